@@ -1,0 +1,57 @@
+-- Random text from a pool of words.
+local ffi = require("ffi")
+local C = require("benchlua.native.ffi").declare("tokenizer/words")
+
+-- Far above any context window, and low enough that a slip of the pen does not exhaust memory.
+local MAX_WORDS = 1e8
+
+local size_out = ffi.new("size_t[1]")
+
+---@class WordPool
+---@field private handle ffi.cdata*
+local Pool = {}
+Pool.__index = Pool
+
+---@param count any
+local function check_count(count)
+  if type(count) ~= "number" or not (count >= 0 and count <= MAX_WORDS) or count % 1 ~= 0 then
+    error(("a length in tokens is a whole number from 0 to %d, not %s"):format(MAX_WORDS, tostring(count)), 0)
+  end
+end
+
+---@param count integer
+---@param key number
+---@return string
+function Pool:text(count, key)
+  check_count(count)
+  local text = C.bl_words_text(self.handle, count, key, size_out)
+  return ffi.string(text, size_out[0])
+end
+
+--- For each word of `text(count, key)`, the entry of `values` at that word's place in the pool.
+---@generic T
+---@param values T[]
+---@param count integer
+---@param key number
+---@return T[]
+function Pool:pick(values, count, key)
+  check_count(count)
+  local positions = C.bl_words_positions(self.handle, count, key)
+  local picked = require("table.new")(count, 0)
+  for i = 1, count do
+    picked[i] = values[positions[i - 1] + 1]
+  end
+  return picked
+end
+
+local M = { MAX_WORD_BYTES = 15 }
+
+---@param list string words with white space between them
+---@return WordPool
+function M.new(list)
+  local handle = C.bl_words_new(list, #list)
+  assert(handle ~= nil, "a word pool needs at least one word")
+  return setmetatable({ handle = ffi.gc(handle, C.bl_words_free) }, Pool)
+end
+
+return M
