@@ -1,0 +1,246 @@
+-- Turns the stamped frames of one response into a reply, through the backend's decode.
+local Out = require("benchlua.api.out")
+local json = require("benchlua.util.json")
+local server_words = require("benchlua.api.server_words")
+
+local decode_json, floor = json.decode, math.floor
+local NOTHING, ANSWER = Out.NOTHING, Out.ANSWER
+
+-- FrameKind of src/frame/framer.h.
+local FRAME_STRAY, FRAME_UNFINISHED = 1, 2
+local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true, heartbeat = true }
+
+---@class Reply: Usage
+---@field ok boolean
+---@field error? { kind: string, message: string, tail: string? }
+---@field text string
+---@field reasoning string
+---@field tool_calls { id: string, name: string, arguments: string }[]
+---@field message table the assistant's turn, without its reasoning
+---@field finish_reason? string
+---@field logprobs? number[]
+---@field state table
+
+local M = { server_words = server_words }
+
+---@param backend Backend
+---@param framing string? overrides the backend's
+---@return Out
+function M.new(backend, framing)
+  return setmetatable({
+    backend = backend,
+    framing = framing or backend.framing,
+    state = {},
+    carried = NOTHING,
+    frames = 0,
+    itl_ms = {},
+    text_parts = {},
+    finished = false,
+    -- Named so that the table is born with room for them.
+    first_s = nil,
+    first_answer_s = nil,
+    last_s = nil,
+    input_tokens = nil,
+    output_tokens = nil,
+    finish_reason = nil,
+  }, Out)
+end
+
+---@param out Out
+---@param kind string
+---@param message string
+local function fail(out, kind, message)
+  out.error = out.error or { kind = kind, message = message }
+end
+
+---Gives an error the file and line of the backend, also when it was raised in a method of `out`.
+---@param problem any
+---@return string
+local function locate(problem)
+  local message = type(problem) == "table" and server_words(problem) or tostring(problem)
+  if message:find("^[^\n]-:%d+: ") then
+    return message
+  end
+  for level = 2, 8 do
+    local place = debug.getinfo(level, "Sl")
+    if place and place.currentline > 0 and not place.source:find("benchlua[./]api[./]") then
+      return ("%s:%d: %s"):format(place.short_src, place.currentline, message)
+    end
+  end
+  return message
+end
+
+---@param out Out
+---@param hook fun(event: any, out: Out)
+---@param event any
+local function call(out, hook, event)
+  local ok, problem = xpcall(hook, locate, event, out)
+  if not ok then
+    fail(out, "malformed", "decode failed: " .. server_words(problem))
+  end
+end
+
+---@param lines string
+---@return boolean
+local function only_unknown_fields(lines)
+  for line in lines:gmatch("[^\n]+") do
+    if not (line:find("^[%w_-]+:") or line:find("^[%w_-]+$")) then
+      return false
+    end
+  end
+  return true
+end
+
+---Lines outside any `data` field. SSE says to ignore them, but errors and whole pages come this way.
+---@param out Out
+---@param lines string
+local function take_stray(out, lines)
+  local value = decode_json(lines)
+  value = type(value) == "table" and (value[1] or value) or nil
+  local error_line = ("\n" .. lines):match("\n[Ee]rror:([^\n]*)")
+  if error_line then
+    out:fail(error_line)
+  elseif type(value) == "table" and (value.error or value.detail or value.object == "error") then
+    out:fail(value)
+  elseif out.backend.other then
+    call(out, out.backend.other, lines)
+  elseif value then
+    -- Decoding it would pass the whole reply's time off as the first token's.
+    fail(out, "malformed", "the server sent plain JSON, not an event stream: check the backend,"
+      .. " or set target.stream = false")
+  elseif not only_unknown_fields(lines) then
+    fail(out, "malformed", "the reply is not an event stream: " .. server_words(lines))
+  end
+end
+
+---A frame that is not a JSON object or array.
+---@param out Out
+---@param text string
+---@param value any the JSON scalar that it holds, if any
+---@param kind integer?
+local function take_other(out, text, value, kind)
+  local streamed = out.framing ~= "body"
+  if streamed and text:find("^%s*%[DONE%]%s*$") then
+    out.finished = true
+  elseif out.event_name == "error" then
+    out:fail(text)
+  elseif KEEP_ALIVE_EVENTS[out.event_name] then
+    return
+  elseif out.backend.other then
+    call(out, out.backend.other, text)
+  elseif value ~= nil then
+    call(out, out.backend.decode, value)
+  elseif not text:find("%S") then
+    if not streamed then
+      fail(out, "malformed", "the reply is empty")
+    end
+  elseif kind == FRAME_UNFINISHED and text:find("^%s*[{[]") then
+    fail(out, "truncated", "the stream ended in the middle of a frame")
+  else
+    fail(out, "malformed", (streamed and "a frame" or "the reply") .. " is not JSON: " .. server_words(text))
+  end
+end
+
+---@param out Out
+---@param time_s number
+local function stamp(out, time_s)
+  local frames = out.frames
+  if frames == 0 then
+    out.first_s = time_s
+  else
+    out.itl_ms[frames] = floor((time_s - out.last_s) * 1e6 + 0.5) / 1e3
+  end
+  if out.carried == ANSWER and not out.first_answer_s then
+    out.first_answer_s = time_s
+  end
+  out.frames = frames + 1
+  out.last_s = time_s
+end
+
+---Decodes one frame. After a failure, frames are ignored.
+---@param out Out
+---@param text string
+---@param event_name string? the SSE event type
+---@param time_s number
+---@param kind integer? a FrameKind; FRAME_DATA by default
+---@return boolean carried_content
+function M.frame(out, text, event_name, time_s, kind)
+  out.carried = NOTHING
+  if out.error then
+    return false
+  end
+  out.event_name = event_name ~= "" and event_name or nil
+  if kind == FRAME_STRAY then
+    take_stray(out, text)
+  elseif out.framing == "raw" then
+    call(out, out.backend.decode, text)
+  elseif text == "[DONE]" and out.framing == "sse" then
+    out.finished = true
+  else
+    local event = decode_json(text)
+    if type(event) == "table" then
+      call(out, out.backend.decode, event)
+      if event_name == "error" then
+        out:fail(event)
+      end
+    else
+      take_other(out, text, event, kind)
+    end
+  end
+  if out.framing == "body" then
+    -- A whole body says nothing about its first token.
+    out.finished, out.frames, out.last_s = true, 1, time_s
+    return true
+  elseif out.carried == NOTHING then
+    return false
+  end
+  stamp(out, time_s)
+  return true
+end
+
+---@param out Out
+---@param message table gains the calls in OpenAI's shape, which every backend takes as input
+---@return table[]
+local function tool_calls(out, message)
+  local calls = {}
+  message.tool_calls = out.calls and {}
+  for i, pieces in ipairs(out.calls or calls) do
+    local id, name = pieces.id or "call_" .. i, pieces.name or ""
+    local arguments = #pieces.parts > 0 and table.concat(pieces.parts) or "{}"
+    calls[i] = { id = id, name = name, arguments = arguments }
+    message.tool_calls[i] = { id = id, type = "function", ["function"] = { name = name, arguments = arguments } }
+  end
+  return calls
+end
+
+---@param out Out
+---@param clean_end boolean the HTTP response ended as it should
+---@return Reply reply with the counts that the server gave, and no others
+function M.close(out, clean_end)
+  if not (out.finished or (clean_end and out.backend.end_marker == false)) then
+    local how = clean_end and "the stream ended" or "the connection closed"
+    fail(out, "truncated", how .. " before the reply was complete")
+  end
+  local text = table.concat(out.text_parts)
+  local message = { role = "assistant", content = text }
+  -- Gateways that do not count fill in zeros. Beside a prompt or content, a zero means "unknown".
+  local said_something = text ~= "" or out.reasoning_parts or out.calls
+  local uncounted = out.output_tokens == 0 and said_something
+  return {
+    ok = not out.error,
+    error = out.error,
+    text = text,
+    reasoning = out.reasoning_parts and table.concat(out.reasoning_parts) or "",
+    tool_calls = tool_calls(out, message),
+    message = message,
+    finish_reason = out.finish_reason,
+    input_tokens = out.input_tokens ~= 0 and out.input_tokens or nil,
+    output_tokens = not uncounted and out.output_tokens or nil,
+    cached_tokens = out.cached_tokens,
+    reasoning_tokens = out.reasoning_tokens,
+    logprobs = out.logprobs,
+    state = out.state,
+  }
+end
+
+return M

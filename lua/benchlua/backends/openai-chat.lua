@@ -1,0 +1,13 @@
+local bl = require("benchlua")
+local openai = require("benchlua.backends.shared.openai")
+
+return bl.backend({
+  description = "OpenAI chat (/v1/chat/completions), on any server",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
+  request = openai.chat,
+  decode = openai.decode,
+  models = openai.models,
+  tokenize = openai.tokenize,
+})

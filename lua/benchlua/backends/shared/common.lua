@@ -1,0 +1,165 @@
+-- What the built-in backends share, whatever their protocol.
+local bl = require("benchlua")
+local errors = require("benchlua.util.errors")
+local server_words = require("benchlua.api.server_words")
+
+local M = {}
+
+---The error in an event, in the shapes that most servers use.
+---@param event table
+---@return any? problem for out:fail
+function M.problem(event)
+  if type(event) ~= "table" then
+    return event
+  end
+  return event.error or ((event.object == "error" or event.detail) and event or nil)
+end
+
+---Calls a route beside the load.
+---@param http BackendHttp
+---@param call { path: string, method: string?, json: any }
+---@return table? value the reply's JSON; an empty table if it has none
+---@return string? why
+function M.ask(http, call)
+  call.method = call.method or (call.json and "POST" or "GET")
+  local response, why = http(call)
+  if not response then
+    return nil, why
+  elseif response.status < 200 or response.status > 299 then
+    return nil, ("%s gave HTTP %d: %s"):format(call.path, response.status, server_words(response.body))
+  end
+  return type(response.json) == "table" and response.json or {}
+end
+
+---Calls a route for one field of its reply.
+---@param http BackendHttp
+---@param call { path: string, method: string?, json: any }
+---@param field string
+---@param wanted type
+---@return any? value
+---@return string? why
+function M.ask_for(http, call, field, wanted)
+  local value, why = M.ask(http, call)
+  if value and type(value[field]) == wanted then
+    return value[field]
+  end
+  return nil, why or ("the reply of %s has no %q"):format(call.path, field)
+end
+
+---Refuses a request that the backend cannot express.
+---@param format string
+---@param ... any
+function M.refuse(format, ...)
+  errors.usage(format, ...)
+end
+
+---@param request table
+---@return string
+function M.prompt(request)
+  return request.prompt
+    or M.refuse(
+      "this backend takes a text prompt, but the request has %s",
+      request.token_ids and "only token_ids"
+        or request.messages and "messages that are not plain text: use a chat backend"
+        or "no prompt"
+    )
+end
+
+---@param request table
+---@return table[]
+function M.messages(request)
+  return request.messages
+    or M.refuse(
+      "this backend takes a prompt or messages, but the request has %s",
+      request.token_ids and "only token_ids: use a completions backend, such as openai" or "neither"
+    )
+end
+
+---@param request table
+---@return string[]?
+function M.stop_list(request)
+  return type(request.stop) == "string" and { request.stop } or request.stop
+end
+
+---How many alternatives the request wants beside each token's own log-probability.
+---@param request table `logprobs` is true or a number
+---@return integer? count nil: no log-probabilities at all
+function M.top_logprobs(request)
+  return request.logprobs == true and 0 or request.logprobs or nil
+end
+
+---A message's content as a list of parts.
+---@param message table
+---@return table[]
+function M.parts(message)
+  local content = message.content
+  if type(content) == "string" then
+    return content ~= "" and { { type = "text", text = content } } or {}
+  end
+  return content ~= bl.json.null and content or {}
+end
+
+---@param message table
+---@return string
+function M.text_of(message)
+  local pieces = {}
+  for _, part in ipairs(M.parts(message)) do
+    pieces[#pieces + 1] = part.text
+  end
+  return table.concat(pieces)
+end
+
+---@param part table an `image_url` part
+---@return string url
+---@return string? media_type of a data URL
+---@return string? base64 likewise
+function M.image(part)
+  local url = type(part.image_url) == "table" and part.image_url.url or part.image_url
+  return url, url:match("^data:([^;,]+)[^,]-;base64,(.*)$")
+end
+
+---@param call table a tool call in OpenAI's shape
+---@return table
+function M.arguments(call)
+  local arguments = call["function"].arguments
+  return type(arguments) == "table" and arguments or bl.json.decode(arguments or "") or {}
+end
+
+---@param list table[]?
+---@param convert fun(item: table): any
+---@return table[]?
+function M.map(list, convert)
+  if not list then
+    return nil
+  end
+  local converted = {}
+  for _, item in ipairs(list) do
+    converted[#converted + 1] = convert(item)
+  end
+  return converted
+end
+
+local CANNOT = {
+  ignore_eos = "this server cannot ignore the end of text, so replies may be shorter than asked",
+  min_tokens = "this server has no minimum length",
+  tools = "this route takes no tools; use a chat backend",
+  logprobs = "this route gives no log-probabilities",
+  seed = "this route takes no seed",
+  stop = "this route takes no stop strings",
+  top_k = "this route takes no top_k",
+  response_format = "this route takes no response_format; put the server's own field in `extra`",
+  tool_choice = "this route takes no tool_choice",
+}
+
+---A backend's `unsupported`, in the usual words.
+---@param ... string request fields
+---@return table<string, string>
+function M.cannot(...)
+  local unsupported = {}
+  for _, field in ipairs({ ... }) do
+    unsupported[field] = assert(CANNOT[field], field)
+  end
+  return unsupported
+end
+
+return M

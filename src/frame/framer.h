@@ -1,0 +1,60 @@
+/* Cuts a reply's bytes into frames. The frames are the same wherever the reads were cut. */
+#ifndef BENCHLUA_FRAME_FRAMER_H
+#define BENCHLUA_FRAME_FRAMER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+typedef enum { FRAMING_SSE, FRAMING_NDJSON, FRAMING_BODY, FRAMING_RAW } Framing;
+
+typedef enum {
+  FRAME_DATA,
+  FRAME_STRAY,     /* SSE lines of no known field, joined with LF */
+  FRAME_UNFINISHED /* no terminator came before the end */
+} FrameKind;
+
+/* Valid only during the call to the sink. Neither text is NULL or NUL-terminated. */
+typedef struct {
+  FrameKind kind;
+  const char *name; /* the SSE event type; empty if there is none */
+  size_t name_size;
+  const char *data;
+  size_t size;
+} Frame;
+
+typedef void FrameSink(void *user, const Frame *frame);
+
+/* Text that points into the current read for as long as it can, and is copied only to outlive it
+ * or to be joined. */
+typedef struct {
+  const char *text; /* NULL: absent, which differs from empty */
+  size_t size;
+  Buffer copy;
+} FramerField;
+
+typedef struct {
+  Framing framing;
+  size_t max_frame_bytes;
+  FrameSink *sink;
+  void *user;
+  Buffer partial; /* a line whose end has not come, or the body so far */
+  FramerField name, data, stray;
+  bool past_first_line; /* only the first line may start with a byte order mark */
+  bool after_cr;        /* the last read ended in CR, so a leading LF belongs to it */
+} Framer;
+
+void framer_init(Framer *framer, Framing framing, size_t max_frame_bytes, FrameSink *sink,
+                 void *user);
+
+/* Hands every frame that these bytes complete to the sink. Returns false if a frame is over the
+ * limit; the framer may then only be freed. */
+bool framer_feed(Framer *framer, const char *bytes, size_t size);
+
+/* Hands over what is left. Call it once, and only if the reply ended cleanly. */
+void framer_finish(Framer *framer);
+
+void framer_free(Framer *framer);
+
+#endif
