@@ -1,0 +1,17 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
+  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash)
+pkg_check_modules(LUAJIT REQUIRED luajit)
+find_library(EV_LIBRARY ev REQUIRED)
+# Static, so that the embedded bytecode always meets the LuaJIT that compiled it.
+find_library(LUAJIT_ARCHIVE libluajit-5.1.a HINTS ${LUAJIT_LIBRARY_DIRS} REQUIRED)
+find_library(CJSON_ARCHIVE liblua5.1-cjson.a REQUIRED)
+find_program(LUAJIT_PROGRAM luajit REQUIRED)
+find_file(ARGPARSE_SOURCE argparse.lua PATHS /usr/share/lua/5.1 /usr/local/share/lua/5.1 REQUIRED)
+find_file(CHART_SOURCE chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+
+add_library(dependencies INTERFACE)
+target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS})
+target_link_libraries(dependencies INTERFACE
+  PkgConfig::LIBS ${EV_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})

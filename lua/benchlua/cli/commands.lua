@@ -1,0 +1,16 @@
+-- Each command is the module benchlua.cli.NAME, except `mock`, which is C.
+---@type { name: string, summary: string }[]
+return {
+  { name = "run", summary = "measure a server with a scenario" },
+  { name = "sweep", summary = "run a scenario over lists of values" },
+  { name = "search", summary = "find the highest value that meets the thresholds" },
+  { name = "ab", summary = "tell whether two servers differ, from paired runs" },
+  { name = "compare", summary = "tell whether two stored results differ" },
+  { name = "report", summary = "rebuild, merge and export stored results" },
+  { name = "bench", summary = "stand in for `vllm bench serve`, `latency` and `throughput`" },
+  { name = "mock", summary = "serve a simulated LLM, with no GPU" },
+  { name = "calibrate", summary = "find how much load this machine can generate truthfully" },
+  { name = "list", summary = "show the backends, datasets and arrival patterns at hand" },
+  { name = "new", summary = "write a scenario or a backend to start from" },
+  { name = "completion", summary = "print shell completions" },
+}

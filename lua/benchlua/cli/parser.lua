@@ -1,0 +1,19 @@
+local argparse = require("argparse")
+local errors = require("benchlua.util.errors")
+
+local parser = {}
+
+---An argparse parser whose errors are ours.
+---@param name string the command, with or without "benchlua "
+---@param description string
+---@return any
+function parser.new(name, description)
+  local command = "benchlua " .. name:gsub("^benchlua ", "")
+  local made = argparse(command, description):help_max_width(100):usage_max_width(100)
+  made.error = function(_, message)
+    errors.usage("%s\nSee `%s --help`.", message, command)
+  end
+  return made
+end
+
+return parser

@@ -1,0 +1,50 @@
+-- The public API: `local bl = require("benchlua")`. Each part loads on first use.
+local assets = require("benchlua.native.assets")
+local errors = require("benchlua.util.errors")
+local text = require("benchlua.util.text")
+
+---Each name's module, and the member of it if it is not the whole.
+local PARTS = {
+  scenario = { "api.scenario", "define" },
+  param = { "api.params", "declare" },
+  backend = { "api.backend", "define" },
+  dataset = { "api.dataset", "define" },
+  rows = { "api.rows" },
+  media = { "api.media" },
+  read = { "api.read" },
+  json = { "util.json" },
+  warn = { "util.log", "warn" },
+  version = { "native.system", "version" },
+  base64 = { "native.hash", "base64" },
+  hex = { "native.hash", "hex" },
+  sha256 = { "native.hash", "sha256" },
+  hmac_sha256 = { "native.hash", "hmac_sha256" },
+}
+
+---@param folder string
+---@return table
+local function modules_of(folder)
+  return setmetatable({}, {
+    __index = function(_, name)
+      local module = ("benchlua.%s.%s"):format(folder, name)
+      if not package.preload[module] then
+        local known = assets.modules("benchlua." .. folder)
+        errors.misuse("there is no bl.%s.%s; %s", folder, name, text.suggest(tostring(name), known))
+      end
+      return require(module)
+    end,
+  })
+end
+
+return setmetatable({ datasets = modules_of("datasets"), arrivals = modules_of("arrivals") }, {
+  __index = function(api, name)
+    local part = PARTS[name]
+    if not part then
+      local known = { "arrivals", "datasets", unpack(text.sorted_keys(PARTS)) }
+      errors.misuse("there is no bl.%s; %s", name, text.suggest(tostring(name), known))
+    end
+    local module = require("benchlua." .. part[1])
+    api[name] = part[2] and module[part[2]] or module
+    return api[name]
+  end,
+})

@@ -1,0 +1,86 @@
+-- One blocking, untimed HTTP request: look-ups and downloads, never load.
+local ffi = require("ffi")
+local headers = require("benchlua.util.headers")
+local system = require("benchlua.native.system")
+local C = require("benchlua.native.ffi").declare("wire/connection", "wire/fetch")
+
+local fetch = {}
+
+---@class benchlua.Connection
+---@field proxy? string nil: as the environment says; "": none
+---@field unix_socket? string
+---@field resolve? string
+---@field cacert? string
+---@field cert? string
+---@field key? string
+---@field insecure? boolean
+---@field http2? boolean
+---@field tls? boolean
+
+---@class benchlua.FetchRequest
+---@field url string
+---@field method? string
+---@field headers? table<string, string>
+---@field body? string
+---@field timeout? number seconds; default 30, or none with `to_file`
+---@field connect_timeout? number seconds; default 10
+---@field follow? boolean follow redirects
+---@field to_file? string gets the body, whatever the status
+---@field progress? fun(done: integer, total: integer?)
+---@field connection? benchlua.Connection
+
+---@class benchlua.Response
+---@field status integer
+---@field headers table<string, string> by lower-case name
+---@field body string
+---@field json? any
+
+---@param handle ffi.cdata*
+---@param progress? fun(done: integer, total: integer?)
+---@return benchlua.Response?
+---@return string? why
+local function await(handle, progress)
+  local state
+  repeat
+    if system.interrupted() then
+      return nil, "interrupted"
+    end
+    state = C.bl_fetch_step(handle)
+    if progress then
+      progress(state.received, state.total > 0 and state.total or nil)
+    end
+  until state.done
+  if state.error ~= nil then
+    return nil, ffi.string(state.error)
+  end
+  return {
+    status = state.status,
+    headers = headers.parse(ffi.string(state.head)),
+    body = ffi.string(state.body, state.body_size),
+  }
+end
+
+---@param request benchlua.FetchRequest
+---@return benchlua.Response?
+---@return string? why
+function fetch.request(request)
+  local header_lines =
+    headers.format(headers.merge({ ["User-Agent"] = "benchlua/" .. system.version }, request.headers))
+  local handle = C.bl_fetch_start(ffi.new("BlFetchRequest", {
+    url = request.url,
+    method = request.method or (request.body and "POST" or "GET"),
+    header_lines = header_lines,
+    body = request.body,
+    body_size = request.body and #request.body or 0,
+    to_file = request.to_file,
+    timeout_s = request.timeout or (request.to_file and 0 or 30),
+    connect_timeout_s = request.connect_timeout or 10,
+    follow = request.follow or false,
+    connection = request.connection or {},
+  }))
+  local response, why = await(ffi.gc(handle, C.bl_fetch_close), request.progress)
+  C.bl_fetch_close(ffi.gc(handle, nil))
+  return response, why
+end
+
+return fetch

@@ -1,0 +1,128 @@
+-- Files and folders. A failure returns nil and the system's words, without the path.
+local ffi = require("ffi")
+local system = require("benchlua.native.system")
+local C = require("benchlua.native.ffi").declare("base/files")
+
+local fs = {}
+
+---@param path string
+---@return { kind: "file"|"directory"|"other", size: integer, mtime: number }?
+function fs.stat(path)
+  local info = ffi.new("BlFileInfo") --[[@as any]]
+  if C.bl_file_info(path, info) == 0 then
+    local kind = info.is_directory and "directory" or info.is_regular and "file" or "other"
+    return { kind = kind, size = info.size, mtime = info.mtime }
+  end
+end
+
+---@param path string
+---@return string? content
+---@return string? why
+function fs.read(path)
+  local file, _, code = io.open(path, "rb")
+  if not file then
+    return nil, system.error_text(code)
+  end
+  local content, why = file:read("*a")
+  file:close()
+  return content, why
+end
+
+---@param path string
+---@param content string
+---@return boolean? ok
+---@return string? why
+local function write_in_place(path, content)
+  local file, _, code = io.open(path, "wb")
+  if not file then
+    return nil, system.error_text(code)
+  end
+  local written, why = file:write(content)
+  local closed, close_why = file:close()
+  return written and closed and true or nil, why or close_why
+end
+
+---Readers see the old content or the new, never a part.
+---@param path string
+---@param content string
+---@return boolean? ok
+---@return string? why
+function fs.write(path, content)
+  local existing = fs.stat(path)
+  if existing and existing.kind ~= "file" or path:find("^/dev/") then
+    return write_in_place(path, content) -- a pipe or a device must not be replaced
+  end
+  local temporary = ("%s.%x.part"):format(path, system.random_key())
+  local ok, why = write_in_place(temporary, content)
+  if ok and not os.rename(temporary, path) then
+    ok, why = nil, system.error_text()
+  end
+  if not ok then
+    os.remove(temporary)
+  end
+  return ok, why
+end
+
+---Fails if the folder exists, so it can serve as a lock.
+---@param path string
+---@return boolean? ok
+---@return string? why
+function fs.mkdir(path)
+  if C.bl_make_directory(path) ~= 0 then
+    return nil, system.error_text()
+  end
+  return true
+end
+
+---@param path string
+---@return boolean? ok
+---@return string? why
+function fs.mkdirs(path)
+  local parent = path:match("^(.*[^/])/+[^/]+/*$")
+  if parent and not fs.stat(parent) then
+    local ok, why = fs.mkdirs(parent)
+    if not ok then
+      return nil, why
+    end
+  end
+  local _, why = fs.mkdir(path)
+  local made = fs.stat(path)
+  if made and made.kind == "directory" then
+    return true
+  end
+  return nil, why
+end
+
+---@param path string
+---@return string[]? names sorted
+---@return string? why
+function fs.list(path)
+  local directory = C.bl_directory_open(path)
+  if directory == nil then
+    return nil, system.error_text()
+  end
+  local names = {}
+  local entry = C.bl_directory_next(directory)
+  while entry ~= nil do
+    local name = ffi.string(entry)
+    if name ~= "." and name ~= ".." then
+      names[#names + 1] = name
+    end
+    entry = C.bl_directory_next(directory)
+  end
+  C.bl_directory_close(directory)
+  table.sort(names)
+  return names
+end
+
+---@param path string
+---@return string
+function fs.absolute(path)
+  local buffer = ffi.new("char[4096]")
+  if path:sub(1, 1) == "/" or C.bl_working_directory(buffer) == nil then
+    return path
+  end
+  return ffi.string(buffer) .. "/" .. path:gsub("^%./", "")
+end
+
+return fs

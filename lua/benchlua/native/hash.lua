@@ -1,0 +1,39 @@
+-- Digests (as raw bytes) and their usual spellings.
+local ffi = require("ffi")
+local C = require("benchlua.native.ffi").declare("base/hash")
+
+local hash = {}
+
+local digest = ffi.new("unsigned char[32]")
+
+---@param data string
+---@return string bytes
+function hash.sha256(data)
+  C.bl_sha256(data, #data, digest)
+  return ffi.string(digest, 32)
+end
+
+---@param key string
+---@param data string
+---@return string bytes
+function hash.hmac_sha256(key, data)
+  C.bl_hmac_sha256(key, #key, data, #data, digest)
+  return ffi.string(digest, 32)
+end
+
+---@param data string
+---@return string
+function hash.base64(data)
+  local out = ffi.new("unsigned char[?]", math.ceil(#data / 3) * 4 + 1)
+  return ffi.string(out, C.bl_base64(data, #data, out))
+end
+
+---@param data string
+---@return string
+function hash.hex(data)
+  return (data:gsub(".", function(byte)
+    return ("%02x"):format(byte:byte())
+  end))
+end
+
+return hash

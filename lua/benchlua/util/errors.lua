@@ -1,0 +1,91 @@
+-- Errors that are meant for the user: a message and an exit code, with no traceback.
+local errors = {}
+
+errors.EXIT = { ok = 0, threshold = 1, usage = 2, probe = 3, invalid = 4, write = 5, interrupted = 130 }
+
+---@class benchlua.Error
+---@field code integer
+---@field message string
+
+local Error = {
+  __tostring = function(self)
+    return self.message
+  end,
+}
+
+---@param code integer
+---@param message string
+---@return benchlua.Error
+function errors.new(code, message)
+  return setmetatable({ code = code, message = message }, Error)
+end
+
+---@param code integer
+---@param format string
+---@param ... any
+function errors.raise(code, format, ...)
+  error(errors.new(code, select("#", ...) > 0 and format:format(...) or format), 0)
+end
+
+---A bad command line, scenario or dataset.
+---@param format string
+---@param ... any
+function errors.usage(format, ...)
+  errors.raise(errors.EXIT.usage, format, ...)
+end
+
+---@param value any
+---@return boolean
+function errors.is(value)
+  return getmetatable(value) == Error
+end
+
+---The innermost place on a stack that is in the user's own files.
+---@param thread? thread default: the running one
+---@return string? file
+---@return integer? line
+function errors.user_place(thread)
+  for level = 0, 100 do
+    local frame
+    if thread then
+      frame = debug.getinfo(thread, level, "Sl")
+    else
+      frame = debug.getinfo(level, "Sl")
+    end
+    if not frame then
+      return
+    elseif frame.source:sub(1, 1) == "@" and frame.currentline > 0 then
+      return frame.source:sub(2), frame.currentline
+    end
+  end
+end
+
+---Turns whatever was raised into an error that names the user's file and line. Call it while the
+---stack is whole: as the handler of xpcall, or with the coroutine that died.
+---@param raised any
+---@param thread? thread
+---@return benchlua.Error
+function errors.explain(raised, thread)
+  if errors.is(raised) then
+    return raised
+  end
+  local message = tostring(raised)
+  local file, line = errors.user_place(thread)
+  local built_in = message:match("^%[benchlua/[^%]]*%]:%d+: (.*)")
+  if file and (built_in or not message:find("^[^\n]-:%d+: ")) then
+    message = ("%s:%d: %s"):format(file, line, built_in or message)
+  elseif built_in then
+    message = thread and debug.traceback(thread, message) or debug.traceback(message, 2)
+  end
+  return errors.new(errors.EXIT.usage, message)
+end
+
+---A misuse of the API, reported at the user's line that made the call.
+---@param format string
+---@param ... any
+function errors.misuse(format, ...)
+  local file, line = errors.user_place()
+  errors.usage("%s%s", file and ("%s:%d: "):format(file, line) or "", format:format(...))
+end
+
+return errors

@@ -1,0 +1,126 @@
+-- JSON as Lua programs expect it: null is nil, and what is read is written back the same.
+local cjson = require("cjson")
+local write = require("benchlua.util.json_write")
+
+local parse, null, ARRAY = cjson.decode, cjson.null, write.ARRAY
+
+local json = {}
+
+---Written as null, where nil would leave the field out.
+json.null = null
+
+---Marks a table as an array, so that it is written as [] when empty.
+---@generic T: table
+---@param list? T
+---@return T
+function json.array(list)
+  return setmetatable(list or {}, ARRAY)
+end
+
+---Returns a function that marks objects: these keys come first, in order, as null if nil.
+---@param keys string[]
+---@return fun(object: table): any
+function json.shape(keys)
+  local shape = { keys = keys, listed = {} }
+  for _, key in ipairs(keys) do
+    shape.listed[key] = true
+  end
+  return function(object)
+    return setmetatable(object, shape)
+  end
+end
+
+---@param value any
+---@return string
+function json.encode(value)
+  return write.text(value)
+end
+
+---@param value any
+---@return string
+function json.pretty(value)
+  return write.text(value, "  ")
+end
+
+-- lua-cjson reads [] and {} alike, so an empty array is given this element to be known by.
+local EMPTY_MARK, EMPTY_MARK_TEXT = "\0[]", '["\\u0000[]"]'
+
+---@param source string
+---@return string
+local function mark_empty_arrays(source)
+  local parts, copied, position = {}, 1, 1
+  while true do
+    local at = source:find('["[]', position)
+    if not at then
+      return table.concat(parts) .. source:sub(copied)
+    elseif source:byte(at) == 34 then
+      position = at + 1
+      repeat
+        local stop = source:find('["\\]', position) or #source + 1
+        local escape = source:byte(stop) == 92
+        position = stop + (escape and 2 or 1)
+      until not escape
+    else
+      local _, close = source:find("^%s*%]", at + 1)
+      if close then
+        parts[#parts + 1], copied = source:sub(copied, at - 1) .. EMPTY_MARK_TEXT, close + 1
+      end
+      position = (close or at) + 1
+    end
+  end
+end
+
+---Half a surrogate pair is legal JSON, but lua-cjson refuses it.
+---@param source string
+---@return string
+local function replace_lone_surrogates(source)
+  local paired_until = 0
+  return (
+    source:gsub("()\\(.)", function(at, letter)
+      if letter == "u" and at > paired_until and source:find("^[dD][89a-fA-F]%x%x", at + 2) then
+        if not source:find("^[dD][89abAB]%x%x\\u[dD][c-fC-F]%x%x", at + 2) then
+          return "\\ufffd\1"
+        end
+        paired_until = at + 6
+      end
+    end):gsub("\1%x%x%x%x", "")
+  )
+end
+
+---@param value table
+---@return table
+local function tidy(value)
+  for key, member in pairs(value) do
+    if type(member) == "table" then
+      tidy(member)
+    elseif member == null then
+      value[key] = nil
+    elseif member == EMPTY_MARK then
+      value[key] = nil
+      return json.array(value)
+    end
+  end
+  return value
+end
+
+---@param source string
+---@return any value nil for null too
+---@return string? why
+function json.decode(source)
+  local ok, value = pcall(parse, source:find("%[%s*%]") and mark_empty_arrays(source) or source)
+  if not ok then
+    ok, value = pcall(parse, source) -- so that the position in the message is right
+    if not ok and source:find("\\u[dD]") and not source:find("\1") then
+      ok, value = pcall(parse, mark_empty_arrays(replace_lone_surrogates(source)))
+    end
+  end
+  if not ok then
+    return nil, value
+  elseif type(value) == "table" then
+    return tidy(value)
+  elseif value ~= null then
+    return value
+  end
+end
+
+return json

@@ -1,0 +1,74 @@
+-- Results go to standard output; notes and warnings to standard error.
+local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
+
+local log = {}
+
+---Silences notes, not warnings.
+log.quiet = false
+---Called before each line, so that a live view can step aside.
+---@type fun()?
+log.before_write = nil
+---Called with each warning, so that a run can keep it.
+---@type fun(message: string)?
+log.on_warning = nil
+
+---@type table<string, boolean>
+local warned = {}
+
+---@param format string
+---@param ... any
+---@return string
+local function clean(format, ...)
+  return text.printable(secrets.redact(select("#", ...) > 0 and format:format(...) or format), true)
+end
+
+---@param line string
+local function write(line)
+  if log.before_write then
+    log.before_write()
+  end
+  io.stderr:write(line .. "\n")
+end
+
+---@param format string
+---@param ... any
+function log.note(format, ...)
+  if not log.quiet then
+    write(clean(format, ...))
+  end
+end
+
+---@param format string
+---@param ... any
+function log.warn(format, ...)
+  local message = clean(format, ...)
+  write("warning: " .. message)
+  if log.on_warning then
+    log.on_warning(message)
+  end
+end
+
+---@param key string
+---@param format string
+---@param ... any
+function log.warn_once(key, format, ...)
+  if not warned[key] then
+    warned[key] = true
+    log.warn(format, ...)
+  end
+end
+
+---@param message string
+function log.error(message)
+  write("benchlua: " .. clean(message))
+end
+
+---Writes `content` as it is, less any secret: the caller makes foreign text printable.
+---@param content string
+---@return boolean ok false once the reader has gone
+function log.out(content)
+  return io.stdout:write(secrets.redact(content)) and io.stdout:flush() and true or false
+end
+
+return log

@@ -1,0 +1,136 @@
+-- Small text helpers for messages.
+local text = {}
+
+---@param character string
+---@return string
+local function escaped(character)
+  return (character:gsub(".", function(byte)
+    return ("\\x%02x"):format(byte:byte())
+  end))
+end
+
+---@param sequence string a byte beyond ASCII and the continuation bytes after it
+---@return string
+local function printable_sequence(sequence)
+  local lead = sequence:byte()
+  local length = lead < 0xC2 and 0 or lead < 0xE0 and 2 or lead < 0xF0 and 3 or lead < 0xF5 and 4 or 0
+  local character = sequence:sub(1, length)
+  local unsafe = length == 0
+    or #character < length
+    or character:find("^[\194\224][\128-\159]") -- C1 controls, overlong forms
+    or character:find("^\237[\160-\191]") -- surrogates
+    or character:find("^\226\128[\168-\174]") -- line separators, direction overrides
+    or character:find("^\226\129[\166-\169]")
+  return unsafe and escaped(sequence) or character .. escaped(sequence:sub(length + 1))
+end
+
+---Text that a terminal shows rather than obeys: control codes and broken UTF-8 are spelled out.
+---@param value any
+---@param keep_lines? boolean else line breaks become spaces
+---@return string
+function text.printable(value, keep_lines)
+  local flat = tostring(value):gsub("\r\n", "\n"):gsub(keep_lines and "\t" or "[\t\n]", " ")
+  return (flat:gsub("[%z\1-\9\11-\31\127]", escaped):gsub("[\128-\255][\128-\191]*", printable_sequence))
+end
+
+---At most `limit` bytes, cut between characters and marked with "..." if cut.
+---@param value string
+---@param limit integer
+---@return string
+function text.clip(value, limit)
+  if #value <= limit then
+    return value
+  end
+  local cut = math.max(limit - 3, 0)
+  while cut > 0 and value:find("^[\128-\191]", cut + 1) do
+    cut = cut - 1
+  end
+  return value:sub(1, cut) .. "..."
+end
+
+---@param value string
+---@return string
+function text.trim(value)
+  local first = value:find("%S")
+  return first and value:match("^.*%S", first) or ""
+end
+
+---Edits from one to the other, where a swap of neighbours is one.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local older, previous = {}, {}
+  for j = 0, #b do
+    previous[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      local change = a:byte(i) == b:byte(j) and 0 or 1
+      row[j] = math.min(previous[j] + 1, row[j - 1] + 1, previous[j - 1] + change)
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], older[j - 2] + 1)
+      end
+    end
+    older, previous = previous, row
+  end
+  return previous[#b]
+end
+
+---The name that a misspelt word most likely meant; nil if none is close.
+---@param word string
+---@param names string[]
+---@return string?
+function text.nearest(word, names)
+  word = word:sub(1, 100):lower()
+  local best, best_distance = nil, math.max(2, #word / 2) + 0.01
+  for _, name in ipairs(names) do
+    local lower = name:lower()
+    local related = #word > 2 and #lower > 2 and (lower:find(word, 1, true) or word:find(lower, 1, true))
+    local edits = distance(word, lower)
+    edits = related and math.min(edits, 2 - 1 / (edits + 1)) or edits
+    if edits < best_distance and edits < #word then
+      best, best_distance = name, edits
+    end
+  end
+  return best
+end
+
+---The end of a message about an unknown name.
+---@param word string
+---@param names string[]
+---@return string
+function text.suggest(word, names)
+  local nearest = text.nearest(word, names)
+  if nearest then
+    return ("did you mean `%s`?"):format(nearest)
+  end
+  return names[1] and "known are: " .. table.concat(names, ", ") or "there are none"
+end
+
+---@param number number
+---@return string rounded, as "12,345"
+function text.thousands(number)
+  local grouped = ("%.0f"):format(number):reverse():gsub("(%d%d%d)", "%1,"):reverse()
+  return (grouped:gsub("^(%-?),", "%1"))
+end
+
+---@generic K
+---@param map table<K, any>
+---@return K[]
+function text.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == "number" and type(b) == "number" then
+      return a < b
+    end
+    return type(a) .. tostring(a) < type(b) .. tostring(b)
+  end)
+  return keys
+end
+
+return text

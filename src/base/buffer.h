@@ -1,0 +1,20 @@
+/* A growing byte string. Zeroed memory is an empty one; once `data` is set it ends in a NUL. */
+#pragma once
+
+#include <stddef.h>
+
+typedef struct {
+  char *data;
+  size_t size, capacity;
+} Buffer;
+
+/* Makes room for `extra` more bytes and the NUL, and returns where they go. */
+char *buffer_reserve(Buffer *buffer, size_t extra);
+void buffer_append(Buffer *buffer, const void *bytes, size_t size);
+void buffer_append_text(Buffer *buffer, const char *text);
+void buffer_printf(Buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Appends a quoted JSON string. */
+void buffer_append_json(Buffer *buffer, const char *text, size_t size);
+/* Drops the first `size` bytes. */
+void buffer_consume(Buffer *buffer, size_t size);
+void buffer_free(Buffer *buffer);

@@ -1,0 +1,30 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+int bl_file_info(const char *path, BlFileInfo *info) {
+  struct stat status;
+  if (stat(path, &status)) return -1;
+  *info = (BlFileInfo){.is_directory = S_ISDIR(status.st_mode),
+                       .is_regular = S_ISREG(status.st_mode),
+                       .size = (double)status.st_size,
+                       .mtime = (double)clock_timespec_ns(status.st_mtim) / 1e9};
+  return 0;
+}
+
+int bl_make_directory(const char *path) { return mkdir(path, 0777); }
+
+const char *bl_working_directory(char *out) { return getcwd(out, 4096); }
+
+void *bl_directory_open(const char *path) { return opendir(path); }
+
+const char *bl_directory_next(void *directory) {
+  const struct dirent *entry = readdir(directory);
+  return entry ? entry->d_name : NULL;
+}
+
+void bl_directory_close(void *directory) { closedir(directory); }

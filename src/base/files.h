@@ -1,0 +1,20 @@
+/* The file operations that Lua's own library lacks. Failure is -1 or NULL, with errno set. */
+#pragma once
+
+#include <stdbool.h>
+
+/* ffi:begin */
+typedef struct {
+  bool is_directory, is_regular;
+  double size, mtime;
+} BlFileInfo;
+
+int bl_file_info(const char *path, BlFileInfo *info);
+int bl_make_directory(const char *path);
+/* `out` holds 4096 bytes. */
+const char *bl_working_directory(char *out);
+void *bl_directory_open(const char *path);
+/* NULL at the end. */
+const char *bl_directory_next(void *directory);
+void bl_directory_close(void *directory);
+/* ffi:end */

@@ -1,0 +1,16 @@
+/* Child processes that run this same program: workers and the mock. */
+#pragma once
+
+#include <stdbool.h>
+
+/* ffi:begin */
+/* Starts one with `argv` (NULL-ended, from the program's name) and returns its id, or -1.
+ * Given `output`, its standard output is a pipe and that is set to the end to read.
+ * It has a process group of its own, so that Ctrl-C reaches only us, and gets SIGTERM if we die. */
+int bl_process_start(const char *const *argv, int *output);
+/* Its exit code, 128 + the signal that ended it, or -1 while it runs. */
+int bl_process_status(int id, bool wait);
+void bl_process_signal(int id, int number);
+/* Reads one line of at most `size` bytes, without its end, and closes the descriptor. */
+int bl_process_first_line(int output, char *line, int size);
+/* ffi:end */

@@ -1,0 +1,17 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  return()
+endif()
+
+add_executable(lua-host EXCLUDE_FROM_ALL support/lua_host.c)
+target_link_libraries(lua-host PRIVATE core)
+set_target_properties(lua-host PROPERTIES ENABLE_EXPORTS ON)
+add_custom_target(test-programs DEPENDS benchlua lua-host)
+
+file(GLOB c_tests CONFIGURE_DEPENDS c/*_test.c)
+foreach(source ${c_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE core PkgConfig::CMOCKA)
+  add_dependencies(test-programs ${name})
+endforeach()
