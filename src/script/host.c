@@ -56,9 +56,10 @@ static int find_module(lua_State *lua) {
   return 1;
 }
 
-static void register_modules(lua_State *lua) {
+void host_open_libraries(lua_State *lua) {
   static const luaL_Reg modules[] = {
       {"cjson", luaopen_cjson}, {"benchlua.embedded", open_embedded}, {NULL, NULL}};
+  luaL_openlibs(lua);
   lua_getglobal(lua, "package");
   lua_getfield(lua, -1, "preload");
   luaL_register(lua, NULL, modules);
@@ -76,8 +77,7 @@ static int add_traceback(lua_State *lua) {
 
 static int run_protected(lua_State *lua) {
   Invocation *call = lua_touserdata(lua, 1);
-  luaL_openlibs(lua);
-  register_modules(lua);
+  host_open_libraries(lua);
   lua_createtable(lua, call->argc, 1);
   for (int i = 0; i < call->argc; i++) {
     lua_pushstring(lua, call->argv[i]);
