@@ -27,7 +27,7 @@ local text = require("benchlua.util.text")
 ---@field unsupported table<string, string> request field -> why, and what to do instead
 ---@field models? fun(http: BackendHttp, target: table): table[]?, string?
 ---@field tokenize? fun(http: BackendHttp, text: string, target: table): integer[]?
----@field apply_template? fun(http: BackendHttp, messages: table[], target: table): string?
+---@field apply_template? fun(http: BackendHttp, messages: table[], target: table, arguments: table?): string?
 ---@field reset_cache? fun(http: BackendHttp, target: table): boolean?, string?
 
 local M = {}

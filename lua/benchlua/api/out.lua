@@ -7,6 +7,7 @@ local server_words = require("benchlua.api.server_words")
 ---@field id? string
 ---@field name? string
 ---@field arguments? string a piece of the JSON text
+---@field signature? string something that the server wants back with the call in the next turn
 
 ---@class Usage
 ---@field input_tokens? integer the whole prompt, cached tokens included
@@ -27,9 +28,10 @@ local server_words = require("benchlua.api.server_words")
 ---@field itl_ms number[]
 ---@field text_parts string[]
 ---@field reasoning_parts? string[]
----@field calls? { id: string?, name: string?, parts: string[] }[]
+---@field calls? { id: string?, name: string?, signature: string?, parts: string[] }[]
 ---@field call_at? table<any, table>
 ---@field logprobs? number[]
+---@field began boolean the backend has been given a frame
 ---@field finished boolean
 ---@field finish_reason? string
 ---@field error? { kind: string, message: string }
@@ -118,6 +120,7 @@ end
 ---@param part ToolCallPart
 function Out:tool_call(part)
   local call = call_of(self, part)
+  call.signature = part.signature or call.signature
   if has_text(part.id, "a tool call's id") then
     call.id = call.id or part.id
   end

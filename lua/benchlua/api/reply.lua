@@ -35,6 +35,7 @@ function M.new(backend, framing)
     frames = 0,
     itl_ms = {},
     text_parts = {},
+    began = false,
     finished = false,
     -- Named so that the table is born with room for them.
     first_s = nil,
@@ -75,6 +76,7 @@ end
 ---@param event any
 local function call(out, hook, event)
   local ok, problem = xpcall(hook, locate, event, out)
+  out.began = true
   if not ok then
     fail(out, "malformed", "decode failed: " .. server_words(problem))
   end
@@ -208,7 +210,8 @@ local function tool_calls(out, message)
     local id, name = pieces.id or "call_" .. i, pieces.name or ""
     local arguments = #pieces.parts > 0 and table.concat(pieces.parts) or "{}"
     calls[i] = { id = id, name = name, arguments = arguments }
-    message.tool_calls[i] = { id = id, type = "function", ["function"] = { name = name, arguments = arguments } }
+    local called = { name = name, arguments = arguments }
+    message.tool_calls[i] = { id = id, type = "function", ["function"] = called, signature = pieces.signature }
   end
   return calls
 end
@@ -217,7 +220,7 @@ end
 ---@param clean_end boolean the HTTP response ended as it should
 ---@return Reply reply with the counts that the server gave, and no others
 function M.close(out, clean_end)
-  if not (out.finished or (clean_end and out.backend.end_marker == false)) then
+  if not (out.finished or (clean_end and out.began and out.backend.end_marker == false)) then
     local how = clean_end and "the stream ended" or "the connection closed"
     fail(out, "truncated", how .. " before the reply was complete")
   end

@@ -10,4 +10,5 @@ return bl.backend({
   decode = openai.decode,
   models = openai.models,
   tokenize = openai.tokenize,
+  apply_template = openai.apply_template,
 })

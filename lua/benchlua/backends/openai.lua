@@ -12,4 +12,5 @@ return bl.backend({
   decode = openai.decode,
   models = openai.models,
   tokenize = openai.tokenize,
+  apply_template = openai.apply_template,
 })

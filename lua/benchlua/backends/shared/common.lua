@@ -1,6 +1,7 @@
 -- What the built-in backends share, whatever their protocol.
 local bl = require("benchlua")
 local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
 local server_words = require("benchlua.api.server_words")
 
 local M = {}
@@ -46,11 +47,42 @@ function M.ask_for(http, call, field, wanted)
   return nil, why or ("the reply of %s has no %q"):format(call.path, field)
 end
 
----Refuses a request that the backend cannot express.
----@param format string
----@param ... any
-function M.refuse(format, ...)
-  errors.usage(format, ...)
+---Refuses a request that the backend cannot express, and so ends the run.
+M.refuse = errors.usage
+
+---@param target table
+---@param name string
+---@return any
+function M.option(target, name)
+  return target.options and target.options[name]
+end
+
+---Which of a server's two routes `target.options.api` chooses.
+---@param target table
+---@param default string
+---@param other string
+---@return string
+function M.api(target, default, other)
+  local api = M.option(target, "api") or default
+  if api ~= default and api ~= other then
+    M.refuse("target.options.api is %q or %q, not %q", default, other, tostring(api))
+  end
+  return api
+end
+
+---@param request table
+---@return "body"? framing nil: the backend's own
+function M.framing(request)
+  return request.stream == false and "body" or nil
+end
+
+---A name as one segment of a path.
+---@param name string
+---@return string
+function M.escape(name)
+  return (name:gsub("[^%w._~-]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end))
 end
 
 ---@param request table
@@ -118,6 +150,25 @@ function M.image(part)
   return url, url:match("^data:([^;,]+)[^,]-;base64,(.*)$")
 end
 
+---@param message table
+---@return boolean
+function M.is_system(message)
+  return message.role == "system" or message.role == "developer"
+end
+
+---The parts of all system messages, for protocols that keep them apart.
+---@param messages table[]
+---@return table[]?
+function M.system_parts(messages)
+  local parts = {}
+  for _, message in ipairs(messages) do
+    for _, part in ipairs(M.is_system(message) and M.parts(message) or {}) do
+      parts[#parts + 1] = part
+    end
+  end
+  return parts[1] and parts
+end
+
 ---@param call table a tool call in OpenAI's shape
 ---@return table
 function M.arguments(call)
@@ -126,14 +177,11 @@ function M.arguments(call)
 end
 
 ---@param list table[]?
----@param convert fun(item: table): any
----@return table[]?
+---@param convert fun(item: table): any nil drops the item
+---@return table converted
 function M.map(list, convert)
-  if not list then
-    return nil
-  end
   local converted = {}
-  for _, item in ipairs(list) do
+  for _, item in ipairs(list or {}) do
     converted[#converted + 1] = convert(item)
   end
   return converted
@@ -141,7 +189,7 @@ end
 
 local CANNOT = {
   ignore_eos = "this server cannot ignore the end of text, so replies may be shorter than asked",
-  min_tokens = "this server has no minimum length",
+  min_tokens = "this route has no minimum length",
   tools = "this route takes no tools; use a chat backend",
   logprobs = "this route gives no log-probabilities",
   seed = "this route takes no seed",
@@ -160,6 +208,16 @@ function M.cannot(...)
     unsupported[field] = assert(CANNOT[field], field)
   end
   return unsupported
+end
+
+---Takes a field out of a body and says so, where `unsupported` cannot: it depends on the route or host.
+---@param body table
+---@param field string
+function M.drop(body, field)
+  if body[field] then
+    log.warn_once("dropped " .. field, "%s is not sent: %s", field, CANNOT[field])
+  end
+  body[field] = nil
 end
 
 return M

@@ -1,6 +1,5 @@
 -- OpenAI's completions and chat protocols, which most servers speak.
 local common = require("benchlua.backends.shared.common")
-local log = require("benchlua.util.log")
 
 local M = {}
 
@@ -11,11 +10,26 @@ local EXTENSIONS = { "ignore_eos", "min_tokens", "top_k" }
 -- Under these reasons the server gave up on the request.
 local FAILED = { abort = true, error = true, cancelled = true }
 
+---Whether the server is OpenAI's own, and not one that imitates it.
 ---@param target table
 ---@return boolean
-local function is_openai(target)
+local function is_hosted(target)
   local host = (target.url or ""):match("^%a+://([^/:?]*)") or ""
-  return host:find("%.openai%.com$") ~= nil or host:find("%.openai%.azure%.com$") ~= nil
+  local known = host:find("%.openai%.com$") or host:find("%.openai%.azure%.com$")
+  return known ~= nil or common.option(target, "hosted") == true
+end
+
+---Adds the fields beyond OpenAI's own, where the server may know them.
+---@param body table
+---@param request table
+---@param target table
+function M.extend(body, request, target)
+  for _, field in ipairs(EXTENSIONS) do
+    body[field] = request[field] or nil
+    if body[field] and is_hosted(target) then
+      common.drop(body, field)
+    end
+  end
 end
 
 ---@param body table
@@ -26,17 +40,11 @@ end
 local function complete(body, request, target, path)
   local streamed = request.stream ~= false
   body.model, body.stream = request.model, streamed
-  body.stream_options = streamed and (target.options or {}).usage ~= false and STREAM_OPTIONS or nil
+  body.stream_options = streamed and common.option(target, "usage") ~= false and STREAM_OPTIONS or nil
   body.temperature, body.top_p = request.temperature, request.top_p
   body.seed, body.stop, body.response_format = request.seed, request.stop, request.response_format
-  for _, field in ipairs(EXTENSIONS) do
-    if request[field] and is_openai(target) then
-      log.warn_once("openai " .. field, "%s is not sent: %s", field, common.cannot(field)[field])
-    else
-      body[field] = request[field] or nil
-    end
-  end
-  return { path = path, json = body, framing = not streamed and "body" or nil }
+  M.extend(body, request, target)
+  return { path = path, json = body, framing = common.framing(request) }
 end
 
 ---@param request table
@@ -65,8 +73,8 @@ function M.chat(request, target)
   }
   -- OpenAI's reasoning models refuse the old name, aloud; Ollama and others ignore the new one, in
   -- silence. So the old one is the default wherever the server is unknown.
-  local limit_field = (target.options or {}).max_tokens_field
-  body[limit_field or is_openai(target) and "max_completion_tokens" or "max_tokens"] = request.max_tokens
+  local limit_field = common.option(target, "max_tokens_field")
+  body[limit_field or is_hosted(target) and "max_completion_tokens" or "max_tokens"] = request.max_tokens
   return complete(body, request, target, "/v1/chat/completions")
 end
 
@@ -75,11 +83,8 @@ end
 ---@param target table
 ---@return table http
 function M.either(request, target)
-  local api = (target.options or {}).api or "completions"
-  if api == "chat" then
+  if common.api(target, "completions", "chat") == "chat" then
     return M.chat(request, target)
-  elseif api ~= "completions" then
-    common.refuse('target.options.api is "completions" or "chat", not %q', tostring(api))
   elseif request.tools or (request.messages and not request.prompt) then
     common.refuse('tools, images and audio need the chat route: set target.options = { api = "chat" }')
   end
@@ -127,14 +132,14 @@ local function decode_delta(delta, out)
   end
 end
 
----@param logprobs table
+---@param tokens (number|{ logprob: number })[]?
 ---@param out Out
-local function decode_logprobs(logprobs, out)
-  for _, token in ipairs(logprobs.content or {}) do
-    out:logprob(token.logprob)
+function M.logprobs(tokens, out)
+  if not tokens then
+    return
   end
-  for _, value in ipairs(logprobs.token_logprobs or {}) do
-    out:logprob(value)
+  for _, token in ipairs(tokens) do
+    out:logprob(type(token) == "table" and token.logprob or tonumber(token))
   end
 end
 
@@ -164,7 +169,7 @@ function M.decode(event, out)
     out:text(choice.text)
   end
   if choice.logprobs then
-    decode_logprobs(choice.logprobs, out)
+    M.logprobs(choice.logprobs.content or choice.logprobs.token_logprobs, out)
   end
   if reason and reason ~= "" then
     out:finish(reason)
@@ -176,12 +181,12 @@ end
 ---@return string? why
 function M.models(http)
   local list, why = common.ask_for(http, { path = "/v1/models" }, "data", "table")
-  return common.map(list, function(model)
+  local models = common.map(list, function(model)
     if type(model) == "table" and type(model.id) == "string" then
       return { id = model.id, root = model.root, max_len = model.max_model_len }
     end
-  end),
-    why
+  end)
+  return list and models, why
 end
 
 ---vLLM and SGLang read `prompt`, llama.cpp reads `content`, and each ignores the other's fields.
@@ -193,6 +198,22 @@ function M.tokenize(http, text, target)
   local body = { model = target.model, prompt = text, content = text, add_special_tokens = false }
   local ids = common.ask_for(http, { path = "/tokenize", json = body }, "tokens", "table")
   return ids and (type(ids[1]) == "number" or text == "") and ids or nil
+end
+
+---Asks vLLM, then llama.cpp, for the text that the chat template makes of the messages.
+---@param http BackendHttp
+---@param messages table[]
+---@param target table
+---@param arguments table? for the template
+---@return string?
+function M.apply_template(http, messages, target, arguments)
+  local body = { model = target.model, messages = messages, chat_template_kwargs = arguments }
+  local ids = common.ask_for(http, { path = "/tokenize", json = body }, "tokens", "table")
+  local call = { path = "/apply-template", json = body }
+  if ids and #ids > 0 then
+    call = { path = "/detokenize", json = { model = target.model, tokens = ids } }
+  end
+  return (common.ask_for(http, call, "prompt", "string"))
 end
 
 return M

@@ -1,0 +1,56 @@
+local bl = require("benchlua")
+local common = require("benchlua.backends.shared.common")
+local openai = require("benchlua.backends.shared.openai")
+
+-- One second of silence as a WAV file: 16,000 samples of 16 bits.
+local SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
+  .. ("\0"):rep(32000)
+
+---@param usage table?
+---@param out Out
+local function decode_usage(usage, out)
+  if usage then
+    out.state.audio_s = usage.seconds
+    out:usage({ input_tokens = usage.input_tokens, output_tokens = usage.output_tokens })
+  end
+end
+
+return bl.backend({
+  description = "OpenAI transcription (/v1/audio/transcriptions), on any server",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
+  sample = { audio = { data = SILENCE } },
+  unsupported = common.cannot("ignore_eos", "min_tokens", "logprobs", "tools", "stop"),
+  request = function(request)
+    local audio = type(request.audio) == "string" and { data = request.audio } or request.audio
+    if not (audio and audio.data) then
+      common.refuse('openai-audio needs requests such as { audio = { data = bl.read("a.wav") } }')
+    end
+    local streamed = request.stream ~= false and request.model ~= "whisper-1" -- which ignores `stream`
+    local form = {
+      file = { filename = audio.filename or "audio.wav", type = audio.type or "audio/wav", data = audio.data },
+      model = request.model,
+      language = request.language,
+      temperature = request.temperature and tostring(request.temperature),
+      max_completion_tokens = request.max_tokens and tostring(request.max_tokens),
+      stream = streamed and "true" or nil,
+      stream_include_usage = streamed and "true" or nil,
+    }
+    return { path = "/v1/audio/transcriptions", form = form, framing = not streamed and "body" or nil }
+  end,
+  decode = function(event, out)
+    if event.type == "transcript.text.delta" then
+      out:text(event.delta)
+    elseif event.type == "transcript.text.done" then
+      decode_usage(event.usage, out)
+      out:finish("stop")
+    elseif out.framing == "body" and event.text then
+      out:text(event.text)
+      decode_usage(event.usage, out)
+    else
+      openai.decode(event, out) -- errors, and vLLM's chunks, which are shaped like chat's
+    end
+  end,
+  models = openai.models,
+})

@@ -1,0 +1,27 @@
+local bl = require("benchlua")
+local common = require("benchlua.backends.shared.common")
+local openai = require("benchlua.backends.shared.openai")
+
+return bl.backend({
+  description = "OpenAI embeddings (/v1/embeddings), on any server",
+  framing = "body",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
+  generates = false,
+  request = function(request)
+    local input = request.input or request.token_ids or common.prompt(request)
+    -- A vector is one string in base64, and far cheaper to parse than its numbers.
+    return { path = "/v1/embeddings", json = { model = request.model, input = input, encoding_format = "base64" } }
+  end,
+  decode = function(event, out)
+    local problem = common.problem(event)
+    if problem or not (event.data and event.data[1]) then
+      return out:fail(problem or "the reply holds no embeddings")
+    end
+    out.state.embeddings = event.data
+    out:usage({ input_tokens = event.usage and event.usage.prompt_tokens, output_tokens = 0 })
+  end,
+  models = openai.models,
+  tokenize = openai.tokenize,
+})
