@@ -1,3 +1,7 @@
+if(SANITIZE MATCHES fuzzer)
+  add_subdirectory(fuzz)
+endif()
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   return()
