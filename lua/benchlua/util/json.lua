@@ -88,12 +88,13 @@ local function replace_lone_surrogates(source)
 end
 
 ---@param value table
+---@param keep_nulls boolean
 ---@return table
-local function tidy(value)
+local function tidy(value, keep_nulls)
   for key, member in pairs(value) do
     if type(member) == "table" then
-      tidy(member)
-    elseif member == null then
+      tidy(member, keep_nulls)
+    elseif member == null and not keep_nulls then
       value[key] = nil
     elseif member == EMPTY_MARK then
       value[key] = nil
@@ -104,9 +105,10 @@ local function tidy(value)
 end
 
 ---@param source string
----@return any value nil for null too
+---@param keep_nulls boolean
+---@return any value
 ---@return string? why
-function json.decode(source)
+local function decode(source, keep_nulls)
   local ok, value = pcall(parse, source:find("%[%s*%]") and mark_empty_arrays(source) or source)
   if not ok then
     ok, value = pcall(parse, source) -- so that the position in the message is right
@@ -117,10 +119,25 @@ function json.decode(source)
   if not ok then
     return nil, value
   elseif type(value) == "table" then
-    return tidy(value)
-  elseif value ~= null then
+    return tidy(value, keep_nulls)
+  elseif value ~= null or keep_nulls then
     return value
   end
+end
+
+---@param source string
+---@return any value nil for null too
+---@return string? why
+function json.decode(source)
+  return decode(source, false)
+end
+
+---For JSON that is passed on, where a null means something: each becomes `json.null`.
+---@param source string
+---@return any value
+---@return string? why
+function json.decode_keeping_nulls(source)
+  return decode(source, true)
 end
 
 return json
