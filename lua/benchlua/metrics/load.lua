@@ -1,0 +1,174 @@
+-- The load as it was asked for and achieved, and the rates while it was steady.
+local json = require("benchlua.util.json")
+local numbers = require("benchlua.metrics.numbers")
+local overlap = require("benchlua.native.overlap")
+local timeline = require("benchlua.native.timeline")
+
+local ratio, tidy = numbers.ratio, numbers.tidy
+
+local M = {}
+
+local load_shape = json.shape({ "scheduled", "asked_per_s", "planned_per_s", "achieved_per_s", "stages" })
+local stage_shape = json.shape({ "workload", "name", "phase", "start_s", "rate", "concurrency" })
+local steady_shape = json.shape({
+  "start_s",
+  "end_s",
+  "duration_s",
+  "requests_per_s",
+  "output_tokens_per_s",
+  "input_tokens_per_s",
+  "total_tokens_per_s",
+  "goodput_per_s",
+})
+
+---Some moments in time: how many, the first and the last.
+---@class Span
+---@field count integer
+---@field first_s number
+---@field last_s number
+
+---@return Span
+local function new_span()
+  return { count = 0, first_s = math.huge, last_s = -math.huge }
+end
+
+---@param span Span
+---@param time_s number
+local function extend(span, time_s)
+  span.count, span.first_s, span.last_s = span.count + 1, math.min(span.first_s, time_s), math.max(span.last_s, time_s)
+end
+
+---n moments have n - 1 gaps between them.
+---@param span Span
+---@return number?
+local function rate_of(span)
+  return ratio(span.count - 1, span.last_s - span.first_s)
+end
+
+---@class LoadMeter
+---@field in_flight Overlap
+---@field measuring_from_s? number the start of the first measured stage, once it is known
+---@field private arrivals Span due times of all measured arrivals
+---@field private scheduled Span due times of those with a schedule
+---@field private sends table<boolean, Span> send times, by whether they have a schedule
+---@field private last_due_s table<string, number> by workload, for those with a schedule
+---@field private stages table[]
+---@field private stage_seen table<string, boolean>
+---@field private by_time table<string, Timeline> warm-up included, whose replies run into measurement
+local Meter = {}
+Meter.__index = Meter
+
+---@return LoadMeter
+function M.new()
+  return setmetatable({
+    in_flight = overlap.new(),
+    arrivals = new_span(),
+    scheduled = new_span(),
+    sends = { [true] = new_span(), [false] = new_span() },
+    last_due_s = {},
+    stages = {},
+    stage_seen = {},
+    by_time = {
+      ended = timeline.new(),
+      good = timeline.new(),
+      input = timeline.new(),
+      warmup_output = timeline.new(),
+    },
+  }, Meter)
+end
+
+---A successful request of the warm-up or of measurement.
+---@param seen Observation
+function Meter:add_success(seen)
+  local record, by_time = seen.record, self.by_time
+  by_time.ended:add(record.end_s, 1)
+  if seen.good then by_time.good:add(record.end_s, 1) end
+  by_time.input:add(seen.first_content_s, record.input_tokens or 0)
+  if record.phase ~= "measure" then
+    by_time.warmup_output:add_frames(seen.first_content_s, seen.gaps_ms, record.output_tokens or 0)
+  end
+end
+
+---@param seen Observation
+---@param workload string
+function Meter:add_measured(seen, workload)
+  local record = seen.record
+  if record.sent_s then self.in_flight:add(record.sent_s, record.end_s) end
+  if not seen.arrival then return end
+  local scheduled = record.pacing == "schedule"
+  extend(self.arrivals, record.due_s)
+  if record.sent_s then extend(self.sends[scheduled], record.sent_s) end
+  if scheduled then
+    extend(self.scheduled, record.due_s)
+    self.last_due_s[workload] = math.max(self.last_due_s[workload] or 0, record.due_s)
+  end
+end
+
+---Every shard reports each stage; the first report stands.
+---@param event table a `stage` event
+function Meter:add_stage(event)
+  local key = ("%s\0%s\0%s"):format(event.workload, event.name, event.phase)
+  if event.shard and self.stage_seen[key] then return end
+  self.stage_seen[key] = true
+  local stage = stage_shape({ workload = event.workload, name = event.name, phase = event.phase })
+  stage.start_s, stage.rate, stage.concurrency = event.start_s, event.rate, event.concurrency
+  table.insert(self.stages, stage)
+  if event.phase == "measure" then
+    self.measuring_from_s = math.min(self.measuring_from_s or math.huge, event.start_s)
+  end
+end
+
+---The measured stages' rates, each weighed by the time that it lasted.
+---@return number?
+function Meter:asked_per_s()
+  local asked, ends_s, span = 0, {}, self.scheduled
+  for i = #self.stages, 1, -1 do
+    local stage = self.stages[i]
+    local workload = stage.workload or "default"
+    local end_s = math.min(ends_s[workload] or math.huge, self.last_due_s[workload] or -math.huge)
+    local lasted_s = end_s - math.max(stage.start_s, span.first_s)
+    if stage.phase == "measure" and lasted_s > 0 then
+      if not stage.rate then return nil end
+      asked = asked + stage.rate * lasted_s
+    end
+    ends_s[workload] = stage.start_s
+  end
+  return asked > 0 and ratio(asked, span.last_s - span.first_s) or nil
+end
+
+---@return table
+function Meter:describe()
+  local scheduled = self.scheduled.count > 0
+  return load_shape({
+    scheduled = scheduled,
+    asked_per_s = self:asked_per_s(),
+    planned_per_s = rate_of(self.scheduled),
+    achieved_per_s = rate_of(self.sends[scheduled]),
+    stages = json.array({ unpack(self.stages) }),
+  })
+end
+
+---The rates from the end of warm-up to the last arrival, or nil if that is too short to be steady.
+---@param measured RequestTally
+---@param e2el_ms Distribution?
+---@return table?
+function Meter:steady(measured, e2el_ms)
+  local from_s, to_s = self.arrivals.first_s, self.arrivals.last_s
+  local duration_s = to_s - from_s
+  if not e2el_ms or duration_s <= 0 or duration_s < 2 * e2el_ms.p50 / 1000 then return nil end
+  local by_time = self.by_time
+  local output = measured.output_by_time:sum(from_s, to_s) + by_time.warmup_output:sum(from_s, to_s)
+  local input = by_time.input:sum(from_s, to_s)
+  return steady_shape({
+    start_s = from_s,
+    end_s = to_s,
+    duration_s = tidy(duration_s),
+    requests_per_s = ratio(by_time.ended:sum(from_s, to_s), duration_s),
+    output_tokens_per_s = ratio(output, duration_s),
+    input_tokens_per_s = ratio(input, duration_s),
+    total_tokens_per_s = ratio(input + output, duration_s),
+    goodput_per_s = measured.judged > 0 and ratio(by_time.good:sum(from_s, to_s), duration_s) or nil,
+  })
+end
+
+return M

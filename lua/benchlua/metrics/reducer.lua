@@ -1,0 +1,195 @@
+-- Turns a run's records and events into its summary: live, at the end, and from a run's folder.
+--
+-- Requests and events share no state here, so the summary depends on the order of each file and
+-- not on how the two were interleaved. That is what makes a rebuilt summary equal the first.
+local causes = require("benchlua.metrics.causes")
+local client = require("benchlua.metrics.client")
+local distribution = require("benchlua.metrics.distribution")
+local event_tally = require("benchlua.metrics.event_tally")
+local groups = require("benchlua.metrics.groups")
+local load_meter = require("benchlua.metrics.load")
+local observation = require("benchlua.metrics.observation")
+local overload = require("benchlua.metrics.overload")
+local request_tally = require("benchlua.metrics.request_tally")
+local samples = require("benchlua.native.samples")
+local summary = require("benchlua.metrics.summary")
+local text = require("benchlua.util.text")
+local thresholds = require("benchlua.metrics.thresholds")
+local warnings = require("benchlua.metrics.warnings")
+
+local M = {}
+
+local REQUEST_BUDGET_BYTES = 32 * 2 ^ 20
+local EVENT_BUDGET_BYTES = 4 * 2 ^ 20
+local MAX_WARNINGS = 100
+
+---@class Reducer
+---@field run table run.json
+---@field thresholds Threshold[]
+---@field percents number[]
+---@field slos table<string, table<string, number>> by workload
+---@field lone_workload? string
+---@field request_pool SamplePool
+---@field event_pool SamplePool
+---@field seen Observation
+---@field requests Groups of RequestTally
+---@field events Groups of EventTally
+---@field load LoadMeter
+---@field client ClientMeter
+---@field overload OverloadWatch
+---@field warnings WarningWatch
+---@field errors Causes
+---@field session_failures Causes
+---@field faults Causes
+---@field notes string[] the messages of `warning` events
+---@field targets? table
+---@field ending? { complete: boolean, reason: string? }
+local Reducer = {}
+Reducer.__index = Reducer
+
+---@param wanted Figure[]
+---@return number[]
+local function percents_for(wanted)
+  local set = {}
+  for _, percent in ipairs(distribution.PERCENTS) do
+    set[percent] = true
+  end
+  for _, figure in ipairs(wanted) do
+    if figure.percent then set[figure.percent] = true end
+  end
+  return text.sorted_keys(set)
+end
+
+---@param run table the contents of run.json
+---@param extra_figures? Figure[] figures to provide for, beyond those that thresholds name
+---@return Reducer
+function M.new(run, extra_figures)
+  local scenario = run.scenario or {}
+  local self = setmetatable({ run = run, slos = {}, notes = {}, seen = observation.new() }, Reducer)
+  self.thresholds = thresholds.parse_all(scenario.thresholds)
+  local wanted = { unpack(extra_figures or {}) }
+  for _, threshold in ipairs(self.thresholds) do
+    wanted[#wanted + 1] = threshold.figure
+  end
+  self.percents = percents_for(wanted)
+  local names = text.sorted_keys(scenario.workloads or {})
+  self.lone_workload = #names == 1 and names[1] or nil
+  for name, workload in pairs(scenario.workloads or {}) do
+    if workload.slo and next(workload.slo) then self.slos[name] = workload.slo end
+  end
+  self.request_pool, self.event_pool = samples.pool(REQUEST_BUDGET_BYTES), samples.pool(EVENT_BUDGET_BYTES)
+  self.requests = groups.new(function()
+    return request_tally.new(self.request_pool)
+  end, wanted)
+  self.events = groups.new(function()
+    return event_tally.new(self.event_pool)
+  end, wanted)
+  self.load, self.client = load_meter.new(), client.new(self.request_pool)
+  self.overload, self.warnings = overload.new(), warnings.new()
+  self.errors, self.session_failures, self.faults = causes.new(), causes.new(), causes.new()
+  return self
+end
+
+---@param record table a line of requests.jsonl
+function Reducer:request(record)
+  if record.phase == "probe" then return end
+  local seen, tags = self.seen, record.tags
+  local workload = self.lone_workload or tags and tags.workload or "default"
+  seen:read(record, self.slos[workload])
+  if record.ok then self.load:add_success(seen) end
+  if record.phase ~= "measure" then return end
+
+  local matched = self.requests.matched
+  for i = 1, self.requests:match(tags) do
+    matched[i]:add(seen)
+  end
+  self.load:add_measured(seen, workload)
+  self.client:add_request(record)
+  self.warnings:add(seen)
+  if record.pacing == "schedule" then self.overload:add(seen, workload) end
+  if not (record.ok or record.cancelled or record.unsent) then
+    local problem = record.error or {}
+    self.errors:add(problem.message, problem.kind or "unknown", record.status, problem.tail)
+  end
+  self.request_pool:trim()
+end
+
+---@type table<string, fun(self: Reducer, event: table)>
+local ON_EVENT = {}
+
+function ON_EVENT.ready(self, event)
+  self.targets = self.targets or event.targets
+end
+
+function ON_EVENT.stage(self, event)
+  self.load:add_stage(event)
+end
+
+function ON_EVENT.client(self, event)
+  self.client:add_event(event)
+end
+
+function ON_EVENT.fault(self, event)
+  self.faults:add(event.message, event.cause)
+end
+
+function ON_EVENT.warning(self, event)
+  for _, note in ipairs(self.notes) do
+    if note == event.message then return end
+  end
+  if #self.notes < MAX_WARNINGS then table.insert(self.notes, event.message) end
+end
+
+function ON_EVENT.session(self, event)
+  if event.phase ~= "measure" then return end
+  for i = 1, self.events:match(event.tags) do
+    self.events.matched[i]:add_session(event)
+  end
+  if not event.ok and not event.cancelled then self.session_failures:add(event.why) end
+end
+
+function ON_EVENT.value(self, event)
+  if (event.phase or "measure") ~= "measure" or not event.value then return end
+  for i = 1, self.events:match(event.tags) do
+    self.events.matched[i]:add_value("custom", event.name, event.value)
+  end
+end
+
+function ON_EVENT.server(self, event)
+  if event.at_s < (self.load.measuring_from_s or math.huge) then return end
+  local names = text.sorted_keys(event.values)
+  for i = 1, self.events:match({ source = event.source }) do
+    for _, name in ipairs(names) do
+      self.events.matched[i]:add_value("server", name, event.values[name])
+    end
+  end
+end
+
+ON_EVENT["end"] = function(self, event)
+  self.ending = { complete = event.complete == true, reason = event.reason }
+end
+
+---Events of an unknown type are ignored, so that the format can grow.
+---@param event table a line of events.jsonl
+function Reducer:event(event)
+  local handle = ON_EVENT[event.type]
+  if handle then handle(self, event) end
+  self.event_pool:trim()
+end
+
+---May be called at any time, and changes nothing.
+---@return table summary
+function Reducer:summary()
+  return summary.build(self)
+end
+
+---Frees the samples. The reducer cannot be used afterwards; its summaries can.
+function Reducer:close()
+  self.request_pool:close()
+  self.event_pool:close()
+  for key in pairs(self) do
+    self[key] = nil
+  end
+end
+
+return M

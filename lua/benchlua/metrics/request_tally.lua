@@ -1,0 +1,199 @@
+-- Counts, tokens and latencies of one group of requests: the whole run, or those with some tag.
+local catalog = require("benchlua.metrics.catalog")
+local distribution = require("benchlua.metrics.distribution")
+local json = require("benchlua.util.json")
+local numbers = require("benchlua.metrics.numbers")
+local timeline = require("benchlua.native.timeline")
+
+local ratio = numbers.ratio
+
+local M = {}
+
+local requests_shape = json.shape({ "sent", "ok", "failed", "cancelled", "unsent", "errors" })
+local tokens_shape = json.shape({ "input", "output", "cached", "reasoning", "source", "per_chunk" })
+local throughput_shape = json.shape({
+  "requests_per_s",
+  "output_tokens_per_s",
+  "input_tokens_per_s",
+  "total_tokens_per_s",
+  "peak_output_tokens_per_s",
+  "goodput_per_s",
+})
+local metric_keys = {}
+for i, entry in ipairs(catalog.DISTRIBUTIONS) do
+  metric_keys[i] = entry.key
+end
+local metrics_shape = json.shape(metric_keys)
+
+-- Figures in which a request that never finished has no place, even as the slowest.
+local UNRANKED = { connect_ms = true, cancelled_ttft_ms = true, input_tokens = true, output_tokens = true }
+
+---@class RequestTally
+---@field sets table<string, Samples>
+---@field output_by_time Timeline
+---@field errors table<string, integer>
+---@field sources table<string, integer> successful requests by the source of their token counts
+---@field cached? integer nil until a server reports it
+---@field reasoning? integer
+---@field [string] number
+local Tally = {}
+Tally.__index = Tally
+
+---@param pool SamplePool
+---@return RequestTally
+function M.new(pool)
+  local sets = {}
+  for _, key in ipairs(metric_keys) do
+    sets[key] = pool:samples()
+  end
+  local tally = { sets = sets, output_by_time = timeline.new(), errors = {}, sources = {} }
+  tally.ok, tally.failed, tally.cancelled, tally.unsent, tally.lost = 0, 0, 0, 0, 0
+  tally.judged, tally.good = 0, 0
+  tally.input, tally.output, tally.streamed_output, tally.frames = 0, 0, 0, 0
+  tally.first_due_s, tally.last_end_s = math.huge, -math.huge
+  return setmetatable(tally, Tally)
+end
+
+---@param set Samples
+---@param value number?
+local function add(set, value)
+  if value then set:add(value) end
+end
+
+---@param seen Observation
+function Tally:add_latencies(seen)
+  local record, sets = seen.record, self.sets
+  add(sets.ttft_ms, record.ttft_ms)
+  add(sets.ttfa_ms, record.ttfa_ms)
+  add(sets.e2el_ms, record.e2el_ms)
+  add(sets.connect_ms, record.connect_ms)
+  add(sets.wait_ms, seen.wait_ms)
+  add(sets.ttft_due_ms, seen.ttft_due_ms)
+  add(sets.e2el_due_ms, seen.e2el_due_ms)
+  sets.itl_ms:add_all(seen.gaps_ms)
+  if seen.tpot_ms then
+    sets.tpot_ms:add(seen.tpot_ms)
+    sets.user_tokens_per_s:add(1000 / seen.tpot_ms)
+  end
+end
+
+---@param seen Observation
+function Tally:add_tokens(seen)
+  local record = seen.record
+  local input, output, source = record.input_tokens, record.output_tokens, record.token_source
+  if input then
+    self.input = self.input + input
+    self.sets.input_tokens:add(input)
+  end
+  if output then
+    self.output = self.output + output
+    self.sets.output_tokens:add(output)
+    self.output_by_time:add_frames(seen.first_content_s, seen.gaps_ms, output)
+    if record.ttft_ms then
+      self.streamed_output, self.frames = self.streamed_output + output, self.frames + seen.gaps_ms.count + 1
+    end
+  end
+  if record.cached_tokens then self.cached = (self.cached or 0) + record.cached_tokens end
+  if record.reasoning_tokens then self.reasoning = (self.reasoning or 0) + record.reasoning_tokens end
+  if source then self.sources[source] = (self.sources[source] or 0) + 1 end
+end
+
+---@param seen Observation
+function Tally:add(seen)
+  local record = seen.record
+  self.first_due_s = math.min(self.first_due_s, record.due_s)
+  self.last_end_s = math.max(self.last_end_s, record.end_s)
+  if seen.good ~= nil then self.judged = self.judged + 1 end
+  if seen.good then self.good = self.good + 1 end
+  if seen.lost then self.lost = self.lost + 1 end
+  if record.ok then
+    self.ok = self.ok + 1
+    self:add_latencies(seen)
+    self:add_tokens(seen)
+  elseif record.unsent then
+    self.unsent = self.unsent + 1
+  elseif record.cancelled then
+    self.cancelled = self.cancelled + 1
+    add(self.sets.cancelled_ttft_ms, record.ttft_ms)
+  else
+    local kind = record.error and record.error.kind or "unknown"
+    self.failed, self.errors[kind] = self.failed + 1, (self.errors[kind] or 0) + 1
+  end
+end
+
+---@return number? nil without requests
+function Tally:duration_s()
+  if self.first_due_s > self.last_end_s then return nil end
+  return numbers.tidy(self.last_end_s - self.first_due_s)
+end
+
+---@param percents number[]
+---@return table<string, Distribution>
+function Tally:metrics(percents)
+  local metrics = metrics_shape({})
+  for key, set in pairs(self.sets) do
+    local lost = UNRANKED[key] and 0 or self.lost
+    -- A lost request would have had as many gaps as any other.
+    if key == "itl_ms" and self.ok > 0 then lost = math.ceil(lost * set:moments().count / self.ok) end
+    metrics[key] = distribution.describe(set, percents, { count = lost, lowest = key == "user_tokens_per_s" })
+  end
+  return metrics
+end
+
+---@param duration_s number?
+---@return table
+function Tally:throughput(duration_s)
+  local mean = ratio(self.output, duration_s)
+  return throughput_shape({
+    requests_per_s = ratio(self.ok, duration_s),
+    output_tokens_per_s = mean,
+    input_tokens_per_s = ratio(self.input, duration_s),
+    total_tokens_per_s = ratio(self.input + self.output, duration_s),
+    -- A run shorter than a second fills no whole second.
+    peak_output_tokens_per_s = mean and math.max(mean, numbers.tidy(self.output_by_time:peak_per_s()) or 0),
+    goodput_per_s = self.judged > 0 and ratio(self.good, duration_s) or nil,
+  })
+end
+
+---@return table
+function Tally:tokens()
+  local source = next(self.sources)
+  return tokens_shape({
+    input = self.input,
+    output = self.output,
+    cached = self.cached,
+    reasoning = self.reasoning,
+    source = source and next(self.sources, source) and "mixed" or source,
+    per_chunk = ratio(self.streamed_output, self.frames),
+  })
+end
+
+---@param percents number[]
+---@param duration_s number? what rates are taken over
+---@return table group the fields that a summary and each of its `by_tag` entries share
+function Tally:describe(percents, duration_s)
+  local sent = self.ok + self.failed + self.cancelled
+  local errors = {}
+  for kind, count in pairs(self.errors) do
+    errors[kind] = count
+  end
+  return {
+    requests = requests_shape({
+      sent = sent,
+      ok = self.ok,
+      failed = self.failed,
+      cancelled = self.cancelled,
+      unsent = self.unsent,
+      errors = errors,
+    }),
+    duration_s = duration_s,
+    error_rate = ratio(self.failed, sent),
+    cache_hit_rate = ratio(self.cached, self.input),
+    slo_attainment = ratio(self.good, self.judged),
+    tokens = self:tokens(),
+    throughput = self:throughput(duration_s),
+    metrics = self:metrics(percents),
+  }
+end
+
+return M

@@ -1,0 +1,138 @@
+-- Signs that a valid run measured something other than what the user meant.
+local format = require("benchlua.metrics.format")
+local numbers = require("benchlua.metrics.numbers")
+
+local M = {}
+
+local MAX_INPUT_DRIFT = 0.01
+local MAX_CACHED_SHARE = 0.2
+local MIN_NATURAL_LENGTH_SHARE = 0.9
+
+---@class ReplyLengths
+---@field replies integer
+---@field short integer
+---@field asked integer tokens
+---@field got integer tokens
+
+---@class WarningWatch
+---@field lengths table<boolean, ReplyLengths> by whether the length was forced with ignore_eos
+---@field [string] number
+local Watch = {}
+Watch.__index = Watch
+
+---@return WarningWatch
+function M.new()
+  local watch = { lengths = {}, too_long = 0, empty = 0, cancelled_silent = 0 }
+  for _, forced in ipairs({ true, false }) do
+    watch.lengths[forced] = { replies = 0, short = 0, asked = 0, got = 0 }
+  end
+  watch.asked_input, watch.got_input, watch.input_error = 0, 0, 0
+  watch.opening_input, watch.opening_cached = 0, 0
+  return setmetatable(watch, Watch)
+end
+
+---@param record table
+function Watch:add_length(record)
+  local asked, got = record.asked_output_tokens, record.output_tokens
+  local counted_by_server = record.token_source == "server"
+  -- Our own count of a reply that ran to its limit may be a little off; the reply is not short.
+  if record.finish_reason == "length" and not counted_by_server then got = asked end
+  if got > asked and counted_by_server then self.too_long = self.too_long + 1 end
+  local lengths = self.lengths[record.forced_length == true]
+  lengths.replies, lengths.asked, lengths.got = lengths.replies + 1, lengths.asked + asked, lengths.got + got
+  if got < asked then lengths.short = lengths.short + 1 end
+end
+
+---@param seen Observation a measured request
+function Watch:add(seen)
+  local record = seen.record
+  if not record.ok then
+    if record.cancelled and not record.ttft_ms then self.cancelled_silent = self.cancelled_silent + 1 end
+    return
+  end
+  if not record.e2el_ms then self.empty = self.empty + 1 end
+  if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
+  local input, asked = record.input_tokens, record.asked_input_tokens
+  if input and asked then
+    self.asked_input, self.got_input = self.asked_input + asked, self.got_input + input
+    self.input_error = self.input_error + math.abs(input - asked)
+  end
+  -- Later turns of a conversation are meant to hit the cache.
+  if input and seen.arrival then
+    self.opening_input = self.opening_input + input
+    self.opening_cached = self.opening_cached + (record.cached_tokens or 0)
+  end
+end
+
+---@return number? share by which prompts were longer (or shorter) than asked
+function Watch:input_drift()
+  return numbers.ratio(self.got_input - self.asked_input, self.asked_input)
+end
+
+---@param lengths ReplyLengths
+---@return string
+local function short_replies(lengths)
+  return ("%s of %s replies were shorter than asked (mean %s tokens, asked %s)"):format(
+    format.count(lengths.short),
+    format.count(lengths.replies),
+    format.count(lengths.got / lengths.replies),
+    format.count(lengths.asked / lengths.replies)
+  )
+end
+
+---@param warn fun(message: string, ...: any)
+function Watch:warn_of_lengths(warn)
+  local forced, natural = self.lengths[true], self.lengths[false]
+  if forced.short > 0 then
+    warn("%s despite ignore_eos: the server may not support it, or its context ran out.", short_replies(forced))
+  end
+  if natural.got < MIN_NATURAL_LENGTH_SHARE * natural.asked then
+    warn("%s. For fixed lengths, set ignore_eos = true.", short_replies(natural))
+  end
+  if self.too_long > 0 then
+    warn("The server went past max_tokens in %s; it may expect another field.", format.plural(self.too_long, "request"))
+  end
+  if self.empty > 0 then
+    warn("%s succeeded with no content, and gave no latency.", format.plural(self.empty, "request"))
+  end
+  if self.input_error > MAX_INPUT_DRIFT * self.asked_input then
+    warn(
+      "Input tokens drift from what was asked, by %s a prompt (%s in all). Give the model's own --tokenizer.",
+      format.share(numbers.ratio(self.input_error, self.asked_input)),
+      format.change(self:input_drift())
+    )
+  end
+end
+
+---@param summary table
+---@param estimated integer requests whose tokens were estimated
+---@param warn fun(message: string, ...: any)
+function Watch:describe(summary, estimated, warn)
+  self:warn_of_lengths(warn)
+  if self.opening_cached > MAX_CACHED_SHARE * self.opening_input then
+    warn(
+      "%s of input tokens were cached by the server, which shortens ttft. Unless prompts are meant to "
+        .. "share text, use a new --salt or new prompts, or reset the server's cache.",
+      format.share(summary.cache_hit_rate)
+    )
+  end
+  if estimated > 0 then
+    warn(
+      "Token counts of %s are estimates, and so are tpot and token rates: the server reported no usage. "
+        .. "Give the model's --tokenizer.",
+      format.plural(estimated, "request")
+    )
+  end
+  if summary.client.resends > 0 then
+    warn(
+      "%s followed a reused connection that had died. Their times count from the first attempt; the "
+        .. "server may have seen them twice.",
+      format.plural(summary.client.resends, "resend")
+    )
+  end
+  if self.cancelled_silent > 0 and summary.complete then
+    warn("ttft leaves out %s cancelled before any content.", format.plural(self.cancelled_silent, "request"))
+  end
+end
+
+return M
