@@ -33,6 +33,9 @@ add_executable(benchlua src/app/main.c)
 target_link_libraries(benchlua PRIVATE core)
 set_target_properties(benchlua PROPERTIES ENABLE_EXPORTS ON)
 
+include(cmake/install.cmake)
+include(cmake/package.cmake)
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
