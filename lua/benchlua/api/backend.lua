@@ -98,11 +98,9 @@ local function load_file(path)
   if not chunk then
     errors.usage("cannot load the backend: %s", why)
   end
-  local ok, value = pcall(chunk --[[@as function]])
-  if errors.is(value) then
+  local ok, value = xpcall(chunk --[[@as function]], errors.explain)
+  if not ok then
     error(value, 0)
-  elseif not ok then
-    errors.usage("cannot load the backend: %s", tostring(value))
   elseif getmetatable(value) ~= Backend then
     errors.usage("%s must end with `return bl.backend({ ... })`", path)
   end
@@ -128,20 +126,13 @@ function M.list()
     seen[name] = true
   end
   for _, folder in ipairs(folders()) do
-    local files = fs.list(folder) or {}
-    table.sort(files)
-    for _, file in ipairs(files) do
+    for _, file in ipairs(fs.list(folder) or {}) do
       if file:find("^[^.].*%.lua$") then
         add(file:sub(1, -5), paths.join(folder, file))
       end
     end
   end
-  local built_in = {}
-  for _, module in ipairs(assets.modules(BUILT_IN_PREFIX)) do
-    built_in[#built_in + 1] = module:match("^benchlua%.backends%.([^.]+)$")
-  end
-  table.sort(built_in)
-  for _, name in ipairs(built_in) do
+  for _, name in ipairs(assets.modules(BUILT_IN_PREFIX)) do
     add(name, BUILT_IN)
   end
   return entries
@@ -171,9 +162,7 @@ function M.find(wanted)
     end
     names[#names + 1] = entry.name
   end
-  local nearest = text.nearest(wanted, names)
-  local hint = nearest and ("; did you mean %q?"):format(nearest) or "."
-  return errors.usage("there is no backend %q%s `benchlua list` shows them all", wanted, hint)
+  return errors.usage("there is no backend `%s`; %s", wanted, text.suggest(wanted, names)) --[[@as Backend]]
 end
 
 return M

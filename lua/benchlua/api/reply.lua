@@ -1,5 +1,6 @@
 -- Turns the stamped frames of one response into a reply, through the backend's decode.
 local Out = require("benchlua.api.out")
+local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local server_words = require("benchlua.api.server_words")
 
@@ -54,21 +55,12 @@ local function fail(out, kind, message)
   out.error = out.error or { kind = kind, message = message }
 end
 
----Gives an error the file and line of the backend, also when it was raised in a method of `out`.
+---Gives an error the backend's file and line, also when it was raised in a method of `out`.
 ---@param problem any
 ---@return string
 local function locate(problem)
   local message = type(problem) == "table" and server_words(problem) or tostring(problem)
-  if message:find("^[^\n]-:%d+: ") then
-    return message
-  end
-  for level = 2, 8 do
-    local place = debug.getinfo(level, "Sl")
-    if place and place.currentline > 0 and not place.source:find("benchlua[./]api[./]") then
-      return ("%s:%d: %s"):format(place.short_src, place.currentline, message)
-    end
-  end
-  return message
+  return errors.user_place() and errors.explain(message).message or message
 end
 
 ---@param out Out

@@ -17,7 +17,7 @@ return bl.backend({
       do_sample = not greedy,
       temperature = not greedy and request.temperature or nil,
       top_p = request.top_p,
-      top_k = request.top_k,
+      top_k = (request.top_k or 0) > 0 and request.top_k or nil,
       stop = common.stop_list(request),
     }
     -- The default deployment name holds the model's id, slash and all.

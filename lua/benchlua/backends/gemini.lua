@@ -146,10 +146,8 @@ return bl.backend({
     end
   end,
   models = function(http)
-    local list, why = common.ask_for(http, { path = "/v1beta/models?pageSize=1000" }, "models", "table")
-    local models = common.map(list, function(model)
-      return { id = model.name:gsub("^models/", ""), max_len = model.inputTokenLimit }
+    return common.models(http, "/v1beta/models?pageSize=1000", "models", function(model)
+      return { id = model.name and model.name:gsub("^models/", ""), max_len = model.inputTokenLimit }
     end)
-    return list and models, why
   end,
 })

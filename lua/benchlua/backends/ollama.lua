@@ -85,10 +85,8 @@ return bl.backend({
     end
   end,
   models = function(http)
-    local list, why = common.ask_for(http, { path = "/api/tags" }, "models", "table")
-    local models = common.map(list, function(model)
+    return common.models(http, "/api/tags", "models", function(model)
       return { id = model.name }
     end)
-    return list and models, why
   end,
 })

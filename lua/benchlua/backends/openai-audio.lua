@@ -21,7 +21,7 @@ return bl.backend({
   key_env = "OPENAI_API_KEY",
   metrics_path = "/metrics",
   sample = { audio = { data = SILENCE } },
-  unsupported = common.cannot("ignore_eos", "min_tokens", "logprobs", "tools", "stop"),
+  unsupported = common.cannot("ignore_eos", "min_tokens", "logprobs", "stop", "tools", "tool_choice", "response_format"),
   request = function(request)
     local audio = type(request.audio) == "string" and { data = request.audio } or request.audio
     if not (audio and audio.data) then
@@ -32,11 +32,13 @@ return bl.backend({
       file = { filename = audio.filename or "audio.wav", type = audio.type or "audio/wav", data = audio.data },
       model = request.model,
       language = request.language,
-      temperature = request.temperature and tostring(request.temperature),
       max_completion_tokens = request.max_tokens and tostring(request.max_tokens),
       stream = streamed and "true" or nil,
       stream_include_usage = streamed and "true" or nil,
     }
+    for _, field in ipairs({ "temperature", "top_p", "top_k", "seed" }) do
+      form[field] = request[field] and tostring(request[field])
+    end
     return { path = "/v1/audio/transcriptions", form = form, framing = not streamed and "body" or nil }
   end,
   decode = function(event, out)

@@ -59,9 +59,10 @@ return bl.backend({
   tokenize = function(http, text)
     local tokens = common.ask(http, { path = "/tokenize", json = { inputs = text } })
     -- TGI always adds its special tokens, which cover no text.
-    return tokens and common.map(tokens, function(token)
-      return token.stop ~= 0 and token.id or nil
+    local ids = common.map(tokens, function(token)
+      return type(token) == "table" and token.stop ~= 0 and token.id or nil
     end)
+    return ids[1] and ids
   end,
   apply_template = function(http, messages)
     local call = { path = "/chat_tokenize", json = { messages = messages } }

@@ -187,6 +187,22 @@ function M.map(list, convert)
   return converted
 end
 
+---Asks for a list of models, and drops whatever in it is not one.
+---@param http BackendHttp
+---@param path string
+---@param field string that holds the list
+---@param describe fun(entry: table): { id: any, root: string?, max_len: integer? }
+---@return table[]? models
+---@return string? why
+function M.models(http, path, field, describe)
+  local list, why = M.ask_for(http, { path = path }, field, "table")
+  local models = M.map(list, function(entry)
+    local model = type(entry) == "table" and describe(entry)
+    return model and type(model.id) == "string" and model or nil
+  end)
+  return list and models, why
+end
+
 local CANNOT = {
   ignore_eos = "this server cannot ignore the end of text, so replies may be shorter than asked",
   min_tokens = "this route has no minimum length",

@@ -85,7 +85,7 @@ end
 function M.either(request, target)
   if common.api(target, "completions", "chat") == "chat" then
     return M.chat(request, target)
-  elseif request.tools or (request.messages and not request.prompt) then
+  elseif request.tools or request.tool_choice or (request.messages and not request.prompt) then
     common.refuse('tools, images and audio need the chat route: set target.options = { api = "chat" }')
   end
   return M.completions(request, target)
@@ -180,13 +180,9 @@ end
 ---@return table[]? models
 ---@return string? why
 function M.models(http)
-  local list, why = common.ask_for(http, { path = "/v1/models" }, "data", "table")
-  local models = common.map(list, function(model)
-    if type(model) == "table" and type(model.id) == "string" then
-      return { id = model.id, root = model.root, max_len = model.max_model_len }
-    end
+  return common.models(http, "/v1/models", "data", function(model)
+    return { id = model.id, root = model.root, max_len = model.max_model_len }
   end)
-  return list and models, why
 end
 
 ---vLLM and SGLang read `prompt`, llama.cpp reads `content`, and each ignores the other's fields.

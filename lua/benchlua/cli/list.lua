@@ -1,0 +1,111 @@
+-- benchlua list: the backends, datasets and arrival patterns at hand, and where each was found.
+local assets = require("benchlua.native.assets")
+local backend = require("benchlua.api.backend")
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local log = require("benchlua.util.log")
+local parser = require("benchlua.cli.parser")
+local paths = require("benchlua.util.paths")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+local KINDS = { "backends", "datasets", "arrivals" }
+local PURPOSES = {
+  datasets = {
+    file = "your own prompts or conversations, from JSON, JSON Lines or CSV",
+    hf = "a dataset of the Hugging Face Hub",
+    prefix = "synthetic prompts that share prefixes, for a prefix cache",
+    random = "synthetic prompts of set lengths",
+    sharegpt = "conversations in ShareGPT's format",
+    sonnet = "prompts made of lines of a text",
+    trace = "a recorded trace of times and lengths",
+  },
+  arrivals = {
+    constant = "even gaps",
+    gamma = "random gaps, burstier or smoother than Poisson",
+    poisson = "random gaps (the default)",
+    trace = "each item at its own time",
+  },
+}
+
+---@return any
+function M.parser()
+  local made = parser.new("list", "Show the backends, datasets and arrival patterns at hand.")
+  made:argument("kind", "backends, datasets or arrivals (default: all three)."):args("?")
+  made:option("--scenario", "Look for backends/ beside this file, not in this folder."):argname("FILE")
+  return made
+end
+
+---@param rows string[][]
+---@return string
+local function columns(rows)
+  local widths, lines = {}, {}
+  for _, row in ipairs(rows) do
+    for i, cell in ipairs(row) do
+      row[i] = text.printable(cell)
+      widths[i] = math.max(widths[i] or 0, #row[i])
+    end
+  end
+  for n, row in ipairs(rows) do
+    for i = 1, #row - 1 do
+      row[i] = row[i] .. (" "):rep(widths[i] - #row[i])
+    end
+    lines[n] = "  " .. text.trim(table.concat(row, "  ")) .. "\n"
+  end
+  return table.concat(lines)
+end
+
+---One file that does not load must not hide the others.
+---@param entry { name: string, source: string, hidden: boolean }
+---@return string[]
+local function backend_row(entry)
+  if entry.hidden then
+    return { entry.name, entry.source, "-", "-", "(not used: one above has its name)" }
+  end
+  local ok, found = pcall(backend.load, entry)
+  if not ok then
+    return { entry.name, entry.source, "-", "-", "BROKEN: " .. tostring(found) }
+  end
+  return { entry.name, entry.source, tostring(found.port or "-"), found.key_env or "-", found.description or "" }
+end
+
+---@return string
+local function backends_section()
+  local rows = { { "NAME", "FROM", "PORT", "KEY", "SPEAKS" } }
+  for _, entry in ipairs(backend.list()) do
+    rows[#rows + 1] = backend_row(entry)
+  end
+  local heading = "Backends, looked for in %s, then $BENCHLUA_PATH, then built in:\n"
+  return heading:format(text.printable(paths.resolve("backends/"))) .. columns(rows)
+end
+
+---@param kind string
+---@return string
+local function modules_section(kind)
+  local rows = {}
+  for i, name in ipairs(assets.modules("benchlua." .. kind)) do
+    rows[i] = { ("bl.%s.%s"):format(kind, name), PURPOSES[kind][name] or "" }
+  end
+  return (kind == "datasets" and "Datasets:\n" or "Arrival patterns:\n") .. columns(rows)
+end
+
+---@param argv string[]
+---@return integer exit_code
+function M.main(argv)
+  local args = M.parser():parse(argv)
+  if args.kind and args.kind ~= "backends" and not PURPOSES[args.kind] then
+    errors.usage("cannot list `%s`; %s", args.kind, text.suggest(args.kind, KINDS))
+  elseif args.scenario and not fs.stat(args.scenario) then
+    errors.usage("there is no file %s", args.scenario)
+  end
+  paths.base = paths.dirname(args.scenario or ".")
+  local sections = {}
+  for i, kind in ipairs(args.kind and { args.kind } or KINDS) do
+    sections[i] = kind == "backends" and backends_section() or modules_section(kind)
+  end
+  log.out(table.concat(sections, "\n"))
+  return 0
+end
+
+return M

@@ -1,0 +1,150 @@
+-- --trace-http: one exchange on standard error, with what the backend's decode made of each frame.
+local json = require("benchlua.util.json")
+local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
+
+local MAX_SHOWN_BYTES = 2000
+local MAX_SHOWN_STRING_BYTES = 200
+local COUNTS = { "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens" }
+
+---@class Trace
+---@field seen table<string, any> what `out` held after the last frame
+local Trace = {}
+Trace.__index = Trace
+
+---Redacts first: a key that was cut in two would no longer be recognised.
+---@param value string
+---@param limit integer
+---@return string
+local function shortened(value, limit)
+  return text.clip(secrets.redact(value), limit)
+end
+
+---@param prefix string
+---@param line string
+local function show(prefix, line)
+  io.stderr:write(prefix, text.printable(shortened(line, MAX_SHOWN_BYTES)), "\n")
+end
+
+---@param prefix string
+---@param headers table<string, any>?
+local function show_headers(prefix, headers)
+  headers = headers or {}
+  for _, name in ipairs(text.sorted_keys(headers)) do
+    -- Rate limits are counted in tokens, but a number is no secret.
+    local value = tostring(headers[name])
+    local secret = secrets.is_secret_name(name) and not (prefix == "< " and tonumber(value))
+    show(prefix, name .. ": " .. (secret and secrets.MASK or value))
+  end
+end
+
+---A long prompt would push the fields after it out of sight.
+---@param value any
+---@return any
+local function abridged(value)
+  if type(value) == "string" then
+    return shortened(value, MAX_SHOWN_STRING_BYTES)
+  elseif type(value) == "table" then
+    for key, member in pairs(value) do
+      value[key] = abridged(member)
+    end
+  end
+  return value
+end
+
+---@param http { method: string?, url: string, headers: table?, body: string? }
+function Trace:request(http)
+  self.seen = {}
+  show("> ", (http.method or "POST") .. " " .. http.url)
+  show_headers("> ", http.headers)
+  local body = http.body or ""
+  local value = #body > MAX_SHOWN_BYTES and json.decode(body)
+  if body ~= "" then
+    show("> ", value and json.encode(abridged(value)) or body)
+  end
+end
+
+---@param status integer
+---@param headers table<string, string>?
+function Trace:response(status, headers) -- luacheck: no self
+  show("< ", "HTTP " .. tostring(status))
+  show_headers("< ", headers)
+end
+
+---The pieces added to a list since the last frame.
+---@param key any
+---@param parts string[]?
+---@return string?
+function Trace:added(key, parts)
+  local before, now = self.seen[key] or 0, parts and #parts or 0
+  self.seen[key] = now
+  return parts and now > before and json.encode(table.concat(parts, "", before + 1)) or nil
+end
+
+---@param key any
+---@param value any
+---@return boolean
+function Trace:changed(key, value)
+  local before = self.seen[key]
+  self.seen[key] = value
+  return value ~= before and value ~= false
+end
+
+---@param out Out
+---@return string[]
+function Trace:effects(out)
+  local effects = {}
+  local function note(label, value)
+    effects[#effects + 1] = value and label .. " " .. value or nil
+  end
+  note("reasoning", self:added("reasoning", out.reasoning_parts))
+  note("text", self:added("text", out.text_parts))
+  for _, call in ipairs(out.calls or {}) do
+    note("tool call", self:changed(call, call.name) and call.name)
+    note("arguments", self:added(call.parts, call.parts))
+  end
+  note("content", out.carried ~= out.NOTHING and not effects[1] and "without text")
+  for _, count in ipairs(COUNTS) do
+    note(count, self:changed(count, out[count]) and tostring(out[count]))
+  end
+  local finish = out.finished and (out.finish_reason or "(no reason given)")
+  note("finish", self:changed("finish", finish) and finish)
+  note("FAILED as", self:changed("error", out.error) and out.error.kind .. ": " .. out.error.message)
+  return effects
+end
+
+---Call it after the frame was decoded.
+---@param frame string
+---@param event_name string?
+---@param time_s number since the request was sent
+---@param out Out
+function Trace:frame(frame, event_name, time_s, out)
+  local label = event_name and event_name ~= "" and ("[%s] "):format(event_name) or ""
+  show(("< %9.1f ms  "):format(time_s * 1e3), label .. frame)
+  local effects = self:effects(out)
+  local nothing = frame == "[DONE]" and "the end" or "nothing"
+  show("             => ", effects[1] and table.concat(effects, ", ") or nothing)
+end
+
+---@param reply table
+function Trace:done(reply) -- luacheck: no self
+  if not reply.ok then
+    local problem = reply.error or { kind = "cancelled", message = "the client hung up" }
+    return show("= ", ("failed as %s: %s"):format(problem.kind, problem.message))
+  end
+  local facts = { "ok" }
+  for _, name in ipairs({ "ttft", "e2el" }) do
+    facts[#facts + 1] = reply[name] and ("%s %.1f ms"):format(name, reply[name] * 1e3) or "no " .. name
+  end
+  for _, count in ipairs(COUNTS) do
+    facts[#facts + 1] = reply[count] and count .. " " .. reply[count]
+  end
+  show("= ", table.concat(facts, ", "))
+end
+
+return {
+  ---@return Trace
+  new = function()
+    return setmetatable({ seen = {} }, Trace)
+  end,
+}
