@@ -4,6 +4,7 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
   libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(EV_LIBRARY ev REQUIRED)
+find_library(HTTP_PARSER_LIBRARY http_parser REQUIRED)
 # Static, so that the embedded bytecode always meets the LuaJIT that compiled it.
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a HINTS ${LUAJIT_LIBRARY_DIRS} REQUIRED)
 find_library(CJSON_ARCHIVE liblua5.1-cjson.a REQUIRED)
@@ -14,4 +15,4 @@ find_file(CHART_SOURCE chart.min.js PATHS /usr/share/javascript/chart.js REQUIRE
 add_library(dependencies INTERFACE)
 target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS})
 target_link_libraries(dependencies INTERFACE
-  PkgConfig::LIBS ${EV_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
+  PkgConfig::LIBS ${EV_LIBRARY} ${HTTP_PARSER_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})

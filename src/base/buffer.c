@@ -60,6 +60,12 @@ void buffer_consume(Buffer *buffer, size_t size) {
   memmove(buffer->data, buffer->data + size, buffer->size + 1);
 }
 
+void buffer_truncate(Buffer *buffer, size_t size) {
+  if (size >= buffer->size) return;
+  buffer->size = size;
+  commit(buffer, 0);
+}
+
 void buffer_free(Buffer *buffer) {
   free(buffer->data);
   *buffer = (Buffer){0};

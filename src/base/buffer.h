@@ -17,4 +17,6 @@ void buffer_printf(Buffer *buffer, const char *format, ...) __attribute__((forma
 void buffer_append_json(Buffer *buffer, const char *text, size_t size);
 /* Drops the first `size` bytes. */
 void buffer_consume(Buffer *buffer, size_t size);
+/* Keeps at most the first `size` bytes. */
+void buffer_truncate(Buffer *buffer, size_t size);
 void buffer_free(Buffer *buffer);
