@@ -1,0 +1,129 @@
+-- bl.media: images, audio and video from files, as parts of a chat message or of a form.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local hash = require("benchlua.native.hash")
+local paths = require("benchlua.util.paths")
+
+local M = {}
+
+local MAX_FILE_BYTES = 256 * 1024 * 1024
+
+-- Types go by content, not by name, so a row of a dataset cannot have any other file sent to a server.
+local TYPES = {
+  { "^\255\216\255", "image/jpeg" },
+  { "^\137PNG\r\n", "image/png" },
+  { "^GIF8[79]a", "image/gif" },
+  { "^RIFF....WEBP", "image/webp" },
+  { "^BM....%z%z%z%z", "image/bmp" },
+  { "^II%*%z", "image/tiff" },
+  { "^MM%z%*", "image/tiff" },
+  { "^....ftypavif", "image/avif" },
+  { "^....ftyphei[cx]", "image/heic" },
+  { "^RIFF....WAVE", "audio/wav", "wav" },
+  { "^fLaC", "audio/flac", "flac" },
+  { "^OggS", "audio/ogg", "ogg" },
+  { "^ID3[\2-\4]", "audio/mpeg", "mp3" },
+  { "^\255[\226\227\242\243\250\251]", "audio/mpeg", "mp3" },
+  { "^....ftypM4A", "audio/mp4", "m4a" },
+  { "^....ftypqt", "video/quicktime" },
+  { "^....ftyp", "video/mp4" },
+  { "^\26\69\223\163", "video/webm" },
+}
+
+---@class MediaFile
+---@field filename string
+---@field type string such as "audio/wav"
+---@field data string
+---@field format? string of audio: "wav", "mp3", ...
+---@field seconds? number of WAV and FLAC audio
+
+---@param data string
+---@param at integer
+---@return integer
+local function little_endian(data, at)
+  local a, b, c, d = data:byte(at, at + 3)
+  return d and a + b * 2 ^ 8 + c * 2 ^ 16 + d * 2 ^ 24 or 0
+end
+
+---@param data string
+---@return number?
+local function wav_seconds(data)
+  local at, bytes_per_second = 13, 0
+  while at + 7 <= #data do
+    local name, size = data:sub(at, at + 3), little_endian(data, at + 4)
+    if name == "fmt " then bytes_per_second = little_endian(data, at + 16) end
+    -- A recorder that wrote to a pipe leaves the size at its maximum.
+    if name == "data" and bytes_per_second > 0 then return math.min(size, #data - at - 7) / bytes_per_second end
+    at = at + 8 + size + size % 2
+  end
+end
+
+---@param data string
+---@return number?
+local function flac_seconds(data)
+  local r1, r2, r3, s1, s2, s3, s4, s5 = data:byte(19, 26)
+  if not s5 then return nil end
+  local rate = r1 * 2 ^ 12 + r2 * 2 ^ 4 + math.floor(r3 / 16)
+  local samples = s1 % 16 * 2 ^ 32 + s2 * 2 ^ 24 + s3 * 2 ^ 16 + s4 * 2 ^ 8 + s5
+  return rate > 0 and samples > 0 and samples / rate or nil
+end
+
+local DURATION = { wav = wav_seconds, flac = flac_seconds }
+
+--- A file as the `audio` of a transcription request, or as a part of a form.
+---@param path string relative to the scenario's folder
+---@param kind? "image"|"audio"|"video" refuse any other
+---@return MediaFile
+function M.file(path, kind)
+  if type(path) ~= "string" then errors.usage("bl.media takes the path of a file, not a %s", type(path)) end
+  path = paths.resolve(path)
+  local status = fs.stat(path)
+  if not status or status.kind ~= "file" then errors.usage("%s: no such file", path) end
+  ---@cast status -nil
+  if status.size > MAX_FILE_BYTES then errors.usage("%s: over the limit of 256 MiB for a media file", path) end
+  local data, why = fs.read(path)
+  if not data then errors.usage("%s", why) end
+  ---@cast data -nil
+  for _, entry in ipairs(TYPES) do
+    local pattern, media_type, format = entry[1], entry[2], entry[3]
+    if data:find(pattern) then
+      if kind and media_type:match("^%a+") ~= kind then
+        errors.usage("%s: is %s, where %s is expected", path, media_type, kind)
+      end
+      local seconds = DURATION[format] and DURATION[format](data)
+      return { filename = paths.basename(path), type = media_type, data = data, format = format, seconds = seconds }
+    end
+  end
+  return errors.usage("%s: not an image, audio or video file of a known type; use JPEG, PNG, WAV, MP3 or MP4", path)
+end
+
+--- A file as a data URL. A URL passes as it is.
+---@param source string
+---@param kind? "image"|"audio"|"video"
+---@return string
+function M.url(source, kind)
+  if type(source) == "string" and (source:find("^https?://") or source:find("^data:")) then return source end
+  local file = M.file(source, kind)
+  return "data:" .. file.type .. ";base64," .. hash.base64(file.data)
+end
+
+---@param source string a path, a URL, or what `ctx:image` gives
+---@return table part
+function M.image(source)
+  return { type = "image_url", image_url = { url = M.url(source, "image") } }
+end
+
+---@param source string a path or a URL
+---@return table part
+function M.video(source)
+  return { type = "video_url", video_url = { url = M.url(source, "video") } }
+end
+
+---@param path string
+---@return table part
+function M.audio(path)
+  local file = M.file(path, "audio")
+  return { type = "input_audio", input_audio = { data = hash.base64(file.data), format = file.format } }
+end
+
+return M

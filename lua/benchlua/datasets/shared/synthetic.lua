@@ -1,0 +1,89 @@
+-- What the datasets of made-up text share: their common options, and prompts built from keyed pieces.
+local errors = require("benchlua.util.errors")
+local schema = require("benchlua.util.schema")
+
+local M = {}
+
+local COMMON_FIELDS = {
+  ignore_eos = { type = "boolean", default = true },
+  include_overhead = { type = "boolean", default = true },
+  token_ids = "boolean",
+  tags = "table",
+  extra = "table",
+}
+
+---@param given table?
+---@param fields table the dataset's own
+---@param what string
+---@return table
+function M.options(given, fields, what)
+  local all = {}
+  for _, set in ipairs({ COMMON_FIELDS, fields }) do
+    for name, field in pairs(set) do
+      all[name] = field
+    end
+  end
+  return schema.check(given or {}, all, what)
+end
+
+---@alias Piece { tokens: integer, key: string? } without a key, text that nothing else shares
+
+---@param ctx table
+---@param pieces Piece[]
+---@return integer[]
+local function joined_ids(ctx, pieces)
+  local ids = {}
+  for _, piece in ipairs(pieces) do
+    local part = ctx:token_ids(piece.tokens, piece.key)
+      or errors.usage("token_ids = true needs the model's tokenizer: name it with --tokenizer")
+    for i = 1, #part do
+      ids[#ids + 1] = part[i]
+    end
+  end
+  return ids
+end
+
+---@param ctx table
+---@param pieces Piece[]
+---@return string
+local function joined_text(ctx, pieces)
+  if #pieces == 1 then return ctx:text(pieces[1].tokens, pieces[1].key) end
+  local parts = {}
+  for _, piece in ipairs(pieces) do
+    if piece.tokens > 0 then parts[#parts + 1] = ctx:text(piece.tokens, piece.key) end
+  end
+  return table.concat(parts, " ")
+end
+
+--- An item without its prompt.
+---@param options table
+---@param input_tokens integer?
+---@param output_tokens integer
+---@return table
+function M.blank_item(options, input_tokens, output_tokens)
+  return {
+    input_tokens = input_tokens,
+    max_tokens = output_tokens,
+    ignore_eos = options.ignore_eos or nil,
+    tags = options.tags,
+    extra = options.extra,
+  }
+end
+
+---@param ctx table
+---@param options table
+---@param pieces Piece[]
+---@param input_tokens integer
+---@param output_tokens integer
+---@return table
+function M.item(ctx, options, pieces, input_tokens, output_tokens)
+  local item = M.blank_item(options, input_tokens, output_tokens)
+  if options.token_ids then
+    item.token_ids = joined_ids(ctx, pieces)
+  else
+    item.prompt = joined_text(ctx, pieces)
+  end
+  return item
+end
+
+return M

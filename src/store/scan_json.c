@@ -1,0 +1,159 @@
+#include <ctype.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "store/scan.h"
+
+static bool fail(Scan *scan, const char *problem) {
+  scan->problem = problem;
+  return false;
+}
+
+static int peek(const Scan *scan) { return scan->at < scan->end ? (unsigned char)*scan->at : -1; }
+
+static bool take(Scan *scan, int byte) {
+  if (peek(scan) != byte) return false;
+  scan->at++;
+  return true;
+}
+
+static void skip_space(Scan *scan) {
+  for (int c; (c = peek(scan)) == ' ' || c == '\n' || c == '\r' || c == '\t';) scan->at++;
+}
+
+/* Nearly all of a dataset is the inside of strings, so this looks at eight bytes a step. */
+static const char *skip_plain_text(const char *at, const char *end) {
+  const uint64_t ones = 0x0101010101010101U;
+  for (uint64_t word; end - at >= 8; at += 8) {
+    memcpy(&word, at, sizeof word);
+    uint64_t special =
+        ((word ^ (ones * '"')) - ones) | ((word ^ (ones * '\\')) - ones) | (word - ones * ' ');
+    if (special & ~word & (ones * 0x80)) break;
+  }
+  while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ') at++;
+  return at;
+}
+
+static bool scan_escape(Scan *scan) {
+  if (take(scan, 'u')) {
+    for (int i = 0; i < 4; i++, scan->at++) {
+      if (!isxdigit(peek(scan))) return fail(scan, "\\u needs four hexadecimal digits");
+    }
+    return true;
+  }
+  int c = peek(scan);
+  if (c <= 0 || !strchr("n\"\\/bfrt", c)) {
+    return fail(scan, "a string has an unknown escape; write a backslash as \\\\");
+  }
+  scan->at++;
+  return true;
+}
+
+static bool scan_string(Scan *scan) {
+  scan->at++;
+  for (;;) {
+    scan->at = skip_plain_text(scan->at, scan->end);
+    if (take(scan, '"')) return true;
+    if (!take(scan, '\\')) break;
+    if (!scan_escape(scan)) return false;
+  }
+  if (peek(scan) == '\n' || peek(scan) == '\r') {
+    return fail(scan, "a string is not closed on its line; write a line break as \\n");
+  }
+  return fail(scan, "a string holds a control character; write a tab as \\t");
+}
+
+static bool scan_digits(Scan *scan) {
+  if (!isdigit(peek(scan))) return fail(scan, "a number lacks a digit");
+  while (isdigit(peek(scan))) scan->at++;
+  return true;
+}
+
+static bool scan_number(Scan *scan) {
+  take(scan, '-');
+  if (!take(scan, '0') && !scan_digits(scan)) return false;
+  if (take(scan, '.') && !scan_digits(scan)) return false;
+  if (!take(scan, 'e') && !take(scan, 'E')) return true;
+  if (!take(scan, '+')) take(scan, '-');
+  return scan_digits(scan);
+}
+
+static bool scan_word(Scan *scan, const char *word) {
+  for (; *word; word++) {
+    if (!take(scan, *word)) return fail(scan, "expected a JSON value; text needs double quotes");
+  }
+  return true;
+}
+
+/* Names the habits of Python and JavaScript, which are the usual causes. */
+static bool fail_unexpected(Scan *scan, const char *expected) {
+  switch (peek(scan)) {
+  case '\'': return fail(scan, "JSON strings take double quotes, not single ones");
+  case '/':
+  case '#': return fail(scan, "JSON has no comments; remove this one");
+  case '`': return fail(scan, "a code fence is not JSON; remove it");
+  case '<': return fail(scan, "this is HTML or XML, not JSON; fetch the raw file");
+  case ']':
+  case '}': return fail(scan, "a bracket closes too early, or follows a comma");
+  default: return fail(scan, expected);
+  }
+}
+
+static bool scan_scalar(Scan *scan) {
+  int c = peek(scan);
+  if (c == '"') return scan_string(scan);
+  if (c == '-' || isdigit(c)) return scan_number(scan);
+  if (c == 't') return scan_word(scan, "true");
+  if (c == 'f') return scan_word(scan, "false");
+  if (c == 'n') return scan_word(scan, "null");
+  return fail_unexpected(scan, "expected a JSON value; text needs double quotes, and NaN, None "
+                               "and True are written null, null and true");
+}
+
+static bool scan_key(Scan *scan) {
+  skip_space(scan);
+  if (peek(scan) != '"') return fail_unexpected(scan, "expected a key in double quotes");
+  if (!scan_string(scan)) return false;
+  skip_space(scan);
+  return take(scan, ':') || fail(scan, "expected a colon after the key");
+}
+
+typedef struct {
+  char closers[SCAN_MAX_DEPTH];
+  int depth;
+} Nesting;
+
+/* Opens brackets until it has passed a scalar or an empty container. */
+static bool descend(Scan *scan, Nesting *nesting) {
+  for (;;) {
+    skip_space(scan);
+    int c = peek(scan);
+    if (c != '{' && c != '[') return scan_scalar(scan);
+    if (nesting->depth == SCAN_MAX_DEPTH) return fail(scan, "nested over the limit of 100 levels");
+    char closer = c == '{' ? '}' : ']';
+    scan->at++;
+    skip_space(scan);
+    if (take(scan, closer)) return true;
+    nesting->closers[nesting->depth++] = closer;
+    if (closer == '}' && !scan_key(scan)) return false;
+  }
+}
+
+/* Closes brackets until another value must follow, or none is open. */
+static bool ascend(Scan *scan, Nesting *nesting) {
+  for (; nesting->depth > 0; nesting->depth--) {
+    char closer = nesting->closers[nesting->depth - 1];
+    skip_space(scan);
+    if (take(scan, ',')) return closer == ']' || scan_key(scan);
+    if (!take(scan, closer)) return fail(scan, "expected a comma or the closing bracket");
+  }
+  return true;
+}
+
+bool scan_json_value(Scan *scan) {
+  Nesting nesting = {0};
+  do {
+    if (!descend(scan, &nesting) || !ascend(scan, &nesting)) return false;
+  } while (nesting.depth > 0);
+  return true;
+}
