@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include <curl/curl.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,11 @@ bool bl_terminal_size(int descriptor, int size[2]) {
   size[0] = window.ws_col ? window.ws_col : 80;
   size[1] = window.ws_row ? window.ws_row : 24;
   return true;
+}
+
+bool bl_writable(int descriptor) {
+  struct pollfd wait = {.fd = descriptor, .events = POLLOUT};
+  return poll(&wait, 1, 0) == 1 && wait.revents == POLLOUT;
 }
 
 /* 0 where it cannot be read, as when descriptors have run out. */

@@ -22,6 +22,8 @@ double bl_unix_time(void);
 void bl_sleep(double seconds);
 /* Sets columns and rows; false if the descriptor is no terminal. */
 bool bl_terminal_size(int descriptor, int size[2]);
+/* False if a write would have to wait: a full pipe, or a terminal stopped by Ctrl-S. */
+bool bl_writable(int descriptor);
 void bl_usage(BlUsage *usage);
 void bl_host(BlHost *host);
 double bl_descriptor_limit(void);

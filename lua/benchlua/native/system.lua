@@ -43,6 +43,12 @@ function system.terminal(descriptor)
   end
 end
 
+---@param descriptor integer
+---@return boolean writable false if a write would have to wait
+function system.writable(descriptor)
+  return C.bl_writable(descriptor)
+end
+
 ---@return { cpu_s: number, rss_mb: number, peak_rss_mb: number }
 function system.usage()
   local usage = ffi.new("BlUsage") --[[@as any]]

@@ -1,0 +1,159 @@
+-- Gathers what the charts need while records pass by, in bounded memory. Requests and events fill
+-- separate stores, so a live run and a rebuild, which interleave them differently, give the same page.
+local histogram = require("benchlua.report.histogram")
+local slices = require("benchlua.report.slices")
+local text = require("benchlua.util.text")
+local traffic = require("benchlua.report.traffic")
+
+local PRECISION = 0.002
+local MAX_SAMPLE = 2000
+local MAX_GAUGES = 64
+local GOLDEN_RATIO = 0.6180339887498949
+
+---@class report.Gauge a value that events report from time to time
+---@field group "server"|"custom"|"client"
+---@field name string
+---@field source? string
+---@field slices report.Slices each `{ count, sum, max }`
+
+---@class report.Collector
+---@field traffic report.Traffic warm-up included
+---@field latency table<string, report.Histogram> of measured requests that succeeded
+---@field sample table[] an even sample of all requests but the probe
+---@field seen integer how many requests the sample stands for
+---@field gauges report.Gauge[]
+---@field private share number of requests that the sample keeps
+---@field private known table<string, report.Gauge>
+local Collector = {}
+Collector.__index = Collector
+
+---Multiples of the golden ratio cover 0..1 evenly and never fall in step with a periodic workload.
+---@private
+---@param record table
+function Collector:sample_request(record)
+  self.seen = self.seen + 1
+  local draw = self.seen * GOLDEN_RATIO % 1
+  if draw >= self.share then return end
+  self.sample[#self.sample + 1] = {
+    draw = draw,
+    index = record.index,
+    measured = record.phase == "measure",
+    outcome = record.ok and "ok" or record.cancelled and "cancelled" or "failed",
+    due_s = record.due_s,
+    sent_s = record.sent_s,
+    end_s = record.end_s,
+    ttft_ms = record.ttft_ms,
+    input_tokens = record.input_tokens,
+    cached_tokens = record.cached_tokens,
+    workload = record.tags and record.tags.workload,
+  }
+  if #self.sample <= MAX_SAMPLE then return end
+  self.share = self.share / 2
+  local kept = {}
+  for _, request in ipairs(self.sample) do
+    if request.draw < self.share then kept[#kept + 1] = request end
+  end
+  self.sample = kept
+end
+
+---@param latency table<string, report.Histogram>
+---@param record table
+local function add_latencies(latency, record)
+  local ttft_ms, e2el_ms, gaps_ms = record.ttft_ms, record.e2el_ms, record.itl_ms
+  if e2el_ms then latency.e2el:add(e2el_ms) end
+  if not (ttft_ms and e2el_ms) then return end
+  latency.ttft:add(ttft_ms)
+  local tokens = record.output_tokens or 0
+  if tokens > 1 then latency.tpot:add((e2el_ms - ttft_ms) / (tokens - 1)) end
+  for i = 1, gaps_ms and #gaps_ms or 0 do
+    latency.itl:add(gaps_ms[i])
+  end
+end
+
+---@param record table a line of requests.jsonl
+function Collector:request(record)
+  if record.phase == "probe" then return end
+  self.traffic:add(record)
+  self:sample_request(record)
+  if record.ok and record.phase == "measure" then add_latencies(self.latency, record) end
+end
+
+---@return table
+local function new_readings() return { count = 0, sum = 0, max = -math.huge } end
+
+---@param into table
+---@param from table
+local function merge_readings(into, from)
+  into.count, into.sum, into.max = into.count + from.count, into.sum + from.sum, math.max(into.max, from.max)
+end
+
+---@private
+---@param group "server"|"custom"|"client"
+---@param name string
+---@param source string?
+---@param at_s number
+---@param value any
+function Collector:read_gauge(group, name, source, at_s, value)
+  if type(value) ~= "number" or value ~= value or math.abs(value) == math.huge or at_s < 0 then return end
+  local key = group .. "\0" .. name .. "\0" .. (source or "")
+  local gauge = self.known[key]
+  if not gauge then
+    if #self.gauges >= MAX_GAUGES then return end
+    gauge = { group = group, name = name, source = source, slices = slices.new(new_readings, merge_readings) }
+    self.known[key], self.gauges[#self.gauges + 1] = gauge, gauge
+  end
+  merge_readings(gauge.slices:at(at_s), { count = 1, sum = value, max = value })
+end
+
+---@param event table a line of events.jsonl
+function Collector:event(event)
+  local kind, at_s = event.type, event.at_s or 0
+  if kind == "value" then
+    self:read_gauge("custom", tostring(event.name), nil, at_s, event.value)
+  elseif kind == "server" then
+    for _, name in ipairs(text.sorted_keys(event.values or {})) do
+      self:read_gauge("server", tostring(name), tostring(event.source), at_s, event.values[name])
+    end
+  elseif kind == "client" then
+    self:read_gauge("client", "loop_gap_max_ms", nil, at_s, event.loop_gap_max_ms)
+  end
+end
+
+-- With these two a collector is a whole observer.
+function Collector.tick() end
+function Collector.close() end
+
+local collector = {}
+
+---@return report.Collector
+function collector.new()
+  local latency = {}
+  for _, name in ipairs({ "ttft", "tpot", "itl", "e2el" }) do
+    latency[name] = histogram.new(PRECISION)
+  end
+  return setmetatable({
+    traffic = traffic.new(),
+    latency = latency,
+    sample = {},
+    seen = 0,
+    share = 1,
+    gauges = {},
+    known = {},
+  }, Collector)
+end
+
+---Reads run folders into one collector.
+---@param dirs string[]
+---@return report.Collector
+function collector.read(dirs)
+  local gathered = collector.new()
+  for _, dir in ipairs(dirs) do
+    require("benchlua.results.read").open(dir).each(
+      function(record) gathered:request(record) end,
+      function(event) gathered:event(event) end
+    )
+  end
+  return gathered
+end
+
+return collector

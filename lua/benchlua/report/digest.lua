@@ -1,0 +1,299 @@
+-- What a run's summary says, as plain tables that both the page and the Markdown export lay out.
+local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.report.format")
+local text = require("benchlua.util.text")
+local units = require("benchlua.util.units")
+
+---@alias report.Tone "good"|"bad"|"warn"|"plain"
+
+---@class report.Cell
+---@field [1] string
+---@field figure? string the figure whose value this is
+---@field term? string the figure whose definition explains this
+---@field thin? boolean
+---@field tone? report.Tone shows it as a badge
+---@field code? boolean
+---@field link? string a relative path
+---@field align? "left"|"prose" in a heading: how its column is set; numbers go to the right
+
+---@class report.Table
+---@field head report.Cell[]
+---@field rows report.Cell[][]
+
+local STATISTICS = { "mean", "min", "p50", "p90", "p95", "p99", "max" }
+local MAX_TAG_ROWS = 50
+
+local TITLES = {
+  ttft = "TTFT",
+  ttfa = "TTFA",
+  tpot = "TPOT",
+  itl = "ITL",
+  e2el = "E2EL",
+  ttft_due = "TTFT from due",
+  e2el_due = "E2EL from due",
+  cancelled_ttft = "TTFT of cancelled",
+  requests_per_s = "Requests/s",
+  output_tokens_per_s = "Output tokens/s",
+  input_tokens_per_s = "Input tokens/s",
+  total_tokens_per_s = "Input + output tokens/s",
+  peak_output_tokens_per_s = "Peak output tokens/s",
+  user_tokens_per_s = "Tokens/s per user",
+  goodput_per_s = "Goodput/s",
+  slo_attainment = "Within the SLO",
+  cost_per_m_output = "Cost per 1M output tokens",
+  cost_per_m_total = "Cost per 1M tokens",
+}
+
+local digest = {}
+
+---A figure's name as people write it: "TTFT p99" for ttft.p99.
+---@param name string
+---@return string
+function digest.title(name)
+  local base, rest = name:match("^([%w_]*)(.*)$")
+  if base == "custom" or base == "server" or base == "steady" then return name end
+  local title = TITLES[base] or base:gsub("_", " "):gsub("^%l", string.upper)
+  return title .. rest:gsub("^(%b{})", " %1"):gsub("%.(%a[%w.]*)$", " %1")
+end
+
+---A figure's value in a summary or in one of its groups.
+---@param group table
+---@param name string
+---@param bare? boolean leave "/s" out, where the heading has it
+---@return report.Cell
+function digest.cell(group, name, bare)
+  local figure = assert(figures.parse(name))
+  local value = figures.value(group, figure)
+  if not value then return { "-", figure = name } end
+  local base, statistic = name:match("^([%w_]+)%.(.*)$")
+  local distribution = base and group.metrics and (group.metrics[base .. "_ms"] or group.metrics[base])
+  local thin = false
+  for _, marked in ipairs(distribution and distribution.thin or {}) do
+    thin = thin or marked == statistic
+  end
+  local plain = bare and figure.unit ~= "ms" and figure.unit ~= "share"
+  return { plain and format.number(value) or format.figure(value, figure.unit), figure = name, thin = thin }
+end
+
+---The first thing to know about a run.
+---@param summary table
+---@return { tone: report.Tone, title: string, reasons: string[] }
+function digest.status(summary)
+  local reasons, requests, failed = {}, summary.requests, 0
+  for _, threshold in ipairs(summary.thresholds or {}) do
+    failed = failed + (threshold.pass and 0 or 1)
+  end
+  for _, reason in ipairs(summary.verdict.reasons or {}) do
+    reasons[#reasons + 1] = reason
+  end
+  reasons[#reasons + 1] = not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early") or nil
+  reasons[#reasons + 1] = summary.overloaded and "Overloaded: " .. (summary.overload_reason or "the backlog grew") or nil
+  local count, tone, title = #(summary.thresholds or {}), "good", "Valid run"
+  if requests.ok == 0 then
+    tone, title = "bad", "No request succeeded"
+  elseif not summary.verdict.valid then
+    tone, title = "bad", "INVALID: the client distorted these figures"
+  elseif failed > 0 then
+    tone, title = "bad", ("Valid run, %d of %d thresholds failed"):format(failed, count)
+  elseif not summary.complete then
+    tone, title = "warn", "Partial run"
+  elseif summary.overloaded then
+    tone, title = "warn", "Valid run, but the server was overloaded"
+  elseif count > 0 then
+    title = count == 1 and "Valid run, the threshold passed" or ("Valid run, all %d thresholds passed"):format(count)
+  elseif requests.failed > 0 then
+    tone, title = "warn", ("Valid run, %s of requests failed"):format(format.share(summary.error_rate))
+  end
+  return { tone = tone, title = title, reasons = reasons }
+end
+
+---@param requests table
+---@return string
+function digest.request_counts(requests)
+  local parts = { text.thousands(requests.ok) .. " ok" }
+  for _, outcome in ipairs({ "failed", "cancelled", "unsent" }) do
+    local count = requests[outcome] or 0
+    parts[#parts + 1] = count > 0 and text.thousands(count) .. " " .. outcome or nil
+  end
+  return table.concat(parts, ", ")
+end
+
+---The headline figures that this run has.
+---@param summary table
+---@return { name: string, note: string? }[]
+function digest.headline(summary)
+  local list, load, steady = {}, summary.load or {}, summary.steady or {}
+  local function add(name, note)
+    if figures.value(summary, name) then list[#list + 1] = { name = name, note = note } end
+  end
+  local function said(words, value)
+    return value and words:format(format.number(value))
+  end
+  local generates = (summary.tokens.output or 0) > 0
+  local tokens = generates and "output_tokens_per_s" or "input_tokens_per_s"
+  add("requests_per_s", said("%s/s asked", load.asked_per_s) or said("peak concurrency %s", summary.peak_concurrency))
+  add(tokens, said("%s in steady state", steady[tokens]))
+  for _, name in ipairs({ "ttft", "tpot", "e2el" }) do
+    add(name .. ".p99", "median " .. digest.cell(summary, name .. ".p50")[1])
+  end
+  add("error_rate", digest.request_counts(summary.requests))
+  add("goodput_per_s", summary.slo_attainment and format.share(summary.slo_attainment) .. " within the SLO")
+  if (summary.cache_hit_rate or 0) > 0 then add("cache_hit_rate", "of input tokens") end
+  add("cost_per_m_output", said("%s counting input too", summary.cost_per_m_total))
+  return list
+end
+
+---What was measured, as labelled facts.
+---@param summary table
+---@param run table
+---@return string[][]
+function digest.facts(summary, run)
+  local facts, targets = {}, run.scenario and run.scenario.targets or {}
+  for _, name in ipairs(text.sorted_keys(targets)) do
+    local target = targets[name]
+    local model = ((summary.targets or {})[name] or {}).model or target.model
+    local words = ("%s%s at %s"):format(model and model .. ", " or "", target.backend, target.url)
+    facts[#facts + 1] = { name == "default" and "Target" or name, words }
+  end
+  facts[#facts + 1] = summary.duration_s and { "Measured", units.duration(summary.duration_s) }
+  local started = tostring(run.started_at):match("^%d+%-%d+%-%d+T%d+:%d+")
+  facts[#facts + 1] = started and { "Started", started:gsub("T", " ") .. " UTC" }
+  return facts
+end
+
+---@param summary table
+---@return report.Table
+function digest.thresholds(summary)
+  local rows = {}
+  for i, threshold in ipairs(summary.thresholds or {}) do
+    rows[i] = {
+      { threshold.pass and "pass" or "FAIL", tone = threshold.pass and "good" or "bad" },
+      { threshold.text, code = true },
+      { threshold.note or "" },
+      { threshold.value and format.figure(threshold.value, threshold.unit) or "-" },
+      { threshold.limit and format.figure(threshold.limit, threshold.unit) or "-" },
+    }
+  end
+  local head = { { "Result", align = "left" }, { "Threshold", align = "prose" }, { "", align = "prose" } }
+  head[4], head[5] = { "Measured" }, { "Limit" }
+  return { head = head, rows = rows }
+end
+
+---One row for each distribution that has samples.
+---@param summary table
+---@param names string[] such as "ttft" or "custom.steps"
+---@return report.Table
+function digest.distributions(summary, names)
+  local head, rows = { { "", align = "prose" } }, {}
+  for i, statistic in ipairs(STATISTICS) do
+    head[i + 1] = { statistic }
+  end
+  head[#head + 1] = { "samples" }
+  for _, name in ipairs(names) do
+    local count = figures.parse(name .. ".count") and figures.value(summary, name .. ".count")
+    if count and count > 0 then
+      local row = { { digest.title(name), term = name } }
+      for i, statistic in ipairs(STATISTICS) do
+        row[i + 1] = digest.cell(summary, name .. "." .. statistic, true)
+      end
+      row[#row + 1] = { text.thousands(count) }
+      rows[#rows + 1] = row
+    end
+  end
+  return { head = head, rows = rows }
+end
+
+---The figures that tables of many groups or runs show, of those that any of them has.
+---@param groups table[]
+---@return string[]
+function digest.columns(groups)
+  local names = {}
+  -- stylua: ignore
+  for _, name in ipairs({
+    "requests_per_s", "output_tokens_per_s", "ttft.p50", "ttft.p99", "tpot.p50", "tpot.p99", "e2el.p99",
+    "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
+  }) do
+    for _, group in ipairs(groups) do
+      local value = figures.value(group, name)
+      if value and (value > 0 or name ~= "cache_hit_rate") then
+        names[#names + 1] = name
+        break
+      end
+    end
+  end
+  return names
+end
+
+---A tag's values in the order that a reader expects: stages as they ran, numbers by size.
+---@param summary table
+---@param key string
+---@return string[]
+function digest.tag_values(summary, key)
+  local values, place = text.sorted_keys(summary.by_tag[key]), {}
+  for i, value in ipairs(values) do
+    local number = tonumber(value)
+    place[value] = number and number == number and math.min(number, 1e14) or 1e15 + i
+  end
+  for _, stage in ipairs(key == "stage" and summary.load and summary.load.stages or {}) do
+    place[stage.name or ""] = stage.start_s
+  end
+  table.sort(values, function(a, b)
+    return place[a] < place[b] or place[a] == place[b] and a < b
+  end)
+  return values
+end
+
+---@param summary table
+---@param key string
+---@return report.Table
+---@return integer left_out values beyond the table's length
+function digest.by_tag(summary, key)
+  local values, groups = digest.tag_values(summary, key), {}
+  for i = 1, math.min(#values, MAX_TAG_ROWS) do
+    groups[i] = summary.by_tag[key][values[i]]
+  end
+  local head, rows, names = { { key, align = "prose" }, { "Sent" } }, {}, digest.columns(groups)
+  for _, name in ipairs(names) do
+    head[#head + 1] = { digest.title(name), term = name }
+  end
+  for i, group in ipairs(groups) do
+    rows[i] = { { values[i] }, { text.thousands(group.requests.sent) } }
+    for _, name in ipairs(names) do
+      local cell = digest.cell(group, name, true)
+      cell.figure = ("%s|%s|%s"):format(name, key, values[i])
+      table.insert(rows[i], cell)
+    end
+  end
+  return { head = head, rows = rows }, #values - #groups
+end
+
+---@param summary table
+---@return report.Table
+function digest.errors(summary)
+  local rows = {}
+  for _, cause in ipairs(summary.error_causes or {}) do
+    local kind = cause.status and cause.status ~= 200 and ("%s %s"):format(cause.kind, cause.status) or cause.kind
+    rows[#rows + 1] = { { kind }, { cause.message or "", code = true }, { text.thousands(cause.count) } }
+  end
+  for _, failure in ipairs(summary.session_failures or {}) do
+    rows[#rows + 1] = { { "session" }, { failure.message or "", code = true }, { text.thousands(failure.count) } }
+  end
+  return { head = { { "Kind", align = "left" }, { "Cause", align = "prose" }, { "Count" } }, rows = rows }
+end
+
+---@param summary table
+---@return report.Table
+function digest.baseline(summary)
+  local rows = {}
+  for i, entry in ipairs(summary.baseline and summary.baseline.figures or {}) do
+    rows[i] = {
+      { digest.title(entry.figure), term = entry.figure },
+      { entry.baseline and format.figure(entry.baseline, entry.unit) or "-" },
+      { entry.value and format.figure(entry.value, entry.unit) or "-" },
+      { entry.change and format.change(entry.change) or "-" },
+    }
+  end
+  return { head = { { "", align = "prose" }, { "Baseline" }, { "This run" }, { "Change" } }, rows = rows }
+end
+
+return digest

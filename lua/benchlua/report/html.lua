@@ -1,0 +1,60 @@
+-- Writes report.html: one file that needs no network.
+local collector = require("benchlua.report.collector")
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local log = require("benchlua.util.log")
+local paths = require("benchlua.util.paths")
+
+local html = {}
+
+---An observer that gathers a run's charts as its records pass by.
+html.collector = collector.new
+
+---@param dir string
+---@param page string
+local function save(dir, page)
+  local path = paths.join(dir, "report.html")
+  local ok, why = fs.write(path, page)
+  if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+end
+
+---@param dir string a run folder
+---@param summary table
+---@param run table run.json
+---@param gathered? report.Collector default: read from the folder
+function html.write(dir, summary, run, gathered)
+  save(dir, require("benchlua.report.page.run")(summary, run, gathered or collector.read({ dir })))
+end
+
+---The folders of a study's runs that are still there.
+---@param dir string
+---@param study table
+---@param side? string only those of this side
+---@return string[]
+local function run_folders(dir, study, side)
+  local folders = {}
+  for _, point in ipairs(study.points) do
+    if point.dir and (not side or point.side == side) then
+      local folder = point.dir:sub(1, 1) == "/" and point.dir or paths.join(dir, point.dir)
+      if fs.stat(folder) then
+        folders[#folders + 1] = folder
+      else
+        log.warn_once(folder, "%s is gone, so the report has only its summary", folder)
+      end
+    end
+  end
+  return folders
+end
+
+---@param dir string the study's folder
+---@param study table its summary
+---@param axes? { x: string?, y: string? } figures or varied names for the first chart
+function html.write_study(dir, study, axes)
+  local first = run_folders(dir, study)[1]
+  local run = first and require("benchlua.results.read").open(first).run
+  if not study.sides then return save(dir, require("benchlua.report.page.study")(study, run, axes or {})) end
+  local sides = { a = collector.read(run_folders(dir, study, "a")), b = collector.read(run_folders(dir, study, "b")) }
+  save(dir, require("benchlua.report.page.comparison")(study, run, sides))
+end
+
+return html

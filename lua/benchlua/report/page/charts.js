@@ -1,0 +1,312 @@
+// Draws the charts that the page describes in its JSON block (see chart.lua). It computes no figure.
+(() => {
+  const root = document.documentElement;
+  const { charts: specs, marks } = JSON.parse(document.getElementById("chart-data").textContent);
+  const colour = (name) => getComputedStyle(root).getPropertyValue(`--${name}`).trim();
+  const font = (size, weight = 400) => `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
+  let charts = [];
+  let zoom = null;
+
+  const number = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
+
+  function clock(seconds) {
+    const two = (part) => String(Math.floor(part)).padStart(2, "0");
+    const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}`;
+    return `${minutes}:${two(seconds % 60)}`;
+  }
+
+  function label(value, axis) {
+    if (axis.labels) return axis.labels[value] ?? "";
+    switch (axis.unit) {
+      case "ms":
+        return value >= 1000 ? `${number(value / 1000)} s` : `${number(value)} ms`;
+      case "time":
+        return timeSpan(axis) > 180 ? clock(Math.round(value)) : `${number(value)} s`;
+      case "share":
+        return `${number(value * 100)}%`;
+      case "change":
+        return `${value > 0 ? "+" : ""}${number(value * 100)}%`;
+      case "nines":
+        return `p${Number((100 - 100 / 10 ** value).toFixed(3))}`;
+      default:
+        return number(value);
+    }
+  }
+
+  const timeSpan = (axis) => (zoom ? zoom.max - zoom.min : axis.max);
+
+  // Round places for ticks where Chart.js's own would be odd or crowded; undefined leaves them to it.
+  function tickValues(axis, { min, max }) {
+    let values;
+    if (axis.labels) values = axis.labels.map((_, index) => index);
+    if (axis.unit === "nines") values = [0, Math.log10(2), 1, 2, 3, 4, 5];
+    if (axis.log) {
+      const steps = max / min > 300 ? [1] : [1, 2, 5];
+      values = Array.from({ length: 14 }, (_, power) => steps.map((step) => step * 10 ** (power - 4))).flat();
+    }
+    if (axis.unit === "time" && max - min > 180) {
+      const steps = [30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600];
+      const step = steps.find((size) => (max - min) / size <= 8) ?? 86400 * Math.ceil((max - min) / 8 / 86400);
+      values = Array.from({ length: 10 }, (_, index) => (Math.floor(min / step) + index) * step);
+    }
+    return values?.filter((value) => value >= min && value <= max);
+  }
+
+  function scale(axis, rules, key) {
+    const limits = rules.filter((rule) => key in rule).map((rule) => rule[key]);
+    return {
+      type: axis.log ? "logarithmic" : "linear",
+      min: axis.min,
+      max: axis.max,
+      ...(axis.unit === "time" ? zoom : null),
+      reverse: Boolean(axis.labels),
+      beginAtZero: !axis.log && axis.min === undefined,
+      suggestedMin: limits.length ? Math.min(...limits) : undefined,
+      suggestedMax: limits.length ? Math.max(...limits) : axis.least,
+      grace: axis.max === undefined && !axis.log ? "6%" : 0,
+      title: { display: Boolean(axis.title), text: axis.title },
+      grid: { color: colour("line"), drawBorder: false, tickLength: 0 },
+      ticks: {
+        display: !axis.bare,
+        padding: 6,
+        maxRotation: 0,
+        maxTicksLimit: axis.labels ? 99 : key === "x" ? 9 : 6,
+        autoSkip: !axis.labels,
+        includeBounds: false,
+        callback: (value) => label(value, axis),
+      },
+      afterBuildTicks(built) {
+        const values = tickValues(axis, built);
+        if (values?.length > 1) built.ticks = values.map((value) => ({ value }));
+      },
+      // Equal margins keep the time axes of a column of charts in line.
+      afterFit(built) {
+        if (key === "y") built.width = Math.max(built.width, 62);
+      },
+    };
+  }
+
+  function dataset(series, index) {
+    const ink = colour(series.colour);
+    const data = series.points.map(([x, y, name, shape]) => ({ x, y, name, shape }));
+    const alone = (at) => data[at - 1]?.y == null && data[at + 1]?.y == null;
+    const styles = {
+      line: { pointRadius: data.map((_, at) => (alone(at) ? 1.8 : 0)) },
+      dashed: { borderDash: [4, 3], borderWidth: 1.25, pointRadius: data.map((_, at) => (alone(at) ? 1.2 : 0)) },
+      bins: { stepped: "middle", fill: "origin", backgroundColor: `${ink}38`, borderWidth: 1.25 },
+      dots: { showLine: false, pointRadius: data.length > 300 ? 1.8 : 3, borderWidth: 0, backgroundColor: `${ink}99` },
+      bars: { borderWidth: series.width, pointHoverRadius: 0 },
+      halo: { borderWidth: 9, borderColor: `${ink}40`, backgroundColor: `${ink}40`, borderCapStyle: "round" },
+      points: {
+        pointRadius: data.map(({ shape }) => ({ invalid: 7, best: 8 })[shape] ?? 4),
+        pointHoverRadius: 7,
+        pointStyle: data.map(({ shape }) => ({ invalid: "crossRot", best: "rectRot" })[shape] ?? "circle"),
+        pointBorderColor: data.map(({ shape }) => (shape === "invalid" ? colour("red") : ink)),
+        pointBackgroundColor: data.map(({ shape }) => (shape === "failed" ? colour("card") : ink)),
+        pointBorderWidth: 2,
+      },
+    };
+    return {
+      label: series.label,
+      data,
+      order: series.style === "halo" ? 99 : index,
+      showLine: series.joined ?? true,
+      borderColor: ink,
+      backgroundColor: ink,
+      borderWidth: 1.75,
+      borderJoinStyle: "round",
+      pointRadius: 0,
+      clip: series.style === "points" ? 10 : 2,
+      ...styles[series.style],
+    };
+  }
+
+  function drawRule({ ctx, chartArea: area }, from, to, ink) {
+    ctx.strokeStyle = ink;
+    ctx.setLineDash([5, 4]);
+    ctx.beginPath();
+    ctx.moveTo(from.x ?? area.left, from.y ?? area.top);
+    ctx.lineTo(to.x ?? area.right, to.y ?? area.bottom);
+    ctx.stroke();
+  }
+
+  // Shades what was not measured, and names each stage where there is room.
+  function drawStages(chart) {
+    const { ctx, chartArea: area } = chart;
+    const pixel = (time) => Math.min(Math.max(chart.scales.x.getPixelForValue(time), area.left), area.right);
+    let free = 0;
+    for (const mark of marks) {
+      const [left, right] = [pixel(mark.from), pixel(mark.to)];
+      ctx.fillStyle = colour("band");
+      if (mark.shaded) ctx.fillRect(left, area.top, right - left, area.height);
+      if (left > area.left && left < area.right) drawRule(chart, { x: left }, { x: left }, colour("grey"));
+      if (left < free || left === right) continue;
+      ctx.fillStyle = colour("soft");
+      ctx.fillText(mark.label, left + 3, area.top - 4);
+      free = left + ctx.measureText(mark.label).width + 6;
+    }
+  }
+
+  function drawRules(chart, rules) {
+    const { ctx, chartArea: area, scales } = chart;
+    let offset = 5;
+    for (const rule of rules) {
+      const at = "x" in rule ? { x: scales.x.getPixelForValue(rule.x) } : { y: scales.y.getPixelForValue(rule.y) };
+      ctx.fillStyle = colour(rule.colour);
+      drawRule(chart, at, at, ctx.fillStyle);
+      const words = rule.label ?? "";
+      const width = ctx.measureText(words).width;
+      if ("x" in rule) {
+        const left = Math.min(Math.max(at.x - width / 2, offset), area.right - width);
+        ctx.fillText(words, left, area.top - 4);
+        offset = left + width + 8;
+      } else {
+        ctx.fillText(words, area.left + offset, at.y - 4);
+        offset += width + 12;
+      }
+    }
+  }
+
+  // Writes each point's name beside it, unless that would cover another name.
+  function drawNames(chart, spec) {
+    const { ctx } = chart;
+    const taken = [];
+    ctx.fillStyle = colour("soft");
+    spec.series.forEach((series, index) => {
+      if (series.style !== "points" || !chart.isDatasetVisible(index)) return;
+      chart.getDatasetMeta(index).data.forEach(({ x, y }, at) => {
+        const words = series.points[at][4];
+        if (!words) return;
+        const width = ctx.measureText(words).width;
+        const left = Math.min(x + 8, chart.width - width);
+        const covers = (box) => left < box.right + 3 && box.left < left + width + 3 && Math.abs(box.y - y) < 12;
+        if (taken.some(covers)) return;
+        taken.push({ left, right: left + width, y });
+        ctx.fillText(words, left, y - 7);
+      });
+    });
+  }
+
+  function overlays(spec) {
+    const layer = (paint) => (chart) => {
+      chart.ctx.save();
+      chart.ctx.font = font(11);
+      paint(chart);
+      chart.ctx.restore();
+    };
+    return {
+      id: "overlays",
+      // Room between the legend and the plot, for the names of stages and rules.
+      beforeInit({ legend }) {
+        const fit = legend.fit;
+        legend.fit = function () {
+          fit.call(this);
+          this.height += 10;
+        };
+      },
+      beforeDatasetsDraw: layer((chart) => {
+        if (spec.x.unit === "time") drawStages(chart);
+        drawRules(chart, spec.rules ?? []);
+      }),
+      afterDatasetsDraw: layer((chart) => drawNames(chart, spec)),
+    };
+  }
+
+  function draw(spec, index) {
+    const rules = spec.rules ?? [];
+    const curves = spec.series.every(({ style }) => ["line", "dashed", "bins"].includes(style));
+    const reading = ({ dataset: { label: name }, raw }) =>
+      spec.y.bare || spec.y.labels ? (name ?? "") : `${name ?? spec.y.title}: ${label(raw.y, spec.y)}`;
+    return new Chart(document.getElementById(`chart-${index + 1}`), {
+      type: "scatter",
+      data: { datasets: spec.series.map(dataset) },
+      plugins: [overlays(spec)],
+      options: {
+        animation: false,
+        parsing: false,
+        maintainAspectRatio: false,
+        devicePixelRatio: Math.max(window.devicePixelRatio, 2),
+        layout: { padding: { top: 6, right: 8 } },
+        interaction: { mode: "nearest", axis: curves ? "x" : "xy", intersect: false },
+        scales: { x: scale(spec.x, rules, "x"), y: scale(spec.y, rules, "y") },
+        plugins: {
+          legend: {
+            display: spec.series.filter((series) => series.label).length > 1,
+            align: "end",
+            labels: { boxWidth: 14, boxHeight: 3, padding: 8, filter: ({ text }) => Boolean(text) },
+          },
+          tooltip: {
+            filter: ({ datasetIndex, raw }) => spec.series[datasetIndex].style !== "halo" && raw.y !== null,
+            callbacks: {
+              title: ([item]) => (item ? [item.raw.name, label(item.raw.x, spec.x)].filter(Boolean) : ""),
+              label: reading,
+            },
+          },
+        },
+      },
+    });
+  }
+
+  function drawAll() {
+    for (const chart of charts) chart.destroy();
+    Chart.defaults.color = colour("soft");
+    Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11 });
+    charts = specs.map(draw);
+  }
+
+  // A chart with its title on an opaque ground, ready to paste anywhere.
+  function savePicture(index) {
+    const { canvas, currentDevicePixelRatio: ratio } = charts[index];
+    const picture = document.createElement("canvas");
+    [picture.width, picture.height] = [canvas.width + 32 * ratio, canvas.height + 48 * ratio];
+    const ctx = picture.getContext("2d");
+    ctx.fillStyle = colour("card");
+    ctx.fillRect(0, 0, picture.width, picture.height);
+    ctx.drawImage(canvas, 16 * ratio, 36 * ratio);
+    ctx.fillStyle = colour("ink");
+    ctx.font = font(14 * ratio, 600);
+    ctx.fillText(`${specs[index].title} · ${document.title}`, 16 * ratio, 26 * ratio, canvas.width);
+    const link = document.createElement("a");
+    link.download = `${specs[index].title.toLowerCase().replace(/[^a-z0-9]+/g, "-")}.png`;
+    link.href = picture.toDataURL();
+    link.click();
+  }
+
+  // Dragging across one chart over time zooms them all; a double click shows the whole run again.
+  function allowZoom(canvas, index) {
+    let start = null;
+    canvas.style.cursor = "crosshair";
+    canvas.addEventListener("mousedown", (event) => {
+      start = event.offsetX;
+    });
+    canvas.addEventListener("mouseup", (event) => {
+      const ends = [start, event.offsetX];
+      start = null;
+      if (ends[0] === null || Math.abs(ends[0] - ends[1]) < 8) return;
+      const times = ends.map((pixel) => charts[index].scales.x.getValueForPixel(pixel));
+      zoom = { min: Math.max(Math.min(...times), 0), max: Math.max(...times) };
+      drawAll();
+    });
+    canvas.addEventListener("dblclick", () => {
+      zoom = null;
+      drawAll();
+    });
+  }
+
+  specs.forEach((spec, index) => {
+    const canvas = document.getElementById(`chart-${index + 1}`);
+    const button = document.createElement("button");
+    button.textContent = "Save PNG";
+    button.addEventListener("click", () => savePicture(index));
+    canvas.closest("figure").querySelector("figcaption").append(button);
+    if (spec.x.unit === "time") allowZoom(canvas, index);
+  });
+  for (const name of ["beforeprint", "afterprint"]) {
+    window.addEventListener(name, () => {
+      root.classList.toggle("printing", name === "beforeprint");
+      drawAll();
+    });
+  }
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+  drawAll();
+})();

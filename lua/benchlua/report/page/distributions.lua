@@ -1,0 +1,95 @@
+-- The two views of a latency's distribution, for one run or for several laid over each other.
+local digest = require("benchlua.report.digest")
+
+local BINS = 48
+local STEPS_A_NINE = 20
+
+---@class report.Sample
+---@field label? string
+---@field colour string
+---@field histogram report.Histogram
+
+local distributions = {}
+
+distributions.NAMES = { "ttft", "tpot", "itl", "e2el" }
+
+---Edges that cover every sample: evenly spaced, or evenly in ratio where the range is wide.
+---@param samples report.Sample[]
+---@return number[] edges
+---@return boolean log
+local function edges_for(samples)
+  local low, high, count = math.huge, 0, 0
+  for _, sample in ipairs(samples) do
+    low, high = math.min(low, sample.histogram.min), math.max(high, sample.histogram.max)
+    count = math.max(count, sample.histogram.count)
+  end
+  low, high = math.max(low, 0.001) * 0.97, math.max(high, 0.001) * 1.03
+  local log, edges = high / low > 12, {}
+  local bins = math.min(math.max(math.floor(2 * math.sqrt(count)), 12), BINS)
+  for i = 0, bins do
+    edges[i + 1] = log and low * (high / low) ^ (i / bins) or low + (high - low) * i / bins
+  end
+  return edges, log
+end
+
+---@param samples report.Sample[]
+---@return report.Sample[]
+local function with_values(samples)
+  local kept = {}
+  for _, sample in ipairs(samples) do
+    kept[#kept + 1] = sample.histogram.count > 0 and sample or nil
+  end
+  return kept
+end
+
+---@param name string
+---@param samples report.Sample[]
+---@param rules? table[]
+---@return report.Chart?
+function distributions.histogram(name, samples, rules)
+  samples = with_values(samples)
+  if #samples == 0 then return nil end
+  local edges, log = edges_for(samples)
+  local series = {}
+  for i, sample in ipairs(samples) do
+    local shares = sample.histogram:shares(edges)
+    local points = { { edges[1] - (edges[2] - edges[1]) / 2, 0 } }
+    for bin, share in ipairs(shares) do
+      points[bin + 1] = { (edges[bin] + edges[bin + 1]) / 2, share }
+    end
+    points[#points + 1] = { edges[#edges] * 1.5 - edges[#edges - 1] / 2, 0 }
+    series[i] = { label = sample.label or "share of samples", colour = sample.colour, style = "bins", points = points }
+  end
+  return {
+    title = digest.title(name) .. " distribution",
+    x = { unit = "ms", log = log, min = edges[1], max = edges[#edges] },
+    y = { unit = "share" },
+    series = series,
+    rules = rules,
+  }
+end
+
+---Each further nine of the percentile gets the same width, as far as the samples reach.
+---@param name string
+---@param samples report.Sample[]
+---@param rules? table[]
+---@return report.Chart?
+function distributions.percentiles(name, samples, rules)
+  local series, widest = {}, 1
+  for i, sample in ipairs(with_values(samples)) do
+    local nines = math.min(math.max(math.log10(sample.histogram.count), 1), 5)
+    local fractions, points = {}, {}
+    for step = 0, math.floor(nines * STEPS_A_NINE) do
+      fractions[step + 1] = 1 - 10 ^ (-step / STEPS_A_NINE)
+    end
+    for step, value in ipairs(sample.histogram:quantiles(fractions)) do
+      points[step] = { (step - 1) / STEPS_A_NINE, value }
+    end
+    series[i] = { label = sample.label or digest.title(name), colour = sample.colour, style = "line", points = points }
+    widest = math.max(widest, points[#points][1])
+  end
+  local x = { unit = "nines", min = 0, max = widest }
+  return { title = digest.title(name) .. " by percentile", x = x, y = { unit = "ms" }, series = series, rules = rules }
+end
+
+return distributions

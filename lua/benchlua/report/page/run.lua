@@ -1,0 +1,192 @@
+-- The page of one run.
+local digest = require("benchlua.report.digest")
+local distributions = require("benchlua.report.page.distributions")
+local document = require("benchlua.report.page.document")
+local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.report.format")
+local markup = require("benchlua.report.markup")
+local over_time = require("benchlua.report.page.over_time")
+local reproduce = require("benchlua.report.page.reproduce")
+local text = require("benchlua.util.text")
+
+local h = markup.element
+
+local MAX_TAG_KEYS = 12
+local TOKEN_SOURCES = {
+  server = "Tokens are counted by the server.",
+  tokenizer = "Tokens are counted by the tokenizer, as the server gave no counts.",
+  estimate = "Token counts are estimates: the server gave none, and there was no tokenizer.",
+  mixed = "The server counted the tokens of only some replies; benchlua counted or estimated the rest.",
+}
+
+---@param page report.Document
+---@param cards report.Content[]
+---@param charts report.Chart[]
+---@return report.Content[] cards
+local function with_charts(page, cards, charts)
+  for _, chart in ipairs(charts) do
+    cards[table.maxn(cards) + 1] = page:chart(chart)
+  end
+  return cards
+end
+
+---@param page report.Document
+---@param summary table
+---@return report.Content
+local function opening(page, summary)
+  local tiles, warnings = {}, {}
+  for i, entry in ipairs(digest.headline(summary)) do
+    tiles[i] = h("div.card.tile", {
+      h("p.label", page:term(entry.name)),
+      h("p.value", page:cell(digest.cell(summary, entry.name, true))),
+      h("small", entry.note),
+    })
+  end
+  for i, warning in ipairs(summary.warnings or {}) do
+    warnings[i] = h("li", warning)
+  end
+  return {
+    page:verdict(digest.status(summary), page:table(digest.thresholds(summary))),
+    h("div.tiles", tiles),
+    warnings[1] and h("div.card.verdict.warn", { h("b", "Warnings"), h("ul", warnings) }),
+  }
+end
+
+---@param page report.Document
+---@param summary table
+---@param collector report.Collector
+local function latency_section(page, summary, collector)
+  local times, counts, charts = {}, {}, {}
+  for _, distribution in ipairs(figures.DISTRIBUTIONS) do
+    table.insert(distribution.unit == "ms" and times or counts, distribution.name)
+  end
+  for _, name in ipairs(distributions.NAMES) do
+    local samples, rules = { { colour = "blue", histogram = collector.latency[name] } }, {}
+    for _, percentile in ipairs({ "p50", "p99" }) do
+      local value = figures.value(summary, name .. "." .. percentile)
+      rules[#rules + 1] = value and { x = value, label = percentile .. " " .. format.figure(value, "ms"), colour = "soft" }
+    end
+    charts[#charts + 1] = distributions.histogram(name, samples, rules)
+    charts[#charts + 1] = distributions.percentiles(name, samples)
+  end
+  local per_chunk = summary.tokens.per_chunk or 1
+  local note = "Measured requests that succeeded."
+    .. (per_chunk > 1.1 and (" ITL is per chunk, of %s tokens on average."):format(format.number(per_chunk)) or "")
+  page:section("Latency", with_charts(page, {
+    page:card(nil, page:table(digest.distributions(summary, times)), note),
+    page:card("Tokens", page:table(digest.distributions(summary, counts)), TOKEN_SOURCES[summary.tokens.source]),
+  }, charts))
+end
+
+---@param collector report.Collector
+---@return report.Chart
+local function prompt_length_chart(collector)
+  local groups, series = {}, {}
+  for _, request in ipairs(collector.sample) do
+    if request.measured and request.outcome == "ok" and request.ttft_ms and request.input_tokens then
+      local cached = (request.cached_tokens or 0) * 2 > request.input_tokens
+      local label = (request.workload or "requests") .. (cached and ", mostly cached" or "")
+      groups[label] = groups[label] or {}
+      table.insert(groups[label], { request.input_tokens, request.ttft_ms, "request " .. tostring(request.index) })
+    end
+  end
+  for i, label in ipairs(text.sorted_keys(groups)) do
+    local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
+    series[i] = { label = label, colour = colour, style = "dots", points = groups[label] }
+  end
+  return {
+    title = "TTFT against prompt length",
+    note = "Each dot is a measured request." .. over_time.sample_note(collector),
+    wide = true,
+    x = { title = "input tokens" },
+    y = { unit = "ms" },
+    series = series,
+  }
+end
+
+---@param page report.Document
+---@param summary table
+local function tags_section(page, summary)
+  local cards = {}
+  for i, key in ipairs(text.sorted_keys(summary.by_tag or {})) do
+    if i > MAX_TAG_KEYS then break end
+    local rows, left_out = digest.by_tag(summary, key)
+    cards[i] = page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
+  end
+  page:section("By tag", cards)
+end
+
+---The figures that were scraped (`server`) or recorded by the scenario (`custom`).
+---@param page report.Document
+---@param title string
+---@param summary table
+---@param group "server"|"custom"
+---@param charts report.Chart[]
+local function gauges_section(page, title, summary, group, charts)
+  local names = {}
+  for i, name in ipairs(text.sorted_keys(summary[group] or {})) do
+    names[i] = group .. "." .. name
+  end
+  local cards = with_charts(page, {}, charts)
+  cards[#cards + 1] = page:card(nil, page:table(digest.distributions(summary, names)))
+  page:section(title, cards)
+end
+
+---@param page report.Document
+---@param summary table
+---@param pauses report.Chart?
+local function client_section(page, summary, pauses)
+  local client, load = summary.client or {}, summary.load or {}
+  local function bound(distribution)
+    if not (distribution and distribution.max) then return nil end
+    return ("p99 %s, at most %s"):format(format.figure(distribution.p99, "ms"), format.figure(distribution.max, "ms"))
+  end
+  local function shown(value, unit)
+    return value and format.figure(value, unit)
+  end
+  local facts = page:list({
+    { "Rate asked", shown(load.asked_per_s, "/s") },
+    { "Rate achieved", shown(load.achieved_per_s, "/s") },
+    { "Sent late by", bound(client.lag_ms) },
+    { "Timestamp error", bound(client.stamp_error_ms) },
+    { "Frames with harmed stamps", shown(client.harmed_frame_share, "share") },
+    { "Time that slots stood empty", shown(client.empty_slot_share, "share") },
+    { "Longest pause", shown(client.loop_gap_max_ms, "ms") },
+    { "CPU time", client.cpu_s and format.figure(client.cpu_s * 1000, "ms") },
+    { "Memory", client.rss_mb and format.number(client.rss_mb) .. " MB" },
+    { "Shards", (client.shards or 1) > 1 and client.shards },
+  })
+  if pauses then
+    pauses.title, pauses.y, pauses.series[1].label = "Longest pause of the wire thread", { unit = "ms" }, "pause"
+  end
+  page:section("Client", { h("figure.card", { h("h3", "How far the client can be trusted"), facts }), page:chart(pauses) })
+end
+
+---@param summary table
+---@param run table
+---@param collector report.Collector
+---@return string html
+return function(summary, run, collector)
+  local page, traffic = document.new(), collector.traffic:series()
+  local x = { unit = "time", min = 0, max = math.max(#traffic.sent, 1) * traffic.width_s }
+  local top = opening(page, summary)
+  page.marks = over_time.marks(summary, x.max)
+  page:section("Against the baseline", { page:card(nil, page:table(digest.baseline(summary))) })
+  latency_section(page, summary, collector)
+  page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x)))
+  gauges_section(page, "Server", summary, "server", over_time.gauges(collector.gauges, "server", x))
+  page:section("Requests", with_charts(page, {}, { over_time.timeline(collector, x), prompt_length_chart(collector) }))
+  tags_section(page, summary)
+  gauges_section(page, "Recorded values", summary, "custom", over_time.gauges(collector.gauges, "custom", x))
+  page:section("Errors", { page:card(nil, page:table(digest.errors(summary))) })
+  client_section(page, summary, over_time.gauges(collector.gauges, "client", x)[1])
+  reproduce.section(page, run, true)
+  return page:render({
+    kind = "run",
+    name = summary.name or run.name or "run",
+    mock = summary.mock,
+    facts = digest.facts(summary, run),
+    top = top,
+    version = (run.versions or {}).benchlua,
+  })
+end

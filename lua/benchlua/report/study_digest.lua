@@ -1,0 +1,170 @@
+-- What a study's summary says, as plain tables that both the page and the Markdown export lay out.
+local digest = require("benchlua.report.digest")
+local format = require("benchlua.report.format")
+local text = require("benchlua.util.text")
+
+local VERDICT_TONES = { regression = "bad", improvement = "good", different = "warn", unclear = "warn" }
+
+local study_digest = {}
+
+---@param study table
+---@return { tone: report.Tone, title: string, reasons: string[] }
+function study_digest.status(study)
+  local tone, reasons, invalid, failed = "good", {}, 0, 0
+  for _, point in ipairs(study.points) do
+    invalid = invalid + (point.summary.verdict.valid and 0 or 1)
+    failed = failed + (point.pass == false and 1 or 0)
+  end
+  if not study.complete then reasons[1] = "Partial: the study ended early. These are its finished runs." end
+  if invalid > 0 then
+    reasons[#reasons + 1] = ("%d of %d runs are INVALID: the client distorted them."):format(invalid, #study.points)
+  end
+  if study.method == "bootstrap" then
+    reasons[#reasons + 1] = "Weaker evidence: with one run a side, the intervals miss run-to-run variation."
+  end
+  local bad = study.best and study.best.value == nil
+  for _, difference in ipairs(study.differences or {}) do
+    bad = bad or difference.verdict == "regression"
+  end
+  if bad then
+    tone = "bad"
+  elseif invalid > 0 or not study.complete then
+    tone = "warn"
+  elseif failed > 0 and not study.best then
+    tone = "plain"
+  end
+  local title = (study.conclusion or study.kind):gsub("^%l+%f[ ]", function(word)
+    return word:sub(1, 1):upper() .. word:sub(2)
+  end)
+  return { tone = tone, title = title, reasons = reasons }
+end
+
+---@param value any
+---@return string
+function study_digest.value(value)
+  return type(value) == "number" and ("%.6g"):format(value) or tostring(value)
+end
+
+---@param params table<string, any>
+---@param names string[]
+---@return string such as "rate=4, context=1024"
+function study_digest.label(params, names)
+  local parts = {}
+  for _, name in ipairs(names) do
+    parts[#parts + 1] = params[name] ~= nil and name .. "=" .. study_digest.value(params[name]) or nil
+  end
+  return table.concat(parts, ", ")
+end
+
+---@param point table
+---@return report.Cell
+local function result_of(point)
+  local summary = point.summary
+  if not summary.verdict.valid then return { "INVALID", tone = "bad" } end
+  if summary.overloaded then return { "overloaded", tone = "warn" } end
+  if point.pass == false then return { "FAIL", tone = "bad" } end
+  if not summary.complete then return { "partial", tone = "warn" } end
+  return { #(summary.thresholds or {}) > 0 and "pass" or "valid", tone = "good" }
+end
+
+---@param study table
+---@return report.Table
+function study_digest.points(study)
+  local head, rows, summaries = { { "Run", align = "left" } }, {}, {}
+  for i, point in ipairs(study.points) do
+    summaries[i] = point.summary
+  end
+  local names = digest.columns(summaries)
+  for _, name in ipairs(study.over or {}) do
+    head[#head + 1] = { name }
+  end
+  for _, name in ipairs(names) do
+    head[#head + 1] = { digest.title(name), term = name }
+  end
+  head[#head + 1] = { "Result" }
+  for i, point in ipairs(study.points) do
+    local title = point.side and ("%s %s"):format(point.side:upper(), point.pair or "") or tostring(i)
+    local row = { { title .. (point.confirms and " (confirms)" or ""), link = point.dir and point.dir .. "/report.html" } }
+    for _, name in ipairs(study.over or {}) do
+      row[#row + 1] = { study_digest.value((point.params or {})[name]) }
+    end
+    for _, name in ipairs(names) do
+      row[#row + 1] = digest.cell(point.summary, name, true)
+      row[#row].figure = ("%s|%d"):format(name, i)
+    end
+    row[#row + 1] = result_of(point)
+    rows[i] = row
+  end
+  return { head = head, rows = rows }
+end
+
+---Why each run that did not pass did not.
+---@param study table
+---@return report.Table
+function study_digest.failures(study)
+  local rows = {}
+  for i, point in ipairs(study.points) do
+    if point.pass == false and point.why then
+      rows[#rows + 1] = { { tostring(i) }, { study_digest.label(point.params or {}, study.over or {}) }, { point.why } }
+    end
+  end
+  local head = { { "Run", align = "left" }, { "", align = "left" }, { "Why it did not pass", align = "prose" } }
+  return { head = head, rows = rows }
+end
+
+---@param value number?
+---@param unit string
+---@return report.Cell
+local function measured(value, unit)
+  return { value and format.figure(value, unit) or "-" }
+end
+
+---@param study table
+---@return report.Table
+function study_digest.spread(study)
+  local rows = {}
+  for i, entry in ipairs(study.spread or {}) do
+    local function range(low, high)
+      return { low and high and measured(low, entry.unit)[1] .. " to " .. measured(high, entry.unit)[1] or "-" }
+    end
+    rows[i] = {
+      { digest.title(entry.figure), term = entry.figure },
+      { study_digest.label(entry.params or {}, study.over or {}) },
+      measured(entry.mean, entry.unit),
+      range(entry.low, entry.high),
+      range(entry.min, entry.max),
+      { text.thousands(entry.runs) },
+    }
+  end
+  local head = { { "", align = "left" }, { "", align = "prose" }, { "Mean" }, { "95% interval" }, { "Range" }, { "Runs" } }
+  return { head = head, rows = rows }
+end
+
+---@param difference table
+---@return report.Tone
+function study_digest.tone(difference)
+  return VERDICT_TONES[difference.verdict] or "plain"
+end
+
+---@param study table
+---@return report.Table
+function study_digest.differences(study)
+  local rows = {}
+  for i, difference in ipairs(study.differences or {}) do
+    local bounded = difference.low and difference.high
+    rows[i] = {
+      { digest.title(difference.figure), term = difference.figure },
+      { difference.note or "" },
+      measured(difference.a, difference.unit),
+      measured(difference.b, difference.unit),
+      { difference.change and format.change(difference.change) or "-", figure = "change|" .. difference.figure },
+      { bounded and format.change(difference.low) .. " to " .. format.change(difference.high) or "-" },
+      { difference.verdict, tone = study_digest.tone(difference) },
+    }
+  end
+  local head = { { "", align = "left" }, { "", align = "prose" }, { "A" }, { "B" }, { "B against A" } }
+  head[6], head[7] = { "95% interval" }, { "Verdict" }
+  return { head = head, rows = rows }
+end
+
+return study_digest

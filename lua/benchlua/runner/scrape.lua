@@ -1,0 +1,173 @@
+-- Scrapes Prometheus endpoints during a run, one background task each, and reports `server` events.
+-- Nothing here can fail a run: a scrape that goes wrong is a warning.
+local log = require("benchlua.util.log")
+local server_figures = require("benchlua.metrics.server_figures")
+local server_readings = require("benchlua.metrics.server_readings")
+local text = require("benchlua.util.text")
+
+-- A target's own endpoint is a guess. One that cannot be reached this often, and never was, is dropped.
+local GUESS_ATTEMPTS = 3
+
+---@class ScrapeHost what the runner lends
+---@field targets table<string, table>
+---@field scrape ScrapeSettings|false
+---@field thresholds? string[]
+---@field spawn fun(task: function)
+---@field sleep fun(seconds: number)
+---@field now fun(): number seconds from the start of load
+---@field http fun(request: table): table?, string?
+---@field event fun(event: table)
+
+---@class ScrapeSource
+---@field name string
+---@field request table
+---@field guessed boolean nobody asked for it
+---@field readings ServerReadings
+---@field answered? boolean
+---@field failures integer
+
+---@param url string
+---@return string origin scheme, host and port
+local function origin_of(url)
+  local scheme, authority = url:lower():match("^(%a+)://([^/?#]*)")
+  authority = (authority or ""):gsub("^.*@", "")
+  local default_port = scheme == "https" and ":443" or ":80"
+  return ("%s://%s%s"):format(scheme, authority, authority:find(":%d+$") and "" or default_port)
+end
+
+---The `server.NAME` figures that thresholds name.
+---@param thresholds string[]
+---@return string[]
+local function names_in(thresholds)
+  local names = {}
+  for _, threshold in ipairs(thresholds) do
+    names[#names + 1] = threshold:match("^%s*server%.([%w_:]+)")
+  end
+  return names
+end
+
+---The endpoints that were asked for, then each other server's own. A target's credentials go only to
+---that target's scheme, host and port.
+---@param host ScrapeHost
+---@param names string[]
+---@return ScrapeSource[]
+local function list_sources(host, names)
+  local sources, covered, target_at = {}, {}, {}
+  local target_names = text.sorted_keys(host.targets)
+  for _, name in ipairs(target_names) do
+    local origin = origin_of(host.targets[name].url)
+    target_at[origin] = target_at[origin] or host.targets[name]
+  end
+  local function add(name, request, guessed)
+    local readings = server_readings.new(names, not guessed)
+    sources[#sources + 1] = { name = name, request = request, guessed = guessed, readings = readings, failures = 0 }
+  end
+  for _, name in ipairs(text.sorted_keys(host.scrape.endpoints)) do
+    local endpoint = host.scrape.endpoints[name]
+    local origin = origin_of(endpoint.url)
+    add(name, { url = endpoint.url, headers = endpoint.headers, target = target_at[origin] }, false)
+    covered[origin .. endpoint.url:match("^%a+://[^/?#]*([^?#]*)")] = true
+  end
+  for _, name in ipairs(host.scrape.targets and target_names or {}) do
+    local target = host.targets[name]
+    local path = target.backend.metrics_path
+    local place = path and origin_of(target.url) .. target.url:match("^%a+://[^/?#]*([^?#]*)"):gsub("/+$", ""):gsub("/v1$", "") .. path
+    if place and not covered[place] and not host.scrape.endpoints[name] then
+      covered[place] = true
+      add(name, { target = target, path = path }, true)
+    end
+  end
+  return sources
+end
+
+---@class Scraper
+---@field private host ScrapeHost
+---@field private awaited table<string, true> figures that thresholds name and no endpoint has given
+---@field private finished? boolean
+local Scraper = {}
+Scraper.__index = Scraper
+
+---@private
+---@param message string
+function Scraper:warn(message)
+  log.warn("%s", message)
+  self.host.event({ type = "warning", at_s = self.host.now(), message = message })
+end
+
+---Scrapes once.
+---@private
+---@param source ScrapeSource
+---@return boolean again whether the source is worth another try
+function Scraper:visit(source)
+  local response, why = self.host.http(source.request)
+  if self.finished then return false end
+  local at_s, values = self.host.now(), nil
+  if response and response.status == 200 then
+    values, why = source.readings:take(response.body or "", at_s)
+  elseif response then
+    why = ("HTTP %s"):format(response.status)
+  end
+  if values then
+    source.answered = true
+    for name in pairs(values) do
+      self.awaited[name] = nil
+    end
+    if next(values) then self.host.event({ type = "server", at_s = at_s, source = source.name, values = values }) end
+    return true
+  end
+  source.failures = source.failures + 1
+  if source.guessed and not source.answered then
+    local busy = not response or response.status == 429 or response.status == 503
+    return busy and source.failures < GUESS_ATTEMPTS
+  end
+  if not source.warned then
+    source.warned = true
+    self:warn(("scraping %s failed: %s. The run goes on; its server figures will have gaps"):format(source.name, why))
+  end
+  return true
+end
+
+---@private
+---@param source ScrapeSource
+function Scraper:follow(source)
+  local host = self.host
+  while not self.finished do
+    local started_s = host.now()
+    if not self:visit(source) then return end
+    -- A slow endpoint gets a rest, however long it took.
+    host.sleep(math.max(started_s + host.scrape.every - host.now(), host.scrape.every / 2))
+  end
+end
+
+---Stops scraping. Call it after the last reply.
+function Scraper:finish()
+  self.finished = true
+  for _, name in ipairs(text.sorted_keys(self.awaited)) do
+    local nearest = not server_figures.by_name[name] and text.nearest(name, text.sorted_keys(server_figures.by_name))
+    local cure = nearest and ("did you mean server.%s?"):format(nearest)
+      or "turn the server's metrics on (llama-server --metrics, SGLang --enable-metrics), or add --scrape URL"
+    self:warn(("no endpoint reported server.%s, which a threshold names: %s"):format(name, cure))
+  end
+end
+
+local scrape = {}
+
+---@param host ScrapeHost
+---@return Scraper
+function scrape.start(host)
+  local scraper = setmetatable({ host = host, awaited = {} }, Scraper)
+  local names = names_in(host.thresholds or {})
+  for _, name in ipairs(names) do
+    scraper.awaited[name] = true
+  end
+  if not host.scrape then return scraper end
+  for _, name in ipairs(host.scrape.metrics) do
+    names[#names + 1] = name
+  end
+  for _, source in ipairs(list_sources(host, names)) do
+    host.spawn(function() scraper:follow(source) end)
+  end
+  return scraper
+end
+
+return scrape
