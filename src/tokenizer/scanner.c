@@ -1,0 +1,137 @@
+#include "tokenizer/scanner.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t line_number(const Scanner *scanner) {
+  size_t line = 1;
+  for (size_t at = 0; at < scanner->at; at++) line += scanner->text.data[at] == '\n';
+  return line;
+}
+
+bool scanner_fail(Scanner *scanner, const char *expected) {
+  if (scanner->fault->failed) return false;
+  if (scanner->at >= scanner->text.size) {
+    return fault_set(scanner->fault, "the file is cut short at line %zu", line_number(scanner));
+  }
+  return fault_set(scanner->fault, "line %zu: expected %s", line_number(scanner), expected);
+}
+
+char scanner_peek(Scanner *scanner) {
+  const char *data = scanner->text.data;
+  size_t at = scanner->at, size = scanner->text.size;
+  while (at < size && (data[at] == ' ' || data[at] == '\n' || data[at] == '\r' || data[at] == '\t'))
+    at++;
+  scanner->at = at;
+  return at < size ? data[at] : '\0';
+}
+
+bool scanner_expect(Scanner *scanner, char mark) {
+  if (scanner_peek(scanner) != mark) return scanner_fail(scanner, (char[]){'\'', mark, '\'', 0});
+  scanner->at++;
+  return true;
+}
+
+bool scanner_next(Scanner *scanner, char open, size_t index) {
+  if (scanner->fault->failed || (index == 0 && !scanner_expect(scanner, open))) return false;
+  if (scanner_peek(scanner) != (open == '[' ? ']' : '}')) {
+    return index == 0 || scanner_expect(scanner, ',');
+  }
+  scanner->at++;
+  return false;
+}
+
+static bool take(Scanner *scanner, const char *word) {
+  Text rest = text_slice(scanner->text, scanner->at, scanner->text.size);
+  if (!text_starts_with(rest, (Text){word, strlen(word)})) return false;
+  scanner->at += strlen(word);
+  return true;
+}
+
+/* The four hex digits of a \u escape, or -1. */
+static int32_t read_code_unit(Scanner *scanner) {
+  char digits[5] = {0};
+  if (scanner->text.size - scanner->at < 4) return -1;
+  memcpy(digits, scanner->text.data + scanner->at, 4);
+  if (strspn(digits, "0123456789abcdefABCDEF") != 4) return -1;
+  scanner->at += 4;
+  return (int32_t)strtol(digits, NULL, 16);
+}
+
+static bool read_escape(Scanner *scanner, Buffer *out) {
+  static const char NAMES[] = "\"\\/bfnrt", VALUES[] = "\"\\/\b\f\n\r\t";
+  if (take(scanner, "\\u")) {
+    int32_t code = read_code_unit(scanner);
+    if (code >= 0xD800 && code < 0xDC00 && take(scanner, "\\u")) {
+      int32_t low = read_code_unit(scanner);
+      if (low >= 0xDC00 && low < 0xE000) code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00;
+    }
+    if (code < 0 || (code >= 0xD800 && code < 0xE000)) return false;
+    unicode_append(out, code);
+    return true;
+  }
+  if (!take(scanner, "\\") || scanner->at == scanner->text.size) return false;
+  const char *name = memchr(NAMES, scanner->text.data[scanner->at], sizeof NAMES - 1);
+  if (!name) return false;
+  buffer_append(out, &VALUES[name - NAMES], 1);
+  scanner->at++;
+  return true;
+}
+
+bool scanner_string(Scanner *scanner, Buffer *out) {
+  if (scanner_peek(scanner) != '"') return scanner_fail(scanner, "a string");
+  const char *data = scanner->text.data;
+  size_t size = scanner->text.size;
+  scanner->at++;
+  do {
+    size_t end = scanner->at;
+    while (end < size && data[end] != '"' && data[end] != '\\' && (uint8_t)data[end] >= ' ') end++;
+    buffer_append(out, data + scanner->at, end - scanner->at);
+    scanner->at = end;
+    if (take(scanner, "\"")) return true;
+  } while (read_escape(scanner, out));
+  return scanner_fail(scanner, "a closing quote or a valid escape");
+}
+
+bool scanner_key(Scanner *scanner, Buffer *out) {
+  return scanner_string(scanner, out) && scanner_expect(scanner, ':');
+}
+
+static bool at_digit(const Scanner *scanner) {
+  return scanner->at < scanner->text.size && scanner->text.data[scanner->at] >= '0' &&
+         scanner->text.data[scanner->at] <= '9';
+}
+
+bool scanner_whole_number(Scanner *scanner, uint32_t limit, uint32_t *number) {
+  scanner_peek(scanner);
+  uint64_t value = at_digit(scanner) ? 0 : limit;
+  while (value < limit && at_digit(scanner)) {
+    value = value * 10 + (uint64_t)(scanner->text.data[scanner->at++] - '0');
+  }
+  *number = (uint32_t)value;
+  if (value < limit) return true;
+  char expected[48];
+  snprintf(expected, sizeof expected, "a whole number under %u", limit);
+  return scanner_fail(scanner, expected);
+}
+
+bool scanner_real_number(Scanner *scanner, double *number) {
+  scanner_peek(scanner);
+  char digits[64] = {0}, *end;
+  size_t left = scanner->text.size - scanner->at;
+  memcpy(digits, scanner->text.data + scanner->at, left < sizeof digits ? left : sizeof digits - 1);
+  *number = strtod(digits, &end);
+  scanner->at += (size_t)(end - digits);
+  return (end > digits && isfinite(*number)) || scanner_fail(scanner, "a number");
+}
+
+json_t *scanner_tree(Scanner *scanner) {
+  json_error_t error;
+  json_t *tree = json_loadb(scanner->text.data + scanner->at, scanner->text.size - scanner->at,
+                            JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &error);
+  if (error.position > 0) scanner->at += (size_t)error.position;
+  if (!tree) scanner_fail(scanner, "valid JSON");
+  return tree;
+}
