@@ -136,12 +136,13 @@ function Meter:asked_per_s()
   return asked > 0 and ratio(asked, span.last_s - span.first_s) or nil
 end
 
+---@param shards integer how many share the asked rate, if these records are one shard's
 ---@return table
-function Meter:describe()
+function Meter:describe(shards)
   local scheduled = self.scheduled.count > 0
   return load_shape({
     scheduled = scheduled,
-    asked_per_s = self:asked_per_s(),
+    asked_per_s = ratio(self:asked_per_s(), shards),
     planned_per_s = rate_of(self.scheduled),
     achieved_per_s = rate_of(self.sends[scheduled]),
     stages = json.array({ unpack(self.stages) }),

@@ -27,7 +27,7 @@ local summary_shape = json.shape({
   "thresholds", "warnings", "requests", "error_rate", "error_causes", "start_s", "duration_s", "load",
   "tokens", "cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
   "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",
-  "by_tag", "selections", "client", "targets", "baseline",
+  "by_tag", "selections", "client", "targets", "baseline", "workload_hash",
 })
 local change_shape = json.shape({ "figure", "unit", "better", "value", "baseline", "change" })
 
@@ -161,14 +161,14 @@ function M.build(reducer)
   summary.incomplete_reason = not ending.complete and (ending.reason or "the run ended early") or nil
   summary.start_s = summary.duration_s and all.first_due_s
   summary.tokens.input_drift = reducer.warnings:input_drift()
-  summary.load = reducer.load:describe()
+  summary.load = reducer.load:describe(run.shard and run.shard.count or 1)
   summary.steady = reducer.load:steady(all, summary.metrics.e2el_ms)
   summary.peak_concurrency = reducer.load.in_flight:peak()
   summary.error_causes = reducer.errors:describe()
   summary.session_failures = reducer.session_failures:describe()
   summary.by_tag, summary.selections = describe_tags(reducer), describe_selections(reducer)
   summary.client = reducer.client:describe(reducer.percents, all.first_due_s, summary.duration_s)
-  summary.targets = reducer.targets
+  summary.targets, summary.workload_hash = reducer.targets, run.workload_hash
   summary.baseline = describe_baseline(summary, run)
   add_costs(summary, run.scenario and run.scenario.cost_per_hour)
   add_judgements(reducer, summary)

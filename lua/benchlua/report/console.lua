@@ -1,0 +1,221 @@
+-- A run's summary for a terminal of 80 columns. What decides the run comes last, nearest the prompt.
+local format = require("benchlua.metrics.format")
+local layout = require("benchlua.report.layout")
+local tables = require("benchlua.report.console_tables")
+local text = require("benchlua.util.text")
+local units = require("benchlua.util.units")
+
+local M = {}
+
+local MAX_CAUSES = 8
+local TOKEN_SOURCES = {
+  server = "counted by the server",
+  tokenizer = "counted with the tokenizer",
+  estimate = "ESTIMATED",
+  mixed = "counted partly by the server and partly here",
+}
+
+---A labelled line, built from the parts that apply.
+---@class Line
+---@field label string
+---@field [integer] string
+local Line = {}
+Line.__index = Line
+
+---@param label string
+---@return Line
+local function line(label)
+  return setmetatable({ label = label }, Line)
+end
+
+---@param condition any the part is left out if this is nil, false or 0
+---@param template string
+---@param ... any
+---@return Line
+function Line:add(condition, template, ...)
+  if condition and condition ~= 0 then self[#self + 1] = template:format(...) end
+  return self
+end
+
+---@param lines Line[]
+---@return string
+local function render(lines)
+  local rendered = {}
+  for _, parts in ipairs(lines) do
+    if #parts > 0 then
+      rendered[#rendered + 1] = layout.paragraph(("%-12s"):format(parts.label), table.concat(parts, ", "))
+    end
+  end
+  return table.concat(rendered, "\n")
+end
+
+---@param summary table
+---@param run table
+---@return string
+local function heading(summary, run)
+  local shards = run.shards and format.plural(run.shards.count, "shard")
+    or run.shard and ("shard %d of %d alone"):format(run.shard.index, run.shard.count)
+  local lines = { line("Run"):add(summary.name, "%s", summary.name):add(shards, "%s", shards) }
+  lines[1]:add(summary.mock, "on the MOCK, a simulated server: these are no real model's figures")
+  local targets = run.scenario and run.scenario.targets or {}
+  for i, name in ipairs(text.sorted_keys(targets)) do
+    local target, found = targets[name], summary.targets and summary.targets[name] or {}
+    local model = found.model or target.model
+    lines[i + 1] = line(i == 1 and "Target" or "")
+      :add(true, "%s%s", name == "default" and "" or name .. ": ", target.url)
+      :add(target.backend, "%s", target.backend)
+      :add(model, "model %s", model)
+      :add(target.proxy, "through the proxy %s", target.proxy)
+  end
+  return render(lines)
+end
+
+---@param summary table
+---@return Line
+local function load_line(summary)
+  local load, parts = summary.load, line("Load")
+  local planned = load.planned_per_s
+  -- Random arrivals seldom average the asked rate exactly, and that is no fault of the sending.
+  local drawn = planned and (not load.asked_per_s or math.abs(planned / load.asked_per_s - 1) > 0.005)
+  return parts
+    :add(load.asked_per_s, "asked %s", format.figure(load.asked_per_s, "/s"))
+    :add(drawn, "scheduled %s", format.figure(planned, "/s"))
+    :add(not load.scheduled, "no set rate")
+    :add(load.achieved_per_s, "achieved %s", format.figure(load.achieved_per_s, "/s"))
+    :add(true, "at most %s in flight", format.count(summary.peak_concurrency))
+end
+
+---@param summary table
+---@return Line[]
+local function count_lines(summary)
+  local requests, sessions = summary.requests, summary.sessions or {}
+  local lasted = summary.duration_s and " in " .. units.duration(summary.duration_s) or ""
+  return {
+    line("Requests")
+      :add(true, "%s sent%s: %s ok", format.count(requests.sent), lasted, format.count(requests.ok))
+      :add(true, "%s failed%s", format.count(requests.failed), requests.failed > 0 and " (" .. format.share(summary.error_rate) .. ")" or "")
+      :add(requests.cancelled, "%s cancelled", format.count(requests.cancelled))
+      :add(requests.unsent, "and %s more unsent", format.count(requests.unsent)),
+    line("Sessions")
+      :add(sessions.started, "%s started: %s ok", format.count(sessions.started), format.count(sessions.ok))
+      :add(sessions.started, "%s failed", format.count(sessions.failed))
+      :add(sessions.cancelled, "%s cancelled", format.count(sessions.cancelled)),
+    load_line(summary),
+  }
+end
+
+---@param summary table
+---@return Line[]
+local function rate_lines(summary)
+  local tokens, rates, steady = summary.tokens, summary.throughput, summary.steady or {}
+  local generates = tokens.output > 0
+  local source = TOKEN_SOURCES[tokens.source]
+  local drift = tokens.input_drift or 0
+  local off = math.abs(drift) >= 0.0005 and (" (%s against asked)"):format(format.change(drift)) or ""
+  local peak = format.number(rates.peak_output_tokens_per_s)
+  return {
+    line("Tokens")
+      :add(true, "%s in%s", format.count(tokens.input), off)
+      :add(tokens.cached, "%s cached", format.share(summary.cache_hit_rate))
+      :add(generates, "%s out", format.count(tokens.output))
+      :add(tokens.reasoning, "%s of them reasoning", format.count(tokens.reasoning))
+      :add(source, "%s", source),
+    line("Throughput")
+      :add(true, "%s requests/s", format.number(rates.requests_per_s))
+      :add(generates, "%s output tokens/s (peak %s)", format.number(rates.output_tokens_per_s), peak)
+      :add(not generates, "%s input tokens/s", format.number(rates.input_tokens_per_s)),
+    line("  steady")
+      :add(steady.duration_s, "%s requests/s", format.number(steady.requests_per_s))
+      :add(steady.duration_s and generates, "%s output tokens/s", format.number(steady.output_tokens_per_s)),
+    line("Goodput")
+      :add(summary.slo_attainment ~= nil, "%s requests/s", format.number(rates.goodput_per_s))
+      :add(summary.slo_attainment ~= nil, "%s met the slo", format.share(summary.slo_attainment)),
+    line("Cost")
+      :add(summary.cost_per_m_output, "%s a million output tokens", format.number(summary.cost_per_m_output))
+      :add(summary.cost_per_m_total, "%s a million in and out", format.number(summary.cost_per_m_total)),
+  }
+end
+
+---@param summary table
+---@return string
+local function totals(summary)
+  local lines = count_lines(summary)
+  for _, parts in ipairs(summary.requests.ok > 0 and rate_lines(summary) or {}) do
+    lines[#lines + 1] = parts
+  end
+  return render(lines)
+end
+
+---@param title string
+---@param causes Cause[]
+---@return string
+local function failures(title, causes)
+  if #causes == 0 then return "" end
+  local lines, width = { title }, #format.count(causes[1].count)
+  for i = 1, math.min(#causes, MAX_CAUSES) do
+    local cause = causes[i]
+    local status = cause.kind == "http" and cause.status and " " .. cause.status or ""
+    local message = text.clip(cause.message:gsub("^HTTP %d+:? *", ""), 400)
+    local count = ("  %" .. width .. "s x "):format(format.count(cause.count))
+    lines[#lines + 1] = layout.paragraph(count, (cause.kind and cause.kind .. status .. ": " or "") .. message)
+    if cause.tail and (cause.kind == "truncated" or cause.kind == "malformed") then
+      local tail = #cause.tail > 48 and "..." .. cause.tail:sub(-48):gsub("^[\128-\191]+", "") or cause.tail
+      lines[#lines + 1] = (" "):rep(#count) .. layout.fit("last bytes: " .. tail, layout.WIDTH - #count)
+    end
+  end
+  if #causes > MAX_CAUSES then lines[#lines + 1] = ("  ... and %d more in summary.json"):format(#causes - MAX_CAUSES) end
+  return table.concat(lines, "\n")
+end
+
+---@param summary table
+---@return string
+local function judgement(summary)
+  local lines, lag, stamps = {}, summary.client.lag_ms, summary.client.stamp_error_ms
+  local function say(label, sentence)
+    lines[#lines + 1] = line(label):add(true, "%s", sentence)
+  end
+  local function bounds(samples)
+    return ("%s (p99), %s at worst"):format(format.figure(samples.p99, "ms"), format.figure(samples.max, "ms"))
+  end
+  for _, warning in ipairs(summary.warnings) do
+    say("Warning", warning)
+  end
+  if lag then say("Client", "send lag " .. bounds(lag)) end
+  if stamps then say("", "stamp error at most " .. bounds(stamps)) end
+  if not summary.complete then say("PARTIAL", summary.incomplete_reason) end
+  if summary.overloaded then
+    say("OVERLOADED", summary.overload_reason)
+    say("", "The server cannot hold this rate, and its latencies depend on how long the run is. Lower the rate.")
+  end
+  say("Verdict", summary.verdict.valid and "VALID: the client did not distort these figures" or "INVALID: the client distorted these figures")
+  local cured = {}
+  for _, finding in ipairs(summary.verdict.findings) do
+    say("  cause", finding.message)
+  end
+  for _, finding in ipairs(summary.verdict.findings) do
+    if not cured[finding.cure] then say("  cure", finding.cure) end
+    cured[finding.cure] = true
+  end
+  return render(lines)
+end
+
+---@param summary table
+---@param run table run.json
+---@return string
+function M.summary(summary, run)
+  return layout.page({
+    heading(summary, run),
+    totals(summary),
+    tables.latencies(summary),
+    tables.by_tag(summary),
+    tables.values("Recorded", summary.custom),
+    tables.values("Server", summary.server),
+    tables.baseline(summary),
+    failures("Errors", summary.error_causes),
+    failures("Failed sessions", summary.session_failures),
+    judgement(summary),
+    tables.thresholds(summary.thresholds),
+  })
+end
+
+return M

@@ -1,0 +1,187 @@
+-- The tables of a run's console summary. Each returns "" when it has nothing to show.
+local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.metrics.format")
+local layout = require("benchlua.report.layout")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+local MAX_TAG_ROWS = 12
+local MAX_VALUE_ROWS = 20
+-- Below this, the odd pair of tokens in a frame does not change what ITL means.
+local CHUNKED_ABOVE = 1.1
+
+---@param samples Distribution?
+---@param stat string
+---@return string with a star if thin, else a space, so that digits line up
+local function cell(samples, stat)
+  local mark = " "
+  for _, thin in ipairs(samples and samples.thin or {}) do
+    if thin == stat then mark = "*" end
+  end
+  return format.number(samples and samples[stat]) .. mark
+end
+
+---@param title string
+---@return string[]
+local function distribution_heading(title)
+  return { title, "mean ", "p50 ", "p90 ", "p95 ", "p99 ", "max " }
+end
+
+---@param label string
+---@param samples Distribution
+---@return string[]
+local function distribution_row(label, samples)
+  local row = { label }
+  for i, stat in ipairs({ "mean", "p50", "p90", "p95", "p99", "max" }) do
+    row[i + 1] = cell(samples, stat)
+  end
+  return row
+end
+
+---Figures that would only repeat another row are left to summary.json.
+---@param summary table
+---@return table<string, boolean>
+local function hidden_latencies(summary)
+  local metrics = summary.metrics
+  local first = metrics.ttft_ms or metrics.e2el_ms
+  local waited = summary.load.scheduled and first and metrics.wait_ms.max > math.max(1, 0.05 * first.p50)
+  return {
+    ttfa = metrics.ttfa_ms and metrics.ttft_ms and metrics.ttfa_ms.sum == metrics.ttft_ms.sum,
+    connect = metrics.connect_ms and metrics.connect_ms.max < 1,
+    wait = not waited,
+    ttft_due = not waited,
+    e2el_due = not waited,
+  }
+end
+
+---@param summary table
+---@return string
+function M.latencies(summary)
+  local rows, notes = { distribution_heading("Latency (ms)") }, {}
+  local hidden, per_chunk = hidden_latencies(summary), summary.tokens.per_chunk or 1
+  local thin, inexact = false, false
+  for _, entry in ipairs(figures.DISTRIBUTIONS) do
+    local samples = summary.metrics[entry.key]
+    if samples and entry.unit == "ms" and not hidden[entry.name] then
+      local chunked = entry.name == "itl" and per_chunk > CHUNKED_ABOVE
+      rows[#rows + 1] = distribution_row(chunked and "itl (per chunk)" or entry.name, samples)
+      thin, inexact = thin or #samples.thin > 0, inexact or not samples.exact
+      if chunked then
+        notes[#notes + 1] = ("A chunk holds %s tokens; tpot is the time per token."):format(format.number(per_chunk))
+      end
+    end
+  end
+  if #rows == 1 then return "" end
+  if thin then table.insert(notes, 1, "* thin: fewer than 10 samples above it.") end
+  if not hidden.wait then notes[#notes + 1] = "_due figures add the wait since the request was due." end
+  if inexact then notes[#notes + 1] = "Percentiles of the largest sets are within 0.1%." end
+  table.insert(notes, 1, layout.table(rows))
+  return table.concat(notes, "\n")
+end
+
+---@param title string
+---@param named table<string, Distribution>?
+---@return string
+function M.values(title, named)
+  local names, rows = text.sorted_keys(named or {}), { distribution_heading(title) }
+  for i = 1, math.min(#names, MAX_VALUE_ROWS) do
+    rows[i + 1] = distribution_row(layout.fit(names[i], 24), (named or {})[names[i]])
+  end
+  local more = #names > MAX_VALUE_ROWS and ("\n... and %d more in summary.json"):format(#names - MAX_VALUE_ROWS)
+  return #names > 0 and layout.table(rows) .. (more or "") or ""
+end
+
+---Stages in order of time, numbers by size, anything else with the busiest first.
+---@param summary table
+---@param key string
+---@return string[]
+local function ordered_values(summary, key)
+  local groups, values, rank = summary.by_tag[key], {}, {}
+  for value, group in pairs(groups) do
+    if group.requests.sent + group.requests.unsent > 0 then
+      values[#values + 1], rank[value] = value, tonumber(value:match("^%-?[%d.]+$")) or -group.requests.sent
+    end
+  end
+  for _, stage in ipairs(key == "stage" and summary.load.stages or {}) do
+    if stage.name then rank[stage.name] = stage.start_s end
+  end
+  table.sort(values, function(a, b)
+    if rank[a] ~= rank[b] then return rank[a] < rank[b] end
+    return a < b
+  end)
+  return values
+end
+
+---@param summary table
+---@param key string
+---@return string
+local function tag_table(summary, key)
+  local values, has_slo = ordered_values(summary, key), summary.slo_attainment ~= nil
+  if #values == 0 then return "" end
+  local last_heading = has_slo and "in slo" or summary.tokens.cached and summary.tokens.cached > 0 and "cached" or nil
+  local rows = {
+    { layout.fit("By " .. key, 14), "ok", "failed", "tok/s", "ttft p50 ", "p99 ", "tpot p50 ", "e2el p50 ", last_heading },
+  }
+  for i = 1, math.min(#values, MAX_TAG_ROWS) do
+    local group = summary.by_tag[key][values[i]]
+    local metrics = group.metrics
+    rows[i + 1] = {
+      layout.fit(values[i], 14),
+      format.count(group.requests.ok),
+      format.count(group.requests.failed + group.requests.unsent),
+      format.number(group.throughput.output_tokens_per_s),
+      cell(metrics.ttft_ms, "p50"),
+      cell(metrics.ttft_ms, "p99"),
+      cell(metrics.tpot_ms, "p50"),
+      cell(metrics.e2el_ms, "p50"),
+      last_heading and format.share(group[has_slo and "slo_attainment" or "cache_hit_rate"]),
+    }
+  end
+  local more = #values > MAX_TAG_ROWS and ("\n... and %d more in summary.json"):format(#values - MAX_TAG_ROWS)
+  return layout.table(rows) .. (more or "")
+end
+
+---@param summary table
+---@return string
+function M.by_tag(summary)
+  local tables = {}
+  for i, key in ipairs(text.sorted_keys(summary.by_tag)) do
+    tables[i] = tag_table(summary, key)
+  end
+  return layout.page(tables):sub(1, -2)
+end
+
+---@param summary table
+---@return string
+function M.baseline(summary)
+  if not summary.baseline then return "" end
+  local rows = { { "Against baseline", "baseline", "this run", "change" } }
+  for i, row in ipairs(summary.baseline.figures) do
+    rows[i + 1] =
+      { row.figure, format.figure(row.baseline, row.unit), format.figure(row.value, row.unit), format.change(row.change) }
+  end
+  return layout.table(rows)
+end
+
+---@param result ThresholdResult
+---@return string
+function M.threshold_outcome(result)
+  local outcome = result.value and format.figure(result.value, result.unit) or "no value"
+  if result.baseline then outcome = ("%s, limit %s"):format(outcome, format.figure(result.limit, result.unit)) end
+  return outcome .. (result.note and (" (%s)"):format(result.note) or "")
+end
+
+---@param results ThresholdResult[]
+---@return string
+function M.thresholds(results)
+  if #results == 0 then return "" end
+  local lines, passed = {}, 0
+  for i, result in ipairs(results) do
+    local body = ("%s: %s"):format(result.text, M.threshold_outcome(result))
+    lines[i], passed = layout.paragraph(result.pass and "  pass  " or "  FAIL  ", body), passed + (result.pass and 1 or 0)
+  end
+  return ("Thresholds: %d of %d passed\n%s"):format(passed, #results, table.concat(lines, "\n"))
+end
+
+return M

@@ -1,0 +1,173 @@
+-- Reads requests.jsonl and events.jsonl, which a crash may have torn and anyone may have edited.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local json = require("benchlua.util.json")
+
+local M = {}
+
+---@param value any
+---@return boolean
+local function is_number(value)
+  return type(value) == "number" and math.abs(value) < math.huge
+end
+
+---@param wanted string
+---@return fun(value: any): boolean
+local function is(wanted)
+  return function(value)
+    return type(value) == wanted
+  end
+end
+
+local is_string, is_boolean = is("string"), is("boolean")
+
+---@param key_type string
+---@param is_member fun(value: any): boolean
+---@return fun(value: any): boolean
+local function table_of(key_type, is_member)
+  return function(value)
+    if type(value) ~= "table" then return false end
+    for key, member in pairs(value) do
+      if type(key) ~= key_type or not is_member(member) then return false end
+    end
+    return true
+  end
+end
+
+---Fields that are not listed may hold anything: the format can grow.
+---@param types table<fun(value: any): boolean, string> field names, by the check that they must pass
+---@return fun(value: any): boolean
+local function object_of(types)
+  local checks = {}
+  for check, names in pairs(types) do
+    for name in names:gmatch("%S+") do
+      checks[name] = check
+    end
+  end
+  return function(value)
+    if type(value) ~= "table" then return false end
+    for name, member in pairs(value) do
+      if checks[name] and not checks[name](member) then return false end
+    end
+    return true
+  end
+end
+
+local has_request_types = object_of({
+  [is_number] = [[index turn status due_s sent_s end_s ttft_ms ttfa_ms e2el_ms connect_ms lag_ms resends
+    stamp_error_ms harmed_frames input_tokens output_tokens cached_tokens reasoning_tokens
+    asked_input_tokens asked_output_tokens]],
+  [is_string] = "phase pacing token_source finish_reason",
+  [is_boolean] = "ok cancelled unsent first_harmed forced_length",
+  [table_of("number", is_number)] = "itl_ms",
+  [table_of("string", is_string)] = "tags",
+  [object_of({ [is_string] = "kind message tail" })] = "error",
+})
+
+local has_event_types = object_of({
+  [is_number] = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
+    wire_cpu_s rss_mb in_flight backlog]],
+  [is_string] = "type workload name phase cause message why source reason",
+  [is_boolean] = "ok cancelled complete",
+  [table_of("string", is_string)] = "tags",
+  [table_of("string", is_number)] = "values",
+  [table_of("string", is("table"))] = "targets",
+})
+
+local EVENT_NEEDS = {
+  stage = { "start_s" },
+  session = { "due_s", "end_s" },
+  value = { "name" },
+  server = { "values" },
+  warning = { "message" },
+  fault = { "cause" },
+}
+
+---@param record any
+---@return boolean
+function M.is_request(record)
+  return has_request_types(record)
+    and (record.phase and record.due_s and record.end_s and (record.sent_s or not record.ok)) and true
+    or false
+end
+
+---@param event any
+---@return boolean
+function M.is_event(event)
+  if not has_event_types(event) or not event.type or not event.at_s then return false end
+  for _, field in ipairs(EVENT_NEEDS[event.type] or {}) do
+    if not event[field] then return false end
+  end
+  return true
+end
+
+---@class LineReader
+---@field path string
+---@field missing boolean
+---@field damaged integer lines that were skipped
+---@field first_damaged? integer the number of the first
+---@field private file file*?
+---@field private line_number integer
+---@field private accepts fun(value: any): boolean
+local Reader = {}
+Reader.__index = Reader
+
+---@param path string
+---@param accepts fun(value: any): boolean
+---@return LineReader
+function M.open(path, accepts)
+  local info, file, why = fs.stat(path), nil, nil
+  if info and info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
+  if info then
+    file, why = io.open(path, "rb")
+    if not file then errors.usage("cannot read %s", why) end
+  end
+  local reader = { path = path, file = file, missing = not file, accepts = accepts, damaged = 0, line_number = 0 }
+  return setmetatable(reader, Reader)
+end
+
+---@return table? nil at the end, where the file is closed
+function Reader:next()
+  while self.file do
+    local line, why = self.file:read("*l")
+    if why then errors.usage("cannot read %s: %s", self.path, why) end
+    self.line_number = self.line_number + 1
+    if not line then
+      self.file:close()
+      self.file = nil
+    elseif line:find("%S") then
+      local value = json.decode(self.line_number == 1 and line:gsub("^\239\187\191", "") or line)
+      if self.accepts(value) then return value end
+      self.damaged, self.first_damaged = self.damaged + 1, self.first_damaged or self.line_number
+    end
+  end
+  return nil
+end
+
+---Hands over the values of several readers, each in its own order, the earliest by `key` first.
+---@param readers LineReader[]
+---@param key string
+---@param on_value fun(value: table, position: integer) with its reader's position in `readers`
+function M.merge(readers, key, on_value)
+  local heads, waiting = {}, {} -- `waiting` holds positions, the earliest last
+  local function advance(position)
+    local value = readers[position]:next()
+    if not value then return end
+    heads[position] = value
+    local place = #waiting + 1
+    while place > 1 and heads[waiting[place - 1]][key] <= value[key] do
+      waiting[place], place = waiting[place - 1], place - 1
+    end
+    waiting[place] = position
+  end
+  for position = 1, #readers do
+    advance(position)
+  end
+  while #waiting > 0 do
+    local position = table.remove(waiting)
+    on_value(heads[position], position)
+    advance(position)
+  end
+end
+
+return M

@@ -1,0 +1,88 @@
+-- Earlier results, as a baseline or as one side of a comparison: a run, the runs of `--repeat`, or
+-- just their summary.json, which is small enough to keep in a repository.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local paths = require("benchlua.util.paths")
+local read = require("benchlua.results.read")
+
+local M = {}
+
+---@class StoredRun
+---@field dir string
+---@field summary table
+---@field has_records boolean
+
+---@param summary any
+---@return boolean
+function M.is_run_summary(summary)
+  if type(summary) ~= "table" then return false end
+  for _, key in ipairs({ "verdict", "requests", "metrics", "throughput", "thresholds" }) do
+    if type(summary[key]) ~= "table" then return false end
+  end
+  return type(summary.verdict.reasons) == "table" and type(summary.requests.ok) == "number"
+end
+
+---A study names its points by folders directly inside its own; any other path is not followed.
+---@param dir string the study's folder
+---@param point table
+---@return string?
+function M.point_dir(dir, point)
+  local name = type(point.dir) == "string" and point.dir:match("^[%w][%w_.,=+-]*$")
+  return name and paths.join(dir, name) or nil
+end
+
+---@param dir string?
+---@param summary any what is known without the records
+---@param source string where that came from
+---@param wanted Figure[]
+---@return StoredRun
+local function load_run(dir, summary, source, wanted)
+  if dir and read.has_records(dir) then
+    return { dir = dir, summary = read.summarize(dir, wanted), has_records = true }
+  end
+  if not M.is_run_summary(summary) then
+    errors.usage("%s holds no results: give a run's folder, a --repeat folder, or their summary.json", source)
+  end
+  return { dir = dir or source, summary = summary, has_records = false }
+end
+
+---@param path string a folder, or a summary.json
+---@param wanted Figure[] figures to work out from the raw records, where there are any
+---@return StoredRun[]
+function M.load(path, wanted)
+  local info = fs.stat(path)
+  if not info then errors.usage("there is no folder %s", path) end
+  local dir = info and info.kind == "directory" and path or nil
+  if not dir and paths.basename(path) == "summary.json" then dir = paths.dirname(path) end
+  if dir and read.has_records(dir) then return { load_run(dir, nil, path, wanted) } end
+  local summary = read.document(dir and paths.join(dir, "summary.json") or path)
+  if not summary or not summary.kind then return { load_run(dir, summary, path, wanted) } end
+  if summary.kind ~= "repeat" then
+    errors.usage("%s holds a %s: give the folder of one of its runs", path, summary.kind)
+  end
+  local runs = {}
+  for i, point in ipairs(type(summary.points) == "table" and summary.points or {}) do
+    point = type(point) == "table" and point or {}
+    runs[i] = load_run(dir and M.point_dir(dir, point), point.summary, path, wanted)
+  end
+  if #runs == 0 then errors.usage("%s holds no finished run", path) end
+  return runs
+end
+
+---Why a run's figures cannot be set against another's, and the exit code that goes with it.
+---@param stored StoredRun
+---@return string? why
+---@return integer? code
+function M.unfit(stored)
+  local summary = stored.summary
+  if not summary.verdict.valid then
+    return ("%s is INVALID. %s"):format(stored.dir, summary.verdict.reasons[1] or ""), errors.EXIT.invalid
+  elseif not summary.complete then
+    return ("%s is incomplete (%s)"):format(stored.dir, summary.incomplete_reason), errors.EXIT.usage
+  elseif summary.requests.ok == 0 then
+    return ("no request succeeded in %s"):format(stored.dir), errors.EXIT.usage
+  end
+  return nil
+end
+
+return M
