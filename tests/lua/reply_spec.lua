@@ -43,6 +43,14 @@ describe("a reply's times", function()
     assert.same({ 0.03, 0.07, { 20, 20 }, 3 }, { out.first_s, out.last_s, out.itl_ms, out.frames })
   end)
 
+  it("include empty chunks at the end only if the count says that they were tokens", function()
+    local function last_s(count)
+      local empty, usage = delta({ content = "" }), json.encode({ usage = { completion_tokens = count } })
+      return select(2, play({ A, A, empty, empty, empty, STOP, usage })).last_s
+    end
+    assert.same({ 0.02, 0.02, 0.05, 0.06 }, { last_s(2), last_s(3), last_s(5), last_s(6) })
+  end)
+
   it("keep reasoning apart from the answer, and out of the next turn", function()
     local both = delta({ reasoning = "R", reasoning_content = "R" })
     local reply, out = play({ both, delta({ reasoning = "S" }), A, STOP })

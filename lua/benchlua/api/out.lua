@@ -20,12 +20,14 @@ local server_words = require("benchlua.api.server_words")
 ---@field framing string
 ---@field state table the backend's own, for this reply alone
 ---@field event_name? string the SSE event type of the frame being decoded
----@field carried integer what that frame held: NOTHING, REASONING or ANSWER
+---@field carried integer what that frame held: NOTHING, BLANK, REASONING or ANSWER, of which the highest stands
 ---@field first_s? number when the first content came; nil for a body
 ---@field first_answer_s? number the same for content that is not reasoning
 ---@field last_s? number
 ---@field frames integer frames with content
 ---@field itl_ms number[]
+---@field blanks integer blank frames since the last content
+---@field blank_s? number[] when they came
 ---@field text_parts string[]
 ---@field reasoning_parts? string[]
 ---@field calls? { id: string?, name: string?, signature: string?, parts: string[] }[]
@@ -35,10 +37,11 @@ local server_words = require("benchlua.api.server_words")
 ---@field finished boolean
 ---@field finish_reason? string
 ---@field error? { kind: string, message: string }
-local Out = { NOTHING = 0, REASONING = 1, ANSWER = 2 }
+local Out = { NOTHING = 0, BLANK = 1, REASONING = 2, ANSWER = 3 }
 Out.__index = Out
 
-local NOTHING, REASONING, ANSWER = Out.NOTHING, Out.REASONING, Out.ANSWER
+local BLANK, REASONING, ANSWER = Out.BLANK, Out.REASONING, Out.ANSWER
+local max = math.max
 
 ---@param piece any
 ---@param what string
@@ -82,15 +85,19 @@ function Out:reasoning(piece)
     local parts = self.reasoning_parts or {}
     parts[#parts + 1] = piece
     self.reasoning_parts = parts
-    if self.carried == NOTHING then
-      self.carried = REASONING
-    end
+    self.carried = max(self.carried, REASONING)
   end
 end
 
 ---Marks the frame as content although it has no text to keep: audio, or half a character.
 function Out:tick()
   self.carried = ANSWER
+end
+
+---Marks a frame that, if it has no text, may yet be a token that the server does not show.
+---A run of them at the end counts as content if the server's count says that they were tokens.
+function Out:blank()
+  self.carried = max(self.carried, BLANK)
 end
 
 ---@param self Out

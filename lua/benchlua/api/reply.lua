@@ -2,13 +2,15 @@
 local Out = require("benchlua.api.out")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
+local log = require("benchlua.util.log")
 local server_words = require("benchlua.api.server_words")
 
 local decode_json, floor = json.decode, math.floor
-local NOTHING, ANSWER = Out.NOTHING, Out.ANSWER
+local NOTHING, BLANK, ANSWER = Out.NOTHING, Out.BLANK, Out.ANSWER
 
 -- FrameKind of src/frame/framer.h.
 local FRAME_STRAY, FRAME_UNFINISHED = 1, 2
+local MIN_UNSHOWN_TOKENS = 3
 local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true, heartbeat = true }
 
 ---@class Reply: Usage
@@ -34,6 +36,7 @@ function M.new(backend, framing)
     state = {},
     carried = NOTHING,
     frames = 0,
+    blanks = 0,
     itl_ms = {},
     text_parts = {},
     began = false,
@@ -147,7 +150,7 @@ local function stamp(out, time_s)
   if out.carried == ANSWER and not out.first_answer_s then
     out.first_answer_s = time_s
   end
-  out.frames = frames + 1
+  out.frames, out.blanks = frames + 1, 0
   out.last_s = time_s
 end
 
@@ -187,9 +190,27 @@ function M.frame(out, text, event_name, time_s, kind)
     return true
   elseif out.carried == NOTHING then
     return false
+  elseif out.carried == BLANK then
+    out.blank_s, out.blanks = out.blank_s or {}, out.blanks + 1
+    out.blank_s[out.blanks] = time_s
+    return false
   end
   stamp(out, time_s)
   return true
+end
+
+---Told to ignore the end of text, a model may repeat its end token, which vLLM and others send as
+---empty chunks. Ending the reply at its last visible text would give those tokens no time at all.
+---@param out Out
+local function stamp_unshown_tokens(out)
+  local blanks, unseen = out.blanks, (out.output_tokens or 0) - out.frames
+  -- One blank may be a finish that has its own chunk; a few prove nothing.
+  if blanks >= MIN_UNSHOWN_TOKENS and unseen >= blanks - 1 then
+    out.carried = ANSWER
+    for i = 1, math.min(blanks, unseen) do
+      stamp(out, out.blank_s[i])
+    end
+  end
 end
 
 ---@param out Out
@@ -208,6 +229,7 @@ local function tool_calls(out, message)
   return calls
 end
 
+---Read the times in `out` only after this.
 ---@param out Out
 ---@param clean_end boolean the HTTP response ended as it should
 ---@return Reply reply with the counts that the server gave, and no others
@@ -215,6 +237,11 @@ function M.close(out, clean_end)
   if not (out.finished or (clean_end and out.began and out.backend.end_marker == false)) then
     local how = clean_end and "the stream ended" or "the connection closed"
     fail(out, "truncated", how .. " before the reply was complete")
+  end
+  stamp_unshown_tokens(out)
+  if out.first_s and (out.reasoning_tokens or 0) > 0 and not out.reasoning_parts then
+    log.warn_once("hidden reasoning", "the server counts reasoning tokens that it does not stream:"
+      .. " ttft includes their time, and tpot reads too low")
   end
   local text = table.concat(out.text_parts)
   local message = { role = "assistant", content = text }

@@ -103,7 +103,7 @@ function Trace:effects(out)
     note("tool call", self:changed(call, call.name) and call.name)
     note("arguments", self:added(call.parts, call.parts))
   end
-  note("content", out.carried ~= out.NOTHING and not effects[1] and "without text")
+  note("content", out.carried > out.BLANK and not effects[1] and "without text")
   for _, count in ipairs(COUNTS) do
     note(count, self:changed(count, out[count]) and tostring(out[count]))
   end

@@ -163,6 +163,9 @@ function M.decode(event, out)
     local words = choice.error or choice.text or delta and delta.content
     return out:fail(reason == "error" and words ~= "" and words or "the server ended the reply: " .. reason)
   end
+  if not (out.finished or delta and delta.role and out.frames == 0) then
+    out:blank()
+  end
   if delta then
     decode_delta(delta, out)
   else
