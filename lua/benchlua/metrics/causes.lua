@@ -14,7 +14,7 @@ local MAX_CAUSES = 100
 
 ---@class Causes
 ---@field private by_key table<string, Cause>
----@field private list Cause[] in order of first occurrence
+---@field list Cause[] in order of first occurrence
 local Causes = {}
 Causes.__index = Causes
 
@@ -28,6 +28,7 @@ end
 ---@param kind? string
 ---@param status? integer
 ---@param tail? string the last bytes of the reply
+---@return Cause
 function Causes:add(message, kind, status, tail)
   message = message or "no reason given"
   local prefix = ("%s %s "):format(kind, status)
@@ -43,6 +44,7 @@ function Causes:add(message, kind, status, tail)
     self.by_key[key], self.list[#self.list + 1] = cause, cause
   end
   cause.count = cause.count + 1
+  return cause
 end
 
 ---@return Cause[] commonest first

@@ -1,6 +1,7 @@
 -- Figures by name, as thresholds, charts and comparisons spell them: `ttft{stage=spike}.p99`.
 local catalog = require("benchlua.metrics.catalog")
 local distribution = require("benchlua.metrics.distribution")
+local server_figures = require("benchlua.metrics.server_figures")
 local text = require("benchlua.util.text")
 
 local M = { DISTRIBUTIONS = catalog.DISTRIBUTIONS, SCALARS = catalog.SCALARS }
@@ -99,8 +100,14 @@ end
 local function look_up(base, stat, tags)
   local section, own_name = base:match("^(%a+)%.(.+)$")
   if OPEN_SECTIONS[section] then
-    local definition = OPEN_SECTIONS[section]
-    return { base = base, path = { section, own_name }, stat = stat or "mean", unit = "", definition = definition }
+    local known = section == "server" and server_figures.by_name[own_name] or {}
+    return {
+      base = base,
+      path = { section, own_name },
+      stat = stat or "mean",
+      unit = known.unit == "share" and stat ~= "count" and "share" or "",
+      definition = known.definition or OPEN_SECTIONS[section],
+    }
   end
   local entry = by_spelling[base]
   if not entry then return nil, unknown(base) end

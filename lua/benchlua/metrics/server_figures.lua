@@ -8,6 +8,7 @@
 ---@class ServerFigure
 ---@field name string as in `server.NAME`
 ---@field title string
+---@field definition string
 ---@field unit string "share" is from 0 to 1
 ---@field combine "sum"|"mean"|"max" over the engines or GPUs of one endpoint
 ---@field from ServerReading[] the first that the endpoint has is used
@@ -17,6 +18,7 @@ local list = {
   {
     name = "queue_length",
     title = "Queue length",
+    definition = "Requests that wait inside the server.",
     unit = "requests",
     combine = "sum",
     from = {
@@ -29,6 +31,7 @@ local list = {
   {
     name = "running_requests",
     title = "Running requests",
+    definition = "Requests that the server is working on.",
     unit = "requests",
     combine = "sum",
     from = {
@@ -41,6 +44,7 @@ local list = {
   {
     name = "kv_cache_usage",
     title = "KV-cache use",
+    definition = "The share of the server's KV cache that is in use.",
     unit = "share",
     combine = "mean",
     from = {
@@ -53,6 +57,7 @@ local list = {
   {
     name = "cache_hit_rate",
     title = "Prefix-cache hits",
+    definition = "Prompt tokens that the server found in its cache, over those it looked up.",
     unit = "share",
     combine = "mean",
     from = {
@@ -66,6 +71,7 @@ local list = {
   {
     name = "preemptions_per_s",
     title = "Preemptions",
+    definition = "Running requests that the server set aside for lack of memory, each second.",
     unit = "1/s",
     combine = "sum",
     from = { { "vllm:num_preemptions_total" } },
@@ -73,6 +79,7 @@ local list = {
   {
     name = "input_tokens_per_s",
     title = "Input tokens, by the server's count",
+    definition = "Prompt tokens that the server counted, each second.",
     unit = "tokens/s",
     combine = "sum",
     from = {
@@ -85,6 +92,7 @@ local list = {
   {
     name = "output_tokens_per_s",
     title = "Output tokens, by the server's count",
+    definition = "Generated tokens that the server counted, each second.",
     unit = "tokens/s",
     combine = "sum",
     from = {
@@ -97,6 +105,7 @@ local list = {
   {
     name = "gpu_power_w",
     title = "GPU power",
+    definition = "Watts drawn by all the GPUs of one exporter.",
     unit = "W",
     combine = "sum",
     from = { { "DCGM_FI_DEV_BOARD_POWER_WATTS" }, { "DCGM_FI_DEV_POWER_USAGE" } },
@@ -104,6 +113,7 @@ local list = {
   {
     name = "gpu_utilization",
     title = "GPU utilization",
+    definition = "The share of time in which a kernel ran, averaged over the GPUs of one exporter.",
     unit = "share",
     combine = "mean",
     from = { { "DCGM_FI_DEV_GPU_UTIL_RATIO" }, { "DCGM_FI_DEV_GPU_UTIL", scale = 0.01 } },
@@ -111,6 +121,7 @@ local list = {
   {
     name = "gpu_memory_gb",
     title = "GPU memory in use",
+    definition = "Gigabytes in use on all the GPUs of one exporter.",
     unit = "GB",
     combine = "sum",
     from = { { "DCGM_FI_DEV_FB_USED_BYTES", scale = 1e-9 }, { "DCGM_FI_DEV_FB_USED", scale = 2 ^ 20 / 1e9 } },
@@ -118,6 +129,7 @@ local list = {
   {
     name = "gpu_temperature_c",
     title = "Hottest GPU",
+    definition = "The temperature of the hottest GPU of one exporter, in degrees Celsius.",
     unit = "°C",
     combine = "max",
     from = { { "DCGM_FI_DEV_GPU_TEMP_CELSIUS" }, { "DCGM_FI_DEV_GPU_TEMP" } },

@@ -1,6 +1,7 @@
 -- What a run's summary says, as plain tables that both the page and the Markdown export lay out.
 local figures = require("benchlua.metrics.figures")
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
+local outcome = require("benchlua.metrics.outcome")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
@@ -51,7 +52,8 @@ local digest = {}
 ---@return string
 function digest.title(name)
   local base, rest = name:match("^([%w_]*)(.*)$")
-  if base == "custom" or base == "server" or base == "steady" then return name end
+  local figure = figures.parse(name)
+  if base == "custom" or base == "server" or figure and figure.base ~= base then return name end
   local title = TITLES[base] or base:gsub("_", " "):gsub("^%l", string.upper)
   return title .. rest:gsub("^(%b{})", " %1"):gsub("%.(%a[%w.]*)$", " %1")
 end
@@ -63,16 +65,21 @@ end
 ---@return report.Cell
 function digest.cell(group, name, bare)
   local figure = assert(figures.parse(name))
-  local value = figures.value(group, figure)
-  if not value then return { "-", figure = name } end
-  local base, statistic = name:match("^([%w_]+)%.(.*)$")
-  local distribution = base and group.metrics and (group.metrics[base .. "_ms"] or group.metrics[base])
-  local thin = false
-  for _, marked in ipairs(distribution and distribution.thin or {}) do
-    thin = thin or marked == statistic
+  local value, thin = figures.value(group, figure), false
+  for _, marked in ipairs((figures.distribution(group, figure) or {}).thin or {}) do
+    thin = thin or marked == figure.stat
   end
-  local plain = bare and figure.unit ~= "ms" and figure.unit ~= "share"
+  local plain = bare and (figure.unit == "/s" or figure.unit == "tokens/s")
   return { plain and format.number(value) or format.figure(value, figure.unit), figure = name, thin = thin }
+end
+
+---Whether requests waited so long to be sent that the times from sending flatter the server.
+---@param summary table
+---@return boolean
+function digest.waited(summary)
+  local wait_ms = figures.value(summary, "wait.p99") or 0
+  local first_ms = figures.value(summary, "ttft.p99") or figures.value(summary, "e2el.p99") or 0
+  return summary.load.scheduled and wait_ms > math.max(first_ms / 4, 50)
 end
 
 ---The first thing to know about a run.
@@ -89,7 +96,7 @@ function digest.status(summary)
   reasons[#reasons + 1] = not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early") or nil
   reasons[#reasons + 1] = summary.overloaded and "Overloaded: " .. (summary.overload_reason or "the backlog grew") or nil
   local count, tone, title = #(summary.thresholds or {}), "good", "Valid run"
-  if requests.ok == 0 then
+  if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
   elseif not summary.verdict.valid then
     tone, title = "bad", "INVALID: the client distorted these figures"
@@ -111,9 +118,8 @@ end
 ---@return string
 function digest.request_counts(requests)
   local parts = { text.thousands(requests.ok) .. " ok" }
-  for _, outcome in ipairs({ "failed", "cancelled", "unsent" }) do
-    local count = requests[outcome] or 0
-    parts[#parts + 1] = count > 0 and text.thousands(count) .. " " .. outcome or nil
+  for _, kind in ipairs({ "failed", "cancelled", "unsent" }) do
+    parts[#parts + 1] = requests[kind] > 0 and text.thousands(requests[kind]) .. " " .. kind or nil
   end
   return table.concat(parts, ", ")
 end
@@ -127,13 +133,14 @@ function digest.headline(summary)
     if figures.value(summary, name) then list[#list + 1] = { name = name, note = note } end
   end
   local function said(words, value)
-    return value and words:format(format.number(value))
+    return value and words:format(format.count(value))
   end
   local generates = (summary.tokens.output or 0) > 0
   local tokens = generates and "output_tokens_per_s" or "input_tokens_per_s"
   add("requests_per_s", said("%s/s asked", load.asked_per_s) or said("peak concurrency %s", summary.peak_concurrency))
   add(tokens, said("%s in steady state", steady[tokens]))
-  for _, name in ipairs({ "ttft", "tpot", "e2el" }) do
+  local due = digest.waited(summary) and "_due" or ""
+  for _, name in ipairs({ "ttft" .. due, "tpot", "e2el" .. due }) do
     add(name .. ".p99", "median " .. digest.cell(summary, name .. ".p50")[1])
   end
   add("error_rate", digest.request_counts(summary.requests))
@@ -170,8 +177,8 @@ function digest.thresholds(summary)
       { threshold.pass and "pass" or "FAIL", tone = threshold.pass and "good" or "bad" },
       { threshold.text, code = true },
       { threshold.note or "" },
-      { threshold.value and format.figure(threshold.value, threshold.unit) or "-" },
-      { threshold.limit and format.figure(threshold.limit, threshold.unit) or "-" },
+      { format.figure(threshold.value, threshold.unit) },
+      { format.figure(threshold.limit, threshold.unit) },
     }
   end
   local head = { { "Result", align = "left" }, { "Threshold", align = "prose" }, { "", align = "prose" } }
@@ -207,11 +214,14 @@ end
 ---@param groups table[]
 ---@return string[]
 function digest.columns(groups)
-  local names = {}
+  local names, due = {}, ""
+  for _, group in ipairs(groups) do
+    due = group.load and digest.waited(group) and "_due" or due
+  end
   -- stylua: ignore
   for _, name in ipairs({
-    "requests_per_s", "output_tokens_per_s", "ttft.p50", "ttft.p99", "tpot.p50", "tpot.p99", "e2el.p99",
-    "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
+    "requests_per_s", "output_tokens_per_s", "ttft" .. due .. ".p50", "ttft" .. due .. ".p99", "tpot.p50",
+    "e2el" .. due .. ".p99", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
   }) do
     for _, group in ipairs(groups) do
       local value = figures.value(group, name)
@@ -248,10 +258,12 @@ end
 ---@return report.Table
 ---@return integer left_out values beyond the table's length
 function digest.by_tag(summary, key)
-  local values, groups = digest.tag_values(summary, key), {}
+  local values, groups, sent = digest.tag_values(summary, key), {}, 0
   for i = 1, math.min(#values, MAX_TAG_ROWS) do
     groups[i] = summary.by_tag[key][values[i]]
+    sent = sent + groups[i].requests.sent + groups[i].requests.unsent
   end
+  if sent == 0 then return { head = {}, rows = {} }, 0 end -- a tag of scraped or recorded values alone
   local head, rows, names = { { key, align = "prose" }, { "Sent" } }, {}, digest.columns(groups)
   for _, name in ipairs(names) do
     head[#head + 1] = { digest.title(name), term = name }
@@ -288,9 +300,9 @@ function digest.baseline(summary)
   for i, entry in ipairs(summary.baseline and summary.baseline.figures or {}) do
     rows[i] = {
       { digest.title(entry.figure), term = entry.figure },
-      { entry.baseline and format.figure(entry.baseline, entry.unit) or "-" },
-      { entry.value and format.figure(entry.value, entry.unit) or "-" },
-      { entry.change and format.change(entry.change) or "-" },
+      { format.figure(entry.baseline, entry.unit) },
+      { format.figure(entry.value, entry.unit) },
+      { format.change(entry.change) },
     }
   end
   return { head = { { "", align = "prose" }, { "Baseline" }, { "This run" }, { "Change" } }, rows = rows }

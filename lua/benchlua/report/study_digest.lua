@@ -1,6 +1,6 @@
 -- What a study's summary says, as plain tables that both the page and the Markdown export lay out.
 local digest = require("benchlua.report.digest")
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
 local text = require("benchlua.util.text")
 
 local VERDICT_TONES = { regression = "bad", improvement = "good", different = "warn", unclear = "warn" }
@@ -116,7 +116,7 @@ end
 ---@param unit string
 ---@return report.Cell
 local function measured(value, unit)
-  return { value and format.figure(value, unit) or "-" }
+  return { format.figure(value, unit) }
 end
 
 ---@param study table
@@ -157,7 +157,7 @@ function study_digest.differences(study)
       { difference.note or "" },
       measured(difference.a, difference.unit),
       measured(difference.b, difference.unit),
-      { difference.change and format.change(difference.change) or "-", figure = "change|" .. difference.figure },
+      { format.change(difference.change), figure = "change|" .. difference.figure },
       { bounded and format.change(difference.low) .. " to " .. format.change(difference.high) or "-" },
       { difference.verdict, tone = study_digest.tone(difference) },
     }

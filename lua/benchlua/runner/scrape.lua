@@ -23,6 +23,7 @@ local GUESS_ATTEMPTS = 3
 ---@field request table
 ---@field guessed boolean nobody asked for it
 ---@field readings ServerReadings
+---@field warned? boolean
 ---@field answered? boolean
 ---@field failures integer
 
@@ -87,13 +88,6 @@ end
 local Scraper = {}
 Scraper.__index = Scraper
 
----@private
----@param message string
-function Scraper:warn(message)
-  log.warn("%s", message)
-  self.host.event({ type = "warning", at_s = self.host.now(), message = message })
-end
-
 ---Scrapes once.
 ---@private
 ---@param source ScrapeSource
@@ -122,7 +116,7 @@ function Scraper:visit(source)
   end
   if not source.warned then
     source.warned = true
-    self:warn(("scraping %s failed: %s. The run goes on; its server figures will have gaps"):format(source.name, why))
+    log.warn("scraping %s failed: %s. The run goes on; its server figures will have gaps", source.name, why)
   end
   return true
 end
@@ -146,7 +140,7 @@ function Scraper:finish()
     local nearest = not server_figures.by_name[name] and text.nearest(name, text.sorted_keys(server_figures.by_name))
     local cure = nearest and ("did you mean server.%s?"):format(nearest)
       or "turn the server's metrics on (llama-server --metrics, SGLang --enable-metrics), or add --scrape URL"
-    self:warn(("no endpoint reported server.%s, which a threshold names: %s"):format(name, cure))
+    log.warn("no endpoint reported server.%s, which a threshold names: %s", name, cure)
   end
 end
 

@@ -1,5 +1,5 @@
 -- Words the live view: a panel for a terminal, one line for a log. A line is a list of { text, style }.
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
 local text = require("benchlua.util.text")
 
 local TREND_COLUMN = 50
@@ -18,14 +18,6 @@ local function clock(seconds)
   local whole = math.floor(math.max(seconds, 0))
   if whole < 3600 then return ("%d:%02d"):format(whole / 60, whole % 60) end
   return ("%d:%02d:%02d"):format(whole / 3600, whole / 60 % 60, whole % 60)
-end
-
----@param value number?
----@param unit string
----@return string
-local function shown(value, unit)
-  if not value then return "-" end
-  return format.figure(value, unit)
 end
 
 ---Levels count from zero, so that a steady figure looks steady.
@@ -68,13 +60,13 @@ end
 ---@return string
 local function rate_words(recent, run)
   local _, asked = present_stage(recent)
-  local sent = shown(recent.window.sent_per_s, "/s") .. " sent"
+  local sent = format.figure(recent.window.sent_per_s, "/s") .. " sent"
   if not asked then return sent end
   asked = asked / (run.shard and run.shard.count or 1)
   for _, workload in pairs(run.scenario and run.scenario.workloads or {}) do
     if workload.session then return ("%s, %s sessions/s asked"):format(sent, format.number(asked)) end
   end
-  return ("%s, %s asked"):format(sent, shown(asked, "/s"))
+  return ("%s, %s asked"):format(sent, format.figure(asked, "/s"))
 end
 
 ---@param recent report.Recent
@@ -98,7 +90,7 @@ local function client_trouble(recent)
   return (recent.window.lag[2] or 0) > LATE_MS and "sending late" or nil
 end
 
----@param cause report.Cause
+---@param cause Cause
 ---@return string
 local function cause_words(cause)
   local status = cause.status and cause.status ~= 200 and " " .. cause.status or ""
@@ -144,7 +136,7 @@ end
 local function server_line(recent)
   local parts = {}
   for _, entry in ipairs({
-    { "queue_length", "queue %s", format.number },
+    { "queue_length", "queue %s", format.count },
     { "kv_cache_usage", "KV cache %s", format.share },
     { "cache_hit_rate", "cache hits %s", format.share },
     { "gpu_power_w", "GPU %s W", format.number },
@@ -160,8 +152,8 @@ end
 local function client_line(recent)
   local client, trouble = recent.client or {}, client_trouble(recent)
   local details = ("  lag p99 %s, pause %s, CPU %s, %s MB"):format(
-    shown(recent.window.lag[2], "ms"),
-    shown(client.loop_gap_max_ms, "ms"),
+    format.figure(recent.window.lag[2], "ms"),
+    format.figure(client.loop_gap_max_ms, "ms"),
     client.cpu_share and ("%.0f%%"):format(client.cpu_share * 100) or "-",
     client.rss_mb and ("%.0f"):format(client.rss_mb) or "-"
   )
@@ -187,11 +179,11 @@ function lines.panel(recent, run, width, unicode)
     panel[#panel + 1] = { heading(label), { ("%-" .. TREND_COLUMN - 11 .. "s "):format(words) }, { marks, "accent" } }
   end
   local function latency(label, name)
-    local words = ("p50 %-10s p99 %s"):format(shown(window[name][1], "ms"), shown(window[name][2], "ms"))
+    local words = ("p50 %-10s p99 %s"):format(format.figure(window[name][1], "ms"), format.figure(window[name][2], "ms"))
     trending(label, words, recent.trends[name])
   end
   trending("rate", rate_words(recent, run), recent.trends.sent)
-  trending("output", (window.tokens_per_s and format.number(window.tokens_per_s) or "-") .. " tokens/s", recent.trends.tokens)
+  trending("output", format.figure(window.tokens_per_s, "tokens/s"), recent.trends.tokens)
   latency("TTFT", "ttft")
   latency("ITL", "itl")
   latency("E2EL", "e2el")
@@ -218,7 +210,7 @@ function lines.plain(recent, run)
   }
   for _, name in ipairs(window.ttft[1] and { "ttft", "itl" } or { "e2el" }) do
     local p50, p99 = window[name][1], window[name][2]
-    parts[#parts + 1] = p50 and ("%s p50 %s, p99 %s"):format(name:upper(), shown(p50, "ms"), shown(p99, "ms")) or nil
+    parts[#parts + 1] = p50 and ("%s p50 %s, p99 %s"):format(name:upper(), format.figure(p50, "ms"), format.figure(p99, "ms")) or nil
   end
   local trouble = client_trouble(recent)
   parts[#parts + 1] = trouble and "client " .. trouble

@@ -1,5 +1,5 @@
 -- What the live view knows: totals so far, and the last seconds in detail. Replies are seen as they end.
-local causes = require("benchlua.report.live.causes")
+local causes = require("benchlua.metrics.causes")
 local histogram = require("benchlua.report.histogram")
 
 local PRECISION = 0.005
@@ -28,8 +28,8 @@ local TREND_POINTS = 60
 ---@field ok integer
 ---@field failed integer
 ---@field ended integer
----@field causes report.Causes
----@field latest_causes report.Cause[] the last few, newest first
+---@field causes Causes
+---@field latest_causes Cause[] the last few, newest first
 ---@field stages table<string, table> each workload's present `stage` event
 ---@field client? table the last `client` event, with `cpu_share`
 ---@field server table<string, number>
@@ -56,7 +56,8 @@ end
 ---@param record table
 function Recent:add_failure(record)
   self.failed = self.failed + 1
-  local cause, latest = self.causes:add(record), self.latest_causes
+  local problem, latest = record.error or {}, self.latest_causes
+  local cause = self.causes:add(problem.message, record.unsent and "unsent" or problem.kind, record.status)
   for _, shown in ipairs(latest) do
     if shown == cause then return end
   end

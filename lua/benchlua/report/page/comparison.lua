@@ -2,7 +2,7 @@
 local digest = require("benchlua.report.digest")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
 local reproduce = require("benchlua.report.page.reproduce")
 local study_digest = require("benchlua.report.study_digest")
 

@@ -2,7 +2,7 @@
 local digest = require("benchlua.report.digest")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
 local study_digest = require("benchlua.report.study_digest")
 local text = require("benchlua.util.text")
 
@@ -124,7 +124,9 @@ local function lines_of(study, x, y)
         lines[#lines + 1] = by_label[label]
       end
       table.insert(by_label[label], spot)
-      valid[#valid + 1] = point.summary.verdict.valid and spot or nil
+      -- A latency that leaves out lost requests must not win.
+      local whole = not (point.summary.metrics.e2el_ms or {}).ranked
+      valid[#valid + 1] = point.summary.verdict.valid and whole and spot or nil
     end
   end
   local series = {}

@@ -53,13 +53,11 @@ Document.__index = Document
 ---@param words? string
 ---@return report.Content
 function Document:term(name, words)
-  local figure = figures.parse(name) or figures.parse(name .. ".mean")
+  local figure = figures.parse(name) or figures.parse(name .. ".mean") -- a distribution by itself
   words = words or digest.title(name)
-  if not (figure and figure.definition) then return words end
-  local base = name:match("^server%.[%w_:]+") or name:match("^custom%.[^.{]+") or name:match("^steady%.[%w_]+")
-  base = base or name:match("^[%w_]+")
-  self.terms[base] = figure.definition
-  return h("a.term", { href = "#define-" .. base, title = figure.definition, words })
+  if not figure then return words end
+  self.terms[figure.base] = figure.definition
+  return h("a.term", { href = "#define-" .. figure.base, title = figure.definition, words })
 end
 
 ---@param path string

@@ -3,7 +3,7 @@ local digest = require("benchlua.report.digest")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
-local format = require("benchlua.report.format")
+local format = require("benchlua.metrics.format")
 local markup = require("benchlua.report.markup")
 local over_time = require("benchlua.report.page.over_time")
 local reproduce = require("benchlua.report.page.reproduce")
@@ -72,6 +72,8 @@ local function latency_section(page, summary, collector)
   local per_chunk = summary.tokens.per_chunk or 1
   local note = "Measured requests that succeeded."
     .. (per_chunk > 1.1 and (" ITL is per chunk, of %s tokens on average."):format(format.number(per_chunk)) or "")
+  local lost = ((summary.metrics.e2el_ms or {}).ranked or {}).lost
+  if lost then note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost) end
   page:section("Latency", with_charts(page, {
     page:card(nil, page:table(digest.distributions(summary, times)), note),
     page:card("Tokens", page:table(digest.distributions(summary, counts)), TOKEN_SOURCES[summary.tokens.source]),
@@ -111,7 +113,7 @@ local function tags_section(page, summary)
   for i, key in ipairs(text.sorted_keys(summary.by_tag or {})) do
     if i > MAX_TAG_KEYS then break end
     local rows, left_out = digest.by_tag(summary, key)
-    cards[i] = page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
+    cards[#cards + 1] = page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
   end
   page:section("By tag", cards)
 end
@@ -124,8 +126,15 @@ end
 ---@param charts report.Chart[]
 local function gauges_section(page, title, summary, group, charts)
   local names = {}
-  for i, name in ipairs(text.sorted_keys(summary[group] or {})) do
-    names[i] = group .. "." .. name
+  for _, name in ipairs(text.sorted_keys(summary[group] or {})) do
+    local by_source = {}
+    for _, source in ipairs(group == "server" and text.sorted_keys(summary.by_tag.source or {}) or {}) do
+      local has = (summary.by_tag.source[source].server or {})[name]
+      by_source[#by_source + 1] = has and ("server.%s{source=%s}"):format(name, source)
+    end
+    for _, full_name in ipairs(#by_source > 1 and by_source or { group .. "." .. name }) do
+      names[#names + 1] = full_name
+    end
   end
   local cards = with_charts(page, {}, charts)
   cards[#cards + 1] = page:card(nil, page:table(digest.distributions(summary, names)))

@@ -26,11 +26,14 @@ end
 ---@param study table
 ---@return string
 local function main_latency(study)
-  local names = {}
+  local names, due = {}, ""
   for _, threshold in ipairs(study.points[1].summary.thresholds or {}) do
     names[#names + 1] = threshold.unit == "ms" and threshold.figure or nil
   end
-  names[#names + 1], names[#names + 2] = "ttft.p99", "e2el.p99"
+  for _, point in ipairs(study.points) do
+    due = digest.waited(point.summary) and "_due" or due
+  end
+  names[#names + 1], names[#names + 2] = "ttft" .. due .. ".p99", "e2el" .. due .. ".p99"
   return first_measured(study, names)
 end
 

@@ -1,0 +1,173 @@
+-- CSV for spreadsheets and data frames: the figures, or one row for each request.
+local digest = require("benchlua.report.digest")
+local figures = require("benchlua.metrics.figures")
+local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
+
+local STATISTICS = { "count", "mean", "std", "min", "p50", "p90", "p95", "p99", "max" }
+local MAX_TAG_COLUMNS = 50
+-- stylua: ignore
+local REQUEST_FIELDS = {
+  "index", "phase", "session", "turn", "ok", "cancelled", "unsent", "status", "due_s", "sent_s", "end_s",
+  "ttft_ms", "e2el_ms", "input_tokens", "output_tokens", "cached_tokens", "finish_reason",
+}
+
+---A spreadsheet runs text that starts like a formula, so an apostrophe goes before it; also after a
+---semicolon, where a spreadsheet in many countries starts a new cell.
+---@param value any
+---@return string
+local function field(value)
+  if type(value) == "number" then return math.abs(value) < math.huge and ("%.12g"):format(value) or "" end
+  if value == nil or type(value) == "boolean" then return value == nil and "" or tostring(value) end
+  local words = text.printable(secrets.redact(tostring(value)))
+  words = words:gsub('^[%s"]*[=+@-]', "'%0"):gsub(';([%s"]*[=+@-])', ";'%1")
+  return words:find('[",;]') and '"' .. words:gsub('"', '""') .. '"' or words
+end
+
+---@param values any[]
+---@param count integer
+---@return string
+local function line(values, count)
+  local fields = {}
+  for i = 1, count do
+    fields[i] = field(values[i])
+  end
+  return table.concat(fields, ",") .. "\r\n"
+end
+
+---Every figure that some group has, under a name that a threshold would take too.
+---@param groups table[]
+---@return string[]
+local function figure_names(groups)
+  local candidates, open, names = {}, {}, {}
+  for i, scalar in ipairs(figures.SCALARS) do
+    candidates[i] = scalar.name
+  end
+  local bases = {}
+  for i, distribution in ipairs(figures.DISTRIBUTIONS) do
+    bases[i] = distribution.key
+  end
+  for _, group in ipairs(groups) do
+    for _, section in ipairs({ "custom", "server" }) do
+      for name in pairs(group[section] or {}) do
+        open[section .. "." .. name] = figures.parse(section .. "." .. name .. ".mean") and true
+      end
+    end
+  end
+  for _, list in ipairs({ bases, text.sorted_keys(open) }) do
+    for _, base in ipairs(list) do
+      for _, statistic in ipairs(STATISTICS) do
+        candidates[#candidates + 1] = base .. "." .. statistic
+      end
+    end
+  end
+  for _, name in ipairs(candidates) do
+    local witness = name:gsub("%.count$", ".mean") -- a count is 0, never absent
+    for _, group in ipairs(groups) do
+      if figures.value(group, witness) then
+        names[#names + 1] = name
+        break
+      end
+    end
+  end
+  return names
+end
+
+---@param head string[] the columns before the figures
+---@param labels any[][] their values for each group
+---@param groups table[]
+---@return string
+local function figure_table(head, labels, groups)
+  local names, first = figure_names(groups), #head
+  local parsed = figures.parse_all(names)
+  local lines = { line(table.move(names, 1, #names, first + 1, head), first + #names) }
+  for i, group in ipairs(groups) do
+    for j, figure in ipairs(parsed) do
+      labels[i][first + j] = figures.value(group, figure)
+    end
+    lines[i + 1] = line(labels[i], first + #names)
+  end
+  return table.concat(lines)
+end
+
+local csv = {}
+
+---A row for the whole run, then one for each value of each tag.
+---@param summary table
+---@return string
+function csv.run(summary)
+  local function label(key, value)
+    return { summary.name, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, key, value }
+  end
+  local labels, groups = { label() }, { summary }
+  for _, key in ipairs(text.sorted_keys(summary.by_tag)) do
+    for _, value in ipairs(digest.tag_values(summary, key)) do
+      labels[#labels + 1], groups[#groups + 1] = label(key, value), summary.by_tag[key][value]
+    end
+  end
+  return figure_table({ "name", "mock", "valid", "complete", "overloaded", "tag", "tag_value" }, labels, groups)
+end
+
+---@param study table
+---@return string
+local function differences(study)
+  local head = { "figure", "unit", "a", "b", "change", "low", "high", "p", "verdict", "note" }
+  local lines = { line(head, #head) }
+  for i, difference in ipairs(study.differences) do
+    local values = {}
+    for j, key in ipairs(head) do
+      values[j] = difference[key]
+    end
+    lines[i + 1] = line(values, #head)
+  end
+  return table.concat(lines)
+end
+
+---A row for each run; for a comparison, one for each difference.
+---@param study table
+---@return string
+function csv.study(study)
+  if study.differences then return differences(study) end
+  local head, labels, groups = { "dir", "mock", "valid", "complete", "overloaded", "pass" }, {}, {}
+  local first, over = #head, study.over or {}
+  for i, point in ipairs(study.points) do
+    local summary = point.summary
+    labels[i] = { point.dir, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, point.pass }
+    for j, name in ipairs(over) do
+      labels[i][first + j] = point.params[name]
+    end
+    groups[i] = summary
+  end
+  return figure_table(table.move(over, 1, #over, first + 1, head), labels, groups)
+end
+
+---Streams a row for each request of every phase.
+---@param summary table
+---@param each fun(on_request: fun(record: table), on_event: fun(event: table))
+---@param write fun(chunk: string)
+function csv.requests(summary, each, write)
+  local head, tags = { unpack(REQUEST_FIELDS) }, text.sorted_keys(summary.by_tag)
+  local first = #head
+  tags = { unpack(tags, 1, math.min(#tags, MAX_TAG_COLUMNS)) }
+  head[first + 1], head[first + 2], head[first + 3] = "tpot_ms", "error_kind", "error_message"
+  for _, key in ipairs(tags) do
+    head[#head + 1] = "tag." .. key
+  end
+  write(line(head, #head))
+  each(function(record)
+    local values, problem, tokens = {}, record.error or {}, record.output_tokens or 0
+    for i, key in ipairs(REQUEST_FIELDS) do
+      values[i] = record[key]
+    end
+    if record.ok and record.ttft_ms and tokens > 1 then
+      values[first + 1] = (record.e2el_ms - record.ttft_ms) / (tokens - 1)
+    end
+    values[first + 2], values[first + 3] = problem.kind, problem.message
+    for i, key in ipairs(tags) do
+      values[first + 3 + i] = record.tags and record.tags[key]
+    end
+    write(line(values, #head))
+  end, function() end)
+end
+
+return csv

@@ -1,0 +1,106 @@
+-- JUnit XML, so that a CI server shows each threshold or compared figure as a test.
+local format = require("benchlua.metrics.format")
+local markup = require("benchlua.report.markup")
+local outcome = require("benchlua.metrics.outcome")
+local study_digest = require("benchlua.report.study_digest")
+
+local h = markup.element
+
+---@class report.TestCase
+---@field name string
+---@field words string what was found
+---@field problem? "failure"|"error" a figure out of bounds, or one that cannot be trusted
+
+---@class report.TestSuite
+---@field name string
+---@field time_s? number
+---@field cases report.TestCase[]
+
+---@param suites report.TestSuite[]
+---@return string xml
+local function render(suites)
+  local root = { name = "benchlua", tests = 0, failures = 0, errors = 0 }
+  for i, suite in ipairs(suites) do
+    local element = { name = suite.name, tests = #suite.cases, failures = 0, errors = 0 }
+    element.time = ("%.3f"):format(suite.time_s or 0)
+    for j, case in ipairs(suite.cases) do
+      local found = case.problem and h(case.problem, { message = case.words, case.words }) or h("system-out", case.words)
+      element[j] = h("testcase", { name = case.name, classname = "benchlua." .. suite.name, found })
+      if case.problem then element[case.problem .. "s"] = element[case.problem .. "s"] + 1 end
+    end
+    for _, count in ipairs({ "tests", "failures", "errors" }) do
+      root[count] = root[count] + element[count]
+    end
+    root[i] = h("testsuite", element)
+  end
+  -- U+FFFE and U+FFFF are printable to a terminal, but no XML.
+  return '<?xml version="1.0" encoding="UTF-8"?>\n' .. h("testsuites", root).source:gsub("\239\191[\190\191]", "?")
+end
+
+---What makes a run's exit code nonzero apart from its thresholds.
+---@param summary table
+---@param strict? boolean
+---@return string?
+local function trouble_of(summary, strict)
+  if not summary.complete then return "partial: " .. (summary.incomplete_reason or "the run ended early") end
+  if outcome.nothing_succeeded(summary) then return "no request succeeded" end
+  if not summary.verdict.valid and (strict or #summary.thresholds > 0) then
+    return "INVALID: " .. table.concat(summary.verdict.reasons, " ")
+  end
+end
+
+---@param name string
+---@param summary table
+---@param strict? boolean
+---@return report.TestSuite
+local function run_suite(name, summary, strict)
+  local cases, trouble = {}, trouble_of(summary, strict)
+  for i, threshold in ipairs(summary.thresholds) do
+    local words = ("%s is %s; it must be %s %s%s"):format(
+      threshold.figure,
+      format.figure(threshold.value, threshold.unit),
+      threshold.op,
+      format.figure(threshold.limit, threshold.unit),
+      threshold.note and " (" .. threshold.note .. ")" or ""
+    )
+    cases[i] = { name = threshold.text, words = words, problem = not threshold.pass and "failure" or nil }
+  end
+  if trouble or #cases == 0 then
+    local words = trouble or format.plural(summary.requests.ok, "request") .. " succeeded"
+    cases[#cases + 1] = { name = "the run", words = words, problem = trouble and "error" }
+  end
+  return { name = name .. (summary.mock and " (simulated server)" or ""), time_s = summary.duration_s, cases = cases }
+end
+
+local junit = {}
+
+---@param summary table
+---@param run table
+---@return string
+function junit.run(summary, run)
+  return render({ run_suite(summary.name or "run", summary, run.strict) })
+end
+
+---A search is meant to have failing points, so only its answer is a test.
+---@param study table
+---@return string
+function junit.study(study)
+  local name, cases, suites = study.name or study.kind, {}, {}
+  for i, difference in ipairs(study.differences or {}) do
+    local interval = ("%s to %s"):format(format.change(difference.low), format.change(difference.high))
+    local words = ("%s: %s (95%% interval %s)"):format(difference.verdict, format.change(difference.change), interval)
+    cases[i] = { name = difference.figure, words = words, problem = difference.verdict == "regression" and "failure" or nil }
+  end
+  if study.best then
+    cases[1] = { name = "a value passes", words = study.conclusion, problem = not study.best.value and "failure" or nil }
+  end
+  for i, point in ipairs(not (study.best or study.differences) and study.points or {}) do
+    local label = study_digest.label(point.params or {}, study.over or {})
+    suites[i] = run_suite(("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""), point.summary, true)
+  end
+  if not study.complete then cases[#cases + 1] = { name = "the study", words = study.conclusion, problem = "error" } end
+  suites[#suites + 1] = cases[1] and { name = name, cases = cases }
+  return render(suites)
+end
+
+return junit

@@ -1,0 +1,128 @@
+-- A summary short enough for a pull request, in GitHub's Markdown.
+local digest = require("benchlua.report.digest")
+local secrets = require("benchlua.util.secrets")
+local study_digest = require("benchlua.report.study_digest")
+local text = require("benchlua.util.text")
+
+local MARKS = { good = "✅ ", bad = "❌ ", warn = "⚠️ ", plain = "" }
+local ENTITIES = { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;" }
+local WORD_JOINER = "\226\129\160"
+
+---An invisible joiner keeps a forge from making a mention, an issue reference or a link of the text.
+---@param value any
+---@return string
+local function plain(value)
+  local words = text.printable(secrets.redact(tostring(value))):gsub("[<>&]", ENTITIES):gsub("[\\`*_%[%]|~$]", "\\%0")
+  return (words:gsub("[@#]", "%0" .. WORD_JOINER):gsub("://", ":" .. WORD_JOINER .. "//"):gsub("www%.", "www" .. WORD_JOINER .. "."))
+end
+
+---@param value string
+---@return string
+local function code(value)
+  local words = text.printable(secrets.redact(value))
+  return (words == "" or words:find("[`|\\]") or words:find("<[%a/!]")) and plain(value) or "`" .. words .. "`"
+end
+
+---@param cell report.Cell
+---@return string
+local function cell_text(cell)
+  if cell.code then return code(cell[1]) end
+  return (cell.tone and MARKS[cell.tone] or "") .. plain(cell[1]) .. (cell.thin and "†" or "")
+end
+
+---@param source report.Table
+---@return string? table nil without rows
+local function grid(source)
+  if #source.rows == 0 then return nil end
+  local function row(cells, render)
+    local parts = {}
+    for i, cell in ipairs(cells) do
+      parts[i] = render(cell)
+    end
+    return "| " .. table.concat(parts, " | ") .. " |"
+  end
+  local function rule(cell)
+    return cell.align and ":--" or "--:"
+  end
+  local lines = { row(source.head, cell_text), row(source.head, rule) }
+  for i, cells in ipairs(source.rows) do
+    lines[i + 2] = row(cells, cell_text)
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param items string[]
+---@param label string
+---@return string?
+local function bullets(items, label)
+  local lines = {}
+  for i, item in ipairs(items) do
+    lines[i] = "- " .. label .. plain(item)
+  end
+  return lines[1] and table.concat(lines, "\n")
+end
+
+---@param kind string
+---@param summary table a run's or a study's
+---@param status { tone: report.Tone, title: string, reasons: string[] }
+---@param blocks string[] may have holes
+---@return string
+local function assemble(kind, summary, status, blocks)
+  local parts = {
+    ("### benchlua %s: %s%s"):format(plain(kind), plain(summary.name or ""), summary.mock and " (simulated server)" or ""),
+    ("%s**%s**"):format(MARKS[status.tone], plain(status.title)),
+    bullets(status.reasons, ""),
+  }
+  for i = 1, table.maxn(blocks) do
+    parts[#parts + 1] = blocks[i]
+  end
+  local page = table.concat(parts, "\n\n") .. "\n"
+  return page .. (page:find("†", 1, true) and "\n† Thin: fewer than 10 samples lie above it.\n" or "")
+end
+
+---@param facts string[][]
+---@return string
+local function facts_line(facts)
+  local parts = {}
+  for i, fact in ipairs(facts) do
+    parts[i] = plain(fact[1]) .. " " .. code(fact[2])
+  end
+  return table.concat(parts, " · ")
+end
+
+local markdown = {}
+
+---@param summary table
+---@param run table
+---@return string
+function markdown.run(summary, run)
+  local headline = { head = {}, rows = { {} } }
+  for i, entry in ipairs(digest.headline(summary)) do
+    headline.head[i], headline.rows[1][i] = { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
+  end
+  local facts, latencies = digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "session_time" }
+  table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
+  if digest.waited(summary) then table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies) end
+  local blocks = { facts_line(facts) }
+  blocks[#blocks + 1] = grid(digest.thresholds(summary))
+  blocks[#blocks + 1] = headline.head[1] and grid(headline)
+  blocks[#blocks + 1] = grid(digest.baseline(summary))
+  blocks[#blocks + 1] = grid(digest.distributions(summary, latencies))
+  for _, key in ipairs({ "workload", "stage", "target", "turn" }) do
+    blocks[#blocks + 1] = summary.by_tag[key] and grid((digest.by_tag(summary, key)))
+  end
+  blocks[#blocks + 1] = grid(digest.errors(summary))
+  blocks[#blocks + 1] = bullets(summary.warnings or {}, "Warning: ")
+  return assemble("run", summary, digest.status(summary), blocks)
+end
+
+---@param study table
+---@return string
+function markdown.study(study)
+  local sides = study.sides
+  local blocks = sides and { facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }), grid(study_digest.differences(study)) }
+    or { grid(study_digest.points(study)), grid(study_digest.failures(study)), grid(study_digest.spread(study)) }
+  return assemble(study.kind, study, study_digest.status(study), blocks)
+end
+
+return markdown
