@@ -63,3 +63,26 @@ struct curl_slist *connection_headers(const char *lines) {
   free(copy);
   return list;
 }
+
+enum { TEXT_FIELDS = 6 };
+
+static void list_texts(BlConnection *connection, const char **texts[TEXT_FIELDS]) {
+  const char **all[TEXT_FIELDS] = {&connection->proxy,  &connection->unix_socket,
+                                   &connection->resolve, &connection->cacert,
+                                   &connection->cert,   &connection->key};
+  memcpy((void *)texts, (void *)all, sizeof all);
+}
+
+BlConnection connection_copy(const BlConnection *connection) {
+  BlConnection copy = *connection;
+  const char **texts[TEXT_FIELDS];
+  list_texts(&copy, texts);
+  for (int i = 0; i < TEXT_FIELDS; i++) *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
+  return copy;
+}
+
+void connection_free(BlConnection *copy) {
+  const char **texts[TEXT_FIELDS];
+  list_texts(copy, texts);
+  for (int i = 0; i < TEXT_FIELDS; i++) free((char *)*texts[i]);
+}

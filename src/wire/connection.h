@@ -23,3 +23,6 @@ void connection_configure(CURL *easy, const BlConnection *connection);
 void connection_set_request(CURL *easy, const char *method, const char *body, size_t body_size);
 /* From lines that each end in "\n". */
 struct curl_slist *connection_headers(const char *lines);
+/* A copy that owns its texts. */
+BlConnection connection_copy(const BlConnection *connection);
+void connection_free(BlConnection *copy);

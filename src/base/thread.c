@@ -1,0 +1,15 @@
+#include "base/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int problem = pthread_create(thread, NULL, run, argument);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (!problem) pthread_setname_np(*thread, name);
+  errno = problem;
+  return !problem;
+}

@@ -1,0 +1,40 @@
+/* The wire thread's loop: deadlines, slots and the heartbeat. It runs no Lua, and touches neither
+ * the disk nor the terminal. */
+#pragma once
+
+#include "wire/gate.h"
+#include "wire/transfer.h"
+
+#define HEARTBEAT_NS INT64_C(4000000)
+
+/* What the script thread may read at any time. */
+typedef struct {
+  _Atomic int64_t longest_gap_ns, stalled_ns, started;
+  _Atomic int64_t *taken; /* by gate */
+  atomic_int in_flight, waiting;
+  atomic_bool overflowed;
+} Gauges;
+
+typedef struct {
+  Mailbox inbox;
+  Outbox outbox;
+  Gauges gauges;
+  atomic_bool stopping;
+  struct ev_loop *loop;
+  ev_async wake;
+  /* The rest is the wire thread's alone. */
+  Transfers transfers;
+  Gate *gates;
+  int gate_count, in_flight, max_in_flight;
+  Heap timers;
+  JobQueue starting;
+  ev_io timer;
+  int64_t armed_ns, heartbeat_ns, poll_ns;
+  bool urgent;
+} Engine;
+
+/* False, with errno set, if descriptors have run out. Free it either way. */
+bool engine_init(Engine *engine, int gates, int max_in_flight);
+/* Returns once `stopping` is set, with every job handed back. */
+void engine_run(Engine *engine);
+void engine_free(Engine *engine);

@@ -1,0 +1,24 @@
+/* A job on the wire thread. The script thread allocates and frees it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/heap.h"
+#include "base/mailbox.h"
+#include "wire/wire.h"
+
+typedef struct Transfer Transfer;
+
+typedef struct Job {
+  Letter letter;
+  BlJob spec;
+  HeapNode timer;         /* its due time, then its next timeout */
+  TAILQ_ENTRY(Job) queue; /* at a gate, or about to start */
+  int64_t due_ns, ready_ns;
+  bool holds_slot;
+  Transfer *transfer; /* while in flight */
+  size_t head_size, body_size;
+  char bytes[]; /* the head, a NUL, the body */
+} Job;
+
+typedef TAILQ_HEAD(JobQueue, Job) JobQueue;

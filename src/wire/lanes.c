@@ -1,0 +1,162 @@
+#include "wire/lanes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+/* A multiplexed connection hands over one stream's data a call, and asks to be called again. */
+enum { MAX_FOLLOW_UPS = 256 };
+
+struct Lane {
+  Lanes *lanes;
+  Lane *next;
+  CURLM *multi;
+  ev_timer timer;
+  bool call_again;
+};
+
+struct Socket {
+  ev_io watcher;
+  Lane *lane;
+  bool ours;    /* a connection, not one of libcurl's own pipes */
+  bool watched; /* libev knows this very socket, so watching it again needs no system call */
+  SocketStamps stamps;
+};
+
+static void collect_done(Lane *lane) {
+  int queued;
+  for (const CURLMsg *message; (message = curl_multi_info_read(lane->multi, &queued));) {
+    lane->lanes->on_done(lane->lanes->user, message->easy_handle, message->data.result);
+  }
+}
+
+static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
+  int running;
+  lane->call_again = false;
+  curl_multi_socket_action(lane->multi, descriptor, events, &running);
+  for (int i = 0; lane->call_again && i < MAX_FOLLOW_UPS; i++) {
+    lane->call_again = false;
+    curl_multi_socket_action(lane->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+  }
+  lane->lanes->after_call(lane->lanes->user);
+  collect_done(lane);
+  stamps_settle(&lane->lanes->stamps);
+}
+
+static void on_socket_ready(struct ev_loop *loop, ev_io *watcher, int events) {
+  (void)loop;
+  Socket *socket = (Socket *)watcher;
+  if (events & EV_READ && socket->ours) {
+    stamps_peek(&socket->lane->lanes->stamps, &socket->stamps, watcher->fd);
+  }
+  call_curl(socket->lane, watcher->fd,
+            (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
+  (void)loop, (void)events;
+  call_curl(timer->data, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int set_timer(CURLM *multi, long timeout_ms, void *user) {
+  (void)multi;
+  Lane *lane = user;
+  ev_timer_stop(lane->lanes->loop, &lane->timer);
+  lane->call_again = timeout_ms == 0;
+  if (timeout_ms >= 0) {
+    /* libcurl does not ask twice, so a timer that fired early would be its last. */
+    ev_now_update(lane->lanes->loop);
+    ev_timer_set(&lane->timer, timeout_ms ? (double)(timeout_ms + 1) / 1000 : 0, 0);
+    ev_timer_start(lane->lanes->loop, &lane->timer);
+  }
+  return 0;
+}
+
+static Socket *socket_at(Lanes *lanes, int descriptor) {
+  size_t had = lanes->socket_capacity;
+  if ((size_t)descriptor >= had) {
+    lanes->socket_capacity = (size_t)descriptor * 2 + 64;
+    lanes->sockets = xrealloc(lanes->sockets, lanes->socket_capacity * sizeof(Socket *));
+    memset(lanes->sockets + had, 0, (lanes->socket_capacity - had) * sizeof(Socket *));
+  }
+  if (!lanes->sockets[descriptor]) {
+    lanes->sockets[descriptor] = xcalloc(1, sizeof(Socket));
+    ev_init(&lanes->sockets[descriptor]->watcher, on_socket_ready);
+  }
+  return lanes->sockets[descriptor];
+}
+
+static int watch_socket(CURL *easy, curl_socket_t descriptor, int what, void *user, void *unused) {
+  (void)easy, (void)unused;
+  Lane *lane = user;
+  Socket *socket = socket_at(lane->lanes, descriptor);
+  ev_io_stop(lane->lanes->loop, &socket->watcher);
+  if (what == CURL_POLL_REMOVE) return 0;
+  int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
+  if (socket->watched) {
+    ev_io_modify(&socket->watcher, events);
+  } else {
+    ev_io_set(&socket->watcher, descriptor, events);
+  }
+  socket->watched = socket->ours;
+  socket->lane = lane;
+  ev_io_start(lane->lanes->loop, &socket->watcher);
+  return 0;
+}
+
+int lanes_open_socket(Lanes *lanes, const struct curl_sockaddr *address, bool encrypted) {
+  int descriptor = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  if (descriptor < 0) return descriptor;
+  stamps_enable(descriptor);
+  Socket *socket = socket_at(lanes, descriptor);
+  socket->ours = true;
+  socket->stamps = (SocketStamps){.encrypted = encrypted};
+  return descriptor;
+}
+
+int lanes_close_socket(void *lanes, curl_socket_t descriptor) {
+  Socket *socket = socket_at(lanes, descriptor);
+  ev_io_stop(((Lanes *)lanes)->loop, &socket->watcher);
+  socket->ours = socket->watched = false;
+  return close(descriptor);
+}
+
+Lane *lanes_add(Lanes *lanes, int transfers) {
+  CURLM *multi = curl_multi_init();
+  if (!multi) return NULL;
+  Lane *lane = xmalloc(sizeof *lane);
+  *lane = (Lane){.lanes = lanes, .next = lanes->first, .multi = multi};
+  lanes->first = lane;
+  ev_init(&lane->timer, on_timer);
+  lane->timer.data = lane;
+  /* By default a lull would close warm connections. */
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)transfers);
+  curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+  curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, lane);
+  curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
+  curl_multi_setopt(multi, CURLMOPT_TIMERDATA, lane);
+  return lane;
+}
+
+void lanes_free(Lanes *lanes) {
+  while (lanes->first) {
+    Lane *lane = lanes->first;
+    lanes->first = lane->next;
+    curl_multi_cleanup(lane->multi);
+    ev_timer_stop(lanes->loop, &lane->timer);
+    free(lane);
+  }
+  for (size_t i = 0; i < lanes->socket_capacity; i++) free(lanes->sockets[i]);
+  free(lanes->sockets);
+  buffer_free(&lanes->stamps.frames);
+}
+
+bool lane_start(Lane *lane, CURL *easy) {
+  if (curl_multi_add_handle(lane->multi, easy) != CURLM_OK) return false;
+  call_curl(lane, CURL_SOCKET_TIMEOUT, 0);
+  return true;
+}
+
+void lane_stop(Lane *lane, CURL *easy) { curl_multi_remove_handle(lane->multi, easy); }

@@ -1,0 +1,115 @@
+#include "wire/outbox.h"
+
+#include <poll.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+enum { BLOCK_BYTES = 32768 };
+
+struct Block {
+  Letter letter;
+  Letter *retired;
+  size_t size, capacity;
+  alignas(BlEvent) char bytes[];
+};
+
+bool outbox_init(Outbox *outbox) {
+  outbox->wake_descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+  return outbox->wake_descriptor >= 0;
+}
+
+static void free_letters(Letter *letter) {
+  while (letter) {
+    Letter *next = letter->next;
+    free(letter);
+    letter = next;
+  }
+}
+
+void outbox_free(Outbox *outbox) {
+  int size;
+  outbox_publish(outbox);
+  while (outbox_read(outbox, &size)) continue;
+  free_letters(mailbox_take(&outbox->empty));
+  free_letters(outbox->spare);
+  if (outbox->wake_descriptor >= 0) close(outbox->wake_descriptor);
+}
+
+static Block *fresh_block(Outbox *outbox, size_t needed) {
+  if (!outbox->spare) outbox->spare = mailbox_take(&outbox->empty);
+  size_t capacity = needed > BLOCK_BYTES ? needed : BLOCK_BYTES;
+  Block *block = capacity == BLOCK_BYTES ? (Block *)outbox->spare : NULL;
+  if (block) {
+    outbox->spare = block->letter.next;
+  } else {
+    block = xmalloc(sizeof *block + capacity);
+  }
+  *block = (Block){.letter.next = outbox->newest, .capacity = capacity};
+  outbox->newest = &block->letter;
+  if (!outbox->oldest) outbox->oldest = &block->letter;
+  outbox->queued_bytes += capacity;
+  return block;
+}
+
+static Block *block_with_room(Outbox *outbox, size_t needed) {
+  Block *block = (Block *)outbox->newest;
+  return block && block->capacity - block->size >= needed ? block : fresh_block(outbox, needed);
+}
+
+BlEvent *outbox_add(Outbox *outbox, BlEventKind kind, int id, int64_t time_ns, size_t bytes) {
+  size_t size = (sizeof(BlEvent) + bytes + alignof(BlEvent) - 1) & -alignof(BlEvent);
+  Block *block = block_with_room(outbox, size);
+  BlEvent *event = (BlEvent *)(block->bytes + block->size);
+  block->size += size;
+  *event = (BlEvent){.kind = kind, .id = id, .size = (int32_t)size};
+  event->time_s = (double)time_ns / 1e9;
+  return event;
+}
+
+void outbox_retire(Outbox *outbox, Job *job) {
+  Block *block = block_with_room(outbox, 0);
+  job->letter.next = block->retired;
+  block->retired = &job->letter;
+}
+
+void outbox_publish(Outbox *outbox) {
+  if (!outbox->newest) return;
+  mailbox_post(&outbox->full, outbox->newest, outbox->oldest);
+  outbox->newest = outbox->oldest = NULL;
+  if (atomic_exchange(&outbox->reader_asleep, false)) eventfd_write(outbox->wake_descriptor, 1);
+}
+
+void outbox_wait(Outbox *outbox, int64_t timeout_ns) {
+  outbox->reader_asleep = true;
+  if (!outbox->unread && !outbox->full.newest) {
+    struct pollfd wake = {.fd = outbox->wake_descriptor, .events = POLLIN};
+    struct timespec timeout = clock_timespec(timeout_ns);
+    eventfd_t count;
+    if (ppoll(&wake, 1, &timeout, NULL) > 0) eventfd_read(wake.fd, &count);
+  }
+  outbox->reader_asleep = false;
+}
+
+const char *outbox_read(Outbox *outbox, int *size) {
+  Block *block = outbox->reading;
+  if (block) {
+    free_letters(block->retired);
+    outbox->queued_bytes -= block->capacity;
+    if (block->capacity == BLOCK_BYTES) {
+      mailbox_post(&outbox->empty, &block->letter, &block->letter);
+    } else {
+      free(block);
+    }
+  }
+  if (!outbox->unread) outbox->unread = mailbox_take(&outbox->full);
+  outbox->reading = block = (Block *)outbox->unread;
+  if (!block) return NULL;
+  outbox->unread = block->letter.next;
+  *size = (int)block->size;
+  return block->bytes;
+}

@@ -1,0 +1,50 @@
+#include "wire/outcome.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static BlOutcome connect_outcome(const Failure *failure, char *message, size_t size) {
+  long number = failure->socket_errno;
+  if (!number || number == EAFNOSUPPORT) {
+    curl_easy_getinfo(failure->easy, CURLINFO_OS_ERRNO, &number);
+  }
+  char words[128];
+  if (number) snprintf(message, size, "%s", strerror_r((int)number, words, sizeof words));
+  bool exhausted = number == EMFILE || number == ENFILE || number == ENOBUFS || number == ENOMEM ||
+                   number == EADDRNOTAVAIL;
+  return exhausted ? BL_END_CLIENT : BL_END_CONNECT;
+}
+
+BlOutcome outcome_of(const Failure *failure, char *message, size_t size) {
+  const char *words = failure->curl_words;
+  snprintf(message, size, "%s", *words ? words : curl_easy_strerror(failure->code));
+  switch (failure->code) {
+  case CURLE_COULDNT_CONNECT:
+    return connect_outcome(failure, message, size);
+  case CURLE_OUT_OF_MEMORY:
+  case CURLE_FAILED_INIT:
+    return BL_END_CLIENT;
+  case CURLE_SSL_CONNECT_ERROR:
+  case CURLE_PEER_FAILED_VERIFICATION:
+  case CURLE_SSL_CERTPROBLEM:
+  case CURLE_SSL_CIPHER:
+  case CURLE_SSL_CACERT_BADFILE:
+  case CURLE_SSL_ISSUER_ERROR:
+  case CURLE_SSL_CLIENTCERT:
+    return BL_END_TLS;
+  case CURLE_UNSUPPORTED_PROTOCOL:
+  case CURLE_WEIRD_SERVER_REPLY:
+  case CURLE_BAD_CONTENT_ENCODING:
+    return BL_END_MALFORMED;
+  case CURLE_OPERATION_TIMEDOUT:
+    return failure->sent ? BL_END_TIMEOUT : BL_END_CONNECT;
+  case CURLE_PARTIAL_FILE:
+    snprintf(message, size, "the connection closed before the reply was complete");
+    return BL_END_TRUNCATED;
+  default:
+    /* TLS 1.3 refuses a client's certificate only after the request has gone. */
+    if (!failure->answered && strstr(words, " alert ")) return BL_END_TLS;
+    return failure->answered ? BL_END_TRUNCATED : BL_END_CONNECT;
+  }
+}

@@ -1,0 +1,41 @@
+/* When bytes reached the kernel, and how wrong that time may be.
+ *
+ * The kernel stamps each TCP segment, and peeking one byte before libcurl reads gives the stamp of
+ * the first. That is exact if the read takes one segment. Segments that wait unread share one
+ * stamp, so a frame among them is only known to have come after the socket was last seen empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "wire/wire.h"
+
+typedef struct {
+  bool encrypted;
+  int64_t last_stamp_ns;
+  int64_t unread_since_ns; /* set while merged segments are still being read */
+  uint32_t segments;       /* the kernel's count at our last question */
+  uint32_t stamps_seen;    /* since then */
+} SocketStamps;
+
+typedef struct {
+  int64_t wall_to_monotonic_ns, wall_stepped_ns;
+  int64_t seen_empty_ns; /* a socket that is readable now was empty then, or later */
+  /* The call into libcurl that is under way. */
+  SocketStamps *socket; /* NULL unless it is a read with a kernel stamp */
+  int descriptor;
+  int64_t stamp_ns;
+  int pieces;    /* frames and response heads */
+  Buffer frames; /* their events, whose error is known only afterwards */
+} Stamps;
+
+void stamps_enable(int descriptor);
+/* Kernel stamps are wall-clock times: call this after each wait. Returns the monotonic time. */
+int64_t stamps_sync_clocks(Stamps *stamps);
+void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor);
+/* The time of the bytes that libcurl is handing over, for a request sent at `sent_ns`. */
+int64_t stamps_arrival(Stamps *stamps, int64_t sent_ns);
+void stamps_note_frame(Stamps *stamps, BlEvent *frame, int64_t sent_ns);
+/* After each call into libcurl: sets the error of the frames that it produced. */
+void stamps_settle(Stamps *stamps);

@@ -1,0 +1,159 @@
+#include "wire/wire.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/thread.h"
+#include "wire/engine.h"
+
+/* On a shared core the wire must win. Much more than this, and the script starves instead. */
+enum { SCRIPT_NICENESS = 5 };
+
+/* Far enough to mean never, near enough for int64 nanoseconds. */
+static const double LONGEST_S = 1e9;
+
+struct BlWire {
+  Engine engine;
+  int64_t origin_ns;
+  int route_count;
+  Letter *newest, *oldest; /* submitted, not flushed */
+};
+
+/* One thread serves every run of the process. A thread made later would inherit the script's
+ * lowered priority, which an ordinary user cannot raise again. */
+static struct {
+  bool started;
+  pthread_t id;
+  sem_t begin, ended;
+  Engine *engine;
+} thread;
+
+static void await(sem_t *semaphore) {
+  while (sem_wait(semaphore)) continue;
+}
+
+static void *serve(void *unused) {
+  prctl(PR_SET_TIMERSLACK, 1);
+  for (;;) {
+    await(&thread.begin);
+    engine_run(thread.engine);
+    sem_post(&thread.ended);
+  }
+  return unused;
+}
+
+static bool ensure_thread(void) {
+  if (thread.started) return true;
+  sem_init(&thread.begin, 0, 0);
+  sem_init(&thread.ended, 0, 0);
+  thread.started = thread_start(&thread.id, "wire", serve, NULL);
+  if (thread.started) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + SCRIPT_NICENESS);
+  return thread.started;
+}
+
+BlWire *bl_wire_open(int gates, int max_in_flight) {
+  connection_init_library();
+  descriptors_reserve(max_in_flight);
+  BlWire *wire = xcalloc(1, sizeof *wire);
+  if (!engine_init(&wire->engine, gates, max_in_flight) || !ensure_thread()) {
+    int cause = errno;
+    engine_free(&wire->engine);
+    free(wire);
+    errno = cause;
+    return NULL;
+  }
+  wire->origin_ns = clock_now_ns();
+  thread.engine = &wire->engine;
+  sem_post(&thread.begin);
+  return wire;
+}
+
+void bl_wire_close(BlWire *wire) {
+  bl_wire_flush(wire);
+  wire->engine.stopping = true;
+  ev_async_send(wire->engine.loop, &wire->engine.wake);
+  await(&thread.ended);
+  engine_free(&wire->engine);
+  free(wire);
+}
+
+int bl_wire_route(BlWire *wire, const BlConnection *connection) {
+  if (wire->route_count == MAX_ROUTES) return -1;
+  route_init(&wire->engine.transfers.routes[wire->route_count], connection);
+  return wire->route_count++;
+}
+
+double bl_wire_now(const BlWire *wire) { return (double)(clock_now_ns() - wire->origin_ns) / 1e9; }
+
+void bl_wire_restart_clock(BlWire *wire, double delay_s) {
+  wire->origin_ns = clock_now_ns() + (int64_t)(delay_s * 1e9);
+}
+
+static double at_most_longest(double seconds) { return seconds < LONGEST_S ? seconds : LONGEST_S; }
+
+void bl_wire_submit(BlWire *wire, const BlJob *job, const char *head, size_t head_size,
+                    const char *body, size_t body_size) {
+  Job *copy = xmalloc(sizeof *copy + head_size + 1 + body_size);
+  *copy = (Job){
+      .letter.next = wire->newest, .spec = *job, .head_size = head_size, .body_size = body_size};
+  copy->spec.timeout_s = at_most_longest(job->timeout_s);
+  copy->spec.idle_timeout_s = at_most_longest(job->idle_timeout_s);
+  copy->spec.cancel_after_s = at_most_longest(job->cancel_after_s);
+  memcpy(copy->bytes, head, head_size);
+  copy->bytes[head_size] = '\0';
+  memcpy(copy->bytes + head_size + 1, body, body_size);
+  wire->newest = &copy->letter;
+  if (!wire->oldest) wire->oldest = &copy->letter;
+}
+
+void bl_wire_flush(BlWire *wire) {
+  if (!wire->newest) return;
+  int64_t earliest_ns = INT64_MAX;
+  for (Letter *letter = wire->newest; letter; letter = letter->next) {
+    Job *job = (Job *)letter;
+    job->due_ns = wire->origin_ns + (int64_t)(at_most_longest(job->spec.due_s) * 1e9);
+    if (job->due_ns < earliest_ns) earliest_ns = job->due_ns;
+  }
+  mailbox_post(&wire->engine.inbox, wire->newest, wire->oldest);
+  wire->newest = wire->oldest = NULL;
+  /* The heartbeat collects the rest in time. */
+  if (earliest_ns < clock_now_ns() + 2 * HEARTBEAT_NS) {
+    ev_async_send(wire->engine.loop, &wire->engine.wake);
+  }
+}
+
+double bl_wire_taken(const BlWire *wire, int gate) {
+  return (double)wire->engine.gauges.taken[gate];
+}
+
+void bl_wire_wait(BlWire *wire, double timeout_s) {
+  if (timeout_s > 0) outbox_wait(&wire->engine.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
+}
+
+const char *bl_wire_events(BlWire *wire, int *size) {
+  return outbox_read(&wire->engine.outbox, size);
+}
+
+double bl_wire_event_offset(const BlWire *wire) { return -(double)wire->origin_ns / 1e9; }
+
+void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps) {
+  Gauges *gauges = &wire->engine.gauges;
+  clockid_t cpu_clock;
+  pthread_getcpuclockid(thread.id, &cpu_clock);
+  *state = (BlWireState){.cpu_s = (double)clock_read_ns(cpu_clock) / 1e9,
+                         .started = (double)gauges->started,
+                         .in_flight = gauges->in_flight,
+                         .waiting = gauges->waiting,
+                         .overflowed = gauges->overflowed};
+  if (!reset_gaps) return;
+  state->longest_gap_s = (double)atomic_exchange(&gauges->longest_gap_ns, 0) / 1e9;
+  state->stalled_s = (double)atomic_exchange(&gauges->stalled_ns, 0) / 1e9;
+}

@@ -1,0 +1,109 @@
+/* The wire thread, as the script thread sees it. Jobs go in with deadlines and stamped events come
+ * out; neither side ever waits for the other. Times are seconds from the wire's origin. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wire/connection.h"
+
+/* ffi:begin */
+enum {
+  BL_MAX_HEAD_BYTES = 262144,
+  BL_MAX_QUEUED_EVENT_BYTES = 134217728,
+  BL_TRANSFERS_PER_LANE = 32,
+  BL_NO_GATE = -1
+};
+
+typedef enum {
+  BL_JOB_REQUEST, /* when due, and once it has a slot if it has a `limit`, is sent */
+  BL_JOB_TICKET,  /* when due, takes a slot and keeps it until a release */
+  BL_JOB_RELEASE, /* when due, frees a slot */
+  BL_JOB_BLOCK,   /* takes a slot at once, and frees it when due */
+  BL_JOB_CLOSE,   /* when due, drops the jobs up to `stage` that have no slot yet */
+  BL_JOB_ABORT    /* at once, ends all the gate's jobs, and any that come later */
+} BlJobKind;
+
+typedef struct {
+  BlJobKind kind;
+  int id;
+  int gate;  /* one for each workload; BL_NO_GATE for requests that enter no figure */
+  int limit; /* a slot is free while fewer than this are taken; 0: it needs none */
+  int stage;
+  int route;
+  int framing;       /* a Framing */
+  int cancel_frames; /* 0: never */
+  bool announce;     /* report when it gets its slot, as a ticket does */
+  bool urgent;       /* wake the script as soon as it ends */
+  bool any_status;   /* frame the body of an error status too */
+  double due_s;
+  double timeout_s, idle_timeout_s, cancel_after_s; /* negative: never */
+  double max_frame_bytes, max_reply_bytes;
+} BlJob;
+
+typedef enum { BL_EVENT_FRAME, BL_EVENT_SLOT, BL_EVENT_END } BlEventKind;
+
+/* `bytes` holds a frame's name and data, or a BlEnd and the three texts that it measures. */
+typedef struct {
+  uint8_t kind, frame_kind;
+  uint16_t name_size;
+  int32_t id, size, data_size; /* size: up to the next event */
+  double time_s;
+  double error_s; /* how wrong time_s may be */
+  char bytes[0];
+} BlEvent;
+
+typedef enum {
+  BL_END_DONE, /* the response came whole, whatever its status */
+  BL_END_CONNECT,
+  BL_END_TLS,
+  BL_END_TIMEOUT,
+  BL_END_TRUNCATED,
+  BL_END_MALFORMED,
+  BL_END_CLIENT,
+  BL_END_CANCELLED,
+  BL_END_ABORTED,  /* in flight at an abort */
+  BL_END_OVERFLOW, /* not sent: too many were in flight */
+  BL_END_DROPPED   /* not sent: closed or aborted first */
+} BlOutcome;
+
+typedef struct {
+  BlOutcome outcome;
+  int status, resends, http_version;
+  bool sent, connected; /* connected: it opened a connection */
+  double ready_s;       /* it was due and had a slot */
+  double sent_s, lag_s, connect_s, send_error_s;
+  int32_t head_size, body_size, message_size; /* body: an error's start, else the last bytes */
+} BlEnd;
+
+typedef struct {
+  double longest_gap_s, stalled_s; /* since the last look */
+  double cpu_s, started;
+  int in_flight, waiting;
+  bool overflowed; /* events reached their bound, and all load was ended */
+} BlWireState;
+
+typedef struct BlWire BlWire;
+
+/* One at a time. NULL, with errno set, if descriptors or threads have run out. */
+BlWire *bl_wire_open(int gates, int max_in_flight);
+void bl_wire_close(BlWire *wire);
+/* Adds a way to a server and returns its number, or -1 if there are too many. */
+int bl_wire_route(BlWire *wire, const BlConnection *connection);
+double bl_wire_now(const BlWire *wire);
+/* Moves the origin to `delay_s` from now, also for jobs that are not flushed yet. */
+void bl_wire_restart_clock(BlWire *wire, double delay_s);
+/* Copies a job. `head` is the method, the URL and each header, all ending in "\n". */
+void bl_wire_submit(BlWire *wire, const BlJob *job, const char *head, size_t head_size,
+                    const char *body, size_t body_size);
+void bl_wire_flush(BlWire *wire);
+/* How many of a gate's tickets, and requests with a limit, have left the queue. */
+double bl_wire_taken(const BlWire *wire, int gate);
+/* Returns when events have come, on a signal, or after the timeout. */
+void bl_wire_wait(BlWire *wire, double timeout_s);
+/* The next batch of events, valid until the next call; NULL if there is none. */
+const char *bl_wire_events(BlWire *wire, int *size);
+/* What to add to the times in that batch. */
+double bl_wire_event_offset(const BlWire *wire);
+void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps);
+/* ffi:end */
