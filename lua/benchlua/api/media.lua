@@ -70,31 +70,47 @@ end
 
 local DURATION = { wav = wav_seconds, flac = flac_seconds }
 
+--- Looks only at a file's first bytes.
+---@param path string
+---@param kind? "image"|"audio"|"video" refuse any other
+---@return string? media_type
+---@return string? format_or_why
+function M.identify(path, kind)
+  local status = fs.stat(path)
+  local file = status and status.kind == "file" and io.open(path, "rb")
+  if not status or not file then return nil, "no such file, or it cannot be read" end
+  local head = file:read(16) or ""
+  file:close()
+  if status.size > MAX_FILE_BYTES then return nil, "over the limit of 256 MiB for a media file" end
+  for _, entry in ipairs(TYPES) do
+    local pattern, media_type, format = entry[1], entry[2], entry[3]
+    if head:find(pattern) then
+      if kind and media_type:match("^%a+") ~= kind then return nil, ("is %s, not %s"):format(media_type, kind) end
+      return media_type, format
+    end
+  end
+  return nil, "not an image, audio or video file of a known type, such as JPEG, PNG, WAV, MP3 or MP4"
+end
+
 --- A file as the `audio` of a transcription request, or as a part of a form.
 ---@param path string relative to the scenario's folder
 ---@param kind? "image"|"audio"|"video" refuse any other
 ---@return MediaFile
 function M.file(path, kind)
-  if type(path) ~= "string" then errors.usage("bl.media takes the path of a file, not a %s", type(path)) end
+  if type(path) ~= "string" then errors.misuse("bl.media takes the path of a file, not a %s", type(path)) end
   path = paths.resolve(path)
-  local status = fs.stat(path)
-  if not status or status.kind ~= "file" then errors.usage("%s: no such file", path) end
-  ---@cast status -nil
-  if status.size > MAX_FILE_BYTES then errors.usage("%s: over the limit of 256 MiB for a media file", path) end
+  local media_type, format = M.identify(path, kind)
+  if not media_type then return errors.misuse("%s: %s", path, format) end
   local data, why = fs.read(path)
-  if not data then errors.usage("%s", why) end
-  ---@cast data -nil
-  for _, entry in ipairs(TYPES) do
-    local pattern, media_type, format = entry[1], entry[2], entry[3]
-    if data:find(pattern) then
-      if kind and media_type:match("^%a+") ~= kind then
-        errors.usage("%s: is %s, where %s is expected", path, media_type, kind)
-      end
-      local seconds = DURATION[format] and DURATION[format](data)
-      return { filename = paths.basename(path), type = media_type, data = data, format = format, seconds = seconds }
-    end
-  end
-  return errors.usage("%s: not an image, audio or video file of a known type; use JPEG, PNG, WAV, MP3 or MP4", path)
+  if not data then return errors.misuse("%s: %s", path, why) end
+  local seconds = DURATION[format] and DURATION[format](data)
+  return { filename = paths.basename(path), type = media_type, data = data, format = format, seconds = seconds }
+end
+
+---@param source any
+---@return boolean
+function M.is_url(source)
+  return type(source) == "string" and (source:find("^https?://") or source:find("^data:")) ~= nil
 end
 
 --- A file as a data URL. A URL passes as it is.
@@ -102,7 +118,7 @@ end
 ---@param kind? "image"|"audio"|"video"
 ---@return string
 function M.url(source, kind)
-  if type(source) == "string" and (source:find("^https?://") or source:find("^data:")) then return source end
+  if M.is_url(source) then return source end
   local file = M.file(source, kind)
   return "data:" .. file.type .. ";base64," .. hash.base64(file.data)
 end

@@ -1,5 +1,6 @@
 -- bl.datasets.random: made-up prompts of exact lengths, behind an optional shared prefix.
 local bl = require("benchlua")
+local check_options = require("benchlua.datasets.shared.check_options")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
 local schema = require("benchlua.util.schema")
@@ -35,15 +36,15 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = synthetic.options(given, FIELDS, WHAT)
+  local options = check_options(given, WHAT, synthetic.FIELDS, FIELDS)
   local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
   local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
   local images = options.images and schema.check(options.images, IMAGE_FIELDS, WHAT .. ": images")
   local prefix = options.prefix_tokens
   if type(options.input_tokens) == "number" and prefix >= options.input_tokens then
-    errors.usage("%s: input_tokens includes the prefix, so it must be above prefix_tokens (%d)", WHAT, prefix)
+    errors.misuse("%s: input_tokens includes the prefix, so it must be above prefix_tokens (%d)", WHAT, prefix)
   end
-  if images and options.token_ids then errors.usage("%s: images cannot go with token_ids", WHAT) end
+  if images and options.token_ids then errors.misuse("%s: images cannot go with token_ids", WHAT) end
 
   return bl.dataset({
     name = "random",

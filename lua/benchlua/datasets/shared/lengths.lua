@@ -38,11 +38,11 @@ local function weighted(weights, what)
   local lengths, total = {}, 0
   for length, weight in pairs(weights) do
     if not is_length(length) or type(weight) ~= "number" or not (weight >= 0 and weight < math.huge) then
-      errors.usage("%s: weights map lengths to numbers, as in { [64] = 3, [512] = 1 }", what)
+      errors.misuse("%s: weights map lengths to numbers, as in { [64] = 3, [512] = 1 }", what)
     end
     lengths[#lengths + 1], total = weight > 0 and length or nil, total + weight
   end
-  if total == 0 then errors.usage("%s: at least one weight must be above 0", what) end
+  if total == 0 then errors.misuse("%s: at least one weight must be above 0", what) end
   table.sort(lengths)
   return function(ctx)
     local left = ctx.rng:float() * total
@@ -60,7 +60,7 @@ end
 local function distribution(spec, what)
   local low, high = spec.min or 1, spec.max or M.MAX_TOKENS
   local centre = spec.mean or spec.median
-  if centre < low or centre > high then errors.usage("%s: %g is not between min and max", what, centre) end
+  if centre < low or centre > high then errors.misuse("%s: %g is not between min and max", what, centre) end
   return function(ctx)
     for _ = 1, MAX_DRAWS do
       local value = spec.mean and ctx.rng:normal(centre, spec.sd) or centre * math.exp(ctx.rng:normal(0, spec.sigma))
@@ -76,9 +76,9 @@ end
 ---@return LengthDraw
 local function from_table(spec, what)
   if #spec == 2 and not spec.min and not spec.max then spec = { min = spec[1], max = spec[2] } end
-  if #spec > 0 then errors.usage("%s: write a length as %s", what, FORMS) end
+  if #spec > 0 then errors.misuse("%s: write a length as %s", what, FORMS) end
   spec = schema.check(spec, FIELDS, what)
-  if spec.min and spec.max and spec.min > spec.max then errors.usage("%s: min is above max", what) end
+  if spec.min and spec.max and spec.min > spec.max then errors.misuse("%s: min is above max", what) end
   local form = table.concat(text.sorted_keys(spec), " ")
   if form == "weights" then return weighted(spec.weights, what) end
   if form == "max min" then
@@ -88,7 +88,7 @@ local function from_table(spec, what)
   end
   form = form:gsub("max ", ""):gsub("min ", "")
   if form == "mean sd" or form == "median sigma" then return distribution(spec, what) end
-  return errors.usage("%s: write a length as %s", what, FORMS)
+  return errors.misuse("%s: write a length as %s", what, FORMS)
 end
 
 ---@param spec Length
@@ -101,13 +101,13 @@ function M.parse(spec, what)
       local value = spec(ctx)
       local length = type(value) == "number" and math.max(1, math.floor(value + 0.5))
       if value ~= value or not is_length(length) then
-        errors.usage("%s: the function gave %s, not a number of tokens", what, tostring(value))
+        errors.misuse("%s: the function gave %s, not a number of tokens", what, tostring(value))
       end
       return length --[[@as integer]]
     end
   end
   if not is_length(spec) then
-    errors.usage("%s must be a whole number from 1 to 100,000,000, not %s", what, tostring(spec))
+    errors.misuse("%s must be a whole number from 1 to 100,000,000, not %s", what, tostring(spec))
   end
   return function()
     return spec --[[@as integer]]

@@ -1,30 +1,15 @@
 -- What the datasets of made-up text share: their common options, and prompts built from keyed pieces.
 local errors = require("benchlua.util.errors")
-local schema = require("benchlua.util.schema")
 
 local M = {}
 
-local COMMON_FIELDS = {
+M.FIELDS = {
   ignore_eos = { type = "boolean", default = true },
   include_overhead = { type = "boolean", default = true },
   token_ids = "boolean",
   tags = "table",
   extra = "table",
 }
-
----@param given table?
----@param fields table the dataset's own
----@param what string
----@return table
-function M.options(given, fields, what)
-  local all = {}
-  for _, set in ipairs({ COMMON_FIELDS, fields }) do
-    for name, field in pairs(set) do
-      all[name] = field
-    end
-  end
-  return schema.check(given or {}, all, what)
-end
 
 ---@alias Piece { tokens: integer, key: string? } without a key, text that nothing else shares
 

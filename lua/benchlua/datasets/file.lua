@@ -1,0 +1,17 @@
+-- bl.datasets.file: the user's own prompts, from JSON, JSON Lines, CSV or text.
+local check_options = require("benchlua.datasets.shared.check_options")
+local download = require("benchlua.datasets.shared.download")
+local prompts = require("benchlua.datasets.shared.prompts")
+local source = require("benchlua.datasets.shared.source")
+
+local WHAT = "bl.datasets.file"
+
+---@param given table|string the options, or just the path
+---@return function dataset
+return function(given)
+  local options = check_options(type(given) == "string" and { path = given } or given, WHAT, source.FIELDS, prompts.FIELDS)
+  local open = source.opener(options, download.PROMPTS, WHAT)
+  return prompts.dataset("file", options, function()
+    return open(prompts.expected_columns(options))
+  end)
+end

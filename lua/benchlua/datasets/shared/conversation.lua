@@ -1,0 +1,66 @@
+-- A recorded chat, in OpenAI's or ShareGPT's spelling, as the user's turns and the replies that they got.
+local loose = require("benchlua.util.loose")
+
+local M = {}
+
+-- Any other speaker is a model: ShareGPT has "gpt", "chatgpt", "bing" and "bard".
+local ROLES = {
+  human = "user",
+  user = "user",
+  prompter = "user",
+  system = "system",
+  developer = "system",
+  tool = "tool",
+  observation = "tool",
+}
+
+---@class Conversation
+---@field system? string
+---@field turns string[]
+---@field replies table<integer, string>
+
+---@param content any
+---@return string?
+function M.text_of(content)
+  if type(content) ~= "table" then return type(content) == "string" and content or nil end
+  local parts = {}
+  for _, part in ipairs(content) do
+    if type(part) == "table" and type(part.text) == "string" then parts[#parts + 1] = part.text end
+  end
+  return table.concat(parts, "\n")
+end
+
+---@param earlier string?
+---@param later string
+---@return string
+local function joined(earlier, later)
+  return earlier and earlier .. "\n\n" .. later or later
+end
+
+--- Messages in a row from one side are joined. Replies before the first question are left out: ShareGPT cuts
+--- long chats into records that may start with one.
+---@param messages any[]
+---@return Conversation?
+---@return string? why
+function M.read(messages)
+  local turns, replies, system = {}, {}, nil
+  for position, message in ipairs(messages) do
+    local fields = type(message) == "table" and loose.fields(message) or {}
+    local speaker, content = fields.from or fields.role, M.text_of(fields.value or fields.content or fields.text or "")
+    if type(speaker) ~= "string" or not content then
+      return nil, ("message %d needs `from` and `value`, or `role` and `content`, as text"):format(position)
+    end
+    local role = content:find("%S") and (ROLES[loose.name(speaker)] or "assistant")
+    if role == "system" and #turns == 0 then
+      system = joined(system, content)
+    elseif role == "user" then
+      local turn = (#turns == 0 or replies[#turns]) and #turns + 1 or #turns
+      turns[turn] = joined(turns[turn], content)
+    elseif role == "assistant" and #turns > 0 then
+      replies[#turns] = joined(replies[#turns], content)
+    end
+  end
+  return { system = system, turns = turns, replies = replies }
+end
+
+return M

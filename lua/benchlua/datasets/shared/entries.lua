@@ -1,0 +1,197 @@
+-- From an entry of a file to an item: its lengths, the limits on them, and its media.
+local bl = require("benchlua")
+local paths = require("benchlua.util.paths")
+
+local M = {}
+
+local DEFAULT_OUTPUT_TOKENS = 256
+
+-- Request fields that make an item whole without a prompt.
+local PROMPTLESS = { "audio", "input", "query" }
+
+---@param entry Entry
+---@return boolean
+local function is_empty(entry)
+  if entry.media or entry.token_ids then return false end
+  for _, name in ipairs(PROMPTLESS) do
+    if entry.request[name] then return false end
+  end
+  for _, message in ipairs(entry.messages or {}) do
+    if type(message.content) == "table" and message.content[1] then return false end
+  end
+  return not (entry.turns[1] or ""):find("%S")
+end
+
+--- The output length that the file or a fixed option gives a turn. Nil where it is drawn, or unknown.
+---@param entry Entry
+---@param turn integer
+---@param options table
+---@param tokenizer table
+---@return integer?
+local function known_output(entry, turn, options, tokenizer)
+  local asked = options.output_tokens
+  if asked == "reply" then return entry.replies[turn] and tokenizer:count(entry.replies[turn]) end
+  if asked == nil then return entry.request.max_tokens or DEFAULT_OUTPUT_TOKENS end
+  return type(asked) == "number" and asked or nil
+end
+
+--- The turn whose reply a single request asks for: the last one where a whole history is sent.
+---@param entry Entry
+---@param options table
+---@return integer
+local function asked_turn(entry, options)
+  return entry.messages and not options.turns and #entry.turns or 1
+end
+
+---@param entry Entry
+---@param last_turn integer
+---@param tokenizer table
+---@return integer
+local function input_count(entry, last_turn, tokenizer)
+  if entry.token_ids then return #entry.token_ids end
+  local count = entry.system and tokenizer:count(entry.system) or 0
+  for turn = 1, math.min(last_turn, #entry.turns) do
+    count = count + tokenizer:count(entry.turns[turn])
+    if turn < last_turn and entry.replies[turn] then count = count + tokenizer:count(entry.replies[turn]) end
+  end
+  return count
+end
+
+--- The output length of each turn, as far as there are lengths and the history stays within the limit.
+---@param entry Entry
+---@param options table
+---@param tokenizer table
+---@param draw? fun(): integer
+---@return integer[]
+local function turn_outputs(entry, options, tokenizer, draw)
+  local outputs, limit = {}, options.max_total_tokens
+  local total = limit and entry.system and tokenizer:count(entry.system) or 0
+  for turn, prompt in ipairs(entry.turns) do
+    local output = known_output(entry, turn, options, tokenizer)
+    if not output and options.output_tokens ~= "reply" then output = draw and draw() or 1 end
+    if not output or output == 0 or turn > (options.max_turns or turn) then break end
+    total = limit and total + tokenizer:count(prompt) + output or 0
+    if limit and total > limit and turn > 1 then break end
+    outputs[turn] = output
+  end
+  return outputs
+end
+
+--- Why an entry is left out, worded to follow a count.
+---@param entry Entry
+---@param options table
+---@param tokenizer table
+---@return string?
+function M.unfit(entry, options, tokenizer)
+  if is_empty(entry) then return "with an empty prompt" end
+  local turn = asked_turn(entry, options)
+  local output = known_output(entry, turn, options, tokenizer)
+  if output == 0 then return "with an output length of 0" end
+  if options.output_tokens == "reply" then
+    if not output then return "without a reply" end
+    if output < options.min_output_tokens then return "under min_output_tokens = " .. options.min_output_tokens end
+  end
+  if options.min_input_tokens or options.max_input_tokens or options.max_total_tokens then
+    local input = input_count(entry, turn, tokenizer)
+    if input < (options.min_input_tokens or 0) then return "under min_input_tokens = " .. options.min_input_tokens end
+    if input > (options.max_input_tokens or input) then return "over max_input_tokens = " .. options.max_input_tokens end
+    if input + (output or 1) > (options.max_total_tokens or math.huge) then
+      return "over max_total_tokens = " .. options.max_total_tokens
+    end
+  end
+  if options.min_turns and #turn_outputs(entry, options, tokenizer) < options.min_turns then
+    return "under min_turns = " .. options.min_turns
+  end
+end
+
+--- Points an entry's media at files from `folder`, and says what is wrong with the first bad one.
+---@param entry Entry
+---@param folder string
+---@return string? why
+function M.locate_media(entry, folder)
+  for _, media in ipairs(entry.media or {}) do
+    if type(media.source) ~= "string" then return ("its %s must be the path of a file"):format(media.kind) end
+    if media.kind == "audio" or not bl.media.is_url(media.source) then
+      local path = media.source:gsub("^file://", "")
+      media.source = path:sub(1, 1) == "/" and path or paths.join(folder, path)
+      local known, why = bl.media.identify(media.source, media.kind)
+      if not known then return ("its %s %s: %s (media = false ignores it)"):format(media.kind, media.source, why) end
+    end
+  end
+end
+
+---@param entry Entry
+---@param item table
+---@return string|table[]
+local function first_content(entry, item)
+  local prompt = entry.turns[1]
+  if not entry.media then return prompt end
+  local parts = { prompt and prompt ~= "" and { type = "text", text = prompt } or nil }
+  for _, media in ipairs(entry.media) do
+    parts[#parts + 1] = bl.media[media.kind](media.source)
+    -- A transcription backend takes the file itself.
+    if media.kind == "audio" then item.audio = item.audio or bl.media.file(media.source) end
+  end
+  return parts
+end
+
+---@param entry Entry
+---@param item table
+---@param options table
+---@param ctx table
+local function add_prompt(entry, item, options, ctx)
+  if entry.token_ids then
+    item.token_ids, item.input_tokens = entry.token_ids, #entry.token_ids
+  elseif entry.messages and not options.turns and not (entry.media and #entry.turns == 1) then
+    item.messages = entry.messages
+  elseif entry.system or entry.media then
+    item.messages = { entry.system and { role = "system", content = entry.system } }
+    table.insert(item.messages, { role = "user", content = first_content(entry, item) })
+  elseif entry.turns[1] then
+    item.prompt, item.messages = entry.turns[1], nil
+    if ctx.tokenizer.exact and not item.tools and not item.input and not item.input_tokens then
+      item.input_tokens = ctx.tokenizer:count(item.prompt) + ctx:overhead()
+    end
+  end
+end
+
+---@param base table?
+---@param over table?
+---@return table?
+local function merged(base, over)
+  if not base or not over then return base or over end
+  local both = {}
+  for _, map in ipairs({ base, over }) do
+    for key, value in pairs(map) do
+      both[key] = value
+    end
+  end
+  return both
+end
+
+---@param entry Entry one that fits
+---@param options table
+---@param ctx table
+---@param output_length? LengthDraw
+---@return table
+function M.item(entry, options, ctx, output_length)
+  local item = entry.request
+  local function draw()
+    return assert(output_length)(ctx)
+  end
+  if entry.turns[1] and (options.turns or (options.turns == nil and entry.turns[2] and not entry.messages)) then
+    item.turn_max_tokens = turn_outputs(entry, options, ctx.tokenizer, draw)
+    item.max_tokens, item.turns = item.turn_max_tokens[1], {}
+    for turn in ipairs(item.turn_max_tokens) do
+      item.turns[turn] = entry.turns[turn]
+    end
+  else
+    item.max_tokens = known_output(entry, asked_turn(entry, options), options, ctx.tokenizer) or draw()
+  end
+  add_prompt(entry, item, options, ctx)
+  if options.ignore_eos ~= nil then item.ignore_eos = options.ignore_eos or nil end
+  item.tags, item.extra = merged(item.tags, options.tags), merged(item.extra, options.extra)
+  return item
+end
+
+return M

@@ -1,0 +1,207 @@
+-- Reads the rows of a trace: finds its columns, and how its numbers and times are spelled.
+local dates = require("benchlua.datasets.shared.dates")
+local errors = require("benchlua.util.errors")
+local json = require("benchlua.util.json")
+local loose = require("benchlua.util.loose")
+local numbers = require("benchlua.datasets.shared.numbers")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+-- By loose name: Azure's, BurstGPT's, Mooncake's, then what other logs use.
+local COLUMNS = {
+  time = { "timestamp", "time", "at", "arrivedat", "arrivaltime" },
+  input_tokens = { "contexttokens", "requesttokens", "inputlength", "inputtokens", "prompttokens" },
+  output_tokens = { "generatedtokens", "responsetokens", "outputlength", "outputtokens", "completiontokens" },
+  hash_ids = { "hashids" },
+}
+local NEEDED = { "time", "input_tokens", "output_tokens" }
+
+local PER_SECOND = { s = 1, ms = 1e3, us = 1e6, ns = 1e9 }
+local MAX_TOKENS = 1e8
+local SAMPLE_ROWS = 1000
+
+---@class TraceRows
+---@field private rows Rows
+---@field private columns table<string, string>
+---@field private decimal_mark? string
+---@field private per_second? number
+---@field private read_date? fun(cell: any): number?, string?
+local Trace = {}
+Trace.__index = Trace
+
+---@param named table<string, string>
+---@return string[]
+function M.expected_columns(named)
+  local names = {}
+  for role, usual in pairs(COLUMNS) do
+    for _, name in ipairs(named[role] and { named[role] } or usual) do
+      names[#names + 1] = name
+    end
+  end
+  return names
+end
+
+---@param rows Rows
+---@param named table<string, string>
+---@return table<string, string> by role, as the file spells them
+local function find_columns(rows, named)
+  local first, present, columns = rows:get(1), {}, {}
+  local fields = type(first) == "table" and text.sorted_keys(first) or {}
+  for _, name in ipairs(fields) do
+    present[loose.name(tostring(name))] = name
+  end
+  for role, usual in pairs(COLUMNS) do
+    for _, name in ipairs(named[role] and { loose.name(named[role]) } or usual) do
+      columns[role] = columns[role] or present[name]
+    end
+  end
+  for _, role in ipairs(NEEDED) do
+    if not columns[role] then
+      errors.usage(
+        '%s: no column holds the %s (the columns are: %s); name it, as in columns = { %s = "..." }',
+        rows:where(1),
+        role,
+        text.clip(table.concat(fields, ", "), 300),
+        role
+      )
+    end
+  end
+  columns.hash_ids = columns.hash_ids or named.hash_ids or "hash_ids"
+  return columns
+end
+
+---@private
+---@param row any
+---@param role string
+---@return any
+function Trace:cell(row, role)
+  if type(row) ~= "table" then return nil end
+  local name = self.columns[role]
+  return row[name] or loose.fields(row)[loose.name(name)]
+end
+
+---@private
+---@return string?
+function Trace:find_decimal_mark()
+  if not self.rows.columns then return "." end
+  for i = 1, math.min(self.rows:count(), SAMPLE_ROWS) do
+    local row = self.rows:get(i)
+    for _, role in ipairs(NEEDED) do
+      local mark = numbers.decimal_mark_of(self:cell(row, role), role ~= "time")
+      if mark then return mark end
+    end
+  end
+  -- Where the decimal mark is a comma, spreadsheets separate cells by semicolons.
+  return self.rows.delimiter == "," and "." or nil
+end
+
+--- Whether 01/02/2024 is in January matters only if the trace has a second date.
+---@private
+---@return "dmy"|"mdy"|nil
+function Trace:find_date_order()
+  local first_date, other_row
+  for i = 1, self.rows:count() do
+    local date, order = dates.open_order(self:cell(self.rows:get(i), "time"))
+    if order or (not date and i == 1) then return order end
+    first_date = first_date or date
+    other_row = other_row or (date and date ~= first_date and i)
+  end
+  if other_row then
+    errors.usage(
+      '%s: no date shows whether %s has the day or the month first; set date_order = "dmy" or "mdy"',
+      self.rows:where(other_row),
+      first_date
+    )
+  end
+end
+
+--- Mooncake counts milliseconds. So does any Unix time too large to be seconds, and so on.
+---@private
+---@param first number
+---@return string
+function Trace:find_time_unit(first)
+  if first > 1e11 then return first > 1e17 and "ns" or first > 1e14 and "us" or "ms" end
+  local mooncake = loose.name(self.columns.input_tokens) == "inputlength" and loose.name(self.columns.time) == "timestamp"
+  return mooncake and first < 1e9 and "ms" or "s"
+end
+
+---@private
+---@param i integer
+---@param role string
+---@param cell any
+---@param why string?
+function Trace:refuse(i, role, cell, why)
+  local name = self.columns[role]
+  if cell == nil or cell == "" then errors.usage("%s: the row has no %s; mend or remove it", self.rows:where(i), name) end
+  local shown = type(cell) == "table" and json.encode(cell) or tostring(cell)
+  errors.usage("%s: %s `%s` %s", self.rows:where(i), name, text.clip(shown, 60), why)
+end
+
+---@private
+---@param i integer
+---@param row any
+---@param role string
+---@return integer
+function Trace:count(i, row, role)
+  local cell = self:cell(row, role)
+  local count, why = numbers.read(cell, self.decimal_mark)
+  if not count or count < 0 or count > MAX_TOKENS or count % 1 ~= 0 then
+    self:refuse(i, role, cell, why or "is not a whole number of tokens from 0 to 100,000,000")
+  end
+  return count --[[@as integer]]
+end
+
+---@private
+---@param i integer
+---@param row any
+---@return (string|number)[]?
+function Trace:hash_ids(i, row)
+  local cell = row[self.columns.hash_ids]
+  if cell == nil or cell == "" then return nil end
+  local ids = type(cell) == "string" and json.decode(cell) or cell
+  local good = type(ids) == "table"
+  for position, id in pairs(good and ids or {}) do
+    good = good and type(position) == "number" and position <= #ids and (type(id) == "number" or type(id) == "string")
+  end
+  if not good then self:refuse(i, "hash_ids", cell, "is not a list of ids, such as [0, 1, 2]") end
+  return ids
+end
+
+--- Stops the run at a broken row.
+---@param i integer
+---@return number seconds from any origin
+---@return integer input_tokens
+---@return integer output_tokens
+---@return (string|number)[]? hash_ids
+function Trace:get(i)
+  local row = self.rows:get(i)
+  local cell, time, why = self:cell(row, "time"), nil, nil
+  if self.read_date then
+    time, why = self.read_date(cell)
+  else
+    time, why = numbers.read(cell, self.decimal_mark)
+    time = time and time / self.per_second
+  end
+  if not time then self:refuse(i, "time", cell, why) end
+  ---@cast time -nil
+  return time, self:count(i, row, "input_tokens"), self:count(i, row, "output_tokens"), self:hash_ids(i, row)
+end
+
+---@param rows Rows with at least one row
+---@param options table
+---@return TraceRows
+function M.new(rows, options)
+  local trace = setmetatable({ rows = rows, columns = find_columns(rows, options.columns) }, Trace)
+  trace.decimal_mark = options.decimal_mark or trace:find_decimal_mark()
+  local first = trace:cell(rows:get(1), "time")
+  if type(first) == "string" and first:find(":") then
+    trace.read_date = dates.reader(options.date_order or trace:find_date_order())
+  else
+    local unit = options.time_unit or trace:find_time_unit(numbers.read(first, trace.decimal_mark) or 0)
+    trace.per_second = PER_SECOND[unit]
+  end
+  return trace
+end
+
+return M

@@ -1,0 +1,30 @@
+-- bl.datasets.sharegpt: real chats in a shuffled order, each asking for a reply as long as the recorded one.
+local check_options = require("benchlua.datasets.shared.check_options")
+local download = require("benchlua.datasets.shared.download")
+local lengths = require("benchlua.datasets.shared.lengths")
+local prompts = require("benchlua.datasets.shared.prompts")
+local source = require("benchlua.datasets.shared.source")
+
+local WHAT = "bl.datasets.sharegpt"
+
+-- The limits are those of `vllm bench serve`, so that figures compare.
+local DEFAULTS = {
+  output_tokens = { type = lengths.TYPE .. "|string", default = "reply" },
+  shuffle = { type = "boolean", default = true },
+  turns = { type = "boolean", default = false },
+  min_input_tokens = { type = "integer", min = 0, default = 4 },
+  max_input_tokens = { type = "integer", min = 1, default = 1024 },
+  min_output_tokens = { type = "integer", min = 1, default = 4 },
+  max_total_tokens = { type = "integer", min = 2, default = 2048 },
+}
+
+---@param given? table
+---@return function dataset
+return function(given)
+  local options = check_options(given, WHAT, source.FIELDS, prompts.FIELDS, DEFAULTS)
+  if not options.path then options.name = options.name or "sharegpt" end
+  local open = source.opener(options, download.PROMPTS, WHAT)
+  return prompts.dataset("sharegpt", options, function()
+    return open(prompts.expected_columns(options))
+  end)
+end
