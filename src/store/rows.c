@@ -37,7 +37,9 @@ static bool fail_at(Rows *rows, int64_t offset, const char *problem) {
   return false;
 }
 
-static bool failed(const Rows *rows) { return rows->file.problem[0] != '\0'; }
+static bool failed(const Rows *rows) {
+  return rows->file.problem[0] != '\0';
+}
 
 static void window_load(Rows *rows, int64_t offset, size_t size) {
   Buffer *window = &rows->window;
@@ -81,7 +83,9 @@ static int skip_over(Rows *rows, const char *set) {
   }
 }
 
-static int skip_space(Rows *rows) { return skip_over(rows, " \t\r\n"); }
+static int skip_space(Rows *rows) {
+  return skip_over(rows, " \t\r\n");
+}
 
 static bool scan_by_format(Rows *rows, Scan *scan) {
   if (rows->layout.format == ROWS_JSON) return scan_json_value(scan);
@@ -100,7 +104,8 @@ static bool scan_by_format(Rows *rows, Scan *scan) {
 /* Blames the line where the row starts, since a missing bracket or quote only shows further on. */
 static bool fail_in_row(Rows *rows, const Scan *scan, int64_t found_offset) {
   bool cut = rows->layout.format == ROWS_JSON && scan->at == scan->end;
-  fail_at(rows, rows->cursor, cut ? "the file ends inside this row: it is cut short" : scan->problem);
+  fail_at(rows, rows->cursor,
+          cut ? "the file ends inside this row: it is cut short" : scan->problem);
   int64_t found_line = text_file_line(&rows->file, found_offset);
   if (!cut && found_line != rows->file.problem_line) {
     snprintf(rows->file.problem, sizeof rows->file.problem,
@@ -257,7 +262,9 @@ Rows *bl_rows_open(const char *path, const char *encoding) {
   return rows;
 }
 
-size_t bl_rows_count(const Rows *rows) { return rows->count; }
+size_t bl_rows_count(const Rows *rows) {
+  return rows->count;
+}
 
 int64_t bl_rows_offset(const Rows *rows, size_t row) {
   return (int64_t)(rows->entries[row] >> SIZE_BITS);
@@ -267,11 +274,17 @@ int64_t bl_rows_line_at(const Rows *rows, int64_t offset) {
   return text_file_line(&rows->file, offset);
 }
 
-const char *bl_rows_problem(const Rows *rows) { return failed(rows) ? rows->file.problem : NULL; }
+const char *bl_rows_problem(const Rows *rows) {
+  return failed(rows) ? rows->file.problem : NULL;
+}
 
-int64_t bl_rows_problem_line(const Rows *rows) { return rows->file.problem_line; }
+int64_t bl_rows_problem_line(const Rows *rows) {
+  return rows->file.problem_line;
+}
 
-bool bl_rows_guessed_1252(const Rows *rows) { return rows->file.guessed_1252; }
+bool bl_rows_guessed_1252(const Rows *rows) {
+  return rows->file.guessed_1252;
+}
 
 void bl_rows_close(Rows *rows) {
   text_file_close(&rows->file);

@@ -2,9 +2,13 @@
 
 #include "store/scan.h"
 
-static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+static bool is_line_end(char c) {
+  return c == '\n' || c == '\r';
+}
 
-static bool is_padding(char c, char delimiter) { return (c == ' ' || c == '\t') && c != delimiter; }
+static bool is_padding(char c, char delimiter) {
+  return (c == ' ' || c == '\t') && c != delimiter;
+}
 
 static bool at_cell_end(const Scan *scan, char delimiter) {
   return scan->at == scan->end || *scan->at == delimiter || is_line_end(*scan->at);

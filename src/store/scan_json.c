@@ -9,7 +9,9 @@ static bool fail(Scan *scan, const char *problem) {
   return false;
 }
 
-static int peek(const Scan *scan) { return scan->at < scan->end ? (unsigned char)*scan->at : -1; }
+static int peek(const Scan *scan) {
+  return scan->at < scan->end ? (unsigned char)*scan->at : -1;
+}
 
 static bool take(Scan *scan, int byte) {
   if (peek(scan) != byte) return false;

@@ -123,8 +123,8 @@ static const char *wide_encoding(const Magic *magic) {
 
 /* What the bytes above ASCII say about a file's encoding. */
 typedef struct {
-  int64_t first_bad; /* the offset of the first byte that is not UTF-8, or -1 */
-  int64_t characters; /* well-formed ones of several bytes */
+  int64_t first_bad;                    /* the offset of the first byte that is not UTF-8, or -1 */
+  int64_t characters;                   /* well-formed ones of several bytes */
   int64_t bad_bytes, crowded_bad_bytes; /* crowded: followed by another byte above ASCII */
 } Survey;
 
@@ -164,7 +164,8 @@ static Survey survey_bytes(int fd) {
 }
 
 /* Western accents stand alone among ASCII letters. Cyrillic and East Asian code pages fill whole
- * words with high bytes, and a damaged UTF-8 file has good characters too: those are not guessed. */
+ * words with high bytes, and a damaged UTF-8 file has good characters too: those are not guessed.
+ */
 static bool make_utf8(TextFile *file) {
   Survey survey = survey_bytes(file->fd);
   if (survey.first_bad < 0) return true;

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 typedef struct {
-  int fd;            /* the file itself, or an unnamed temporary copy; -1 after a failure */
-  bool guessed_1252; /* it was not UTF-8, and looked like Windows-1252 */
+  int fd;               /* the file itself, or an unnamed temporary copy; -1 after a failure */
+  bool guessed_1252;    /* it was not UTF-8, and looked like Windows-1252 */
   int64_t problem_line; /* from 1, or 0 when the problem is with the whole file */
   char problem[320];
 } TextFile;

@@ -53,7 +53,9 @@ local function wav_seconds(data)
     local name, size = data:sub(at, at + 3), little_endian(data, at + 4)
     if name == "fmt " then bytes_per_second = little_endian(data, at + 16) end
     -- A recorder that wrote to a pipe leaves the size at its maximum.
-    if name == "data" and bytes_per_second > 0 then return math.min(size, #data - at - 7) / bytes_per_second end
+    if name == "data" and bytes_per_second > 0 then
+      return math.min(size, #data - at - 7) / bytes_per_second
+    end
     at = at + 8 + size + size % 2
   end
 end
@@ -85,7 +87,9 @@ function M.identify(path, kind)
   for _, entry in ipairs(TYPES) do
     local pattern, media_type, format = entry[1], entry[2], entry[3]
     if head:find(pattern) then
-      if kind and media_type:match("^%a+") ~= kind then return nil, ("is %s, not %s"):format(media_type, kind) end
+      if kind and media_type:match("^%a+") ~= kind then
+        return nil, ("is %s, not %s"):format(media_type, kind)
+      end
       return media_type, format
     end
   end
@@ -104,7 +108,13 @@ function M.file(path, kind)
   local data, why = fs.read(path)
   if not data then return errors.misuse("%s: %s", path, why) end
   local seconds = DURATION[format] and DURATION[format](data)
-  return { filename = paths.basename(path), type = media_type, data = data, format = format, seconds = seconds }
+  return {
+    filename = paths.basename(path),
+    type = media_type,
+    data = data,
+    format = format,
+    seconds = seconds,
+  }
 end
 
 ---@param source any

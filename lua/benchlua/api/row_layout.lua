@@ -32,7 +32,8 @@ local function sample(index, delimiter, expected)
     end
     -- Excel reads a first line of "sep=;" as the separator's name.
     if row > 1 or not cells[1]:find("^sep=.?$") then
-      records[#records + 1] = { cells = cells, start = index:offset(row), delimiter = delimiter, known = known }
+      records[#records + 1] =
+        { cells = cells, start = index:offset(row), delimiter = delimiter, known = known }
       of_width[#cells] = (of_width[#cells] or 0) + 1
     end
   end
@@ -123,7 +124,8 @@ end
 local function starts_as_json(index)
   index:build({ format = "text" }, 2)
   local opening = (index.count > 0 and index:text(1) or "") .. (index.count > 1 and index:text(2) or "")
-  return (opening:find('^%s*{%s*"') or opening:find('^%s*%[%s*["{[]') or opening:find("^%s*%[%s*%]%s*$")) ~= nil
+  return (opening:find('^%s*{%s*"') or opening:find('^%s*%[%s*["{[]') or opening:find("^%s*%[%s*%]%s*$"))
+    ~= nil
 end
 
 ---@param index RowIndex

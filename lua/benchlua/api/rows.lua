@@ -30,9 +30,9 @@ local WRAPPERS = { "data", "rows", "prompts", "examples", "items", "records", "q
 ---@field format "json"|"csv"|"text"
 ---@field columns? string[] a table's header
 ---@field delimiter? string
----@field private index RowIndex
----@field private row_metatable? table
----@field private wrapped? any[]
+---@field package index RowIndex
+---@field package row_metatable? table
+---@field package wrapped? any[]
 local Rows = {}
 Rows.__index = Rows
 
@@ -48,11 +48,13 @@ function Rows:count()
   return self.wrapped and #self.wrapped or self.index.count
 end
 
----@private
+---@package
 ---@param i any
 ---@return boolean
 function Rows:has(i)
-  if type(i) ~= "number" or i % 1 ~= 0 then error("a row number is a whole number, not " .. tostring(i), 3) end
+  if type(i) ~= "number" or i % 1 ~= 0 then
+    error("a row number is a whole number, not " .. tostring(i), 3)
+  end
   return i >= 1 and i <= self:count()
 end
 
@@ -71,7 +73,7 @@ function Rows:offset(i)
   return self.wrapped and 0 or self.index:offset(i)
 end
 
----@private
+---@package
 ---@generic T
 ---@param value T?
 ---@return T
@@ -113,7 +115,7 @@ function Rows:close()
   self.index:close()
 end
 
----@private
+---@package
 ---@param layout RowLayout
 function Rows:read_header(layout)
   local spelling = {}
@@ -132,10 +134,12 @@ function Rows:read_header(layout)
     end,
   }
   local line = self.index:line_at(layout.start or 0)
-  if line > 1 then log.note("%s: the header is on line %d; the lines above it are skipped", self.path, line) end
+  if line > 1 then
+    log.note("%s: the header is on line %d; the lines above it are skipped", self.path, line)
+  end
 end
 
----@private
+---@package
 function Rows:unwrap()
   local only = self:count() == 1 and self:get(1)
   if type(only) ~= "table" or only.prompt or only.messages then return end

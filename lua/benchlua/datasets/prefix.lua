@@ -44,7 +44,11 @@ return function(given)
   local fixed = options.prefix_tokens
   if fixed and options.share then errors.misuse("%s: give share or prefix_tokens, not both", WHAT) end
   if fixed and type(options.input_tokens) == "number" and fixed > options.input_tokens then
-    errors.misuse("%s: input_tokens includes the prefix, so it must be at least prefix_tokens (%d)", WHAT, fixed)
+    errors.misuse(
+      "%s: input_tokens includes the prefix, so it must be at least prefix_tokens (%d)",
+      WHAT,
+      fixed
+    )
   end
   local even_group = even_groups(options.groups)
 

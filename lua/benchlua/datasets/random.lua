@@ -42,7 +42,11 @@ return function(given)
   local images = options.images and schema.check(options.images, IMAGE_FIELDS, WHAT .. ": images")
   local prefix = options.prefix_tokens
   if type(options.input_tokens) == "number" and prefix >= options.input_tokens then
-    errors.misuse("%s: input_tokens includes the prefix, so it must be above prefix_tokens (%d)", WHAT, prefix)
+    errors.misuse(
+      "%s: input_tokens includes the prefix, so it must be above prefix_tokens (%d)",
+      WHAT,
+      prefix
+    )
   end
   if images and options.token_ids then errors.misuse("%s: images cannot go with token_ids", WHAT) end
 

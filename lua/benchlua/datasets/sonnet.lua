@@ -91,9 +91,14 @@ function Verse:prefix(ctx, tokens)
     taken = taken + 1
     return taken == 1 and INSTRUCTION or self.lines[(taken - 2) % #self.lines + 1]
   end
-  return self:extend(ctx:text(math.min(tokens, TITLE_TOKENS), "sonnet title"), tokens, next_line, function(count)
-    return ctx:text(count, "sonnet filler")
-  end)
+  return self:extend(
+    ctx:text(math.min(tokens, TITLE_TOKENS), "sonnet title"),
+    tokens,
+    next_line,
+    function(count)
+      return ctx:text(count, "sonnet filler")
+    end
+  )
 end
 
 ---@param ctx table
@@ -136,7 +141,8 @@ return function(given)
         verse = setmetatable({ lines = lines, tokenizer = ctx.tokenizer, costs = {} }, Verse)
       end
       local own, total = lengths.budget(ctx, input_length(ctx), options, (fixed or 0) + 1)
-      local prefix_tokens = fixed or math.min(DEFAULT_PREFIX_TOKENS, math.floor(total * DEFAULT_PREFIX_SHARE), own - 1)
+      local prefix_tokens = fixed
+        or math.min(DEFAULT_PREFIX_TOKENS, math.floor(total * DEFAULT_PREFIX_SHARE), own - 1)
       local item = synthetic.blank_item(options, ctx.tokenizer.exact and total or nil, output_length(ctx))
       item.prompt = verse:prompt(ctx, prefix_tokens, own)
       return item

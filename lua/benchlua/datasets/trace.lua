@@ -28,7 +28,8 @@ local FIELDS = {
   decimal_mark = { type = "string", one_of = { ".", "," } },
 }
 
-local COLUMN_FIELDS = { time = "string", input_tokens = "string", output_tokens = "string", hash_ids = "string" }
+local COLUMN_FIELDS =
+  { time = "string", input_tokens = "string", output_tokens = "string", hash_ids = "string" }
 
 ---@class Replay
 ---@field trace TraceRows
@@ -43,7 +44,9 @@ local COLUMN_FIELDS = { time = "string", input_tokens = "string", output_tokens 
 local function unfit(input, output, options)
   if output == 0 then return "without output" end
   if input == 0 then return "without input" end
-  if input > (options.max_input_tokens or input) then return "over max_input_tokens = " .. options.max_input_tokens end
+  if input > (options.max_input_tokens or input) then
+    return "over max_input_tokens = " .. options.max_input_tokens
+  end
   if input + output > (options.max_total_tokens or math.huge) then
     return "over max_total_tokens = " .. options.max_total_tokens
   end
@@ -102,7 +105,8 @@ local function survey(rows, options)
       replay.drops:add(why, row)
     else
       if time < latest then
-        late.count, late.row, late.worst_s = late.count + 1, late.row or row, math.max(late.worst_s, latest - time)
+        late.count, late.row, late.worst_s =
+          late.count + 1, late.row or row, math.max(late.worst_s, latest - time)
       end
       latest = math.max(latest, time)
       start = start or latest
@@ -141,7 +145,8 @@ local function make_item(replay, options, ctx)
   local round, place = math.floor((ctx.index - 1) / usable), (ctx.index - 1) % usable + 1
   local _, input, output, ids = replay.trace:get(replay.rows[place])
   local own, total = lengths.budget(ctx, input, options)
-  local item = synthetic.item(ctx, options, blocks(ids or {}, own, options.block_tokens, round), total, output)
+  local item =
+    synthetic.item(ctx, options, blocks(ids or {}, own, options.block_tokens, round), total, output)
   -- A further round starts one mean gap after the last row.
   local round_s = replay.times[usable] * usable / math.max(usable - 1, 1)
   item.at = replay.times[place] + round * round_s

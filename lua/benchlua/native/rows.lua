@@ -104,7 +104,9 @@ local M = {}
 function M.open(path, encoding)
   local handle = ffi.gc(C.bl_rows_open(path, encoding), C.bl_rows_close)
   if C.bl_rows_problem(handle) ~= nil then return nil, problem(handle) end
-  return setmetatable({ handle = handle, count = 0, guessed_1252 = C.bl_rows_guessed_1252(handle) }, Index)
+  local index = { handle = handle, count = 0, guessed_1252 = C.bl_rows_guessed_1252(handle) }
+  setmetatable(index, Index)
+  return index
 end
 
 return M

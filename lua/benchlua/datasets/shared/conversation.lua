@@ -46,7 +46,8 @@ function M.read(messages)
   local turns, replies, system = {}, {}, nil
   for position, message in ipairs(messages) do
     local fields = type(message) == "table" and loose.fields(message) or {}
-    local speaker, content = fields.from or fields.role, M.text_of(fields.value or fields.content or fields.text or "")
+    local speaker, content =
+      fields.from or fields.role, M.text_of(fields.value or fields.content or fields.text or "")
     if type(speaker) ~= "string" or not content then
       return nil, ("message %d needs `from` and `value`, or `role` and `content`, as text"):format(position)
     end

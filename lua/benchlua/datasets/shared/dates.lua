@@ -3,7 +3,20 @@
 local M = {}
 
 local MONTHS = {}
-for number, name in ipairs({ "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec" }) do
+for number, name in ipairs({
+  "jan",
+  "feb",
+  "mar",
+  "apr",
+  "may",
+  "jun",
+  "jul",
+  "aug",
+  "sep",
+  "oct",
+  "nov",
+  "dec",
+}) do
   MONTHS[name] = number
 end
 local MONTH_DAYS = { 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 }
@@ -45,7 +58,9 @@ local function read_day(date, order)
   if not first then return second and day_number(third, MONTHS[a:sub(1, 3)], second) end
   if #a == 4 then return day_number(first, second or MONTHS[b:sub(1, 3)], third) end
   if not second then return day_number(third, MONTHS[b:sub(1, 3)], first) end
-  if order == "mdy" or (not order and mark ~= "." and first <= 12) then return day_number(third, first, second) end
+  if order == "mdy" or (not order and mark ~= "." and first <= 12) then
+    return day_number(third, first, second)
+  end
   return day_number(third, second, first)
 end
 
@@ -81,7 +96,7 @@ end
 function M.reader(order)
   local first_day, last_date, last_day
   return function(cell)
-    local split = type(cell) == "string" and cell:find("%d%d?:%d%d")
+    local split = type(cell) == "string" and cell:find("%f[%d]%d%d?:%d%d")
     if not split then return nil, EXAMPLE end
     local date = cell:sub(1, split - 1)
     if date ~= last_date then

@@ -47,7 +47,9 @@ function M.with_retries(request)
   for attempt = 1, ATTEMPTS do
     response, why = fetch.request(request)
     if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
-    local passing = not response or response.status == 429 or (response.status >= 500 and response.status ~= 501)
+    local passing = not response
+      or response.status == 429
+      or (response.status >= 500 and response.status ~= 501)
     if not passing or attempt == ATTEMPTS then break end
     local asked = response and tonumber(response.headers["retry-after"])
     local pause = asked and asked >= 0 and math.min(asked, MAX_PAUSE_S) or FIRST_PAUSE_S * 2 ^ (attempt - 1)
@@ -88,10 +90,13 @@ end
 ---@return string? why
 function M.save(url, path, progress)
   local made, why = fs.mkdirs(paths.dirname(path))
-  if not made then return ("%s: %s; set XDG_CACHE_HOME to a writable folder"):format(paths.dirname(path), why) end
+  if not made then
+    return ("%s: %s; set XDG_CACHE_HOME to a writable folder"):format(paths.dirname(path), why)
+  end
   local part = ("%s.%x.part"):format(path, system.random_key())
   system.defer_interrupts(true)
-  local finished, response, failure = pcall(M.with_retries, { url = url, to_file = part, follow = true, progress = progress })
+  local finished, response, failure =
+    pcall(M.with_retries, { url = url, to_file = part, follow = true, progress = progress })
   if not finished or not response then
     why = failure
   elseif response.status ~= 200 then
@@ -116,7 +121,9 @@ local function cached(url, path)
   local update, finish = progress_line("downloading")
   local why = M.save(url, path, update)
   finish()
-  if why then errors.usage("cannot download %s: %s; fetch the file another way and give its `path`", url, why) end
+  if why then
+    errors.usage("cannot download %s: %s; fetch the file another way and give its `path`", url, why)
+  end
   log.note("downloaded %.1f MB", assert(fs.stat(path)).size / 1e6)
   return path
 end

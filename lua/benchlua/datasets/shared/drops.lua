@@ -27,7 +27,12 @@ function Drops:describe(read)
     local entry = self.reasons[reason]
     local line = self.rows:where(entry.row):match(":(%d+)$")
     local place = line and "line " .. line or "row " .. entry.row
-    parts[i] = ("%s %s (%s%s)"):format(text.thousands(entry.count), reason, entry.count > 1 and "first: " or "", place)
+    parts[i] = ("%s %s (%s%s)"):format(
+      text.thousands(entry.count),
+      reason,
+      entry.count > 1 and "first: " or "",
+      place
+    )
   end
   local counts = ("%s rows read, %s dropped"):format(text.thousands(read), text.thousands(self.total))
   return parts[1] and counts .. ": " .. table.concat(parts, ", ") or counts .. ": the file has no rows"

@@ -89,12 +89,18 @@ function M.unfit(entry, options, tokenizer)
   if output == 0 then return "with an output length of 0" end
   if options.output_tokens == "reply" then
     if not output then return "without a reply" end
-    if output < options.min_output_tokens then return "under min_output_tokens = " .. options.min_output_tokens end
+    if output < options.min_output_tokens then
+      return "under min_output_tokens = " .. options.min_output_tokens
+    end
   end
   if options.min_input_tokens or options.max_input_tokens or options.max_total_tokens then
     local input = input_count(entry, turn, tokenizer)
-    if input < (options.min_input_tokens or 0) then return "under min_input_tokens = " .. options.min_input_tokens end
-    if input > (options.max_input_tokens or input) then return "over max_input_tokens = " .. options.max_input_tokens end
+    if input < (options.min_input_tokens or 0) then
+      return "under min_input_tokens = " .. options.min_input_tokens
+    end
+    if input > (options.max_input_tokens or input) then
+      return "over max_input_tokens = " .. options.max_input_tokens
+    end
     if input + (output or 1) > (options.max_total_tokens or math.huge) then
       return "over max_total_tokens = " .. options.max_total_tokens
     end
@@ -115,7 +121,9 @@ function M.locate_media(entry, folder)
       local path = media.source:gsub("^file://", "")
       media.source = path:sub(1, 1) == "/" and path or paths.join(folder, path)
       local known, why = bl.media.identify(media.source, media.kind)
-      if not known then return ("its %s %s: %s (media = false ignores it)"):format(media.kind, media.source, why) end
+      if not known then
+        return ("its %s %s: %s (media = false ignores it)"):format(media.kind, media.source, why)
+      end
     end
   end
 end
@@ -179,7 +187,9 @@ function M.item(entry, options, ctx, output_length)
   local function draw()
     return assert(output_length)(ctx)
   end
-  if entry.turns[1] and (options.turns or (options.turns == nil and entry.turns[2] and not entry.messages)) then
+  if
+    entry.turns[1] and (options.turns or (options.turns == nil and entry.turns[2] and not entry.messages))
+  then
     item.turn_max_tokens = turn_outputs(entry, options, ctx.tokenizer, draw)
     item.max_tokens, item.turns = item.turn_max_tokens[1], {}
     for turn in ipairs(item.turn_max_tokens) do

@@ -55,17 +55,26 @@ end
 ---@param list string the field of the answer that must be a list
 ---@return table
 local function ask(choice, route, list)
-  if hub.offline() then
-    errors.usage("%s: these rows are not in the cache, and HF_HUB_OFFLINE is set; run once without it", choice.name)
+  if (download.setting("HF_HUB_OFFLINE") or "0") ~= "0" then
+    errors.usage(
+      "%s: these rows are not in the cache, and HF_HUB_OFFLINE is set; run once without it",
+      choice.name
+    )
   end
-  local server, token = download.setting("HF_DATASETS_SERVER") or DEFAULT_SERVER, hub.token()
+  local server, token = download.setting("HF_DATASETS_SERVER") or DEFAULT_SERVER, download.setting("HF_TOKEN")
+  if token then secrets.add(token) end
   local response, why = download.with_retries({
     url = server .. route,
     headers = { Authorization = token and "Bearer " .. token },
     timeout = 120,
   })
   if not response then
-    return errors.usage("%s: cannot reach %s: %s; export the rows and use bl.datasets.file", choice.name, server, why)
+    return errors.usage(
+      "%s: cannot reach %s: %s; export the rows and use bl.datasets.file",
+      choice.name,
+      server,
+      why
+    )
   end
   local answer = json.decode(response.body)
   answer = type(answer) == "table" and answer or {}
@@ -112,7 +121,9 @@ end
 local function resolve(choice)
   local listing = remembered(cache_path(choice, "splits.json"), function()
     local answer = ask(choice, "/splits?dataset=" .. escaped(choice.name), "splits")
-    if not answer.splits[1] then errors.usage("%s: the hub has no rows ready for it; try again later", choice.name) end
+    if not answer.splits[1] then
+      errors.usage("%s: the hub has no rows ready for it; try again later", choice.name)
+    end
     return answer.splits
   end)
   local subsets = {}
@@ -139,7 +150,9 @@ local function with_local_media(cell, choice)
     return path
   end
   -- Audio comes as one recording in several encodings.
-  if type(cell[1]) == "table" and cell[1].src and cell[1].type then return with_local_media(cell[1], choice) end
+  if type(cell[1]) == "table" and cell[1].src and cell[1].type then
+    return with_local_media(cell[1], choice)
+  end
   for i, element in ipairs(cell) do
     cell[i] = with_local_media(element, choice)
   end
@@ -153,11 +166,17 @@ end
 ---@return { total: integer, lines: string[] }
 local function fetch_page(choice, subset, split, offset)
   local route = "/rows?dataset=%s&config=%s&split=%s&offset=%d&length=%d"
-  local answer = ask(choice, route:format(escaped(choice.name), escaped(subset), escaped(split), offset, PAGE_ROWS), "rows")
+  local answer = ask(
+    choice,
+    route:format(escaped(choice.name), escaped(subset), escaped(split), offset, PAGE_ROWS),
+    "rows"
+  )
   local lines = json.array()
   for i, entry in ipairs(answer.rows) do
     local row = type(entry) == "table" and entry.row
-    if type(row) ~= "table" then errors.usage("%s: the hub sent row %d without content", choice.name, offset + i) end
+    if type(row) ~= "table" then
+      errors.usage("%s: the hub sent row %d without content", choice.name, offset + i)
+    end
     for name, cell in pairs(row) do
       row[name] = with_local_media(cell, choice)
     end
@@ -176,7 +195,13 @@ function M.open(choice)
   local stem = escaped(subset) .. "+" .. escaped(split)
   local path = cache_path(choice, ("%s-first-%s.jsonl"):format(stem, choice.max_rows or "all"))
   if fs.stat(path) then return bl.rows(path) end
-  log.note("fetching rows of %s (subset %s, split %s) into %s", choice.name, subset, split, paths.dirname(path))
+  log.note(
+    "fetching rows of %s (subset %s, split %s) into %s",
+    choice.name,
+    subset,
+    split,
+    paths.dirname(path)
+  )
   local lines, wanted, noted_at = {}, choice.max_rows or math.huge, system.now()
   while #lines < wanted do
     local page = remembered(cache_path(choice, "pages", ("%s-%d.json"):format(stem, #lines)), function()

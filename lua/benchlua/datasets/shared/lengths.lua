@@ -63,7 +63,8 @@ local function distribution(spec, what)
   if centre < low or centre > high then errors.misuse("%s: %g is not between min and max", what, centre) end
   return function(ctx)
     for _ = 1, MAX_DRAWS do
-      local value = spec.mean and ctx.rng:normal(centre, spec.sd) or centre * math.exp(ctx.rng:normal(0, spec.sigma))
+      local value = spec.mean and ctx.rng:normal(centre, spec.sd)
+        or centre * math.exp(ctx.rng:normal(0, spec.sigma))
       value = math.floor(value + 0.5)
       if value >= low and value <= high then return value end
     end

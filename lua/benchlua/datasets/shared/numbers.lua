@@ -7,7 +7,13 @@ local OTHER_MARK = { ["."] = ",", [","] = "." }
 ---@param cell string
 ---@return string
 local function without_spacing(cell)
-  return (cell:gsub("\194\160", " "):gsub("\226\128[\137\175]", " "):gsub("(%d)[ '](%d%d%d)%f[%D]", "%1%2"):gsub("(%d)[ '](%d%d%d)", "%1%2"))
+  return (
+    cell
+      :gsub("\194\160", " ")
+      :gsub("\226\128[\137\175]", " ")
+      :gsub("(%d)[ '](%d%d%d)%f[%D]", "%1%2")
+      :gsub("(%d)[ '](%d%d%d)", "%1%2")
+  )
 end
 
 ---@param cell string
@@ -44,7 +50,8 @@ function M.read(cell, decimal_mark)
   local group = "%" .. OTHER_MARK[mark]
   local digits, rest = cell:match("^([%d" .. group .. "]*)(.*)$")
   if digits:find(group) then
-    local grouped = digits:gsub(group .. "%d%d%d", ""):find("^[1-9]%d?%d?$") and not digits:find(group .. "%d%d%d%d")
+    local grouped = digits:gsub(group .. "%d%d%d", ""):find("^[1-9]%d?%d?$")
+      and not digits:find(group .. "%d%d%d%d")
     if not grouped then return nil, ("is not a number where the decimal mark is `%s`"):format(mark) end
   end
   local plain = digits:gsub(group, "") .. rest:gsub(",", ".")

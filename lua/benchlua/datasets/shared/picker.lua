@@ -13,19 +13,19 @@ local CHECK_FIRST_ROWS = 1000
 ---@alias RowJudge fun(row: integer): string?, boolean? why the row is left out, and whether it is broken
 
 ---@class Picker
----@field private rows Rows
----@field private judge RowJudge
----@field private order? fun(place: integer): integer
----@field private usable integer[]
----@field private judged integer
----@field private drops Drops
----@field private strict boolean a broken row is an error
----@field private repeats boolean
+---@field package rows Rows
+---@field package judge RowJudge
+---@field package order? fun(place: integer): integer
+---@field package usable integer[]
+---@field package judged integer
+---@field package drops Drops
+---@field package strict boolean a broken row is an error
+---@field package repeats boolean
 local Picker = {}
 Picker.__index = Picker
 
 --- Judges rows until so many are usable, or none is left.
----@private
+---@package
 ---@param wanted number
 function Picker:find(wanted)
   while #self.usable < wanted and self.judged < self.rows:count() do
@@ -42,7 +42,7 @@ function Picker:find(wanted)
   end
 end
 
----@private
+---@package
 ---@param row integer
 ---@param why string
 function Picker:pass_broken(row, why)
@@ -50,7 +50,13 @@ function Picker:pass_broken(row, why)
     errors.usage("%s: %s; mend the row, or set skip_broken = true", self.rows:where(row), why)
   end
   -- Finding the line would read a large file in the middle of the load.
-  log.warn_once("broken " .. self.rows.path, "%s, row %d: %s; such rows are skipped", self.rows.path, row, why)
+  log.warn_once(
+    "broken " .. self.rows.path,
+    "%s, row %d: %s; such rows are skipped",
+    self.rows.path,
+    row,
+    why
+  )
   self.drops:add("broken", row)
 end
 

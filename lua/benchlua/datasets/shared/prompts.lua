@@ -121,7 +121,7 @@ function M.dataset(name, options, open)
   if (options.min_turns or options.max_turns) and not options.turns then
     errors.misuse("%s: min_turns and max_turns need turns = true", what)
   end
-  local output_length = asked and asked ~= "reply" and lengths.parse(asked, what .. ": output_tokens") or nil
+  local output_length = asked and asked ~= "reply" and lengths.parse(asked --[[@as Length]], what .. ": output_tokens") or nil
   local rows, read_entry
 
   -- Workloads that share this dataset each have their own order, and perhaps their own tokenizer.
@@ -133,7 +133,7 @@ function M.dataset(name, options, open)
       read_entry = read_entry or entry_reader(rows, options)
       pickers[key] = picker.new(rows, function(row)
         local entry, why, broken = read_entry(row)
-        return why or entries.unfit(entry, options, tokenizer), broken
+        return why or entries.unfit(assert(entry), options, tokenizer), broken
       end, ctx, options)
     end
     return pickers[key]

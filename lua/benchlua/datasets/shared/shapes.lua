@@ -17,7 +17,8 @@ M.SURE_COLUMNS = { "messages", "conversations", "conversation", "turns", "prompt
 M.LIKELY_COLUMNS = { "question", "problem", "query", "prompts", "inputids", "text", "input", "content" }
 
 local REPLY_COLUMNS = { "output", "response", "completion", "answer", "solution", "canonicalsolution" }
-local LIMIT_COLUMNS = { "maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens", "outputtokens" }
+local LIMIT_COLUMNS =
+  { "maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens", "outputtokens" }
 local MEDIA_COLUMNS = { "image", "images", "imagefiles", "audio", "video" }
 
 -- What the body of a batch line has that the run decides, or that is read on its own.
@@ -114,7 +115,8 @@ local function media_of(fields)
     local value = unpacked(fields[name])
     for _, source in ipairs(type(value) == "table" and value[1] and value or { value ~= "" and value or nil }) do
       media = media or {}
-      media[#media + 1] = { kind = name:sub(1, 5), source = type(source) == "table" and source.path or source }
+      media[#media + 1] =
+        { kind = name:sub(1, 5), source = type(source) == "table" and source.path or source }
     end
   end
   return media
@@ -142,7 +144,7 @@ local function from_prompt_column(fields, column)
   if type(value) == "string" and value:find("%S") and type(detail) == "string" and detail:find("%S") then
     value = value .. "\n\n" .. detail
   end
-  return from_value(value, column or name)
+  return from_value(value, column or assert(name))
 end
 
 ---@param row table
@@ -189,7 +191,8 @@ function M.read(row, column)
   -- In a table "1.000" may be one or a thousand.
   local count = not tostring(limit):find("^%d+%.000$") and tonumber(limit)
   if not count or count < 0 or count % 1 ~= 0 then
-    return nil, ("its output length must be a plain whole number, not `%s`"):format(text.clip(tostring(limit), 40))
+    return nil,
+      ("its output length must be a plain whole number, not `%s`"):format(text.clip(tostring(limit), 40))
   end
   entry.request.max_tokens = count
   return entry

@@ -31,24 +31,42 @@ end
 function M.opener(options, named, what)
   local names = text.sorted_keys(named)
   if (options.path == nil) == (options.name == nil) then
-    errors.misuse("%s: give either `path`, or the `name` of a public set: %s", what, table.concat(names, ", "))
+    errors.misuse(
+      "%s: give either `path`, or the `name` of a public set: %s",
+      what,
+      table.concat(names, ", ")
+    )
   end
   if options.name and not named[options.name] then
-    errors.misuse("%s: no public set is named `%s`; %s", what, options.name, text.suggest(options.name, names))
+    errors.misuse(
+      "%s: no public set is named `%s`; %s",
+      what,
+      options.name,
+      text.suggest(options.name, names)
+    )
   end
   local path = options.path and not options.path:find("^https?://") and M.absolute(options.path)
   if path and not fs.stat(path) then
-    local hint = named[options.path] and ('to download the public set, write name = "%s"'):format(options.path)
-    errors.misuse("%s: there is no file %s; %s", what, path, hint or "a relative path starts at the scenario's folder")
+    local hint = named[options.path]
+      and ('to download the public set, write name = "%s"'):format(options.path)
+    errors.misuse(
+      "%s: there is no file %s; %s",
+      what,
+      path,
+      hint or "a relative path starts at the scenario's folder"
+    )
   end
   return function(expect)
-    return bl.rows(path or fs.absolute(options.name and download.named(options.name) or download.url(options.path)), {
-      format = options.format,
-      encoding = options.encoding,
-      delimiter = options.delimiter,
-      header_line = options.header_line,
-      expect = expect,
-    })
+    return bl.rows(
+      path or fs.absolute(options.name and download.named(options.name) or download.url(options.path)),
+      {
+        format = options.format,
+        encoding = options.encoding,
+        delimiter = options.delimiter,
+        header_line = options.header_line,
+        expect = expect,
+      }
+    )
   end
 end
 

@@ -22,11 +22,11 @@ local MAX_TOKENS = 1e8
 local SAMPLE_ROWS = 1000
 
 ---@class TraceRows
----@field private rows Rows
----@field private columns table<string, string>
----@field private decimal_mark? string
----@field private per_second? number
----@field private read_date? fun(cell: any): number?, string?
+---@field package rows Rows
+---@field package columns table<string, string>
+---@field package decimal_mark? string
+---@field package per_second? number
+---@field package read_date? fun(cell: any): number?, string?
 local Trace = {}
 Trace.__index = Trace
 
@@ -71,7 +71,7 @@ local function find_columns(rows, named)
   return columns
 end
 
----@private
+---@package
 ---@param row any
 ---@param role string
 ---@return any
@@ -81,7 +81,7 @@ function Trace:cell(row, role)
   return row[name] or loose.fields(row)[loose.name(name)]
 end
 
----@private
+---@package
 ---@return string?
 function Trace:find_decimal_mark()
   if not self.rows.columns then return "." end
@@ -97,7 +97,7 @@ function Trace:find_decimal_mark()
 end
 
 --- Whether 01/02/2024 is in January matters only if the trace has a second date.
----@private
+---@package
 ---@return "dmy"|"mdy"|nil
 function Trace:find_date_order()
   local first_date, other_row
@@ -117,28 +117,31 @@ function Trace:find_date_order()
 end
 
 --- Mooncake counts milliseconds. So does any Unix time too large to be seconds, and so on.
----@private
+---@package
 ---@param first number
 ---@return string
 function Trace:find_time_unit(first)
   if first > 1e11 then return first > 1e17 and "ns" or first > 1e14 and "us" or "ms" end
-  local mooncake = loose.name(self.columns.input_tokens) == "inputlength" and loose.name(self.columns.time) == "timestamp"
+  local mooncake = loose.name(self.columns.input_tokens) == "inputlength"
+    and loose.name(self.columns.time) == "timestamp"
   return mooncake and first < 1e9 and "ms" or "s"
 end
 
----@private
+---@package
 ---@param i integer
 ---@param role string
 ---@param cell any
 ---@param why string?
 function Trace:refuse(i, role, cell, why)
   local name = self.columns[role]
-  if cell == nil or cell == "" then errors.usage("%s: the row has no %s; mend or remove it", self.rows:where(i), name) end
+  if cell == nil or cell == "" then
+    errors.usage("%s: the row has no %s; mend or remove it", self.rows:where(i), name)
+  end
   local shown = type(cell) == "table" and json.encode(cell) or tostring(cell)
   errors.usage("%s: %s `%s` %s", self.rows:where(i), name, text.clip(shown, 60), why)
 end
 
----@private
+---@package
 ---@param i integer
 ---@param row any
 ---@param role string
@@ -152,7 +155,7 @@ function Trace:count(i, row, role)
   return count --[[@as integer]]
 end
 
----@private
+---@package
 ---@param i integer
 ---@param row any
 ---@return (string|number)[]?
@@ -162,7 +165,10 @@ function Trace:hash_ids(i, row)
   local ids = type(cell) == "string" and json.decode(cell) or cell
   local good = type(ids) == "table"
   for position, id in pairs(good and ids or {}) do
-    good = good and type(position) == "number" and position <= #ids and (type(id) == "number" or type(id) == "string")
+    good = good
+      and type(position) == "number"
+      and position <= #ids
+      and (type(id) == "number" or type(id) == "string")
   end
   if not good then self:refuse(i, "hash_ids", cell, "is not a list of ids, such as [0, 1, 2]") end
   return ids
