@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/thread.h"
-#include "wire/engine.h"
+#include "wire/reactor.h"
 
 /* On a shared core the wire must win. Much more than this, and the script starves instead. */
 enum { SCRIPT_NICENESS = 5 };
@@ -21,7 +21,7 @@ enum { SCRIPT_NICENESS = 5 };
 static const double LONGEST_S = 1e9;
 
 struct BlWire {
-  Engine engine;
+  Reactor reactor;
   int64_t origin_ns;
   int route_count;
   Letter *newest, *oldest; /* submitted, not flushed */
@@ -33,7 +33,7 @@ static struct {
   bool started;
   pthread_t id;
   sem_t begin, ended;
-  Engine *engine;
+  Reactor *reactor;
 } thread;
 
 static void await(sem_t *semaphore) {
@@ -44,7 +44,7 @@ static void *serve(void *unused) {
   prctl(PR_SET_TIMERSLACK, 1);
   for (;;) {
     await(&thread.begin);
-    engine_run(thread.engine);
+    reactor_run(thread.reactor);
     sem_post(&thread.ended);
   }
   return unused;
@@ -63,31 +63,31 @@ BlWire *bl_wire_open(int gates, int max_in_flight) {
   connection_init_library();
   descriptors_reserve(max_in_flight);
   BlWire *wire = xcalloc(1, sizeof *wire);
-  if (!engine_init(&wire->engine, gates, max_in_flight) || !ensure_thread()) {
+  if (!reactor_init(&wire->reactor, gates, max_in_flight) || !ensure_thread()) {
     int cause = errno;
-    engine_free(&wire->engine);
+    reactor_free(&wire->reactor);
     free(wire);
     errno = cause;
     return NULL;
   }
   wire->origin_ns = clock_now_ns();
-  thread.engine = &wire->engine;
+  thread.reactor = &wire->reactor;
   sem_post(&thread.begin);
   return wire;
 }
 
 void bl_wire_close(BlWire *wire) {
   bl_wire_flush(wire);
-  wire->engine.stopping = true;
-  ev_async_send(wire->engine.loop, &wire->engine.wake);
+  wire->reactor.stopping = true;
+  ev_async_send(wire->reactor.loop, &wire->reactor.wake);
   await(&thread.ended);
-  engine_free(&wire->engine);
+  reactor_free(&wire->reactor);
   free(wire);
 }
 
 int bl_wire_route(BlWire *wire, const BlConnection *connection) {
   if (wire->route_count == MAX_ROUTES) return -1;
-  route_init(&wire->engine.transfers.routes[wire->route_count], connection);
+  route_init(&wire->reactor.transfers.routes[wire->route_count], connection);
   return wire->route_count++;
 }
 
@@ -122,30 +122,30 @@ void bl_wire_flush(BlWire *wire) {
     job->due_ns = wire->origin_ns + (int64_t)(at_most_longest(job->spec.due_s) * 1e9);
     if (job->due_ns < earliest_ns) earliest_ns = job->due_ns;
   }
-  mailbox_post(&wire->engine.inbox, wire->newest, wire->oldest);
+  mailbox_post(&wire->reactor.inbox, wire->newest, wire->oldest);
   wire->newest = wire->oldest = NULL;
   /* The heartbeat collects the rest in time. */
   if (earliest_ns < clock_now_ns() + 2 * HEARTBEAT_NS) {
-    ev_async_send(wire->engine.loop, &wire->engine.wake);
+    ev_async_send(wire->reactor.loop, &wire->reactor.wake);
   }
 }
 
 double bl_wire_taken(const BlWire *wire, int gate) {
-  return (double)wire->engine.gauges.taken[gate];
+  return (double)wire->reactor.gauges.taken[gate];
 }
 
 void bl_wire_wait(BlWire *wire, double timeout_s) {
-  if (timeout_s > 0) outbox_wait(&wire->engine.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
+  if (timeout_s > 0) outbox_wait(&wire->reactor.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
 }
 
 const char *bl_wire_events(BlWire *wire, int *size) {
-  return outbox_read(&wire->engine.outbox, size);
+  return outbox_read(&wire->reactor.outbox, size);
 }
 
 double bl_wire_event_offset(const BlWire *wire) { return -(double)wire->origin_ns / 1e9; }
 
 void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps) {
-  Gauges *gauges = &wire->engine.gauges;
+  Gauges *gauges = &wire->reactor.gauges;
   clockid_t cpu_clock;
   pthread_getcpuclockid(thread.id, &cpu_clock);
   *state = (BlWireState){.cpu_s = (double)clock_read_ns(cpu_clock) / 1e9,

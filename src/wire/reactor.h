@@ -31,10 +31,10 @@ typedef struct {
   ev_io timer;
   int64_t armed_ns, heartbeat_ns, poll_ns;
   bool urgent;
-} Engine;
+} Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */
-bool engine_init(Engine *engine, int gates, int max_in_flight);
+bool reactor_init(Reactor *reactor, int gates, int max_in_flight);
 /* Returns once `stopping` is set, with every job handed back. */
-void engine_run(Engine *engine);
-void engine_free(Engine *engine);
+void reactor_run(Reactor *reactor);
+void reactor_free(Reactor *reactor);

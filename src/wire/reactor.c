@@ -1,0 +1,305 @@
+#include "wire/reactor.h"
+
+#include <stdlib.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+/* Opening many connections in one turn would starve the reads. */
+static const int64_t START_BUDGET_NS = 500 * NS_PER_US;
+static const int64_t STALL_NS = 100 * NS_PER_MS;
+
+static Gate *gate_of(Reactor *reactor, const Job *job) {
+  return job->spec.gate == BL_NO_GATE ? NULL : &reactor->gates[job->spec.gate];
+}
+
+static void set_timer(Reactor *reactor, Job *job, int64_t at_ns) {
+  heap_remove(&reactor->timers, &job->timer);
+  job->timer.key = at_ns;
+  if (at_ns != INT64_MAX) heap_push(&reactor->timers, &job->timer);
+}
+
+static void count_taken(Reactor *reactor, const Job *job) {
+  if (job->spec.limit) reactor->gauges.taken[job->spec.gate]++;
+}
+
+static void admit_waiting(Reactor *reactor, Gate *gate) {
+  for (Job *job; (job = gate_admit(gate));) {
+    bool ticket = job->spec.kind == BL_JOB_TICKET;
+    if (ticket || job->spec.announce) {
+      outbox_add(&reactor->outbox, BL_EVENT_SLOT, job->spec.id, job->ready_ns, 0);
+      reactor->urgent = true;
+    }
+    if (ticket) {
+      count_taken(reactor, job);
+      outbox_retire(&reactor->outbox, job);
+    } else {
+      TAILQ_INSERT_TAIL(&reactor->starting, job, queue);
+    }
+  }
+}
+
+static void release_slot(Reactor *reactor, Gate *gate, int64_t at_ns) {
+  gate_release(gate, at_ns);
+  if (!gate->aborted) admit_waiting(reactor, gate);
+}
+
+static void retire(Reactor *reactor, Job *job, int64_t end_ns) {
+  heap_remove(&reactor->timers, &job->timer);
+  reactor->urgent |= job->spec.urgent;
+  if (job->holds_slot) release_slot(reactor, gate_of(reactor, job), end_ns);
+  outbox_retire(&reactor->outbox, job);
+}
+
+/* Hands back a job that will never be carried out. */
+static void drop(Reactor *reactor, Job *job, BlOutcome outcome) {
+  if (job->spec.kind == BL_JOB_REQUEST || job->spec.kind == BL_JOB_TICKET) {
+    count_taken(reactor, job);
+    transfer_report_unsent(&reactor->outbox, job, outcome, "");
+  }
+  retire(reactor, job, clock_now_ns());
+}
+
+static void drop_waiting(Reactor *reactor, Gate *gate) {
+  for (Job *job = TAILQ_FIRST(&gate->waiting), *next; job; job = next) {
+    next = TAILQ_NEXT(job, queue);
+    if (gate->aborted || job->spec.stage <= gate->closed_stage) {
+      gate_leave(gate, job);
+      drop(reactor, job, BL_END_DROPPED);
+    }
+  }
+  reactor->urgent = true;
+}
+
+static void abort_gate(Reactor *reactor, int number, BlOutcome outcome, const char *message) {
+  if (number != BL_NO_GATE) {
+    reactor->gates[number].aborted = true;
+    drop_waiting(reactor, &reactor->gates[number]);
+  }
+  transfers_abort(&reactor->transfers, number, outcome, message);
+  for (Job *job = TAILQ_FIRST(&reactor->starting), *next; job; job = next) {
+    next = TAILQ_NEXT(job, queue);
+    if (job->spec.gate != number) continue;
+    TAILQ_REMOVE(&reactor->starting, job, queue);
+    drop(reactor, job, BL_END_DROPPED);
+  }
+  Heap timers = reactor->timers;
+  reactor->timers = (Heap){0};
+  for (HeapNode *node; (node = heap_top(&timers));) {
+    Job *job = CONTAINER_OF(node, Job, timer);
+    heap_remove(&timers, node);
+    if (job->spec.gate == number) {
+      drop(reactor, job, BL_END_DROPPED);
+    } else {
+      heap_push(&reactor->timers, node);
+    }
+  }
+  heap_free(&timers);
+}
+
+static void on_due(Reactor *reactor, Job *job) {
+  Gate *gate = gate_of(reactor, job);
+  if (!gate || (job->spec.kind == BL_JOB_REQUEST && !job->spec.limit)) {
+    TAILQ_INSERT_TAIL(&reactor->starting, job, queue);
+  } else if (job->spec.kind == BL_JOB_RELEASE || job->spec.kind == BL_JOB_BLOCK) {
+    release_slot(reactor, gate, job->due_ns);
+    outbox_retire(&reactor->outbox, job);
+  } else if (job->spec.kind == BL_JOB_CLOSE) {
+    gate->closed_stage = job->spec.stage;
+    drop_waiting(reactor, gate);
+    admit_waiting(reactor, gate);
+    outbox_retire(&reactor->outbox, job);
+  } else if (job->spec.stage <= gate->closed_stage) {
+    drop(reactor, job, BL_END_DROPPED);
+  } else {
+    gate_join(gate, job);
+    admit_waiting(reactor, gate);
+  }
+}
+
+static void take_new_jobs(Reactor *reactor) {
+  for (Letter *letter = mailbox_take(&reactor->inbox), *next; letter; letter = next) {
+    next = letter->next;
+    Job *job = (Job *)letter;
+    Gate *gate = gate_of(reactor, job);
+    job->ready_ns = job->due_ns;
+    if (job->spec.kind == BL_JOB_ABORT) {
+      abort_gate(reactor, job->spec.gate, BL_END_ABORTED, "");
+      outbox_retire(&reactor->outbox, job);
+    } else if (gate && gate->aborted) {
+      drop(reactor, job, BL_END_DROPPED);
+    } else {
+      if (gate && job->spec.kind == BL_JOB_BLOCK) gate->held++;
+      set_timer(reactor, job, job->due_ns);
+    }
+  }
+}
+
+/* A timeout counts only up to `read_ns`, by when all that had come was read: a reply that waited
+ * through our own stall has not timed out. */
+static void run_timers(Reactor *reactor, int64_t now_ns, int64_t read_ns) {
+  for (HeapNode *node; (node = heap_top(&reactor->timers)) && node->key <= now_ns;) {
+    Job *job = CONTAINER_OF(node, Job, timer);
+    if (!job->transfer) {
+      heap_remove(&reactor->timers, node);
+      on_due(reactor, job);
+      continue;
+    }
+    int64_t deadline_ns = transfer_deadline_ns(job->transfer);
+    if (deadline_ns <= read_ns) {
+      transfer_expire(job->transfer);
+    } else {
+      set_timer(reactor, job, deadline_ns > now_ns ? deadline_ns : now_ns + 1);
+    }
+  }
+}
+
+static void on_sent(void *user, Job *job) {
+  if (job->spec.cancel_after_s >= 0) set_timer(user, job, transfer_deadline_ns(job->transfer));
+}
+
+static void on_end(void *user, Job *job, int64_t end_ns) {
+  Reactor *reactor = user;
+  if (job->spec.gate != BL_NO_GATE) reactor->in_flight--;
+  retire(reactor, job, end_ns);
+}
+
+static void start_requests(Reactor *reactor, int64_t now_ns) {
+  for (Job *job; (job = TAILQ_FIRST(&reactor->starting));) {
+    TAILQ_REMOVE(&reactor->starting, job, queue);
+    if (job->spec.gate != BL_NO_GATE) {
+      if (reactor->in_flight >= reactor->max_in_flight) {
+        drop(reactor, job, BL_END_OVERFLOW);
+        continue;
+      }
+      reactor->in_flight++;
+      reactor->gauges.started++;
+      count_taken(reactor, job);
+    }
+    transfer_start(&reactor->transfers, job);
+    if (job->transfer) set_timer(reactor, job, transfer_deadline_ns(job->transfer));
+    if (clock_now_ns() - now_ns > START_BUDGET_NS) break;
+  }
+}
+
+static void end_load_if_unread(Reactor *reactor) {
+  if (reactor->outbox.queued_bytes < BL_MAX_QUEUED_EVENT_BYTES || reactor->gauges.overflowed) return;
+  reactor->gauges.overflowed = true;
+  for (int gate = 0; gate < reactor->gate_count; gate++) {
+    abort_gate(reactor, gate, BL_END_CLIENT, "the script fell too far behind the replies");
+  }
+}
+
+/* Events go out in batches, since waking the script costs more than an event does. */
+static void report(Reactor *reactor, int64_t now_ns) {
+  bool beat = now_ns >= reactor->heartbeat_ns;
+  if (!beat && !reactor->urgent) return;
+  if (beat) reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
+  int waiting = 0;
+  for (int gate = 0; gate < reactor->gate_count; gate++) {
+    waiting += reactor->gates[gate].waiting_count;
+  }
+  reactor->gauges.waiting = waiting;
+  reactor->gauges.in_flight = reactor->in_flight;
+  end_load_if_unread(reactor);
+  reactor->urgent = false;
+  outbox_publish(&reactor->outbox);
+}
+
+/* libev rounds its waits up to whole milliseconds; a timerfd does not. */
+static void arm_timer(Reactor *reactor) {
+  const HeapNode *first = heap_top(&reactor->timers);
+  int64_t at_ns = first && first->key < reactor->heartbeat_ns ? first->key : reactor->heartbeat_ns;
+  if (reactor->armed_ns && reactor->armed_ns <= at_ns) return;
+  reactor->armed_ns = at_ns > 0 ? at_ns : 1;
+  struct itimerspec setting = {.it_value = clock_timespec(reactor->armed_ns)};
+  timerfd_settime(reactor->timer.fd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+static void on_timer(struct ev_loop *loop, ev_io *watcher, int events) {
+  (void)watcher, (void)events;
+  Reactor *reactor = ev_userdata(loop);
+  /* A clock read after the wait proves nothing, as we may have been stopped in between. That the
+   * timer had fired does prove that the sockets were looked at no earlier than this. */
+  if (reactor->armed_ns > reactor->poll_ns) reactor->poll_ns = reactor->armed_ns;
+  reactor->armed_ns = 0;
+}
+
+static void on_wake(struct ev_loop *loop, ev_async *watcher, int events) {
+  (void)loop, (void)watcher, (void)events;
+}
+
+static void before_poll(struct ev_loop *loop) {
+  Reactor *reactor = ev_userdata(loop);
+  reactor->transfers.lanes.stamps.seen_empty_ns = reactor->poll_ns;
+  reactor->poll_ns = clock_now_ns();
+}
+
+static void after_poll(struct ev_loop *loop) {
+  stamps_sync_clocks(&((Reactor *)ev_userdata(loop))->transfers.lanes.stamps);
+}
+
+static void note_gap(Reactor *reactor, int64_t gap_ns) {
+  if (gap_ns > reactor->gauges.longest_gap_ns) reactor->gauges.longest_gap_ns = gap_ns;
+  if (gap_ns > STALL_NS) reactor->gauges.stalled_ns += gap_ns;
+}
+
+void reactor_run(Reactor *reactor) {
+  int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->transfers.lanes.stamps);
+  while (!reactor->stopping) {
+    arm_timer(reactor);
+    ev_run(reactor->loop, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
+    take_new_jobs(reactor);
+    int64_t now_ns = clock_now_ns();
+    run_timers(reactor, now_ns, reactor->poll_ns);
+    /* A pause with nothing in flight and nothing due harms no figure. */
+    if (reactor->in_flight || reactor->gauges.in_flight || !TAILQ_EMPTY(&reactor->starting)) {
+      note_gap(reactor, now_ns - turn_ns);
+    }
+    turn_ns = now_ns;
+    start_requests(reactor, now_ns);
+    report(reactor, now_ns);
+  }
+  take_new_jobs(reactor);
+  for (int gate = BL_NO_GATE; gate < reactor->gate_count; gate++) {
+    abort_gate(reactor, gate, BL_END_ABORTED, "");
+  }
+}
+
+bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
+  reactor->gate_count = gates;
+  reactor->max_in_flight = max_in_flight;
+  reactor->gates = xcalloc(gates, sizeof(Gate));
+  reactor->gauges.taken = xcalloc(gates, sizeof *reactor->gauges.taken);
+  for (int gate = 0; gate < gates; gate++) gate_init(&reactor->gates[gate]);
+  TAILQ_INIT(&reactor->starting);
+  bool has_outbox = outbox_init(&reactor->outbox);
+  int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+  ev_io_init(&reactor->timer, on_timer, timer, EV_READ);
+  reactor->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
+  if (!has_outbox || timer < 0 || !reactor->loop) return false;
+
+  ev_set_userdata(reactor->loop, reactor);
+  ev_set_loop_release_cb(reactor->loop, before_poll, after_poll);
+  ev_io_start(reactor->loop, &reactor->timer);
+  ev_async_init(&reactor->wake, on_wake);
+  ev_async_start(reactor->loop, &reactor->wake);
+  transfers_init(&reactor->transfers, reactor->loop, &reactor->outbox);
+  reactor->transfers.user = reactor;
+  reactor->transfers.on_sent = on_sent;
+  reactor->transfers.on_end = on_end;
+  return true;
+}
+
+void reactor_free(Reactor *reactor) {
+  transfers_free(&reactor->transfers);
+  if (reactor->loop) ev_loop_destroy(reactor->loop);
+  if (reactor->timer.fd >= 0) close(reactor->timer.fd);
+  outbox_free(&reactor->outbox);
+  for (int gate = 0; gate < reactor->gate_count; gate++) gate_free(&reactor->gates[gate]);
+  free(reactor->gates);
+  free((void *)reactor->gauges.taken);
+  heap_free(&reactor->timers);
+}
