@@ -65,7 +65,7 @@ end
 ---@param tags table<string, string>
 ---@param wanted table<string, string>
 ---@return boolean
-local function has_all(tags, wanted)
+function M.has_all(tags, wanted)
   for key, value in pairs(wanted) do
     if tags[key] ~= value then return false end
   end
@@ -98,7 +98,7 @@ function Groups:match(tags)
     end
   end
   for _, selection in ipairs(self.selections) do
-    if has_all(tags, selection.tags) then
+    if M.has_all(tags, selection.tags) then
       selection.tally = selection.tally or self.make()
       count = count + 1
       matched[count] = selection.tally

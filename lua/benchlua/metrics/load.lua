@@ -90,9 +90,8 @@ function Meter:add_success(seen)
 end
 
 ---@param seen Observation
----@param workload string
-function Meter:add_measured(seen, workload)
-  local record = seen.record
+function Meter:add_measured(seen)
+  local record, workload = seen.record, seen.workload
   if record.sent_s then self.in_flight:add(record.sent_s, record.end_s) end
   if not seen.arrival then return end
   local scheduled = record.pacing == "schedule"

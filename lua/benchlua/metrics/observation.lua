@@ -5,6 +5,7 @@ local M = {}
 
 ---@class Observation
 ---@field record table a line of requests.jsonl
+---@field workload string
 ---@field lost boolean it timed out or was never sent
 ---@field arrival boolean it is an arrival of the load, not a later turn of a session
 ---@field good? boolean it met its slo; nil if it has none or was cancelled
@@ -14,6 +15,8 @@ local M = {}
 ---@field tpot_ms? number
 ---@field first_content_s? number
 ---@field gaps_ms NumberBuffer
+---@field private slos table<string, table<string, number>> by workload
+---@field private lone_workload? string
 local Observation = {}
 Observation.__index = Observation
 
@@ -72,9 +75,10 @@ end
 
 ---Replaces what this observation held.
 ---@param record table
----@param slo table<string, number>?
-function Observation:read(record, slo)
+function Observation:read(record)
   self.record = record
+  self.workload = self.lone_workload or record.tags and record.tags.workload or "default"
+  local slo = self.slos[self.workload]
   self.arrival = (record.turn or 1) <= 1
   self.lost, self.good = false, nil
   if record.ok then
@@ -86,9 +90,16 @@ function Observation:read(record, slo)
   end
 end
 
+---@param run table the contents of run.json
 ---@return Observation
-function M.new()
-  return setmetatable({ gaps_ms = samples.buffer() }, Observation)
+function M.new(run)
+  local workloads = run.scenario and run.scenario.workloads or {}
+  local slos, first = {}, next(workloads)
+  for name, workload in pairs(workloads) do
+    if workload.slo and next(workload.slo) then slos[name] = workload.slo end
+  end
+  local lone_workload = first and not next(workloads, first) and first or nil
+  return setmetatable({ gaps_ms = samples.buffer(), slos = slos, lone_workload = lone_workload }, Observation)
 end
 
 return M

@@ -53,10 +53,9 @@ function Watch:history(workload, name)
 end
 
 ---@param seen Observation a measured request with a schedule
----@param workload string
-function Watch:add(seen, workload)
+function Watch:add(seen)
   local record = seen.record
-  local history = self:history(workload, record.tags and record.tags.stage)
+  local history = self:history(seen.workload, record.tags and record.tags.stage)
   if not history then return end
   -- The client's own lag is the verdict's business: it must not be blamed on the server.
   local due_s = record.due_s + (record.lag_ms or 0) / 1000

@@ -27,8 +27,6 @@ local MAX_WARNINGS = 100
 ---@field run table run.json
 ---@field thresholds Threshold[]
 ---@field percents number[]
----@field slos table<string, table<string, number>> by workload
----@field lone_workload? string
 ---@field request_pool SamplePool
 ---@field event_pool SamplePool
 ---@field seen Observation
@@ -65,18 +63,13 @@ end
 ---@return Reducer
 function M.new(run, extra_figures)
   local scenario = run.scenario or {}
-  local self = setmetatable({ run = run, slos = {}, notes = {}, seen = observation.new() }, Reducer)
+  local self = setmetatable({ run = run, notes = {}, seen = observation.new(run) }, Reducer)
   self.thresholds = thresholds.parse_all(scenario.thresholds)
   local wanted = { unpack(extra_figures or {}) }
   for _, threshold in ipairs(self.thresholds) do
     wanted[#wanted + 1] = threshold.figure
   end
   self.percents = percents_for(wanted)
-  local names = text.sorted_keys(scenario.workloads or {})
-  self.lone_workload = #names == 1 and names[1] or nil
-  for name, workload in pairs(scenario.workloads or {}) do
-    if workload.slo and next(workload.slo) then self.slos[name] = workload.slo end
-  end
   self.request_pool, self.event_pool = samples.pool(REQUEST_BUDGET_BYTES), samples.pool(EVENT_BUDGET_BYTES)
   self.requests = groups.new(function()
     return request_tally.new(self.request_pool)
@@ -93,20 +86,19 @@ end
 ---@param record table a line of requests.jsonl
 function Reducer:request(record)
   if record.phase == "probe" then return end
-  local seen, tags = self.seen, record.tags
-  local workload = self.lone_workload or tags and tags.workload or "default"
-  seen:read(record, self.slos[workload])
+  local seen = self.seen
+  seen:read(record)
   if record.ok then self.load:add_success(seen) end
   if record.phase ~= "measure" then return end
 
   local matched = self.requests.matched
-  for i = 1, self.requests:match(tags) do
+  for i = 1, self.requests:match(record.tags) do
     matched[i]:add(seen)
   end
-  self.load:add_measured(seen, workload)
+  self.load:add_measured(seen)
   self.client:add_request(record)
   self.warnings:add(seen)
-  if record.pacing == "schedule" then self.overload:add(seen, workload) end
+  if record.pacing == "schedule" then self.overload:add(seen) end
   if not (record.ok or record.cancelled or record.unsent) then
     local problem = record.error or {}
     self.errors:add(problem.message, problem.kind or "unknown", record.status, problem.tail)
