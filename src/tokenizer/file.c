@@ -6,8 +6,6 @@
 #include "tokenizer/pairs.h"
 #include "tokenizer/scanner.h"
 
-enum { MAX_FILE_BYTES = 1 << 30 };
-
 static void read_numbered_tokens(TokenizerFile *file, Scanner *scanner, Buffer *token) {
   for (size_t i = 0; scanner_next(scanner, '{', i); i++) {
     uint32_t id;

@@ -4,6 +4,8 @@
 #include "tokenizer/settings.h"
 #include "tokenizer/vocabulary.h"
 
+enum { MAX_FILE_BYTES = 1 << 30 };
+
 typedef struct {
   json_t *settings; /* the whole file but for the model's "vocab" and "merges" */
   Vocabulary vocabulary;

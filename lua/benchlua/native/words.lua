@@ -1,5 +1,7 @@
 -- Random text from a pool of words.
+local errors = require("benchlua.util.errors")
 local ffi = require("ffi")
+local new_table = require("table.new")
 local C = require("benchlua.native.ffi").declare("tokenizer/words")
 
 -- Far above any context window, and low enough that a slip of the pen does not exhaust memory.
@@ -15,7 +17,7 @@ Pool.__index = Pool
 ---@param count any
 local function check_count(count)
   if type(count) ~= "number" or not (count >= 0 and count <= MAX_WORDS) or count % 1 ~= 0 then
-    error(("a length in tokens is a whole number from 0 to %d, not %s"):format(MAX_WORDS, tostring(count)), 0)
+    errors.misuse("a length in tokens is a whole number from 0 to %d, not %s", MAX_WORDS, tostring(count))
   end
 end
 
@@ -37,14 +39,14 @@ end
 function Pool:pick(values, count, key)
   check_count(count)
   local positions = C.bl_words_positions(self.handle, count, key)
-  local picked = require("table.new")(count, 0)
+  local picked = new_table(count, 0)
   for i = 1, count do
     picked[i] = values[positions[i - 1] + 1]
   end
   return picked
 end
 
-local M = { MAX_WORD_BYTES = 15 }
+local M = { check_count = check_count }
 
 ---@param list string words with white space between them
 ---@return WordPool

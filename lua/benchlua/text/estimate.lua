@@ -1,5 +1,6 @@
 -- Stands in for a tokenizer when there is none. Its count is exact for synthetic text and an estimate for the
 -- rest. Its ids are its own: `decode` undoes `encode`, but they mean nothing to a server.
+local errors = require("benchlua.util.errors")
 
 -- In the usual vocabularies a word of up to this many letters is mostly one token.
 local WORD_LETTERS = 13
@@ -25,7 +26,7 @@ end
 ---@class EstimatingTokenizer : Tokenizer
 ---@field private ids table<string, integer>
 ---@field private pieces string[]
-local Estimate = { exact = false }
+local Estimate = { exact = false, special_count = 0 }
 Estimate.__index = Estimate
 
 ---@param text string
@@ -60,7 +61,7 @@ function Estimate:decode(ids)
   local pieces = {}
   for i, id in ipairs(ids) do
     pieces[i] = self.pieces[id]
-      or error(("cannot decode token id %s without a tokenizer: name one with --tokenizer"):format(id), 2)
+      or errors.misuse("cannot decode token id %s without a tokenizer: name one with --tokenizer", tostring(id))
   end
   return table.concat(pieces)
 end

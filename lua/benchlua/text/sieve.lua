@@ -1,0 +1,108 @@
+-- Picks the words of the list that are one token to a given tokenizer, both at the start of a text and after
+-- a space. A text of n such words has n tokens.
+local word_list = require("benchlua.text.word_list")
+
+local sieve = {}
+
+-- With fewer words, texts would share their openings and hit the server's prefix cache.
+local MIN_WORDS = 64
+-- One token everywhere, and the start of no other word of the list.
+local SEPARATOR = "which"
+
+---@class OneTokenWords
+---@field words string[]
+---@field ids integer[] of each word after a space
+
+---@return string[]
+local function candidates()
+  local words = {}
+  for word in word_list:gmatch("%a+") do
+    words[#words + 1] = word ~= SEPARATOR and word or nil
+  end
+  return words
+end
+
+---@param words string[]
+---@param id_of fun(index: integer): integer?
+---@return OneTokenWords?
+local function collect(words, id_of)
+  local kept, seen = { words = {}, ids = {} }, {}
+  for i, word in ipairs(words) do
+    local id = id_of(i)
+    if id and not seen[id] then -- unknown words all have one id
+      seen[id] = true
+      table.insert(kept.words, word)
+      table.insert(kept.ids, id)
+    end
+  end
+  return #kept.words >= MIN_WORDS and kept or nil
+end
+
+---@param tokenizer Tokenizer
+---@return OneTokenWords?
+function sieve.with_tokenizer(tokenizer)
+  local words = candidates()
+  return collect(words, function(i)
+    local ids = tokenizer:encode(words[i] .. " " .. words[i])
+    return #ids == 2 and tokenizer:count(words[i]) == 1 and ids[2] or nil
+  end)
+end
+
+---@param ids integer[]
+---@return integer?
+local function commonest(ids)
+  local counts, best = {}, nil
+  for _, id in ipairs(ids) do
+    counts[id] = (counts[id] or 0) + 1
+    best = best and counts[best] >= counts[id] and best or id
+  end
+  return best
+end
+
+---The ids between the separators, if there are as many runs as words. What a server puts around the whole
+---text, such as BOS, lies outside them.
+---@param ids integer[]
+---@param separator integer?
+---@param count integer
+---@return integer[][]?
+local function runs_between(ids, separator, count)
+  local runs, run = {}, nil
+  for _, id in ipairs(ids) do
+    if id == separator then
+      runs[#runs + 1] = run and run[1] and run or nil
+      run = {}
+    elseif run then
+      run[#run + 1] = id
+    end
+  end
+  return #runs == count and runs or nil
+end
+
+---Two calls test all words: one with each after a space, one with each at the start of a line.
+---@param tokenize fun(text: string): integer[]?
+---@return OneTokenWords?
+function sieve.with_server(tokenize)
+  local words, separator = candidates(), nil
+  ---@param gap string
+  ---@return integer[][]?
+  local function runs_after(gap)
+    local joint = " " .. SEPARATOR
+    local ids = tokenize(SEPARATOR .. joint .. gap .. table.concat(words, joint .. gap) .. joint)
+    separator = separator or ids and commonest(ids)
+    return ids and runs_between(ids, separator, #words)
+  end
+  local spaced = runs_after(" ")
+  local opening = spaced and runs_after("\n")
+  if not spaced or not opening then
+    return nil
+  end
+  local shortest = math.huge -- the line break is a token to some tokenizers only
+  for _, run in ipairs(opening) do
+    shortest = math.min(shortest, #run)
+  end
+  return collect(words, function(i)
+    return #spaced[i] == 1 and #opening[i] == shortest and spaced[i][1] or nil
+  end)
+end
+
+return sieve
