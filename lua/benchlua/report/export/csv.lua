@@ -143,7 +143,7 @@ end
 
 ---Streams a row for each request of every phase.
 ---@param summary table
----@param each fun(on_request: fun(record: table), on_event: fun(event: table))
+---@param each fun(on_request: fun(record: table))
 ---@param write fun(chunk: string)
 function csv.requests(summary, each, write)
   local head, tags = { unpack(REQUEST_FIELDS) }, text.sorted_keys(summary.by_tag)
@@ -167,7 +167,7 @@ function csv.requests(summary, each, write)
       values[first + 3 + i] = record.tags and record.tags[key]
     end
     write(line(values, #head))
-  end, function() end)
+  end)
 end
 
 return csv

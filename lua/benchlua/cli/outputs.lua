@@ -1,0 +1,172 @@
+-- The flags that choose what a command prints and exports, and their effects.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local json = require("benchlua.util.json")
+local log = require("benchlua.util.log")
+local paths = require("benchlua.util.paths")
+
+local STDOUT = "-"
+local EXPORTS = { "csv", "markdown", "junit" }
+local FILE_FLAGS = { "csv", "markdown", "junit", "requests_csv" }
+local RESULT_FILES = { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html" }
+
+local outputs = {}
+
+---@param parser any
+---@param has { load: boolean?, requests: boolean?, axes: boolean? } whether the command sends load, ends
+---in one run, and may end in curves
+function outputs.add(parser, has)
+  local function file(flag, words)
+    return parser:option(flag, words .. " (- for standard output)."):argname("FILE")
+  end
+  local flags = {
+    parser:flag("--quiet -q", "Show no progress; warnings and results still come."),
+    parser:flag("--json", "Print summary.json in place of the tables."),
+    file("--csv", "Write the figures as CSV"),
+    file("--markdown", "Write a summary for a pull request"),
+    file("--junit", "Write the thresholds as JUnit XML"),
+  }
+  flags[#flags + 1] = has.requests and file("--requests-csv", "Write a CSV row for each request") or nil
+  if has.axes then
+    flags[#flags + 1] = parser:option("--x", "Across the report's first chart: a figure or a varied name."):argname("FIGURE")
+    flags[#flags + 1] = parser:option("--y", "Up the report's first chart, such as e2el.p95."):argname("FIGURE")
+  end
+  if has.load then
+    local words = "Let Prometheus watch at [HOST:]PORT; on loopback unless HOST is given."
+    flags[#flags + 1] = parser:option("--metrics-listen", words):argname("ADDR")
+  end
+  parser:group("Output", unpack(flags))
+end
+
+---@param key string
+---@return string
+local function flag_of(key)
+  return "--" .. key:gsub("_", "-")
+end
+
+---@param key string
+---@param path string
+local function check_destination(key, path)
+  local info = fs.stat(path)
+  if path == "" or path:sub(-1) == "/" or info and info.kind == "directory" then
+    errors.usage("%s %s: name a file, not a folder", flag_of(key), path)
+  end
+  local folder = paths.dirname(path)
+  for _, name in ipairs(RESULT_FILES) do
+    if paths.basename(path) == name and fs.stat(paths.join(folder, "run.json")) then
+      errors.usage("%s %s would overwrite a run's own file: choose another name", flag_of(key), path)
+    end
+  end
+  while not fs.stat(folder) and folder ~= paths.dirname(folder) do
+    folder = paths.dirname(folder)
+  end
+  if (fs.stat(folder) or {}).kind ~= "directory" then
+    errors.usage("%s %s: %s is not a folder", flag_of(key), path, folder)
+  end
+end
+
+---Refuses, before any load, what could only fail after it. Starts the listener if one is asked for.
+---@param args table
+---@return report.Observer[] observers for the runner
+function outputs.prepare(args)
+  local taken = { [STDOUT] = args.json and "--json" or nil }
+  for _, key in ipairs(FILE_FLAGS) do
+    local path = args[key]
+    if path then
+      local place = path == STDOUT and path or fs.absolute(path)
+      if taken[place] then
+        local where = path == STDOUT and "standard output" or path
+        errors.usage("%s and %s both write to %s: give each its own file", taken[place], flag_of(key), where)
+      end
+      taken[place] = flag_of(key)
+      if path ~= STDOUT then check_destination(key, path) end
+    end
+  end
+  log.quiet = log.quiet or args.quiet or false
+  if not args.metrics_listen then return {} end
+  local observer, url = require("benchlua.report.expose").listen(args.metrics_listen)
+  log.note("metrics for Prometheus: %s", url)
+  return { observer }
+end
+
+---Refuses an --x or --y that no chart could show.
+---@param args table
+---@param over string[] the names that the study varies
+---@return { x: string?, y: string? }
+function outputs.axes(args, over)
+  local axes = {}
+  for _, key in ipairs({ "x", "y" }) do
+    local name = args[key]
+    for _, varied in ipairs(over) do
+      if varied == name then axes[key] = name end
+    end
+    if name and not axes[key] then
+      local figure, why = require("benchlua.metrics.figures").parse(name)
+      if not figure then errors.usage("--%s %s: %s", key, name, why) end
+      axes[key] = figure and figure.name
+    end
+  end
+  return axes
+end
+
+---@param path string
+---@param produce fun(write: fun(chunk: string))
+local function save(path, produce)
+  if path == STDOUT then return produce(log.out) end
+  local function check(ok, why)
+    if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", ""))) end
+    return ok
+  end
+  check(fs.mkdirs(paths.dirname(path)))
+  -- Written in place: CI systems hand out files and pipes that must not be replaced.
+  local file = check(io.open(path, "wb"))
+  produce(function(chunk)
+    check(file:write(chunk))
+  end)
+  check(file:close())
+end
+
+---@param args table
+---@param kind "run"|"study"
+---@param console string
+---@param summary table
+---@param run? table
+local function deliver(args, kind, console, summary, run)
+  local prints_export = false
+  for _, key in ipairs(FILE_FLAGS) do
+    prints_export = prints_export or args[key] == STDOUT
+  end
+  if not prints_export then log.out(args.json and json.pretty(summary) .. "\n" or console) end
+  for _, key in ipairs(EXPORTS) do
+    if args[key] then
+      save(args[key], function(write)
+        write(require("benchlua.report.export." .. key)[kind](summary, run))
+      end)
+    end
+  end
+end
+
+---Prints a run's result and writes its exports.
+---@param args table
+---@param dir string
+---@param summary table
+---@param run table run.json
+function outputs.run(args, dir, summary, run)
+  deliver(args, "run", require("benchlua.report.console").summary(summary, run), summary, run)
+  if not args.requests_csv then return end
+  local each = require("benchlua.results.read").open(dir).each
+  save(args.requests_csv, function(write)
+    require("benchlua.report.export.csv").requests(summary, each, write)
+  end)
+end
+
+---Prints a study's result and writes its exports.
+---@param args table
+---@param study table its summary
+---@param console string the study as a terminal shows it
+function outputs.study(args, study, console)
+  deliver(args, "study", console, study)
+  if args.requests_csv then log.warn("--requests-csv needs one run: use `benchlua report` on a point's folder") end
+end
+
+return outputs
