@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "mock/auth.h"
 #include "mock/form.h"
+#include "mock/json_body.h"
 #include "mock/playback.h"
 #include "mock/protocols/protocols.h"
 #include "mock/request_log.h"
@@ -127,7 +128,7 @@ static void parse_body(Call *call) {
     return;
   }
   json_error_t error;
-  call->body = json_loadb(body->data, body->size, JSON_ALLOW_NUL, &error);
+  call->body = json_body_parse(body, &error);
   if (!call->body) call_refuse(call, 400, "the body is not JSON: %s", error.text);
 }
 
