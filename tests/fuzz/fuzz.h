@@ -28,8 +28,8 @@ static inline bool fuzz_same(const Buffer *a, const Buffer *b) {
 
 /* A copy of exactly `size` bytes, so that the sanitizer sees a read past it, or after its release.
  */
-static inline char *fuzz_copy(const uint8_t *bytes, size_t size) {
-  char *copy = malloc(size);
+static inline void *fuzz_copy(const void *bytes, size_t size) {
+  void *copy = malloc(size); // NOLINT(clang-analyzer-optin.portability.UnixAPI): 0 is meant
   REQUIRE(copy != NULL);
   return memcpy(copy, bytes, size);
 }

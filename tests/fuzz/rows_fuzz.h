@@ -20,7 +20,7 @@ static inline void fuzz_rows(const uint8_t *bytes, size_t size, const RowsLayout
       check(text, row_size, layout);
       if (row > 0) REQUIRE(bl_rows_offset(rows, row) > bl_rows_offset(rows, row - 1));
     }
-    if (count > 0) REQUIRE(bl_rows_line(rows, count - 1) >= 1);
+    if (count > 0) REQUIRE(bl_rows_line_at(rows, bl_rows_offset(rows, count - 1)) >= 1);
   }
   bl_rows_close(rows);
 }
