@@ -216,7 +216,7 @@ static void index_csv(Rows *rows) {
     if (rows->shape.used_cells == 0) continue;
     if (rows->layout.columns > 0 && header.size == 0) buffer_append(&header, row.at, size);
     /* The header is no row, also where joined files repeat it. */
-    if (size == header.size && memcmp(row.at, header.data, size) == 0) continue;
+    if (header.data && size == header.size && memcmp(row.at, header.data, size) == 0) continue;
     if (!check_width(rows, rows->cursor - (int64_t)size) || !add_row(rows, &row)) break;
   }
   buffer_free(&header);

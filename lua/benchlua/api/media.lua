@@ -104,9 +104,10 @@ function M.file(path, kind)
   if type(path) ~= "string" then errors.misuse("bl.media takes the path of a file, not a %s", type(path)) end
   path = paths.resolve(path)
   local media_type, format = M.identify(path, kind)
-  if not media_type then return errors.misuse("%s: %s", path, format) end
+  if not media_type then errors.misuse("%s: %s", path, format) end
   local data, why = fs.read(path)
-  if not data then return errors.misuse("%s: %s", path, why) end
+  if not data then errors.misuse("%s: %s", path, why) end
+  ---@cast data -nil
   local seconds = DURATION[format] and DURATION[format](data)
   return {
     filename = paths.basename(path),

@@ -14,6 +14,7 @@ local schema = require("benchlua.util.schema")
 ---@field delimiter? string
 ---@field header_line? integer
 ---@field expect? string[] column names that help to tell the header from a title
+
 local FIELDS = {
   format = { type = "string", one_of = { "json", "jsonl", "csv", "text" } },
   encoding = "string",
@@ -165,7 +166,8 @@ return function(path, options)
   end
   path = paths.resolve(path)
   local index, why, line = native.open(path, options.encoding)
-  if not index then return refuse(path, why, line) end
+  if not index then refuse(path, why, line) end
+  ---@cast index -nil
   if index.guessed_1252 then
     log.warn("%s is not UTF-8 and is read as Windows-1252; set `encoding` if it is another", path)
   end

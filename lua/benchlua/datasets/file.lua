@@ -9,8 +9,8 @@ local WHAT = "bl.datasets.file"
 ---@param given table|string the options, or just the path
 ---@return function dataset
 return function(given)
-  local options =
-    check_options(type(given) == "string" and { path = given } or given, WHAT, source.FIELDS, prompts.FIELDS)
+  if type(given) == "string" then given = { path = given } end
+  local options = check_options(given, WHAT, source.FIELDS, prompts.FIELDS)
   local open = source.opener(options, download.PROMPTS, WHAT)
   return prompts.dataset("file", options, function()
     return open(prompts.expected_columns(options))

@@ -65,7 +65,7 @@ local function ask(choice, route, list)
   if token then secrets.add(token) end
   local response, why = download.with_retries({
     url = server .. route,
-    headers = { Authorization = token and "Bearer " .. token },
+    headers = token and { Authorization = "Bearer " .. token } or nil,
     timeout = 120,
   })
   if not response then
@@ -173,7 +173,7 @@ local function fetch_page(choice, subset, split, offset)
   )
   local lines = json.array()
   for i, entry in ipairs(answer.rows) do
-    local row = type(entry) == "table" and entry.row
+    local row = type(entry) == "table" and entry.row --[[@as any]]
     if type(row) ~= "table" then
       errors.usage("%s: the hub sent row %d without content", choice.name, offset + i)
     end

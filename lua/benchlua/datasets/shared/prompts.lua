@@ -90,7 +90,8 @@ end
 local function entry_reader(rows, options)
   local column = not options.map and choose_column(rows, options.column) or nil
   return function(row)
-    local value, entry, why = rows:get(row), nil, nil
+    local value = rows:get(row)
+    local entry, why
     if options.map then
       local ran, item = xpcall(options.map, errors.explain, value, row)
       if not ran then return nil, "`map` failed: " .. tostring(item), true end
@@ -121,7 +122,10 @@ function M.dataset(name, options, open)
   if (options.min_turns or options.max_turns) and not options.turns then
     errors.misuse("%s: min_turns and max_turns need turns = true", what)
   end
-  local output_length = asked and asked ~= "reply" and lengths.parse(asked --[[@as Length]], what .. ": output_tokens") or nil
+  local output_length = asked
+      and asked ~= "reply"
+      and lengths.parse(asked --[[@as Length]], what .. ": output_tokens")
+    or nil
   local rows, read_entry
 
   -- Workloads that share this dataset each have their own order, and perhaps their own tokenizer.

@@ -20,7 +20,9 @@ local function joined_ids(ctx, pieces)
   local ids = {}
   for _, piece in ipairs(pieces) do
     local part = ctx:token_ids(piece.tokens, piece.key)
-    if not part then errors.usage("token_ids = true needs the model's tokenizer: name it with --tokenizer") end
+    if not part then
+      errors.usage("token_ids = true needs the model's tokenizer: name it with --tokenizer")
+    end
     for i = 1, #part do
       ids[#ids + 1] = part[i]
     end

@@ -182,7 +182,8 @@ end
 ---@return (string|number)[]? hash_ids
 function Trace:get(i)
   local row = self.rows:get(i)
-  local cell, time, why = self:cell(row, "time"), nil, nil
+  local cell = self:cell(row, "time")
+  local time, why
   if self.read_date then
     time, why = self.read_date(cell)
   else
