@@ -61,7 +61,7 @@ end
 ---A figure's value in a summary or in one of its groups.
 ---@param group table
 ---@param name string
----@param bare? boolean leave "/s" out, where the heading has it
+---@param bare? boolean leave out the unit of a rate or a count, where the heading has it
 ---@return report.Cell
 function digest.cell(group, name, bare)
   local figure = assert(figures.parse(name))
@@ -69,8 +69,8 @@ function digest.cell(group, name, bare)
   for _, marked in ipairs((figures.distribution(group, figure) or {}).thin or {}) do
     thin = thin or marked == figure.stat
   end
-  local plain = bare and (figure.unit == "/s" or figure.unit == "tokens/s")
-  return { plain and format.number(value) or format.figure(value, figure.unit), figure = name, thin = thin }
+  local plain = bare and (figure.unit:find("/s$") or figure.unit == "tokens")
+  return { plain and (figure.unit == "tokens" and format.count or format.number)(value) or format.figure(value, figure.unit), figure = name, thin = thin }
 end
 
 ---Whether requests waited so long to be sent that the times from sending flatter the server.
@@ -285,7 +285,7 @@ function digest.errors(summary)
   local rows = {}
   for _, cause in ipairs(summary.error_causes or {}) do
     local kind = cause.status and cause.status ~= 200 and ("%s %s"):format(cause.kind, cause.status) or cause.kind
-    rows[#rows + 1] = { { kind }, { cause.message or "", code = true }, { text.thousands(cause.count) } }
+    rows[#rows + 1] = { { kind }, { (cause.message:gsub("^HTTP %d+:? *", "")), code = true }, { text.thousands(cause.count) } }
   end
   for _, failure in ipairs(summary.session_failures or {}) do
     rows[#rows + 1] = { { "session" }, { failure.message or "", code = true }, { text.thousands(failure.count) } }

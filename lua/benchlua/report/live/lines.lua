@@ -94,7 +94,7 @@ end
 ---@return string
 local function cause_words(cause)
   local status = cause.status and cause.status ~= 200 and " " .. cause.status or ""
-  return ("%s%s: %s"):format(cause.kind, status, cause.message)
+  return ("%s%s: %s"):format(cause.kind, status, (cause.message:gsub("^HTTP %d+:? *", "")))
 end
 
 ---@param label string

@@ -2,12 +2,17 @@
 (() => {
   const root = document.documentElement;
   const { charts: specs, marks } = JSON.parse(document.getElementById("chart-data").textContent);
-  const colour = (name) => getComputedStyle(root).getPropertyValue(`--${name}`).trim();
-  const font = (size, weight = 400) => `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
+  const { fontFamily } = getComputedStyle(document.body);
+  const font = (size, weight = 400) => `${weight} ${size}px ${fontFamily}`;
+  const { format: number } = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 4 });
   let charts = [];
+  let palette = {};
   let zoom = null;
 
-  const number = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
+  function colour(name) {
+    palette[name] ??= getComputedStyle(root).getPropertyValue(`--${name}`).trim();
+    return palette[name];
+  }
 
   function clock(seconds) {
     const two = (part) => String(Math.floor(part)).padStart(2, "0");
@@ -90,21 +95,23 @@
     const ink = colour(series.colour);
     const data = series.points.map(([x, y, name, shape]) => ({ x, y, name, shape }));
     const alone = (at) => data[at - 1]?.y == null && data[at + 1]?.y == null;
+    const lonePoints = () => data.map((_, at) => (alone(at) ? 1.8 : 0));
+    const byShape = (choices, otherwise) => data.map(({ shape }) => choices[shape] ?? otherwise);
     const styles = {
-      line: { pointRadius: data.map((_, at) => (alone(at) ? 1.8 : 0)) },
-      dashed: { borderDash: [4, 3], borderWidth: 1.25, pointRadius: data.map((_, at) => (alone(at) ? 1.2 : 0)) },
-      bins: { stepped: "middle", fill: "origin", backgroundColor: `${ink}38`, borderWidth: 1.25 },
-      dots: { showLine: false, pointRadius: data.length > 300 ? 1.8 : 3, borderWidth: 0, backgroundColor: `${ink}99` },
-      bars: { borderWidth: series.width, pointHoverRadius: 0 },
-      halo: { borderWidth: 9, borderColor: `${ink}40`, backgroundColor: `${ink}40`, borderCapStyle: "round" },
-      points: {
-        pointRadius: data.map(({ shape }) => ({ invalid: 7, best: 8 })[shape] ?? 4),
+      line: () => ({ pointRadius: lonePoints() }),
+      dashed: () => ({ borderDash: [4, 3], borderWidth: 1.25, pointRadius: lonePoints() }),
+      bins: () => ({ stepped: "middle", fill: "origin", backgroundColor: `${ink}38`, borderWidth: 1.25 }),
+      dots: () => ({ showLine: false, pointRadius: data.length > 300 ? 1.8 : 3, borderWidth: 0, backgroundColor: `${ink}99` }),
+      bars: () => ({ borderWidth: series.width, pointHoverRadius: 0 }),
+      halo: () => ({ borderWidth: 9, borderColor: `${ink}40`, backgroundColor: `${ink}40`, borderCapStyle: "round" }),
+      points: () => ({
+        pointRadius: byShape({ invalid: 7, best: 8 }, 4),
         pointHoverRadius: 7,
-        pointStyle: data.map(({ shape }) => ({ invalid: "crossRot", best: "rectRot" })[shape] ?? "circle"),
-        pointBorderColor: data.map(({ shape }) => (shape === "invalid" ? colour("red") : ink)),
-        pointBackgroundColor: data.map(({ shape }) => (shape === "failed" ? colour("card") : ink)),
+        pointStyle: byShape({ invalid: "crossRot", best: "rectRot" }, "circle"),
+        pointBorderColor: byShape({ invalid: colour("red") }, ink),
+        pointBackgroundColor: byShape({ failed: colour("card") }, ink),
         pointBorderWidth: 2,
-      },
+      }),
     };
     return {
       label: series.label,
@@ -117,7 +124,7 @@
       borderJoinStyle: "round",
       pointRadius: 0,
       clip: series.style === "points" ? 10 : 2,
-      ...styles[series.style],
+      ...styles[series.style](),
     };
   }
 
@@ -140,31 +147,29 @@
       ctx.fillStyle = colour("band");
       if (mark.shaded) ctx.fillRect(left, area.top, right - left, area.height);
       if (left > area.left && left < area.right) drawRule(chart, { x: left }, { x: left }, colour("grey"));
-      if (left < free || left === right) continue;
+      const [start, width] = [Math.max(left + 3, free), ctx.measureText(mark.label).width];
+      if (left === right || (start > left + 3 && start + width > right)) continue;
       ctx.fillStyle = colour("soft");
-      ctx.fillText(mark.label, left + 3, area.top - 4);
-      free = left + ctx.measureText(mark.label).width + 6;
+      ctx.fillText(mark.label, start, area.top - 4);
+      free = start + width + 6;
     }
   }
 
   function drawRules(chart, rules) {
     const { ctx, chartArea: area, scales } = chart;
-    let offset = 5;
-    for (const rule of rules) {
-      const at = "x" in rule ? { x: scales.x.getPixelForValue(rule.x) } : { y: scales.y.getPixelForValue(rule.y) };
+    const widths = rules.map((rule) => (rule.label ? ctx.measureText(rule.label).width + 10 : 0));
+    const free = { x: 0, y: area.left + 5 };
+    rules.forEach((rule, index) => {
+      const key = "x" in rule ? "x" : "y";
+      const at = { [key]: scales[key].getPixelForValue(rule[key]) };
       ctx.fillStyle = colour(rule.colour);
       drawRule(chart, at, at, ctx.fillStyle);
-      const words = rule.label ?? "";
-      const width = ctx.measureText(words).width;
-      if ("x" in rule) {
-        const left = Math.min(Math.max(at.x - width / 2, offset), area.right - width);
-        ctx.fillText(words, left, area.top - 4);
-        offset = left + width + 8;
-      } else {
-        ctx.fillText(words, area.left + offset, at.y - 4);
-        offset += width + 12;
-      }
-    }
+      // Names of upright rules sit above them, and leave room for those still to come.
+      const toCome = widths.slice(index).reduce((sum, width) => sum + width);
+      const left = key === "x" ? Math.min(at.x - widths[index] / 2 + 5, chart.width - toCome) : 0;
+      ctx.fillText(rule.label ?? "", Math.max(left, free[key]), (at.y ?? area.top) - 4);
+      free[key] = Math.max(left, free[key]) + widths[index];
+    });
   }
 
   // Writes each point's name beside it, unless that would cover another name.
@@ -196,14 +201,6 @@
     };
     return {
       id: "overlays",
-      // Room between the legend and the plot, for the names of stages and rules.
-      beforeInit({ legend }) {
-        const fit = legend.fit;
-        legend.fit = function () {
-          fit.call(this);
-          this.height += 10;
-        };
-      },
       beforeDatasetsDraw: layer((chart) => {
         if (spec.x.unit === "time") drawStages(chart);
         drawRules(chart, spec.rules ?? []);
@@ -212,7 +209,7 @@
     };
   }
 
-  function draw(spec, index) {
+  function draw(spec, index, sharp) {
     const rules = spec.rules ?? [];
     const curves = spec.series.every(({ style }) => ["line", "dashed", "bins"].includes(style));
     const reading = ({ dataset: { label: name }, raw }) =>
@@ -225,15 +222,15 @@
         animation: false,
         parsing: false,
         maintainAspectRatio: false,
-        devicePixelRatio: Math.max(window.devicePixelRatio, 2),
-        layout: { padding: { top: 6, right: 8 } },
+        devicePixelRatio: sharp ? 3 : undefined,
+        layout: { padding: { top: 18, right: 8 } },
         interaction: { mode: "nearest", axis: curves ? "x" : "xy", intersect: false },
         scales: { x: scale(spec.x, rules, "x"), y: scale(spec.y, rules, "y") },
         plugins: {
           legend: {
             display: spec.series.filter((series) => series.label).length > 1,
-            align: "end",
-            labels: { boxWidth: 14, boxHeight: 3, padding: 8, filter: ({ text }) => Boolean(text) },
+            position: "bottom",
+            labels: { boxWidth: 14, boxHeight: 3, padding: 6, filter: ({ text }) => Boolean(text) },
           },
           tooltip: {
             filter: ({ datasetIndex, raw }) => spec.series[datasetIndex].style !== "halo" && raw.y !== null,
@@ -249,13 +246,16 @@
 
   function drawAll() {
     for (const chart of charts) chart.destroy();
+    palette = {};
     Chart.defaults.color = colour("soft");
-    Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11 });
-    charts = specs.map(draw);
+    Object.assign(Chart.defaults.font, { family: fontFamily, size: 11 });
+    charts = specs.map((spec, index) => draw(spec, index, root.classList.contains("printing")));
   }
 
   // A chart with its title on an opaque ground, ready to paste anywhere.
   function savePicture(index) {
+    charts[index].destroy();
+    charts[index] = draw(specs[index], index, true);
     const { canvas, currentDevicePixelRatio: ratio } = charts[index];
     const picture = document.createElement("canvas");
     [picture.width, picture.height] = [canvas.width + 32 * ratio, canvas.height + 48 * ratio];

@@ -56,9 +56,9 @@ end
 ---@param summary table
 ---@param collector report.Collector
 local function latency_section(page, summary, collector)
-  local times, counts, charts = {}, {}, {}
+  local times, charts = {}, {}
   for _, distribution in ipairs(figures.DISTRIBUTIONS) do
-    table.insert(distribution.unit == "ms" and times or counts, distribution.name)
+    times[#times + 1] = distribution.unit == "ms" and distribution.name or nil
   end
   for _, name in ipairs(distributions.NAMES) do
     local samples, rules = { { colour = "blue", histogram = collector.latency[name] } }, {}
@@ -74,10 +74,8 @@ local function latency_section(page, summary, collector)
     .. (per_chunk > 1.1 and (" ITL is per chunk, of %s tokens on average."):format(format.number(per_chunk)) or "")
   local lost = ((summary.metrics.e2el_ms or {}).ranked or {}).lost
   if lost then note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost) end
-  page:section("Latency", with_charts(page, {
-    page:card(nil, page:table(digest.distributions(summary, times)), note),
-    page:card("Tokens", page:table(digest.distributions(summary, counts)), TOKEN_SOURCES[summary.tokens.source]),
-  }, charts))
+  local cards = { page:card(nil, page:table(digest.distributions(summary, times)), note) }
+  page:section("Latency", with_charts(page, cards, charts))
 end
 
 ---@param collector report.Collector
@@ -104,6 +102,19 @@ local function prompt_length_chart(collector)
     y = { unit = "ms" },
     series = series,
   }
+end
+
+---@param page report.Document
+---@param summary table
+---@param collector report.Collector
+---@param x report.Axis
+local function requests_section(page, summary, collector, x)
+  local tokens = digest.distributions(summary, { "input_tokens", "output_tokens", "user_tokens_per_s" })
+  page:section("Requests", {
+    page:chart(over_time.timeline(collector, x)),
+    page:chart(prompt_length_chart(collector)),
+    page:card(nil, page:table(tokens), TOKEN_SOURCES[summary.tokens.source]),
+  })
 end
 
 ---@param page report.Document
@@ -161,7 +172,7 @@ local function client_section(page, summary, pauses)
     { "Frames with harmed stamps", shown(client.harmed_frame_share, "share") },
     { "Time that slots stood empty", shown(client.empty_slot_share, "share") },
     { "Longest pause", shown(client.loop_gap_max_ms, "ms") },
-    { "CPU time", client.cpu_s and format.figure(client.cpu_s * 1000, "ms") },
+    { "CPU time", shown(client.cpu_s, "s") },
     { "Memory", client.rss_mb and format.number(client.rss_mb) .. " MB" },
     { "Shards", (client.shards or 1) > 1 and client.shards },
   })
@@ -184,7 +195,7 @@ return function(summary, run, collector)
   latency_section(page, summary, collector)
   page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x)))
   gauges_section(page, "Server", summary, "server", over_time.gauges(collector.gauges, "server", x))
-  page:section("Requests", with_charts(page, {}, { over_time.timeline(collector, x), prompt_length_chart(collector) }))
+  requests_section(page, summary, collector, x)
   tags_section(page, summary)
   gauges_section(page, "Recorded values", summary, "custom", over_time.gauges(collector.gauges, "custom", x))
   page:section("Errors", { page:card(nil, page:table(digest.errors(summary))) })

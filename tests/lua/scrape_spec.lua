@@ -1,0 +1,211 @@
+local api = require("benchlua.api.scrape")
+local log = require("benchlua.util.log")
+local prometheus = require("benchlua.util.prometheus")
+local scrape = require("benchlua.runner.scrape")
+local server_readings = require("benchlua.metrics.server_readings")
+
+describe("Prometheus text", function()
+  it("is read in all its spellings", function()
+    local metrics = prometheus.parse(table.concat({
+      "# HELP a:b A {help} text",
+      "# TYPE a:b counter",
+      'a:b{x="} \\" 9",y="\\\\"} 1.5e3 1700000000',
+      '  a:b { x = "2", }\t-2',
+      "# TYPE h histogram",
+      'h_bucket{le="+Inf"} 3 # {trace="x"} 1',
+      "h_sum 4",
+      "gone NaN",
+      "gone +Inf",
+      "gone 0x10",
+      'gone{x="open 1',
+      "# TYPE odd_total gauge",
+      "odd_total 7",
+      "# EOF",
+    }, "\r\n"))
+    assert.same({
+      ["a:b"] = {
+        name = "a:b",
+        counter = true,
+        samples = { { labels = 'x="} \\" 9",y="\\\\"', value = 1500 }, { labels = ' x = "2", ', value = -2 } },
+      },
+      h_sum = { name = "h_sum", counter = true, samples = { { labels = "", value = 4 } } },
+      odd_total = { name = "odd_total", counter = false, samples = { { labels = "", value = 7 } } },
+    }, metrics)
+  end)
+
+  it("is told from a web page or JSON, and bounded", function()
+    for body, why in pairs({
+      ["<html>\nhello there\n</html>"] = "not in Prometheus",
+      ['{"detail": "Not Found"}'] = "not in Prometheus",
+      [("a 1\n"):rep(50001)] = "over 50,000",
+      [(" "):rep(prometheus.MAX_BYTES + 1)] = "over 8 MiB",
+    }) do
+      assert.matches(why, select(2, prometheus.parse(body)))
+    end
+  end)
+
+  it("survives long runs of any one character", function()
+    for _, character in ipairs({ " ", "a", "{", '"', "\\", "#", "1", "\0" }) do
+      for _, start in ipairs({ "", "a", 'a{b="', "a ", "# TYPE " }) do
+        assert.truthy(prometheus.parse("ok 1\n" .. start .. character:rep(200000)).ok)
+      end
+    end
+  end)
+end)
+
+describe("server figures", function()
+  local function second_reading(first, second, names)
+    local readings = server_readings.new(names or {}, false)
+    readings:take(first, 1)
+    return readings:take(second, 3)
+  end
+
+  it("sum vLLM's engines, average its cache, and turn its counters into rates", function()
+    local function page(hits, queries, tokens)
+      return ([[
+vllm:num_requests_waiting{engine="0"} 2
+vllm:num_requests_waiting{engine="1"} 3
+vllm:kv_cache_usage_perc{engine="0"} 0.25
+vllm:kv_cache_usage_perc{engine="1"} 0.75
+vllm:prefix_cache_hits_total %d
+vllm:prefix_cache_queries_total %d
+vllm:generation_tokens_total %d]]):format(hits, queries, tokens)
+    end
+    local gauges = { queue_length = 5, kv_cache_usage = 0.5 }
+    assert.same(gauges, server_readings.new({}, false):take(page(9, 9, 9), 1))
+    assert.same(
+      { queue_length = 5, kv_cache_usage = 0.5, cache_hit_rate = 0.25, output_tokens_per_s = 50 },
+      second_reading(page(900, 1000, 5000), page(910, 1040, 5100))
+    )
+    assert.is_nil(second_reading(page(9, 9, 9), page(9, 9, 9)).cache_hit_rate)
+    assert.equal(20, second_reading(page(0, 0, 5000), page(0, 0, 40)).output_tokens_per_s) -- a restart
+  end)
+
+  it("have one name on SGLang, TGI and llama.cpp", function()
+    for _, page in ipairs({
+      'sglang:num_queue_reqs{priority=""} 4\nsglang:num_queue_reqs{priority="1"} 4\nsglang:num_running_reqs 2',
+      "tgi_queue_size 4\ntgi_batch_current_size 2",
+      "llamacpp:requests_deferred 4\nllamacpp:requests_processing 2",
+    }) do
+      assert.same({ queue_length = 4, running_requests = 2 }, second_reading(page, page))
+    end
+  end)
+
+  it("count each GPU once, in the same units under DCGM's old and new names", function()
+    local old = [[
+DCGM_FI_DEV_POWER_USAGE{UUID="a",GPU_I_ID="1"} 300
+DCGM_FI_DEV_POWER_USAGE{UUID="a",GPU_I_ID="2"} 300
+DCGM_FI_DEV_POWER_USAGE{UUID="b"} 100
+DCGM_FI_DEV_FB_USED{UUID="a",GPU_I_ID="1"} 512
+DCGM_FI_DEV_FB_USED{UUID="a",GPU_I_ID="2"} 512
+DCGM_FI_DEV_GPU_UTIL{UUID="b"} 80]]
+    local new = "DCGM_FI_DEV_BOARD_POWER_WATTS 400\nDCGM_FI_DEV_GPU_UTIL_RATIO 0.8\nDCGM_FI_DEV_FB_USED_BYTES 1073741824"
+    local expected = { gpu_power_w = 400, gpu_utilization = 0.8, gpu_memory_gb = 1.07374182 }
+    assert.same(expected, second_reading(old, old))
+    assert.same(expected, second_reading(new, new))
+  end)
+
+  it("include the names that were asked for, or an unknown exporter's own", function()
+    assert.same({ jobs_total = 2 }, second_reading("jobs_total 1\nfan 3", "jobs_total 5\nfan 3", { "jobs_total" }))
+    assert.same({ fan = 3 }, server_readings.new({}, true):take("go_threads 9\nfan 3", 1))
+  end)
+end)
+
+describe("scraping", function()
+  local function target(url, path)
+    return { url = url, backend = { metrics_path = path } }
+  end
+
+  ---Runs five seconds of scraping on a fake clock.
+  local function scraped(host, answer)
+    local seen, tasks, now = { requests = {}, events = {}, warnings = {} }, {}, 0
+    local warn = stub(log, "warn", function(message, ...)
+      table.insert(seen.warnings, message:format(...))
+    end)
+    host.scrape, host.sleep = api.check(host.scrape), coroutine.yield
+    function host.spawn(task)
+      table.insert(tasks, coroutine.create(task))
+    end
+    function host.now()
+      return now
+    end
+    function host.http(request)
+      table.insert(seen.requests, request)
+      return answer(now)
+    end
+    function host.event(event)
+      table.insert(seen.events, event)
+    end
+    local scraper = scrape.start(host)
+    for second = 0, 4 do
+      now = second
+      for _, task in ipairs(tasks) do
+        if coroutine.status(task) ~= "dead" then assert(coroutine.resume(task)) end
+      end
+    end
+    scraper:finish()
+    warn:revert()
+    return seen
+  end
+
+  local function queue()
+    return { status = 200, body = "tgi_queue_size 1" }
+  end
+
+  it("reads each server's own endpoint once a round, however many targets share it", function()
+    local targets = { a = target("http://one/v1", "/metrics"), b = target("http://ONE:80/", "/metrics") }
+    targets.c = target("http://two")
+    local seen = scraped({ targets = targets }, queue)
+    assert.equal(5, #seen.requests)
+    assert.same({ target = targets.a, path = "/metrics" }, seen.requests[1])
+    assert.same({ type = "server", at_s = 4, source = "a", values = { queue_length = 1 } }, seen.events[5])
+    assert.same({}, scraped({ targets = targets, scrape = false }, queue).requests)
+  end)
+
+  it("drops a guessed endpoint without a word, unless a threshold needs it", function()
+    local function missing()
+      return { status = 404 }
+    end
+    local targets = { default = target("http://one", "/metrics") }
+    local seen = scraped({ targets = targets }, missing)
+    assert.same({ 1, 0 }, { #seen.requests, #seen.warnings })
+    seen = scraped({ targets = targets, thresholds = { "server.queue_length.max < 5" } }, missing)
+    assert.matches("no endpoint reported server.queue_length.*%-%-metrics", seen.warnings[1])
+    seen = scraped({ targets = targets, thresholds = { "server.queue_lenght.max < 5" } }, queue)
+    assert.matches("did you mean server.queue_length", seen.warnings[1])
+  end)
+
+  it("warns once of an endpoint that fails, and goes on trying", function()
+    local seen = scraped({ targets = {}, scrape = "gpu:9400" }, function(now)
+      if now == 1 or now == 2 then return nil, "connection refused" end
+      return queue()
+    end)
+    assert.same({ 1, 3 }, { #seen.warnings, #seen.events })
+    assert.matches("scraping gpu:9400 failed: connection refused", seen.warnings[1])
+    assert.equal("http://gpu:9400/metrics", seen.requests[1].url)
+  end)
+
+  it("gives a target's credentials to its own scheme, host and port alone", function()
+    local own = target("https://one/v1")
+    for url, expected in pairs({
+      ["https://one:443/stats"] = own,
+      ["http://one/stats"] = false,
+      ["https://one:9400/metrics"] = false,
+      ["https://one@two/metrics"] = false,
+      ["https://one.two/metrics"] = false,
+    }) do
+      assert.equal(expected or nil, scraped({ targets = { own }, scrape = url }, queue).requests[1].target)
+    end
+  end)
+
+  it("refuses settings that make no sense", function()
+    for why, value in pairs({
+      ["did you mean `every`"] = { evry = 1 },
+      ["no HTTP address"] = "file:///etc/metrics",
+      ["at least 0.05"] = { every = 0 },
+      ["without labels"] = { metrics = { "a{b=1}" } },
+    }) do
+      assert.matches(why, tostring(select(2, pcall(api.check, value))), 1, true)
+    end
+  end)
+end)
