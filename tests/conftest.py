@@ -104,3 +104,20 @@ def shared():
         return path
 
     return find
+
+
+@pytest.fixture
+def dry_run(benchlua, scenario):
+    """Dry-runs a dataset, given as Lua source. The result also has `bodies` and `prompts`."""
+
+    def run(dataset, *flags, load="", backend="openai-chat", **options):
+        path = scenario(
+            f'return bl.scenario({{ target = {{ backend = "{backend}", model = "mock" }},\n'
+            f"dataset = {dataset},\nload = {{ {load} }} }})"
+        )
+        result = benchlua("run", path, "--mock", "--dry-run", "--salt", "1", *flags, **options)
+        result.bodies = [line["body"] for line in result.lines]
+        result.prompts = [b["messages"][-1]["content"] if "messages" in b else b.get("prompt") for b in result.bodies]
+        return result
+
+    return run

@@ -11,6 +11,7 @@ local PARTS = {
   dataset = { "api.dataset", "define" },
   rows = { "api.rows" },
   media = { "api.media" },
+  conversation = { "api.conversation" },
   read = { "api.read" },
   json = { "util.json" },
   warn = { "util.log", "warn" },

@@ -23,6 +23,7 @@ end
 ---@param code integer
 ---@param format string
 ---@param ... any
+---@return any never
 function errors.raise(code, format, ...)
   error(errors.new(code, select("#", ...) > 0 and format:format(...) or format), 0)
 end
@@ -30,8 +31,9 @@ end
 ---A bad command line, scenario or dataset.
 ---@param format string
 ---@param ... any
+---@return any never so that a function may end with `return errors.usage(...)`
 function errors.usage(format, ...)
-  errors.raise(errors.EXIT.usage, format, ...)
+  return errors.raise(errors.EXIT.usage, format, ...)
 end
 
 ---@param value any
@@ -83,9 +85,10 @@ end
 ---A misuse of the API, reported at the user's line that made the call.
 ---@param format string
 ---@param ... any
+---@return any never
 function errors.misuse(format, ...)
   local file, line = errors.user_place()
-  errors.usage("%s%s", file and ("%s:%d: "):format(file, line) or "", format:format(...))
+  return errors.usage("%s%s", file and ("%s:%d: "):format(file, line) or "", format:format(...))
 end
 
 return errors

@@ -1,0 +1,41 @@
+-- bl.conversation: a session that plays an item's `turns`, each on top of the replies so far.
+local schema = require("benchlua.util.schema")
+
+local FIELDS = { think = "time|function" }
+
+---@param item table
+---@param messages table[]
+---@param turn integer
+---@return table
+local function later_request(item, messages, turn)
+  local request = {}
+  for name, value in pairs(item) do
+    request[name] = value
+  end
+  request.prompt, request.input_tokens, request.messages = nil, nil, messages
+  request.max_tokens = item.turn_max_tokens and item.turn_max_tokens[turn] or item.max_tokens
+  return request
+end
+
+---@param given? { think: string|number|fun(ctx: table): string|number } the pause before each later turn
+---@return fun(ctx: table) session
+return function(given)
+  local think = schema.check(given, FIELDS, "bl.conversation").think
+  return function(ctx)
+    local item = ctx.item
+    -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh opening.
+    local messages = item.messages and { unpack(item.messages) } or { { role = "user", content = item.prompt } }
+    local reply = ctx:send(item)
+    for turn = 2, #(item.turns or {}) do
+      if not reply.ok then
+        return
+      end
+      messages[#messages + 1] = reply.message
+      messages[#messages + 1] = { role = "user", content = item.turns[turn] }
+      if think then
+        ctx:sleep(type(think) == "function" and think(ctx) or think)
+      end
+      reply = ctx:send(later_request(item, messages, turn))
+    end
+  end
+end
