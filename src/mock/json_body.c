@@ -23,7 +23,8 @@ static bool is_plain_ascii(const char *text, size_t size) {
   return (high_bits & 0x80 * ones) == 0;
 }
 
-/* Returns false when there is nothing to gain, or the body has a string that could pass for a marker. */
+/* Returns false when there is nothing to gain, or the body has a string that could pass for a
+ * marker. */
 static bool lift_strings(const Buffer *body, Buffer *rest) {
   const char *copied = body->data;
   for (const char *at = body->data; (at = strchr(at, '"')); at++) {
@@ -48,7 +49,8 @@ static void restore_strings(json_t *value, const char *body) { // NOLINT(misc-no
     const char *text = body + strtoull(json_string_value(value) + 1, NULL, 10);
     json_string_setn_nocheck(value, text, strcspn(text, "\""));
   }
-  for (size_t i = 0; i < json_array_size(value); i++) restore_strings(json_array_get(value, i), body);
+  for (size_t i = 0; i < json_array_size(value); i++)
+    restore_strings(json_array_get(value, i), body);
   for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
     restore_strings(json_object_iter_value(at), body);
   }
@@ -56,7 +58,8 @@ static void restore_strings(json_t *value, const char *body) { // NOLINT(misc-no
 
 json_t *json_body_parse(const Buffer *body, json_error_t *error) {
   Buffer rest = {0};
-  json_t *value = lift_strings(body, &rest) ? json_loadb(rest.data, rest.size, JSON_ALLOW_NUL, NULL) : NULL;
+  json_t *value =
+      lift_strings(body, &rest) ? json_loadb(rest.data, rest.size, JSON_ALLOW_NUL, NULL) : NULL;
   buffer_free(&rest);
   if (value) restore_strings(value, body->data);
   /* Bad JSON, or a marker in place of a long key, gets the plain parser's verdict. */

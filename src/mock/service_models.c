@@ -23,8 +23,10 @@ static void write_openai_model(const MockOptions *options, const char *name, boo
 static void write_anthropic_model(const MockOptions *options, const char *name, bool adapter,
                                   Buffer *out) {
   (void)options, (void)adapter;
-  emit(out, "{'id':%s,'type':'model','display_name':%s,'created_at':'1970-01-01T00:00:00Z'}", name,
-       name);
+  emit(out,
+       "{'id':%s,'type':'model','lifecycle':'active','display_name':%s,'created_at':'1970-01-01T00:"
+       "00:00Z'}",
+       name, name);
 }
 
 static void write_gemini_model(const MockOptions *options, const char *name, bool adapter,

@@ -1,16 +1,26 @@
 #include "mock/vocabulary.h"
 
+#define XXH_INLINE_ALL /* One hash for each word of each prompt. */
+#include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "tokenizer/tokenizer.h"
 
-enum { MAX_REMEMBERED_WORDS = 200000, MAX_REMEMBERED_WORD_BYTES = 256, MAX_ID_DIGITS = 10 };
+enum {
+  MAX_REMEMBERED_WORDS = 200000,
+  MAX_REMEMBERED_WORD_BYTES = 256,
+  MAX_ID_DIGITS = 10,
+  MAX_FILE_BYTES = 1 << 30
+};
 
 struct Vocabulary {
-  json_t *words; /* keyed by the bytes of the id */
+  Tokenizer *tokenizer; /* NULL for words */
+  json_t *words;        /* keyed by the bytes of the id */
 };
 
 void tokens_add(Tokens *tokens, uint32_t id) {
@@ -21,9 +31,42 @@ void tokens_add(Tokens *tokens, uint32_t id) {
   tokens->ids[tokens->count++] = id;
 }
 
+/* False, with errno set, when the file cannot be read. */
+static bool read_file(const char *path, Buffer *content) {
+  FILE *file = fopen(path, "rbe");
+  if (!file) return false;
+  char block[BUFSIZ];
+  while (!feof(file) && !ferror(file) && content->size <= MAX_FILE_BYTES) {
+    buffer_append(content, block, fread(block, 1, sizeof block, file));
+  }
+  int cause = ferror(file) ? errno : EFBIG;
+  bool whole = feof(file);
+  fclose(file);
+  errno = cause;
+  return whole;
+}
+
+static Tokenizer *load_tokenizer(const char *path) {
+  Buffer json = {0};
+  char why[512];
+  Tokenizer *tokenizer = NULL;
+  if (read_file(path, &json)) {
+    tokenizer = bl_tokenizer_load(json.data, json.size, why, sizeof why);
+  } else {
+    snprintf(why, sizeof why, "%s", strerror(errno));
+  }
+  if (!tokenizer)
+    fprintf(stderr, "benchlua mock: --tokenizer %s: %s; it takes the path of a tokenizer.json\n",
+            path, why);
+  buffer_free(&json);
+  return tokenizer;
+}
+
 Vocabulary *vocabulary_open(const char *path) {
-  (void)path;
+  Tokenizer *tokenizer = path ? load_tokenizer(path) : NULL;
+  if (path && !tokenizer) return NULL;
   Vocabulary *vocabulary = xcalloc(1, sizeof *vocabulary);
+  vocabulary->tokenizer = tokenizer;
   vocabulary->words = json_object();
   return vocabulary;
 }
@@ -49,7 +92,15 @@ static uint32_t word_id(const char *word, size_t size) {
 }
 
 void vocabulary_encode(Vocabulary *vocabulary, const char *text, size_t size, Tokens *tokens) {
-  (void)vocabulary;
+  if (vocabulary->tokenizer) {
+    size_t count = 0;
+    const uint32_t *ids = bl_tokenizer_encode(vocabulary->tokenizer, text, size, &count);
+    for (size_t i = 0; ids && i < count; i++) tokens_add(tokens, ids[i]);
+    if (!ids)
+      fprintf(stderr, "benchlua mock: a text counts as no tokens: %s\n",
+              bl_tokenizer_error(vocabulary->tokenizer));
+    return;
+  }
   const char *end = text + size;
   for (size_t length = 0; (length = next_word(&text, end)); text += length) {
     tokens_add(tokens, word_id(text, length));
@@ -57,6 +108,7 @@ void vocabulary_encode(Vocabulary *vocabulary, const char *text, size_t size, To
 }
 
 void vocabulary_remember(Vocabulary *vocabulary, const char *text, size_t size) {
+  if (vocabulary->tokenizer) return;
   if (json_object_size(vocabulary->words) > MAX_REMEMBERED_WORDS)
     json_object_clear(vocabulary->words);
   const char *end = text + size;
@@ -69,6 +121,13 @@ void vocabulary_remember(Vocabulary *vocabulary, const char *text, size_t size) 
 }
 
 void vocabulary_decode(Vocabulary *vocabulary, const Tokens *tokens, Buffer *text) {
+  if (vocabulary->tokenizer) {
+    size_t size = 0;
+    const char *decoded =
+        bl_tokenizer_decode(vocabulary->tokenizer, tokens->ids, tokens->count, false, &size);
+    if (decoded) buffer_append(text, decoded, size);
+    return;
+  }
   for (size_t i = 0; i < tokens->count; i++) {
     const uint32_t *id = &tokens->ids[i];
     const json_t *word = json_object_getn(vocabulary->words, (const char *)id, sizeof *id);
@@ -83,6 +142,7 @@ void vocabulary_decode(Vocabulary *vocabulary, const Tokens *tokens, Buffer *tex
 
 void vocabulary_close(Vocabulary *vocabulary) {
   if (!vocabulary) return;
+  if (vocabulary->tokenizer) bl_tokenizer_free(vocabulary->tokenizer);
   json_decref(vocabulary->words);
   free(vocabulary);
 }

@@ -22,7 +22,8 @@ static void a_request_is_the_same_wherever_it_is_cut(void **state) {
     http_reader_init(&reader);
     size_t used = 0;
     assert_int_equal(http_reader_feed(&reader, text, cut, &used), HTTP_READ_MORE);
-    assert_int_equal(http_reader_feed(&reader, text + cut, strlen(text) - cut, &used), HTTP_READ_READY);
+    assert_int_equal(http_reader_feed(&reader, text + cut, strlen(text) - cut, &used),
+                     HTTP_READ_READY);
     assert_int_equal(cut + used, size);
     assert_string_equal(reader.request.path.data, "/a b");
     assert_string_equal(reader.request.query, "x=1");
@@ -35,15 +36,18 @@ static void a_request_is_the_same_wherever_it_is_cut(void **state) {
 
 static void bodies_parse_as_jansson_parses_them(void **state) {
   (void)state;
-  static const char *const damage[] = {"\"", "\\", "\\\"", "\\u0000", "\"\\u00001\",", "\n", "\x1f", "\x7f", "é", "\xff", " "};
+  static const char *const damage[] = {
+      "\"", "\\", "\\\"", "\\u0000", "\"\\u00001\",", "\n", "\x1f", "\x7f", "é", "\xff", " "};
   uint64_t rng = 1;
   int parsed = 0;
   for (int round = 0; round < 5000; round++) {
     Buffer whole = {0}, body = {0};
-    buffer_printf(&whole, "{\"a\":[\"%0130d\",\"\",{\"%0*d\":\"%0141d\"}]}", 1, round % 4 ? 1 : 130, 2, 3);
+    buffer_printf(&whole, "{\"a\":[\"%0130d\",\"\",{\"%0*d\":\"%0141d\"}]}", 1, round % 4 ? 1 : 130,
+                  2, 3);
     size_t at = rng_next(&rng) % whole.size;
     buffer_append(&body, whole.data, at);
-    buffer_printf(&body, "%s%s", damage[rng_next(&rng) % (sizeof damage / sizeof *damage)], whole.data + at);
+    buffer_printf(&body, "%s%s", damage[rng_next(&rng) % (sizeof damage / sizeof *damage)],
+                  whole.data + at);
     json_t *expected = json_loadb(body.data, body.size, JSON_ALLOW_NUL, NULL);
     json_t *got = json_body_parse(&body, NULL);
     assert_true(expected ? json_equal(expected, got) : !got);

@@ -196,3 +196,13 @@ def test_tokenize_agrees_with_usage_and_comes_back(mock):
     templated = ask(url, "/apply-template", {"messages": messages}).json["prompt"]
     count = ask(url, "/tokenize", {"messages": messages}).json["count"]
     assert count == len(templated.split()) == chat(url, messages).json["usage"]["prompt_tokens"]
+
+
+def test_a_real_tokenizer_counts_the_prompt(mock, tmp_path):
+    vocabulary = {"a": 0, "b": 1, "ab": 2, " ": 3}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": ["a b"]}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": {"type": "Fuse"}}))
+    url = mock(*INSTANT, "--tokenizer", "tokenizer.json").url
+    assert ask(url, "/tokenize", {"prompt": "abba ab"}).json["tokens"] == [2, 1, 0, 3, 2]
+    assert ask(url, "/detokenize", {"tokens": [2, 3, 0]}).json["prompt"] == "ab a"
+    assert complete(url, "abba ab").json["usage"]["prompt_tokens"] == 5

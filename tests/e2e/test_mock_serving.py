@@ -51,6 +51,8 @@ def test_help_gives_defaults(benchlua):
         (["--fault", "200"], "400 to 599"),
         (["--log", "no/such/log"], "cannot write the --log file no/such/log"),
         (["--unix", "x" * 200], "too long"),
+        (["--tokenizer", "none.json"], "none.json: No such file"),
+        (["--tokenizer", "."], "the path of a tokenizer.json"),
     ],
 )
 def test_bad_flags_are_named(benchlua, flags, words):

@@ -58,7 +58,8 @@ static void write_whole(Job *job, Buffer *out) {
                 : "],'incomplete_details':null");
   if (job->usage) {
     emit(out,
-         ",'usage':{'input_tokens':%d,'input_tokens_details':{'cached_tokens':%d},'output_tokens':%"
+         ",'usage':{'input_tokens':%d,'input_tokens_details':{'cached_tokens':%d,'cache_write_"
+         "tokens':0},'output_tokens':%"
          "d,"
          "'output_tokens_details':{'reasoning_tokens':%d},'total_tokens':%d}",
          job->input_tokens, job->sequence.cached_tokens, job->generated, job->reasoning_tokens,

@@ -1,0 +1,1 @@
+"""What the benchmark commands share: the referee, the clients and the tables."""
