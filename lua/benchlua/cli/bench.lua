@@ -1,0 +1,45 @@
+-- `benchlua bench serve|latency|throughput`: vLLM's command lines.
+local commands = require("benchlua.vllm.flags.commands")
+local errors = require("benchlua.util.errors")
+local help = require("benchlua.cli.bench_help")
+local log = require("benchlua.util.log")
+local options = require("benchlua.cli.options")
+local parse = require("benchlua.vllm.flags.parse")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+---@param name string
+---@return VllmCommand
+local function command_named(name)
+  local names = {}
+  for i, command in ipairs(commands) do
+    if command.name == name then return command end
+    names[i] = command.name
+  end
+  if name:find("^%-") then errors.usage("name a command first, as in `benchlua bench serve %s ...`", name:match("^[^=]*")) end
+  return errors.usage("`bench` has no command `%s`; %s", name, text.suggest(name, names))
+end
+
+---@param argv string[]
+---@return integer exit_code
+function M.main(argv)
+  if argv[1] == "--help" or argv[1] == "-h" then
+    log.out(help.of_bench(commands))
+    return 0
+  elseif not argv[1] then
+    io.stderr:write(help.of_bench(commands))
+    return errors.EXIT.usage
+  end
+  local command, words = command_named(argv[1]), { unpack(argv, 2) }
+  for _, word in ipairs(words) do
+    if word == "--help" or word == "-h" or word:find("^%-%-help=") then
+      log.out(help.of_command(command, word:match("=(.*)")))
+      return 0
+    end
+  end
+  local args = parse.parse(command, words)
+  return require("benchlua.vllm.commands." .. command.name)(args)
+end
+
+return M

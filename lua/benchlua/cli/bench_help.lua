@@ -1,0 +1,67 @@
+-- The help of the `bench` commands, laid out by argparse as that of every other command is.
+local parser = require("benchlua.cli.parser")
+
+local M = {}
+
+local PLACEHOLDERS = {
+  integer = "N",
+  number = "X",
+  json = "JSON",
+  pair = "KEY=VALUE",
+  objective = "METRIC:MS",
+  names = "A,B",
+  numbers = "X,Y",
+  range_ratio = "RATIO",
+}
+
+local ENGINE_NOTE = "vLLM's engine flags (--tensor-parallel-size, --dtype, ...) are accepted and do nothing: "
+  .. "give them to the server.\n"
+local SYNTAX_NOTE = "As in vLLM, _ may stand for -, a unique start for a name, and --extra-body.a.b 1 sets one key. "
+  .. "--help=WORD shows the flags that mention WORD."
+
+---@param made any an argparse parser
+---@param flag VllmFlag
+---@return any element
+local function add_flag(made, flag)
+  local name, kind = "--" .. flag[1], flag[2]
+  local description = flag[3]
+    .. (flag.choices and (" One of: %s."):format(table.concat(flag.choices, ", ")) or "")
+    .. (flag.default and " Default: " .. flag.default or "")
+  if kind == "switch" or kind == "toggle" then
+    return made:flag(kind == "toggle" and ("%s --no-%s"):format(name, flag[1]) or name, description)
+  end
+  return made:option(name, description):argname(PLACEHOLDERS[kind] or "TEXT"):args(flag.many or 1)
+end
+
+---@param command VllmCommand
+---@param word? string show only the flags whose name or group holds it
+---@return string
+function M.of_command(command, word)
+  word = word ~= "all" and word and word:lower():gsub("_", "-") or ""
+  local made = parser.new("bench " .. command.name, command.summary):add_help(false)
+  made:usage(("Usage: benchlua bench %s [OPTIONS]"):format(command.name))
+  made:epilog((command.engine and ENGINE_NOTE or "") .. SYNTAX_NOTE)
+  for _, group in ipairs(command.groups) do
+    local elements = {}
+    for _, flag in ipairs(group) do
+      if (group.title:lower():gsub("_", "-") .. " " .. flag[1]):find(word, 1, true) then
+        elements[#elements + 1] = add_flag(made, flag)
+      end
+    end
+    if #elements > 0 then made:group(group.title, unpack(elements)) end
+  end
+  return made:get_help() .. "\n"
+end
+
+---@param commands VllmCommand[]
+---@return string
+function M.of_bench(commands)
+  local made = parser.new("bench", "Stand in for `vllm bench`: the same flags, table and result files.")
+  made:usage("Usage: benchlua bench COMMAND [OPTIONS]"):epilog("Each command has its own --help.")
+  for _, command in ipairs(commands) do
+    made:command(command.name):summary(command.summary)
+  end
+  return made:get_help() .. "\n"
+end
+
+return M

@@ -1,0 +1,117 @@
+-- What vLLM's datasets share: a plan of requests made once, and counts as its tokenizer makes them.
+local datasets = require("benchlua.api.dataset")
+local log = require("benchlua.util.log")
+local schema = require("benchlua.util.schema")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+---@class VllmDatasetSpec
+---@field name string
+---@field fields table its options, as schema rules
+---@field plan fun(options: table, ctx: table): integer, (fun(ctx: table, index: integer): table)
+
+local SHARED_FIELDS = {
+  count = { type = "integer", min = 0, required = true },
+  seed = { type = "integer", min = 0, max = 2 ^ 32 - 1 },
+}
+
+---@param ... table
+---@return table union in which later ones win
+function M.merged(...)
+  local all = {}
+  for _, set in ipairs({ ... }) do
+    for name, value in pairs(set) do
+      all[name] = value
+    end
+  end
+  return all
+end
+
+---Makes a dataset's constructor. `plan` runs at the first item, and gives the number of requests and a maker
+---of items. An item's `input_tokens` counts its own text; what the server adds is added here.
+---@param spec VllmDatasetSpec
+---@return fun(options: table): function
+function M.define(spec)
+  return function(given)
+    local options = schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
+    local total, make
+    local function size(ctx)
+      if not total then total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx) end
+      return total
+    end
+    local function item(ctx)
+      local index = ctx.index
+      if index > size(ctx) and ctx.phase == "measure" then return nil end
+      local made = M.merged(make(ctx, (index - 1) % total + 1), { total = total })
+      if made.input_tokens and made.prompt then made.input_tokens = made.input_tokens + ctx:overhead() end
+      return made
+    end
+    return datasets.define({ name = "vllm." .. spec.name, options = options, size = size, item = item })
+  end
+end
+
+---The tokens, such as BOS, that the tokenizer adds to a text. vLLM's lengths include them.
+---@param ctx table
+---@return integer
+function M.specials(ctx)
+  return ctx.tokenizer.special_count or 0
+end
+
+---@param ctx table
+---@param messages table[]
+---@param arguments? table
+---@return { pieces: string[], trims: boolean }|false template the text around each message's content
+local function learn_template(ctx, messages, arguments)
+  local marked = {}
+  for i, message in ipairs(messages) do
+    marked[i] = { role = message.role, content = ("\nBENCHLUA%dMARK\n"):format(i) }
+  end
+  local rendered, pieces, at = ctx:apply_template(marked, arguments) or "", {}, 1
+  local trims = not rendered:find(marked[#marked].content, 1, true)
+  for i, message in ipairs(marked) do
+    local first, last = rendered:find(trims and message.content:sub(2, -2) or message.content, at, true)
+    if not first then
+      log.warn_once(
+        "vllm template",
+        "the server gave no chat template, so prompts go without the one that vLLM would add; "
+          .. "use --backend openai-chat to have it applied, or --skip-chat-template to accept this"
+      )
+      return false
+    end
+    pieces[i], at = rendered:sub(at, first - 1), last + 1
+  end
+  pieces[#pieces + 1] = rendered:sub(at)
+  return { pieces = pieces, trims = trims }
+end
+
+---Returns a function that renders messages as one prompt. The server is asked once, with marks in place
+---of the contents, since a call for each of a thousand prompts would hold up the start.
+---@param ctx table
+---@param options { template: boolean?, template_arguments: table? }
+---@return fun(messages: table[]): string every call has the same roles
+function M.renderer(ctx, options)
+  local template
+  return function(messages)
+    if template == nil then
+      template = options.template and learn_template(ctx, messages, options.template_arguments) or false
+    end
+    local parts = { template and template.pieces[1] or "" }
+    for i, message in ipairs(messages) do
+      parts[#parts + 1] = template and template.trims and text.trim(message.content) or message.content
+      parts[#parts + 1] = template and template.pieces[i + 1] or i < #messages and "\n\n" or ""
+    end
+    return table.concat(parts)
+  end
+end
+
+M.TEMPLATE_FIELDS = { template = "boolean", template_arguments = "table" }
+
+---@param prompt string
+---@param media table[] content parts
+---@return table[] messages
+function M.with_media(prompt, media)
+  return { { role = "user", content = { { type = "text", text = prompt }, unpack(media) } } }
+end
+
+return M

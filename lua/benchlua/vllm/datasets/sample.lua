@@ -1,0 +1,173 @@
+-- vLLM's way from rows to requests: shuffle, take the first that are usable, and top up with repeats.
+local common = require("benchlua.vllm.datasets.common")
+local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
+local text = require("benchlua.util.text")
+local twister = require("benchlua.vllm.random.twister")
+
+local M = {}
+
+M.FIELDS = {
+  path = { type = "string", required = true },
+  shuffle = { type = "boolean", default = true },
+  oversample = { type = "boolean", default = true },
+  output_tokens = { type = "integer", min = 1 },
+}
+
+---@alias VllmConvert fun(row: table, from: VllmRowReader): table?, string?
+
+---@class VllmSource
+---@field rows Rows
+---@field convert VllmConvert an item, or nil and why the row is dropped
+---@field skip? fun(rows: Rows, i: integer): string? why a row is left out before the shuffle
+
+---@class VllmRowReader what a converter needs beside its row
+---@field ctx table
+---@field options table
+---@field rows Rows
+---@field row_number integer
+---@field render fun(messages: table[]): string
+local Reader = {}
+Reader.__index = Reader
+
+---@param format string
+---@param ... any
+function Reader:refuse(format, ...)
+  errors.usage("%s: %s", self.rows:where(self.row_number), format:format(...))
+end
+
+---The text at a path of keys in a row.
+---@param row table
+---@param ... string|integer
+---@return string
+function Reader:text(row, ...)
+  local value = row ---@type any
+  for _, key in ipairs({ ... }) do
+    value = type(value) == "table" and value[key] or nil
+  end
+  if type(value) ~= "string" and type(value) ~= "number" then
+    local path = table.concat({ ... }, "."):gsub("%.(%d+)", function(position)
+      return ("[%d]"):format(position - 1)
+    end)
+    self:refuse("there is no text at `%s`; the row has %s", path, table.concat(text.sorted_keys(row), ", "))
+  end
+  return tostring(value)
+end
+
+---A text's length as vLLM counts it.
+---@param words string
+---@return integer
+function Reader:length(words)
+  return self.ctx.tokenizer:count(words) + common.specials(self.ctx)
+end
+
+---@param prompt string
+---@param output_tokens integer unless the options set it
+---@return table item
+function Reader:item(prompt, output_tokens)
+  return {
+    prompt = prompt,
+    input_tokens = self.ctx.tokenizer:count(prompt),
+    max_tokens = self.options.output_tokens or output_tokens,
+  }
+end
+
+---An item of one user turn, under the chat template if the options ask for it.
+---@param prompt string
+---@param output_tokens integer
+---@return table item
+function Reader:templated(prompt, output_tokens)
+  return self:item(self.render({ { role = "user", content = prompt } }), output_tokens)
+end
+
+---vLLM's filter on lengths.
+---@param item table
+---@param max_prompt? integer
+---@param max_total? integer
+---@return table? item
+---@return string? why
+function Reader:filtered(item, max_prompt, max_total)
+  max_prompt, max_total = max_prompt or 1024, max_total or 2048
+  local prompt = item.input_tokens + common.specials(self.ctx)
+  if prompt < 4 then return nil, "a prompt under 4 tokens" end
+  if prompt > max_prompt then return nil, ("a prompt over %d tokens"):format(max_prompt) end
+  if item.max_tokens < 4 and not self.options.output_tokens then return nil, "a reply under 4 tokens" end
+  if prompt + item.max_tokens > max_total then return nil, ("over %d tokens in all"):format(max_total) end
+  return item
+end
+
+---@param name string
+---@param read integer
+---@param dropped table<string, integer>
+function M.refuse_empty(name, read, dropped)
+  local reasons = {}
+  for i, why in ipairs(text.sorted_keys(dropped)) do
+    reasons[i] = ("%d with %s"):format(dropped[why], why)
+  end
+  local detail = #reasons > 0 and "; dropped " .. table.concat(reasons, ", ") or ""
+  errors.usage("%s has no usable row: %d were read%s", name, read, detail)
+end
+
+---@param items table[] extended in place
+---@param options table
+local function top_up(items, options)
+  local usable = #items
+  if usable >= options.count then return end
+  local outcome = options.oversample and "rows repeat, and repeats can hit the server's prefix cache"
+    or "only those are sent"
+  log.warn("%s has %d usable rows for %d prompts: %s", options.path, usable, options.count, outcome)
+  local generator = twister.python(options.seed)
+  for i = usable + 1, options.oversample and options.count or 0 do
+    items[i] = items[generator:python_index(usable)]
+  end
+end
+
+---Row numbers in the order of sampling.
+---@param source VllmSource
+---@param options table
+---@param drop fun(why: string)
+---@return integer[]
+local function order_of(source, options, drop)
+  local order = {}
+  for i = 1, source.rows:count() do
+    local why = source.skip and source.skip(source.rows, i)
+    if why then
+      drop(why)
+    else
+      order[#order + 1] = i
+    end
+  end
+  if options.shuffle then twister.python(options.seed):python_shuffle(order) end
+  return order
+end
+
+---A dataset's `plan`. A count of 0 takes every row.
+---@param source VllmSource
+---@param options table
+---@param ctx table
+---@return integer total
+---@return fun(ctx: table, index: integer): table
+function M.plan(source, options, ctx)
+  local rows, items, dropped = source.rows, {}, {}
+  local reader = setmetatable({ ctx = ctx, options = options, rows = rows }, Reader)
+  reader.render = common.renderer(ctx, options)
+  local function drop(why)
+    dropped[why] = (dropped[why] or 0) + 1
+  end
+  for _, number in ipairs(order_of(source, options, drop)) do
+    local row = rows:get(number)
+    reader.row_number = number
+    if type(row) ~= "table" then reader:refuse("a row must be a JSON object") end
+    local item, why = source.convert(row, reader)
+    if not item then drop(why) end
+    items[#items + 1] = item
+    if item and #items == options.count then break end
+  end
+  if #items == 0 then M.refuse_empty(options.path, rows:count(), dropped) end
+  top_up(items, options)
+  return #items, function(_, index)
+    return items[index]
+  end
+end
+
+return M

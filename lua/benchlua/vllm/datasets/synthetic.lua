@@ -1,0 +1,205 @@
+-- vLLM's datasets of made-up text. The lengths are its own, draw for draw; the words are ours.
+local common = require("benchlua.vllm.datasets.common")
+local errors = require("benchlua.util.errors")
+local pcg = require("benchlua.vllm.random.pcg")
+local rng = require("benchlua.api.rng")
+local twister = require("benchlua.vllm.random.twister")
+
+local M = {}
+
+local MAX_TOKENS = 1e8
+-- Ids that every vocabulary is taken to have.
+local PLAIN_IDS = 10000
+
+---@param default integer
+---@return table rule
+local function length(default)
+  return { type = "integer", min = 0, max = MAX_TOKENS, default = default }
+end
+
+local RATIO = { type = "number", min = 0, max = 0.999999, default = 0 }
+
+M.RANDOM_FIELDS = {
+  input_tokens = length(1024),
+  output_tokens = length(128),
+  prefix_tokens = length(0),
+  input_range = RATIO,
+  output_range = RATIO,
+}
+
+---@param generator VllmPcg
+---@param count integer
+---@param mean integer
+---@param range number
+---@param least integer
+---@return fun(index: integer): integer
+local function draw_lengths(generator, count, mean, range, least)
+  local low = math.max(math.floor(mean * (1 - range)), least)
+  local high = math.max(math.ceil(mean * (1 + range)), least)
+  local drawn = {}
+  for i = 1, low < high and count or 0 do
+    drawn[i] = generator:int(low, high)
+  end
+  return function(index)
+    return drawn[index] or low
+  end
+end
+
+---@param ctx table
+---@param shared integer tokens
+---@param key string
+---@param own integer tokens
+---@return string
+local function prefixed(ctx, shared, key, own)
+  if shared == 0 or own == 0 then return shared == 0 and ctx:text(own) or ctx:text(shared, key) end
+  return ctx:text(shared, key) .. " " .. ctx:text(own)
+end
+
+---@param options table RANDOM_FIELDS
+---@param ctx table
+---@return fun(ctx: table, index: integer): table
+function M.random_items(options, ctx)
+  local own = math.max(0, options.input_tokens - common.specials(ctx))
+  if options.prefix_tokens + math.floor(own * (1 - options.input_range)) < 1 then
+    errors.usage(
+      "an input length of %d can leave a prompt empty (the tokenizer adds %d tokens of its own); "
+        .. "raise it, or lower the range ratio",
+      options.input_tokens,
+      common.specials(ctx)
+    )
+  end
+  local generator = pcg.new(options.seed)
+  local input_of = draw_lengths(generator, options.count, own, options.input_range, 0)
+  local output_of = draw_lengths(generator, options.count, options.output_tokens, options.output_range, 1)
+  return function(item_ctx, index)
+    return {
+      prompt = prefixed(item_ctx, options.prefix_tokens, "prefix", input_of(index)),
+      input_tokens = options.prefix_tokens + input_of(index),
+      max_tokens = output_of(index),
+    }
+  end
+end
+
+M.random = common.define({
+  name = "random",
+  fields = common.merged(M.RANDOM_FIELDS, { batch = { type = "integer", min = 1, default = 1 } }),
+  plan = function(options, ctx)
+    local single, batch = M.random_items(options, ctx), options.batch
+    if batch == 1 then return options.count, single end
+    return math.ceil(options.count / batch), function(item_ctx, index)
+      local item = { input = {}, input_tokens = 0 }
+      for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
+        local one = single(item_ctx, i)
+        table.insert(item.input, one.prompt)
+        item.input_tokens = item.input_tokens + one.input_tokens + common.specials(item_ctx)
+      end
+      return item
+    end
+  end,
+})
+
+-- A reranker reads the query, a separator and one document together; an embedding model reads each alone.
+M.random_rerank = common.define({
+  name = "random_rerank",
+  fields = {
+    input_tokens = length(1024),
+    input_range = RATIO,
+    batch = { type = "integer", min = 1, default = 1 },
+    reranker = { type = "boolean", default = true },
+  },
+  plan = function(options, ctx)
+    local asked, paired = options.input_tokens, options.reranker
+    local count, batch = options.count - (paired and 0 or 1), options.batch - (paired and 0 or 1)
+    if count < 1 or batch < 1 then
+      errors.usage("--no-reranker needs --num-prompts and --random-batch-size of 2 or more: one is the query")
+    end
+    local generator = pcg.new(options.seed)
+    local function lengths(how_many, mean)
+      return draw_lengths(generator, how_many, mean - common.specials(ctx), options.input_range, 1)
+    end
+    local query = lengths(1, paired and math.floor(asked / 2) - 1 or asked)(1)
+    generator:word() -- vLLM draws the query's first token here
+    local document_of = lengths(count, paired and asked - query - 1 or asked)
+    return math.ceil(count / batch), function(item_ctx, index)
+      local item = { input = { item_ctx:text(query, "query") } }
+      for i = (index - 1) * batch + 1, math.min(index * batch, count) do
+        table.insert(item.input, item_ctx:text(document_of(i)))
+      end
+      return item
+    end
+  end,
+})
+
+M.prefix_repetition = common.define({
+  name = "prefix_repetition",
+  fields = {
+    prefix_tokens = length(256),
+    suffix_tokens = length(256),
+    output_tokens = length(128),
+    prefixes = { type = "integer", min = 1, default = 10 },
+    shuffle = { type = "boolean", default = true },
+  },
+  plan = function(options)
+    local count, input_tokens = options.count, options.prefix_tokens + options.suffix_tokens
+    if count < options.prefixes then
+      errors.usage("%d prompts cannot cover %d prefixes; ask for more prompts or fewer prefixes", count, options.prefixes)
+    elseif input_tokens == 0 then
+      errors.usage("the prefix and the suffix are both empty; give one of them a length")
+    end
+    local prefix_of = {}
+    for i = 1, count do
+      prefix_of[i] = math.floor((i - 1) * options.prefixes / count)
+    end
+    if options.shuffle then twister.python(options.seed):python_shuffle(prefix_of) end
+    return count, function(ctx, index)
+      return {
+        prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
+        input_tokens = input_tokens,
+        max_tokens = options.output_tokens,
+      }
+    end
+  end,
+})
+
+---Token ids that no other call or run shares; with a key, the same for that key within a run.
+---@param ctx table
+---@param count integer
+---@param key? string
+---@return integer[]
+function M.token_ids(ctx, count, key)
+  local ids = ctx:token_ids(count, key)
+  if ids then return ids end
+  -- Without a vocabulary, salted text seeds the ids, so that they are as fresh as any other prompt.
+  local generator = rng.new(rng.key(0, ctx:text(8, key)))
+  ids = {}
+  for i = 1, count do
+    ids[i] = generator:int(0, PLAIN_IDS - 1)
+  end
+  return ids
+end
+
+-- An item holds one `batch` of `bench latency`, and is itself its first request, for the probe.
+M.random_ids = common.define({
+  name = "random_ids",
+  fields = {
+    input_tokens = length(32),
+    output_tokens = length(128),
+    batch = { type = "integer", min = 1, default = 8 },
+  },
+  plan = function(options)
+    return options.count, function(ctx)
+      local batch = {}
+      for i = 1, options.batch do
+        batch[i] = {
+          token_ids = M.token_ids(ctx, options.input_tokens),
+          input_tokens = options.input_tokens,
+          max_tokens = options.output_tokens,
+          ignore_eos = true,
+        }
+      end
+      return common.merged(batch[1], { batch = batch })
+    end
+  end,
+})
+
+return M

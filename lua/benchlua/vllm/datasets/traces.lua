@@ -1,0 +1,150 @@
+-- vLLM's datasets that take lengths from a production trace, and make up the prompts.
+local common = require("benchlua.vllm.datasets.common")
+local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
+local open_rows = require("benchlua.api.rows")
+local sample = require("benchlua.vllm.datasets.sample")
+local synthetic = require("benchlua.vllm.datasets.synthetic")
+local text = require("benchlua.util.text")
+local twister = require("benchlua.vllm.random.twister")
+
+local M = {}
+
+local MAX_TOKENS = 1e8
+-- No trace waits a year for its first request, so a later time is a date.
+local YEAR_S = 365 * 24 * 3600
+
+---@param rows Rows
+---@param i integer
+---@param row any
+---@param key string
+---@param limit number
+---@return number
+local function number_at(rows, i, row, key, limit)
+  local value = type(row) == "table" and tonumber(row[key])
+  if not value or not (value >= 0 and value <= limit) then
+    local keys = type(row) == "table" and table.concat(text.sorted_keys(row), ", ") or "no keys"
+    errors.usage("%s: `%s` must be a number from 0; the row has %s", rows:where(i), key, keys)
+  end
+  return value --[[@as number]]
+end
+
+---@param path string
+---@return { input: integer, output: integer }[]
+local function burstgpt_lengths(path)
+  local rows = open_rows(path, { expect = { "Model", "Request tokens", "Response tokens" } })
+  local usable, dropped = {}, {}
+  for i = 1, rows:count() do
+    local row = rows:get(i)
+    local output = number_at(rows, i, row, "Response tokens", MAX_TOKENS)
+    local why = row.Model ~= "GPT-4" and "a Model other than GPT-4" or output < 1 and "no response tokens"
+    if why then
+      dropped[why] = (dropped[why] or 0) + 1
+    else
+      local input = number_at(rows, i, row, "Request tokens", MAX_TOKENS)
+      usable[#usable + 1] = { input = math.max(1, math.floor(input)), output = math.floor(output) }
+    end
+  end
+  if #usable == 0 then sample.refuse_empty(path, rows:count(), dropped) end
+  return usable
+end
+
+M.burstgpt = common.define({
+  name = "burstgpt",
+  fields = { path = sample.FIELDS.path, shuffle = sample.FIELDS.shuffle, oversample = sample.FIELDS.oversample },
+  plan = function(options)
+    local usable, generator = burstgpt_lengths(options.path), twister.numpy(options.seed)
+    local count, chosen = options.oversample and options.count or math.min(options.count, #usable), usable
+    if options.count > #usable then
+      log.warn("%s has %d usable rows for %d prompts: sending %d", options.path, #usable, options.count, count)
+    end
+    if count > #usable then
+      chosen = {}
+      for i = 1, count do
+        chosen[i] = usable[options.shuffle and generator:numpy_index(#usable) or (i - 1) % #usable + 1]
+      end
+    elseif options.shuffle then
+      generator:numpy_shuffle(usable)
+    end
+    return count, function(ctx, index)
+      local lengths = chosen[index]
+      return { prompt = ctx:text(lengths.input), input_tokens = lengths.input, max_tokens = lengths.output }
+    end
+  end,
+})
+
+---@param options table
+---@return { at: number, input: integer, output: integer, hashes: any[] }[]
+local function trace_entries(options)
+  local rows, entries, latest = open_rows(options.path), {}, 0
+  if rows:count() == 0 then sample.refuse_empty(options.path, 0, {}) end
+  if rows:count() < options.count then
+    log.warn("%s has %d rows for %d prompts: only those are sent", options.path, rows:count(), options.count)
+  end
+  for i = 1, math.min(options.count, rows:count()) do
+    local row = rows:get(i)
+    -- Requests go in file order, so one that is out of order goes with the one before it.
+    latest = math.max(latest, number_at(rows, i, row, options.timestamp_key, 1e300) * options.seconds_per_unit)
+    entries[i] = {
+      at = latest,
+      input = math.max(1, math.floor(number_at(rows, i, row, options.input_key, MAX_TOKENS))),
+      output = math.max(1, math.floor(number_at(rows, i, row, options.output_key, MAX_TOKENS))),
+      hashes = type(row[options.hashes_key]) == "table" and row[options.hashes_key] or {},
+    }
+  end
+  return entries
+end
+
+---@param ctx table
+---@param entry table
+---@param block_tokens integer
+---@return integer[]
+local function trace_ids(ctx, entry, block_tokens)
+  local ids = {}
+  local function append(count, key)
+    table.move(synthetic.token_ids(ctx, count, key), 1, count, #ids + 1, ids)
+  end
+  for _, hash in ipairs(entry.hashes) do
+    if #ids == entry.input then break end
+    append(math.min(block_tokens, entry.input - #ids), "block " .. (type(hash) == "number" and ("%.17g"):format(hash) or tostring(hash)))
+  end
+  if #ids < entry.input then
+    log.warn_once(
+      "vllm hashes",
+      "the hash ids of some rows cover less than their input length, and the rest is unshared text; "
+        .. "if each id stands for more than %d tokens, set --timed-trace-chunk-hash-size",
+      block_tokens
+    )
+    append(entry.input - #ids)
+  end
+  return ids
+end
+
+M.timed_trace = common.define({
+  name = "timed_trace",
+  fields = {
+    path = sample.FIELDS.path,
+    block_tokens = { type = "integer", min = 1, default = 16 },
+    seconds_per_unit = { type = "number", min = 0, default = 1 },
+    timestamp_key = { type = "string", default = "timestamp" },
+    input_key = { type = "string", default = "input_length" },
+    output_key = { type = "string", default = "output_length" },
+    hashes_key = { type = "string", default = "hash_ids" },
+  },
+  plan = function(options)
+    local entries = trace_entries(options)
+    local origin = entries[1].at > YEAR_S and entries[1].at or 0
+    if origin > 0 then log.warn("the trace's timestamps are dates, so they count from its first row") end
+    return #entries, function(ctx, index)
+      local entry = entries[index]
+      return {
+        token_ids = trace_ids(ctx, entry, options.block_tokens),
+        input_tokens = entry.input,
+        max_tokens = entry.output,
+        at = entry.at - origin,
+      }
+    end
+  end,
+})
+
+return M
