@@ -21,6 +21,7 @@ local MORE_CPU = "Run the client on an idle machine or on cores of its own, or s
 local FASTER_SCRIPT = "Make the scenario's Lua (dataset, session, check) faster, or split the load with --workers."
 local FAULT_CURES = {
   queue = FASTER_SCRIPT,
+  descriptors = "Raise the hard limit (ulimit -n), or split the load with --workers.",
   late_start = "Start the shards earlier or give a later --start-at, and keep the machines' clocks in step.",
   script = "Fix the scenario and run it again.",
   worker = "Look at that shard's own output for the cause, and run again.",

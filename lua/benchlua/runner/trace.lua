@@ -8,6 +8,7 @@ local MAX_SHOWN_STRING_BYTES = 200
 local COUNTS = { "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens" }
 
 ---@class Trace
+---@field frames { text: string, time_s: number, effects: string }[] shown once the time of sending is known
 ---@field seen table<string, any> what `out` held after the last frame
 local Trace = {}
 Trace.__index = Trace
@@ -53,8 +54,7 @@ local function abridged(value)
 end
 
 ---@param http { method: string?, url: string, headers: table?, body: string? }
-function Trace:request(http)
-  self.seen = {}
+function Trace:request(http) -- luacheck: no self
   show("> ", (http.method or "POST") .. " " .. http.url)
   show_headers("> ", http.headers)
   local body = http.body or ""
@@ -62,13 +62,6 @@ function Trace:request(http)
   if body ~= "" then
     show("> ", value and json.encode(abridged(value)) or body)
   end
-end
-
----@param status integer
----@param headers table<string, string>?
-function Trace:response(status, headers) -- luacheck: no self
-  show("< ", "HTTP " .. tostring(status))
-  show_headers("< ", headers)
 end
 
 ---The pieces added to a list since the last frame.
@@ -116,18 +109,25 @@ end
 ---Call it after the frame was decoded.
 ---@param frame string
 ---@param event_name string?
----@param time_s number since the request was sent
+---@param time_s number
 ---@param out Out
 function Trace:frame(frame, event_name, time_s, out)
   local label = event_name and event_name ~= "" and ("[%s] "):format(event_name) or ""
-  show(("< %9.1f ms  "):format(time_s * 1e3), label .. frame)
   local effects = self:effects(out)
   local nothing = frame == "[DONE]" and "the end" or "nothing"
-  show("             => ", effects[1] and table.concat(effects, ", ") or nothing)
+  local said = effects[1] and table.concat(effects, ", ") or nothing
+  table.insert(self.frames, { text = label .. frame, time_s = time_s, effects = said })
 end
 
 ---@param reply table
-function Trace:done(reply) -- luacheck: no self
+---@param sent_s number
+function Trace:done(reply, sent_s)
+  if reply.status then show("< ", "HTTP " .. reply.status) end
+  show_headers("< ", reply.headers)
+  for _, frame in ipairs(self.frames) do
+    show(("< %9.1f ms  "):format((frame.time_s - sent_s) * 1e3), frame.text)
+    show("             => ", frame.effects)
+  end
   if not reply.ok then
     local problem = reply.error or { kind = "cancelled", message = "the client hung up" }
     return show("= ", ("failed as %s: %s"):format(problem.kind, problem.message))
@@ -145,6 +145,6 @@ end
 return {
   ---@return Trace
   new = function()
-    return setmetatable({ seen = {} }, Trace)
+    return setmetatable({ seen = {}, frames = {} }, Trace)
   end,
 }

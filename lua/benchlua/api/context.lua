@@ -1,0 +1,133 @@
+-- The `ctx` of a dataset. Seed and salt key everything, so no shard depends on what another has drawn.
+local errors = require("benchlua.util.errors")
+local rng = require("benchlua.api.rng")
+local child = require("benchlua.native.rng").child
+
+-- Enough of a text's start to know it again at the head of a prompt.
+local HEAD_BYTES, MAX_HEADS = 48, 16
+
+---What a context has made up, for whoever must give its request a new opening.
+---@class Made
+---@field heads string[]
+---@field images table<string, integer[]> width and height by URL
+
+---@class benchlua.Context
+---@field index integer from 1
+---@field time number when it is due, in seconds from the start of measurement
+---@field rng benchlua.Rng
+---@field tokenizer Tokenizer
+---@field workload string
+---@field phase "probe"|"warmup"|"measure"
+---@field seed integer
+---@field requests? integer how many the load asks for, if it says
+---@field made? Made
+---@field target Target
+---@field package unique_key number
+---@field package shared_key number
+---@field package rng_key number
+---@field package calls integer
+local Context = {}
+
+---@param ctx benchlua.Context
+---@param key? string|number
+---@return integer
+local function key_for(ctx, key)
+  if key == nil then
+    ctx.calls = ctx.calls + 1
+    return child(child(ctx.unique_key, ctx.index), ctx.calls)
+  elseif type(key) ~= "string" and type(key) ~= "number" then
+    errors.misuse("a key is text or a number, not a %s", type(key))
+  end
+  return child(ctx.shared_key, key)
+end
+
+---@param count integer tokens
+---@param key? string|number the same key gives the same text within a run; none, text that nothing shares
+---@return string
+function Context:text(count, key)
+  local text = self.target:text_source():text(count, key_for(self, key))
+  local heads = self.made and self.made.heads
+  if heads and #heads < MAX_HEADS and count > 0 then heads[#heads + 1] = text:sub(1, HEAD_BYTES) end
+  return text
+end
+
+---@param count integer
+---@param key? string|number
+---@return integer[]? ids nil without the model's tokenizer
+function Context:token_ids(count, key)
+  return self.target:text_source():ids(count, key_for(self, key))
+end
+
+---@param width integer
+---@param height integer
+---@param key? string|number
+---@return string data_url
+function Context:image(width, height, key)
+  local url = require("benchlua.native.image").data_url(width, height, key_for(self, key))
+  if self.made then self.made.images[url] = { width, height } end
+  return url
+end
+
+---@return integer tokens that the server adds to a prompt, such as its chat template
+function Context:overhead()
+  return self.target:overhead()
+end
+
+---Draws that are the same for every index.
+---@param name string
+---@return benchlua.Rng
+function Context:shared_rng(name)
+  return rng.new(rng.key(self.rng_key, "shared", name))
+end
+
+---@param messages table[]
+---@param arguments? table
+---@return string? prompt as the server's chat template makes it; nil if it has no such route
+function Context:apply_template(messages, arguments)
+  return self.target:apply_template(messages, arguments)
+end
+
+local context = { methods = Context }
+
+---@class ContextFamily
+---@field seed integer
+---@field salt string
+---@field workload string
+---@field phase string
+---@field purpose string keeps the draws of a dataset and of a session apart
+---@field target Target
+---@field requests? integer
+
+---@param family ContextFamily
+---@param methods? table in place of a dataset's
+---@return fun(index: integer, time: number?): any
+function context.maker(family, methods)
+  local text_key = rng.key(0, family.salt, family.phase)
+  local draw_key = rng.key(family.seed, family.workload, family.purpose)
+  local shared = {
+    seed = family.seed,
+    workload = family.workload,
+    phase = family.phase,
+    requests = family.requests,
+    target = family.target,
+    rng_key = rng.key(family.seed, family.workload),
+    shared_key = child(text_key, "shared"),
+    unique_key = rng.key(text_key, "unique", family.workload, family.purpose),
+  }
+  for name, method in pairs(methods or Context) do
+    shared[name] = method
+  end
+  setmetatable(shared, {
+    __index = function(_, name)
+      if name ~= "tokenizer" then return nil end
+      shared.tokenizer = family.target:text_source().tokenizer
+      return shared.tokenizer
+    end,
+  })
+  local meta = { __index = shared }
+  return function(index, time)
+    return setmetatable({ index = index, time = time, rng = rng.new(child(draw_key, index)), calls = 0 }, meta)
+  end
+end
+
+return context

@@ -1,0 +1,188 @@
+-- A scenario's `load`, and the list of stages that it stands for.
+local schema = require("benchlua.util.schema")
+local text = require("benchlua.util.text")
+
+local load = {}
+
+---@alias benchlua.Rate number|{ from: number, to: number }|fun(seconds: number): number
+
+---@class benchlua.StageFields
+---@field name? string
+---@field duration? number|string
+---@field requests? integer
+---@field rate? benchlua.Rate default: the load's
+---@field concurrency? integer default: the load's
+---@field measure? boolean false: real items are sent, and enter no figure
+
+---@class benchlua.Load
+---@field rate? benchlua.Rate arrivals a second; without it, as fast as slots free up
+---@field arrivals? fun(ctx: benchlua.ArrivalContext): number? default: bl.arrivals.poisson()
+---@field concurrency? integer
+---@field requests? integer
+---@field duration? number|string
+---@field drain? number|string
+---@field warmup? { requests: integer?, duration: (number|string)?, apart: boolean? }
+---@field stages? benchlua.StageFields[]
+
+local RATE = { type = "number|function|table", min = 0 }
+local CONCURRENCY = { type = "integer", min = 1, max = 1e7 }
+local REQUESTS = { type = "integer", min = 1 }
+local DURATION = { type = "time", above = 0 }
+
+local FIELDS = {
+  rate = RATE,
+  arrivals = "callable",
+  concurrency = CONCURRENCY,
+  requests = REQUESTS,
+  duration = DURATION,
+  drain = "time",
+  warmup = "table",
+  stages = "list",
+}
+local WARMUP_FIELDS = { requests = { type = "integer", min = 0 }, duration = "time", apart = "boolean" }
+local STAGE_FIELDS = {
+  name = "string",
+  rate = RATE,
+  concurrency = CONCURRENCY,
+  requests = REQUESTS,
+  duration = DURATION,
+  measure = { type = "boolean", default = true },
+}
+local RAMP_END = { type = "number", min = 0, max = 1e9, required = true }
+
+---@param fields table
+---@param what string
+local function check_rate(fields, what)
+  if type(fields.rate) == "table" then
+    fields.rate = schema.check(fields.rate, { from = RAMP_END, to = RAMP_END }, what .. ".rate")
+  end
+end
+
+---@param given table[]
+---@param what string
+---@return table[]
+local function check_stages(given, what)
+  local stages, named, measured = {}, {}, false
+  for i, fields in ipairs(given) do
+    local place = ("%s.stages[%d]"):format(what, i)
+    local stage = schema.check(fields, STAGE_FIELDS, place)
+    check_rate(stage, place)
+    stage.name = stage.name or tostring(i)
+    if not (stage.duration or stage.requests) then
+      schema.refuse(place, nil, "a stage needs `duration` or `requests`")
+    elseif named[stage.name] then
+      schema.refuse(place, "name", "two stages are named `%s`", stage.name)
+    end
+    stages[i], named[stage.name], measured = stage, true, measured or stage.measure
+  end
+  if not measured then schema.refuse(what, "stages", "at least one stage must be measured") end
+  return stages
+end
+
+---@param fields any
+---@param what string
+---@return benchlua.Load
+function load.check(fields, what)
+  local checked = schema.check(fields, FIELDS, what)
+  check_rate(checked, what)
+  if checked.warmup then
+    checked.warmup = schema.check(checked.warmup, WARMUP_FIELDS, what .. ".warmup")
+    if not (checked.warmup.requests or checked.warmup.duration) then
+      schema.refuse(what, "warmup", "`warmup` needs `requests` or `duration`")
+    end
+  end
+  if checked.stages then
+    local stray = checked.duration and "duration" or checked.requests and "requests"
+    if stray then schema.refuse(what, stray, "with `stages`, `%s` belongs in each stage", stray) end
+    checked.stages = check_stages(checked.stages, what)
+  end
+  return checked
+end
+
+---@class Stage
+---@field number integer from 1, in order
+---@field name? string
+---@field phase "probe"|"warmup"|"measure"
+---@field rehearsal? boolean it sends the first items under openings of their own
+---@field scheduled boolean
+---@field rate? benchlua.Rate
+---@field concurrency? integer
+---@field requests? integer
+---@field duration? number
+
+---@param fields table a stage's, or the load's own
+---@param whole benchlua.Load
+---@param refuse fun(message: string)
+---@return Stage
+local function make_stage(fields, whole, refuse)
+  local rate = fields.rate or whole.rate
+  local stage = {
+    name = fields.name,
+    phase = fields.measure == false and "warmup" or "measure",
+    scheduled = rate ~= math.huge and (rate or whole.arrivals) ~= nil,
+    rate = rate ~= math.huge and rate or nil,
+    concurrency = fields.concurrency or whole.concurrency,
+    requests = fields.requests,
+    duration = fields.duration,
+  }
+  if type(rate) == "table" and not (stage.duration or stage.requests) then
+    refuse("a ramp needs `duration` or `requests`")
+  elseif rate == 0 and not (whole.stages and stage.duration) then
+    refuse("a rate of 0 would never send: it is only for a stage that pauses for a `duration`")
+  elseif stage.duration and not (stage.scheduled or stage.concurrency) then
+    refuse("`duration` needs `rate` or `concurrency`: without either, all requests go at once")
+  end
+  return stage
+end
+
+---The warm-up runs at the pace with which the first stage starts.
+---@param warmup table
+---@param first Stage
+---@param refuse fun(message: string)
+---@return Stage
+local function make_warmup(warmup, first, refuse)
+  local rate = first.rate
+  rate = type(rate) == "table" and rate.from or type(rate) == "function" and rate(0) or rate
+  if rate and not (type(rate) == "number" and rate > 0) then rate = 1 end
+  if warmup.duration and not (first.scheduled or first.concurrency) then
+    refuse("a warm-up by `duration` needs `rate` or `concurrency`; give it `requests`")
+  end
+  return {
+    phase = "warmup",
+    rehearsal = true,
+    scheduled = first.scheduled,
+    rate = rate,
+    concurrency = first.concurrency,
+    requests = warmup.requests,
+    duration = warmup.duration,
+  }
+end
+
+---@param whole benchlua.Load checked, and with the command line's values
+---@param refuse fun(message: string)
+---@return Stage[] stages the warm-up first
+function load.stages(whole, refuse)
+  local stages, warmup = {}, whole.warmup
+  for i, fields in ipairs(whole.stages or { whole }) do
+    stages[i] = make_stage(fields, whole, refuse)
+  end
+  if warmup and warmup.requests ~= 0 and warmup.duration ~= 0 then
+    table.insert(stages, 1, make_warmup(warmup, stages[1], refuse))
+  end
+  for number, stage in ipairs(stages) do
+    stage.number = number
+  end
+  return stages
+end
+
+---@param stages Stage[]
+---@return string[]
+function load.stage_names(stages)
+  local names = {}
+  for _, stage in ipairs(stages) do
+    if stage.name then names[stage.name] = true end
+  end
+  return text.sorted_keys(names)
+end
+
+return load

@@ -1,0 +1,85 @@
+-- bl.param: a scenario's values that the command line can set.
+local errors = require("benchlua.util.errors")
+local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
+
+local params = {}
+
+local BOOLEANS = { ["true"] = true, yes = true, on = true, ["1"] = true }
+for _, word in ipairs({ "false", "no", "off", "0" }) do
+  BOOLEANS[word] = false
+end
+
+---@class Declared
+---@field values table<string, any>
+---@field help table<string, string>
+
+---Set while a scenario loads.
+---@type table<string, any>?, Declared
+local given, declared = nil, { values = {}, help = {} }
+
+---@param name string
+---@param value any text from the command line, or a study's value
+---@param default any
+---@return any value of the default's type
+local function convert(name, value, default)
+  local converted, expected = value, nil
+  if type(default) == "number" then
+    converted, expected = tonumber(value), "a number"
+  elseif type(default) == "boolean" then
+    converted, expected = BOOLEANS[tostring(value):lower()], "true or false"
+  elseif type(default) == "string" then
+    converted = tostring(value)
+  elseif default == nil then
+    converted = tonumber(value) or value
+  else
+    converted, expected = require("benchlua.util.json").decode(tostring(value)), "JSON"
+  end
+  if converted == nil or converted ~= converted then
+    errors.usage("parameter `%s` must be %s, not `%s`", name, expected, tostring(value))
+  end
+  return converted
+end
+
+---@generic T
+---@param name string
+---@param default T also decides the type
+---@param help? string
+---@return T
+function params.declare(name, default, help)
+  if type(name) ~= "string" or not name:find("^[%a_][%w_-]*$") then
+    errors.misuse('bl.param needs a name of letters, digits, _ and -, as in bl.param("context", 1024)')
+  elseif not given then
+    errors.misuse("call bl.param at the top of the scenario, not during the run")
+  end
+  local value = default
+  if given and given[name] ~= nil then value = convert(name, given[name], default) end
+  if secrets.is_secret_name(name) then
+    secrets.add(value)
+    secrets.add(default)
+  end
+  declared.values[name], declared.help[name] = value, help or ""
+  return value
+end
+
+---Runs a scenario's code with these values.
+---@param values table<string, any>
+---@param chunk function
+---@return any result
+---@return Declared
+function params.with(values, chunk)
+  given, declared = values, { values = {}, help = {} }
+  local ok, result = xpcall(chunk, errors.explain)
+  given = nil
+  if not ok then error(result, 0) end
+  for _, name in ipairs(text.sorted_keys(values)) do
+    if not declared.help[name] then
+      local flag = (name == "rate" or name == "concurrency") and ("use --%s"):format(name)
+      local hint = flag or text.suggest(name, text.sorted_keys(declared.help))
+      errors.usage("the scenario has no parameter `%s`; %s", name, hint)
+    end
+  end
+  return result, declared
+end
+
+return params

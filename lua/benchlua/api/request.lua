@@ -1,0 +1,108 @@
+-- A request as the user writes it, and as a backend gets it.
+local errors = require("benchlua.util.errors")
+local schema = require("benchlua.util.schema")
+
+---Any other field reaches the backend untouched.
+---@class benchlua.Request
+---@field prompt? string
+---@field messages? { role: string, content: string|table[] }[]
+---@field token_ids? integer[]
+---@field max_tokens? integer
+---@field ignore_eos? boolean
+---@field tools? table[]
+---@field input_tokens? integer if known
+---@field at? number seconds, for bl.arrivals.trace
+---@field tags? table<string, string|number|boolean>
+---@field model? string
+---@field target? string
+---@field stream? boolean
+---@field headers? table<string, string>
+---@field extra? table merged into the body
+---@field cancel? { after: (number|string)?, frames: integer? } the user hangs up
+---@field [string] any
+
+local request = {}
+
+local TYPES = {
+  prompt = "string",
+  messages = "table",
+  token_ids = "table",
+  max_tokens = "number",
+  input_tokens = "number",
+  tools = "table",
+  tags = "table",
+  model = "string",
+  target = "string",
+  headers = "table",
+  extra = "table",
+  cancel = "table",
+}
+local CANCEL_FIELDS = { after = "time", frames = { type = "integer", min = 1, max = 1e9 } }
+
+---@param content any
+---@return string? text nil if there is anything but text
+local function plain_text(content)
+  if type(content) ~= "table" then return type(content) == "string" and content or nil end
+  local pieces = {}
+  for i, part in ipairs(content) do
+    if type(part) ~= "table" or part.type ~= "text" then return nil end
+    pieces[i] = part.text
+  end
+  return table.concat(pieces)
+end
+
+---@param messages table[]
+---@return string?
+local function as_prompt(messages)
+  local pieces = {}
+  for i, message in ipairs(messages) do
+    pieces[i] = type(message) == "table" and plain_text(message.content) or nil
+    if not pieces[i] then return nil end
+  end
+  return #pieces == 1 and pieces[1] or table.concat(pieces, "\n\n")
+end
+
+---@param given benchlua.Request|string
+---@param index integer names it in errors
+---@return benchlua.Request copy
+function request.check(given, index)
+  if type(given) == "string" then return { prompt = given } end
+  if type(given) ~= "table" then
+    errors.misuse('request %d is %s, not a table such as { prompt = "Hi" }', index, tostring(given))
+  end
+  local copy = {}
+  for name, value in pairs(given) do
+    local wanted = TYPES[name]
+    if wanted and type(value) ~= wanted then
+      errors.misuse("request %d: `%s` must be a %s, not a %s", index, name, wanted, type(value))
+    end
+    copy[name] = value
+  end
+  if copy.max_tokens and not (copy.max_tokens >= 0 and copy.max_tokens % 1 == 0) then
+    errors.misuse("request %d: `max_tokens` must be a whole number, not %s", index, copy.max_tokens)
+  elseif copy.messages and type(copy.messages[1]) ~= "table" then
+    errors.misuse('request %d: `messages` is a list such as { { role = "user", content = "Hi" } }', index)
+  end
+  copy.cancel = copy.cancel and schema.check(copy.cancel, CANCEL_FIELDS, "cancel")
+  return copy
+end
+
+---Plain text reaches a backend both ways.
+---@param checked benchlua.Request
+function request.complete(checked)
+  if checked.messages then
+    checked.prompt = checked.prompt or as_prompt(checked.messages)
+  elseif checked.prompt then
+    checked.messages = { { role = "user", content = checked.prompt } }
+  end
+end
+
+---Whether an item can be sent as it is, or is only material for a session.
+---@param item any
+---@return boolean
+function request.is_sendable(item)
+  if type(item) ~= "table" then return type(item) == "string" end
+  return (item.prompt or item.messages or item.token_ids or item.input or item.query or item.audio) ~= nil
+end
+
+return request

@@ -1,0 +1,208 @@
+-- bl.scenario: checks what the user wrote, and gives it one shape for the runner.
+local check_load = require("benchlua.api.load").check
+local check_scrape = require("benchlua.api.scrape").check
+local check_target = require("benchlua.api.target").check
+local schema = require("benchlua.util.schema")
+local text = require("benchlua.util.text")
+
+---@alias benchlua.Slo table<"ttft"|"ttfa"|"tpot"|"itl"|"e2el", number|string>
+---@alias benchlua.Check fun(reply: benchlua.Reply, request: benchlua.Request): boolean?, string?
+
+---@class benchlua.Workload
+---@field dataset? benchlua.Dataset
+---@field load? benchlua.Load
+---@field session? fun(ctx: benchlua.SessionContext)
+---@field check? benchlua.Check
+---@field slo? benchlua.Slo
+---@field target? string|benchlua.Target
+
+---@class benchlua.ScenarioFields: benchlua.Workload
+---@field name? string default: the file's
+---@field targets? table<string, benchlua.Target>
+---@field workloads? table<string, benchlua.Workload>
+---@field thresholds? string[]
+---@field setup? fun(ctx: benchlua.TaskContext)
+---@field teardown? fun(ctx: benchlua.TaskContext)
+---@field cost_per_hour? number
+---@field max_in_flight? integer arrivals beyond it are not sent
+---@field scrape? boolean|string|table
+---@field mock? table<string, string|number|boolean> the flags of `benchlua mock`, for --mock
+
+---@class Workload
+---@field name string
+---@field dataset? benchlua.Dataset
+---@field load benchlua.Load
+---@field session? fun(ctx: benchlua.SessionContext)
+---@field check? benchlua.Check
+---@field slo? table<string, number>
+---@field target? string nil where each request names its own
+---@field stages Stage[] set by runner.load
+
+---@class Scenario
+---@field name string
+---@field targets table<string, benchlua.Target> a lone one is "default"
+---@field workloads table<string, Workload> likewise
+---@field names_targets boolean
+---@field names_workloads boolean
+---@field thresholds string[]
+---@field setup? function
+---@field teardown? function
+---@field cost_per_hour? number
+---@field max_in_flight? integer
+---@field scrape ScrapeSettings|false
+---@field mock table
+---@field params table<string, any> this and the rest are set by runner.load
+---@field param_help table<string, string>
+---@field source? string
+---@field overrides Overrides
+local Scenario = {}
+
+local LIMIT = { type = "time", above = 0 }
+local SLO_FIELDS = { ttft = LIMIT, ttfa = LIMIT, tpot = LIMIT, itl = LIMIT, e2el = LIMIT }
+
+local WORKLOAD_FIELDS = {
+  dataset = "callable",
+  load = "table",
+  session = "callable",
+  check = "callable",
+  slo = "table",
+  target = "string|table",
+}
+local FIELDS = {
+  name = "string",
+  targets = "table",
+  workloads = "table",
+  thresholds = "list",
+  setup = "callable",
+  teardown = "callable",
+  cost_per_hour = { type = "number", min = 0 },
+  max_in_flight = { type = "integer", min = 1, max = 1e7 },
+  scrape = "any",
+  mock = "table",
+}
+for name, rule in pairs(WORKLOAD_FIELDS) do
+  FIELDS[name] = rule
+end
+
+---Names become tags, which thresholds must be able to spell.
+---@param map table
+---@param what string
+---@return string[]
+local function names_of(map, what)
+  local names = text.sorted_keys(map)
+  for _, name in ipairs(names) do
+    if type(name) ~= "string" or not name:find("^[%w_.-]+$") then
+      schema.refuse(what, name, "each needs a name of letters, digits, _ . and -, as in { chat = { ... } }")
+    end
+  end
+  if #names == 0 then schema.refuse(what, nil, "give at least one") end
+  return names
+end
+
+---@param scenario Scenario gains a target that the workload declares itself
+---@param name string
+---@param wanted? string|table
+---@param what string
+---@return string?
+local function choose_target(scenario, name, wanted, what)
+  local known = text.sorted_keys(scenario.targets)
+  if type(wanted) == "table" then
+    if scenario.targets[name] then schema.refuse(what, "target", "`targets` has a `%s` already", name) end
+    scenario.targets[name], scenario.names_targets = check_target(wanted, what .. ".target"), true
+    return name
+  elseif wanted and not scenario.targets[wanted] then
+    schema.refuse(what, "target", "there is no target `%s`; %s", wanted, text.suggest(wanted, known))
+  end
+  return wanted
+end
+
+---@param scenario Scenario
+---@param name string
+---@param own table
+---@param shared table the scenario's fields, for what the workload leaves out
+---@param prefix string
+---@return Workload
+local function check_workload(scenario, name, own, shared, prefix)
+  local what, slo = prefix == "" and "bl.scenario" or prefix:sub(1, -2), own.slo or shared.slo
+  local workload = {
+    name = name,
+    dataset = own.dataset or shared.dataset,
+    session = own.session or shared.session,
+    check = own.check or shared.check,
+    load = check_load(own.load or shared.load, (own.load and prefix or "") .. "load"),
+    slo = slo and schema.check(slo, SLO_FIELDS, (own.slo and prefix or "") .. "slo"),
+    target = choose_target(scenario, name, own.target or shared.target, what),
+  }
+  if not (workload.dataset or workload.session) then
+    schema.refuse(what, nil, "`dataset` is required, as in dataset = bl.datasets.random()")
+  end
+  return workload
+end
+
+---@param scenario Scenario
+---@param fields table
+local function add_targets(scenario, fields)
+  for _, name in ipairs(fields.targets and names_of(fields.targets, "targets") or {}) do
+    scenario.targets[name] = check_target(fields.targets[name], "targets." .. name)
+  end
+  if fields.target and (type(fields.target) == "table" or not fields.targets) then
+    scenario.targets.default, fields.target = check_target(fields.target, "target"), "default"
+  end
+end
+
+---@param scenario Scenario
+---@param declared string[] the targets that belong to no one workload
+local function assign_default_targets(scenario, declared)
+  for name, workload in pairs(scenario.workloads) do
+    if not workload.target and #declared == 0 then
+      scenario.targets.default = scenario.targets.default or check_target({}, "target")
+      workload.target = "default"
+    elseif not workload.target then
+      workload.target = #declared == 1 and declared[1] or scenario.targets[name] and name or nil
+    end
+  end
+end
+
+local M = {}
+
+---@param given benchlua.ScenarioFields
+---@return Scenario
+function M.define(given)
+  local fields = schema.check(given, FIELDS, "bl.scenario")
+  local scenario = setmetatable({
+    name = fields.name,
+    targets = {},
+    workloads = {},
+    names_targets = fields.targets ~= nil,
+    names_workloads = fields.workloads ~= nil,
+    thresholds = fields.thresholds or {},
+    setup = fields.setup,
+    teardown = fields.teardown,
+    cost_per_hour = fields.cost_per_hour,
+    max_in_flight = fields.max_in_flight,
+    scrape = check_scrape(fields.scrape),
+    mock = fields.mock or {},
+  }, Scenario)
+  for _, threshold in ipairs(scenario.thresholds) do
+    if type(threshold) ~= "string" then
+      schema.refuse("bl.scenario", "thresholds", 'each threshold is text, such as "ttft.p99 < 800ms"')
+    end
+  end
+  add_targets(scenario, fields)
+  local declared = text.sorted_keys(scenario.targets)
+  for _, name in ipairs(fields.workloads and names_of(fields.workloads, "workloads") or { "default" }) do
+    local what = "workloads." .. name
+    local own = fields.workloads and schema.check(fields.workloads[name], WORKLOAD_FIELDS, what) or fields
+    scenario.workloads[name] = check_workload(scenario, name, own, fields, own == fields and "" or what .. ".")
+  end
+  assign_default_targets(scenario, declared)
+  return scenario
+end
+
+---@param value any
+---@return boolean
+function M.is(value)
+  return getmetatable(value) == Scenario
+end
+
+return M

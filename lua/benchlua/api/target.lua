@@ -1,0 +1,79 @@
+-- A scenario's `target`: which server, and how to talk to it.
+local schema = require("benchlua.util.schema")
+local secrets = require("benchlua.util.secrets")
+
+local MIB = 2 ^ 20
+
+---@class benchlua.Target
+---@field url? string default: localhost, at the backend's port
+---@field backend? string|table a name, the path of a .lua file, or a bl.backend; default "openai-chat"
+---@field model? string default: asked of the server
+---@field tokenizer? string|false a file, a folder or a hub name; false to look for none
+---@field api_key? string default: the backend's variable
+---@field headers? table<string, string>
+---@field extra? table merged into every body
+---@field options? table the backend's own settings
+---@field path? string in place of the backend's
+---@field stream? boolean
+---@field timeout? number|string
+---@field idle_timeout? number|string
+---@field http2? boolean
+---@field insecure? boolean
+---@field cacert? string
+---@field cert? string
+---@field key? string the file of the client certificate's key
+---@field proxy? string|false default: as the environment says
+---@field unix_socket? string
+---@field max_frame_bytes? integer
+---@field max_reply_bytes? integer
+---@field sign? fun(http: { method: string, url: string, body: string, headers: table<string, string> })
+
+local FIELDS = {
+  url = "string",
+  backend = { type = "string|table", default = "openai-chat" },
+  model = "string",
+  tokenizer = "string|boolean",
+  api_key = "string",
+  headers = "table",
+  extra = "table",
+  options = "table",
+  path = "string",
+  stream = "boolean",
+  timeout = { type = "time", default = 600, above = 0 },
+  idle_timeout = { type = "time", above = 0 },
+  http2 = "boolean",
+  insecure = "boolean",
+  cacert = "string",
+  cert = "string",
+  key = "string",
+  proxy = "string|boolean",
+  unix_socket = "string",
+  max_frame_bytes = { type = "integer", default = 32 * MIB, min = 1024, max = 512 * MIB },
+  max_reply_bytes = { type = "integer", default = 256 * MIB, min = 1024 },
+  sign = "callable",
+}
+
+local target = {}
+
+---Makes its credentials known, so that no output holds them.
+---@param fields benchlua.Target
+function target.note_secrets(fields)
+  secrets.add(fields.api_key)
+  for _, url in pairs({ fields.url, fields.proxy }) do
+    if type(url) == "string" then secrets.add_url(url) end
+  end
+  for name, value in pairs(type(fields.headers) == "table" and fields.headers or {}) do
+    if type(value) == "string" then secrets.add_header(name, value) end
+  end
+end
+
+---@param fields any
+---@param what string
+---@return benchlua.Target
+function target.check(fields, what)
+  if type(fields) == "string" then fields = { url = fields } end
+  if type(fields) == "table" then target.note_secrets(fields) end
+  return schema.check(fields, FIELDS, what)
+end
+
+return target

@@ -1,0 +1,11 @@
+-- bl.arrivals.constant: evenly spaced, at `load.rate`.
+local schema = require("benchlua.util.schema")
+
+---@param options? table
+---@return fun(ctx: benchlua.ArrivalContext): number
+return function(options)
+  schema.check(options, {}, "bl.arrivals.constant")
+  return function(ctx)
+    return ctx:mean_gap()
+  end
+end

@@ -1,0 +1,183 @@
+-- The flags of every command that takes a scenario.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
+local units = require("benchlua.util.units")
+
+local options = {}
+
+---@class LaunchOptions: RunOptions
+---@field mock? table<string, string> the flags of --mock-option, if --mock was given
+---@field workers? integer
+---@field repeats? integer
+---@field dry_run? boolean
+
+---@param parser any
+---@param without? table<string, boolean> flags that the command has no use for, such as { url = true }
+function options.add(parser, without)
+  local function group(title, flags)
+    local made = {}
+    for _, flag in ipairs(flags) do
+      local name, placeholder, help = flag[1], flag[2], flag[3]
+      if not (without or {})[name:match("%-%-([%w-]+)")] then
+        local option = placeholder and parser:option(name, help):argname(placeholder) or parser:flag(name, help)
+        made[#made + 1] = flag.many and option:count("*") or option
+      end
+    end
+    parser:group(title, unpack(made))
+  end
+  parser:argument("scenario", "A Lua file that returns bl.scenario({ ... })."):argname("SCENARIO.lua")
+  group("Target", {
+    { "--url", "URL", "The server's base URL." },
+    { "--backend", "NAME", "Its protocol: a name from `benchlua list`, or a .lua file." },
+    { "--model", "NAME", "Default: the first that the server lists." },
+    { "--tokenizer", "NAME", "A tokenizer.json, its folder or a hub name. Default: the model's." },
+    { "--api-key", "KEY", "Default: the backend's variable, such as OPENAI_API_KEY." },
+    { "--header -H", "'NAME: VALUE'", "Add a header to every request.", many = true },
+    { "--insecure", false, "Accept any TLS certificate." },
+    { "--wait-ready", "TIME", "Wait this long for a server that is starting." },
+    { "--mock", false, "Measure the built-in simulated server." },
+    { "--mock-option", "NAME=VALUE", "A flag of `benchlua mock`, such as ttft=50ms.", many = true },
+    { "--scrape", "[NAME=]URL", "Also read this Prometheus endpoint.", many = true },
+    { "--no-scrape", false, "Read no Prometheus endpoint." },
+  })
+  group("Load", {
+    { "--param -p", "NAME=VALUE", "Set a bl.param of the scenario.", many = true },
+    { "--rate", "N", "Arrivals a second, or inf." },
+    { "--concurrency", "N", "At most this many at once." },
+    { "--requests", "N", "End after this many arrivals." },
+    { "--duration", "TIME", "End arrivals after this long, such as 30s or 5m." },
+    { "--seed", "N", "Fixes lengths, order and arrival times. Default: 0." },
+    { "--salt", "TEXT", "Fixes made-up text and images. Default: a new one." },
+    { "--repeat", "N", "Run N times, and give each figure an interval." },
+    { "--same-prompts", false, "In a study, put no fresh opening on a file's prompts." },
+  })
+  group("Results", {
+    { "--out", "DIR", "Default: results/TIME-NAME." },
+    { "--baseline", "DIR", "An earlier result, to compare with and for thresholds to name." },
+    { "--strict", false, "Exit 4 if the run is INVALID, even without thresholds." },
+    { "--dry-run", false, "Send nothing; print a JSON line for each measured request." },
+    { "--trace-http", false, "Show the probe's exchange, and what the backend made of each frame." },
+  })
+  group("More cores and machines", {
+    { "--workers", "N", "Split the load over N processes on this machine." },
+    { "--shard", "I/N", "Be shard I (from 0) of N. Default: as Slurm or Kubernetes says." },
+    { "--start-at", "UNIX_TIME", "Start the load at this time." },
+  })
+end
+
+---@param flag string
+---@param given? string
+---@param least integer
+---@return integer?
+local function whole_number(flag, given, least)
+  local number = tonumber(given)
+  if given and not (number and number % 1 == 0 and number >= least and number < 2 ^ 53) then
+    errors.usage("--%s needs a whole number of %d or more, not `%s`", flag, least, given)
+  end
+  return number
+end
+
+---@param flag string
+---@param given? string
+---@return number?
+local function positive_number(flag, given)
+  local number = tonumber(given)
+  if given and not (number and number > 0) then errors.usage("--%s needs a number above 0, not `%s`", flag, given) end
+  return number
+end
+
+---@param flag string
+---@param given? string
+---@return number?
+local function time(flag, given)
+  local seconds = given and units.seconds(given)
+  if given and not (seconds and seconds > 0) then
+    errors.usage("--%s needs a time such as 30s, 5m or 1h30m, not `%s`", flag, given)
+  end
+  return seconds
+end
+
+---@param flag string
+---@param list? string[]
+---@param pattern string
+---@param example string
+---@return table<string, string>?
+local function pairs_of(flag, list, pattern, example)
+  local map = {}
+  for _, given in ipairs(list or {}) do
+    local name, value = given:match(pattern)
+    -- What was typed is not repeated: it may be a key.
+    if not name then errors.usage("%s needs a name and a value, as in %s %s", flag, flag, example) end
+    map[name] = text.trim(value)
+    secrets.add_header(name, map[name])
+  end
+  return next(map) and map or nil
+end
+
+---A path on the command line starts at the current folder, not at the scenario's.
+---@param given? string
+---@return string?
+local function from_here(given)
+  return given and fs.stat(given) and fs.absolute(given) or given
+end
+
+---@param given? string
+---@return { index: integer, count: integer }?
+local function shard_of(given)
+  if not given then return nil end
+  local index, count = given:match("^(%d+)/(%d+)$")
+  if not index or tonumber(index) >= tonumber(count) then
+    errors.usage("--shard needs I/N with I from 0 to N - 1, such as 0/4, not `%s`", given)
+  end
+  return { index = tonumber(index), count = tonumber(count) }
+end
+
+---@param args table
+---@param command string[] the command's name and arguments
+---@return Overrides overrides
+---@return LaunchOptions options
+function options.read(args, command)
+  secrets.add(args.api_key)
+  if args.url then secrets.add_url(args.url) end
+  local overrides = {
+    params = pairs_of("-p", args.param, "^([^=]+)=(.*)$", "context=4096"),
+    url = args.url,
+    backend = args.backend and args.backend:find("%.lua$") and fs.absolute(args.backend) or args.backend,
+    model = args.model,
+    tokenizer = from_here(args.tokenizer),
+    api_key = args.api_key,
+    insecure = args.insecure,
+    headers = pairs_of("--header", args.header, "^%s*([^:=%s]+)%s*[:=](.*)$", "'X-Team: blue'"),
+    rate = positive_number("rate", args.rate),
+    concurrency = whole_number("concurrency", args.concurrency, 1),
+    requests = whole_number("requests", args.requests, 1),
+    duration = time("duration", args.duration),
+    scrape = not args.no_scrape and args.scrape,
+  }
+  local mock_flags = pairs_of("--mock-option", args.mock_option, "^%-*([^=]+)=(.*)$", "ttft=50ms")
+  if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
+  if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
+  return overrides,
+    {
+      command = { "benchlua", unpack(command) },
+      mock = args.mock and (mock_flags or {}),
+      out = args.out,
+      seed = whole_number("seed", args.seed, 0),
+      salt = args.salt,
+      strict = args.strict,
+      baseline = args.baseline,
+      wait_ready = time("wait-ready", args.wait_ready),
+      trace_http = args.trace_http,
+      dry_run = args.dry_run,
+      quiet = args.quiet,
+      repeats = whole_number("repeat", args["repeat"], 1),
+      same_prompts = args.same_prompts,
+      workers = whole_number("workers", args.workers, 1),
+      shard = shard_of(args.shard),
+      start_at = positive_number("start-at", args.start_at),
+    }
+end
+
+return options

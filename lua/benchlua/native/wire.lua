@@ -1,0 +1,281 @@
+-- The wire thread: jobs in, stamped events out. Times are seconds from the wire's origin.
+local ffi = require("ffi")
+local system = require("benchlua.native.system")
+local C = require("benchlua.native.ffi").declare("wire/connection", "wire/wire", "wire/address")
+
+local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
+local END_SIZE = ffi.sizeof("BlEnd")
+local FRAMINGS = { sse = 0, ndjson = 1, body = 2, raw = 3 }
+local JOB_KINDS = {
+  ticket = C.BL_JOB_TICKET,
+  release = C.BL_JOB_RELEASE,
+  block = C.BL_JOB_BLOCK,
+  close = C.BL_JOB_CLOSE,
+  abort = C.BL_JOB_ABORT,
+}
+local OUTCOMES = {
+  [C.BL_END_DONE] = "done",
+  [C.BL_END_CONNECT] = "connect",
+  [C.BL_END_TLS] = "tls",
+  [C.BL_END_TIMEOUT] = "timeout",
+  [C.BL_END_TRUNCATED] = "truncated",
+  [C.BL_END_MALFORMED] = "malformed",
+  [C.BL_END_CLIENT] = "client",
+  [C.BL_END_CANCELLED] = "cancelled",
+  [C.BL_END_ABORTED] = "aborted",
+  [C.BL_END_OVERFLOW] = "overflow",
+  [C.BL_END_DROPPED] = "dropped",
+}
+
+---How a request ended. It is valid only during the call that hands it over.
+---@class Ending
+---@field outcome string one of OUTCOMES; src/wire/wire.h explains them
+---@field status integer 0 without a response
+---@field sent boolean
+---@field connected boolean it opened a connection
+---@field resends integer
+---@field http_version integer
+---@field ready_s number it was due and had a slot
+---@field sent_s number
+---@field end_s number
+---@field lag_s number
+---@field connect_s number
+---@field send_error_s number
+---@field package event any
+local Ending = {}
+Ending.__index = Ending
+
+---@return string lines the response's status line and headers
+function Ending:head()
+  local bytes = self.event.bytes
+  return ffi.string(bytes + END_SIZE, ffi.cast(END, bytes).head_size)
+end
+
+---@return string bytes the start of an error's body, else the last bytes
+function Ending:body()
+  local sizes = ffi.cast(END, self.event.bytes)
+  return ffi.string(self.event.bytes + END_SIZE + sizes.head_size, sizes.body_size)
+end
+
+---@return string
+function Ending:message()
+  local sizes = ffi.cast(END, self.event.bytes)
+  return ffi.string(self.event.bytes + END_SIZE + sizes.head_size + sizes.body_size, sizes.message_size)
+end
+
+---Whoever waits for a job's events.
+---@class Waiter
+---@field on_frame? fun(self: any, text: string, name: string?, time_s: number, kind: integer, error_s: number)
+---@field on_slot? fun(self: any, time_s: number) ends a ticket's wait
+---@field on_end fun(self: any, ending: Ending)
+
+---A request, ready to be written.
+---@class WireRequest
+---@field route integer
+---@field head string
+---@field body string
+---@field framing string
+---@field limits { timeout: number, idle_timeout: number?, max_frame_bytes: number, max_reply_bytes: number }
+---@field cancel? { after: number?, frames: integer? }
+---@field any_status? boolean
+
+---@class Wire
+---@field gated integer jobs of the load whose last event has not come
+---@field private ungated table<integer, boolean> the ids of the others
+---@field private stopped boolean
+---@field private handle ffi.cdata*
+---@field private job any
+---@field private size any
+---@field private ending Ending
+---@field private waiters (Waiter|false)[] by job id
+---@field private free_ids integer[]
+local Wire = {}
+Wire.__index = Wire
+
+---@private
+---@param waiter Waiter
+---@param gate integer
+---@return integer id
+function Wire:enlist(waiter, gate)
+  local free = self.free_ids
+  local id = free[#free] or #self.waiters + 1
+  free[#free] = nil
+  self.waiters[id], self.ungated[id] = waiter, gate == C.BL_NO_GATE
+  if gate ~= C.BL_NO_GATE then self.gated = self.gated + 1 end
+  return id
+end
+
+---@private
+---@param id integer
+---@return Waiter
+function Wire:dismiss(id)
+  local waiter = self.waiters[id] --[[@as Waiter]]
+  self.waiters[id] = false
+  if not self.ungated[id] then self.gated = self.gated - 1 end
+  self.free_ids[#self.free_ids + 1] = id
+  return waiter
+end
+
+---Nothing reaches the wire before `flush`.
+---@param waiter Waiter
+---@param request WireRequest
+---@param due_s number
+---@param gate integer
+---@param limit integer how many slots the gate has; 0 to go without one
+---@param stage integer
+---@param urgent boolean somebody is waiting to act on its end
+function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
+  local job, limits, cancel = self.job, request.limits, request.cancel
+  job.kind, job.id, job.gate, job.limit, job.stage = C.BL_JOB_REQUEST, self:enlist(waiter, gate), gate, limit, stage
+  job.route, job.framing, job.due_s = request.route, FRAMINGS[request.framing], due_s
+  job.urgent, job.any_status = urgent, request.any_status or false
+  job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1
+  job.max_frame_bytes, job.max_reply_bytes = limits.max_frame_bytes, limits.max_reply_bytes
+  job.cancel_after_s, job.cancel_frames = cancel and cancel.after or -1, cancel and cancel.frames or 0
+  C.bl_wire_submit(self.handle, job, request.head, #request.head, request.body, #request.body)
+end
+
+---A job that acts on a gate's slots.
+---@param kind "ticket"|"release"|"block"|"close"|"abort"
+---@param gate integer
+---@param due_s number
+---@param stage? integer for a ticket or a close
+---@param limit? integer for a ticket
+---@param waiter? Waiter for a ticket
+function Wire:command(kind, gate, due_s, stage, limit, waiter)
+  local job = self.job
+  job.kind, job.gate, job.due_s, job.urgent = JOB_KINDS[kind], gate, due_s, false
+  job.id, job.stage, job.limit = waiter and self:enlist(waiter, gate) or 0, stage or 0, limit or 0
+  C.bl_wire_submit(self.handle, job, "", 0, "", 0)
+end
+
+function Wire:flush()
+  C.bl_wire_flush(self.handle)
+end
+
+---@param timeout_s number
+function Wire:wait(timeout_s)
+  C.bl_wire_wait(self.handle, timeout_s)
+end
+
+---@private
+---@param event any
+---@param offset_s number
+function Wire:finish(event, offset_s)
+  local ending, given = self.ending, ffi.cast(END, event.bytes)
+  ending.event, ending.outcome, ending.status = event, OUTCOMES[tonumber(given.outcome)], given.status
+  ending.sent, ending.connected = given.sent, given.connected
+  ending.resends, ending.http_version = given.resends, given.http_version
+  ending.ready_s, ending.sent_s = given.ready_s + offset_s, given.sent_s + offset_s
+  ending.end_s, ending.lag_s = event.time_s + offset_s, given.lag_s
+  ending.connect_s, ending.send_error_s = given.connect_s, given.send_error_s
+  self:dismiss(event.id):on_end(ending)
+end
+
+---Hands one batch of events to their waiters, which must not raise.
+---@return boolean there_was_one
+function Wire:dispatch()
+  local batch = C.bl_wire_events(self.handle, self.size)
+  if batch == nil then return false end
+  local at, size, offset_s = 0, self.size[0], C.bl_wire_event_offset(self.handle)
+  local waiters = self.waiters
+  while at < size do
+    local event = ffi.cast(EVENT, batch + at)
+    at = at + event.size
+    if event.kind == C.BL_EVENT_FRAME then
+      local name_size = event.name_size
+      local name = name_size > 0 and ffi.string(event.bytes, name_size) or nil
+      local text = ffi.string(event.bytes + name_size, event.data_size)
+      local waiter = waiters[event.id] --[[@as Waiter]]
+      waiter:on_frame(text, name, event.time_s + offset_s, event.frame_kind, event.error_s)
+    elseif event.kind == C.BL_EVENT_SLOT then
+      self:dismiss(event.id):on_slot(event.time_s + offset_s)
+    else
+      self:finish(event, offset_s)
+    end
+  end
+  return true
+end
+
+---@param connection benchlua.Connection
+---@return integer? route nil if there are too many
+function Wire:route(connection)
+  local route = C.bl_wire_route(self.handle, ffi.new("BlConnection", connection))
+  return route >= 0 and route or nil
+end
+
+---@return number
+function Wire:now()
+  return self.stopped and 0 or C.bl_wire_now(self.handle)
+end
+
+---While it is stopped, the time is 0.
+---@param stopped boolean
+function Wire:stop_clock(stopped)
+  self.stopped = stopped
+end
+
+---Makes time 0 fall `delay_s` from now, also for jobs that are not flushed yet.
+---@param delay_s number
+---@return number shift what to add to earlier times
+function Wire:restart_clock(delay_s)
+  local before_s = C.bl_wire_event_offset(self.handle)
+  C.bl_wire_restart_clock(self.handle, delay_s)
+  return C.bl_wire_event_offset(self.handle) - before_s
+end
+
+---@param gate integer
+---@return integer count of the jobs with a limit that have left its queue
+function Wire:taken(gate)
+  return C.bl_wire_taken(self.handle, gate)
+end
+
+---@param reset_gaps boolean also read the loop's pauses, and count them anew
+---@return { longest_gap_s: number, stalled_s: number, cpu_s: number, started: integer, in_flight: integer, waiting: integer, overflowed: boolean }
+function Wire:state(reset_gaps)
+  local state = ffi.new("BlWireState")
+  C.bl_wire_state(self.handle, state, reset_gaps)
+  return state --[[@as any]]
+end
+
+function Wire:close()
+  C.bl_wire_close(self.handle)
+end
+
+local M = {
+  NO_GATE = C.BL_NO_GATE,
+  FRAMINGS = FRAMINGS,
+  TRANSFERS_PER_LANE = C.BL_TRANSFERS_PER_LANE,
+}
+
+---@param gates integer
+---@param max_in_flight integer
+---@return Wire?
+---@return string? why
+function M.open(gates, max_in_flight)
+  local handle = C.bl_wire_open(gates, max_in_flight)
+  if handle == nil then return nil, system.error_text() end
+  return setmetatable({
+    handle = handle,
+    job = ffi.new("BlJob"),
+    size = ffi.new("int[1]"),
+    ending = setmetatable({}, Ending),
+    waiters = {},
+    free_ids = {},
+    ungated = {},
+    gated = 0,
+    stopped = false,
+  }, Wire)
+end
+
+---@param host string
+---@return string? addresses as libcurl wants them
+---@return string? why
+function M.resolve(host)
+  local addresses = ffi.new("char[1024]")
+  local why = C.bl_resolve(host, addresses)
+  if why ~= nil then return nil, ffi.string(why) end
+  return ffi.string(addresses)
+end
+
+return M

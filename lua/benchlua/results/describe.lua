@@ -1,0 +1,141 @@
+-- The contents of run.json: what was run, without its secrets.
+local FORMAT = require("benchlua.metrics.summary").FORMAT
+local datasets = require("benchlua.api.dataset")
+local hash = require("benchlua.native.hash")
+local json = require("benchlua.util.json")
+local secrets = require("benchlua.util.secrets")
+local system = require("benchlua.native.system")
+
+local describe = {}
+
+local MAX_DEPTH, MAX_MEMBERS = 8, 1000
+
+-- stylua: ignore
+local shape = json.shape({
+  "format", "name", "started_at", "command", "seed", "salt", "params", "mock", "shard", "plan", "workload_hash",
+  "fresh_opening", "strict", "baseline", "baseline_figures", "max_in_flight", "versions", "host", "scenario",
+  "source",
+})
+
+---A value as data that can be kept: functions are only named, and secrets are masked.
+---@param value any
+---@param depth? integer
+---@return any
+local function plain(value, depth)
+  if type(value) == "string" then return secrets.redact(value) end
+  if type(value) ~= "table" then
+    local kept = value == nil or value == json.null or type(value) == "number" or type(value) == "boolean"
+    if kept then return value end
+    return type(value)
+  end
+  local copy, count = getmetatable(value) == getmetatable(json.array()) and json.array() or {}, 0
+  for key, member in pairs((depth or 0) < MAX_DEPTH and value or {}) do
+    count = count + 1
+    if count > MAX_MEMBERS then return "a large table" end
+    local masked = type(member) == "string" and secrets.is_secret_name(key)
+    copy[key] = masked and secrets.MASK or plain(member, (depth or 0) + 1)
+  end
+  return copy
+end
+
+---Masks what is known to be secret, and any text that is assigned to a name such as `api_key`.
+---@param source string
+---@return string
+function describe.source(source)
+  local function mask(name, between, quote, literal)
+    if secrets.is_secret_name(name) and literal ~= "" and not literal:find("^%a+ $") then
+      return name .. between .. quote .. secrets.MASK .. quote
+    end
+  end
+  source = source:gsub("([%w_-]+)([\"'%]%s]*=%s*)([\"'])([^\"'\n]*)%3", mask)
+  -- The fallback in os.getenv("API_KEY") or "...".
+  source = source:gsub("([%w_]+)([\"']%s*%)%s*or%s*)([\"'])([^\"'\n]*)%3", mask)
+  return secrets.redact(source)
+end
+
+---@param value any
+---@return string
+local function digest(value)
+  return hash.hex(hash.sha256(json.encode(value))):sub(1, 16)
+end
+
+---@param callable? function
+---@param source string
+---@return string? lines of the scenario that define it, without spaces
+local function lines_of(callable, source)
+  local info = type(callable) == "function" and debug.getinfo(callable, "S")
+  if not info or info.source:sub(1, 1) ~= "@" then return nil end
+  local lines, number = {}, 0
+  for line in source:gmatch("([^\n]*)\n?") do
+    number = number + 1
+    lines[#lines + 1] = number >= info.linedefined and number <= info.lastlinedefined and line or nil
+  end
+  return (table.concat(lines):gsub("%s", ""))
+end
+
+---@param scenario Scenario
+---@return table workloads
+---@return string hash equal for runs that asked the same of their servers
+local function describe_workloads(scenario)
+  local workloads, essence = {}, {}
+  for name, workload in pairs(scenario.workloads) do
+    local about = datasets.about(workload.dataset)
+    local dataset = about and { name = about.name, options = plain(about.options) } or plain(workload.dataset)
+    workloads[name] = { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
+    workloads[name].session = workload.session and true
+    local code = { dataset = lines_of(workload.dataset, scenario.source) }
+    code.session = lines_of(workload.session, scenario.source)
+    essence[name] = { dataset, workloads[name].load, code, next(code) and plain(scenario.params) }
+  end
+  return workloads, digest(essence)
+end
+
+---@param target Target
+---@return table
+local function describe_target(target)
+  local fields = { "url", "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout" }
+  local kept = { backend = target.backend.name, proxy = target:proxy_name(), signed = target.sign and true }
+  for _, field in ipairs({ "idle_timeout", "http2", "insecure", "unix_socket", unpack(fields) }) do
+    kept[field] = target[field]
+  end
+  return plain(kept)
+end
+
+---@param scenario Scenario
+---@param targets table<string, Target>
+---@param options RunOptions
+---@return table run
+function describe.run(scenario, targets, options)
+  local workloads, workload_hash = describe_workloads(scenario)
+  local described = {}
+  for name, target in pairs(targets) do
+    described[name] = describe_target(target)
+  end
+  local source = describe.source(scenario.source)
+  return shape({
+    format = FORMAT,
+    name = secrets.redact(scenario.name),
+    command = plain(options.command),
+    seed = options.seed,
+    salt = options.salt,
+    params = plain(scenario.params),
+    mock = options.mock_url ~= nil,
+    shard = options.shard,
+    plan = digest({ source, workload_hash, plain(scenario.params), options.start_at }),
+    workload_hash = workload_hash,
+    fresh_opening = options.fresh_opening or false,
+    strict = options.strict or false,
+    baseline = options.baseline,
+    versions = system.versions(),
+    host = system.host(),
+    source = source,
+    scenario = {
+      targets = described,
+      workloads = workloads,
+      thresholds = json.array({ unpack(scenario.thresholds) }),
+      cost_per_hour = scenario.cost_per_hour,
+    },
+  })
+end
+
+return describe

@@ -1,0 +1,69 @@
+-- Chooses the folder of a run or a study. Earlier results are never overwritten.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local json = require("benchlua.util.json")
+local paths = require("benchlua.util.paths")
+
+local folder = {}
+
+local RESULT_FILES = { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "study.json" }
+
+---@param dir string
+---@return boolean
+function folder.holds_results(dir)
+  for _, name in ipairs(RESULT_FILES) do
+    if fs.stat(paths.join(dir, name)) then return true end
+  end
+  for _, name in ipairs(fs.list(dir) or {}) do
+    if name:find("^shard%-%d+$") and folder.holds_results(paths.join(dir, name)) then return true end
+  end
+  return false
+end
+
+---@param dir string
+---@param why? string
+local function cannot_make(dir, why)
+  errors.raise(errors.EXIT.write, "cannot make the folder %s: %s. Name another with --out", dir, why)
+end
+
+---Makes the folder, so that one that cannot be written is known before any load.
+---@param out? string what --out says
+---@param name string the scenario's
+---@return string dir
+function folder.claim(out, name)
+  if out then
+    if folder.holds_results(out) then
+      errors.usage("%s holds results already: name another folder with --out, or remove that one", out)
+    end
+    local made, why = fs.mkdirs(out)
+    if not made then cannot_make(out, why) end
+    return out
+  end
+  local made, why = fs.mkdirs("results")
+  if not made then cannot_make("results", why) end
+  local stem = ("results/%s-%s"):format(os.date("%Y%m%d-%H%M%S"), name:gsub("[^%w_.-]+", "-"):sub(1, 80))
+  for attempt = 1, math.huge do
+    local dir = attempt == 1 and stem or ("%s-%d"):format(stem, attempt)
+    made, why = fs.mkdir(dir)
+    if made then return dir end
+    if not fs.stat(dir) then cannot_make(dir, why) end
+  end
+  return stem
+end
+
+---Removes a folder in which nothing came to be written.
+---@param dir string
+function folder.release(dir)
+  if os.remove(dir) and paths.dirname(dir) == "results" then os.remove("results") end
+end
+
+---@param dir string
+---@param name string
+---@param value table
+function folder.write_json(dir, name, value)
+  local path = paths.join(dir, name)
+  local written, why = fs.write(path, json.pretty(value) .. "\n")
+  if not written then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+end
+
+return folder

@@ -1,0 +1,91 @@
+-- Before the probe: waits for a target's server, and asks it for its model.
+local connection = require("benchlua.runner.connection")
+local diagnosis = require("benchlua.runner.diagnosis")
+local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
+local server_words = require("benchlua.api.server_words")
+local system = require("benchlua.native.system")
+local units = require("benchlua.util.units")
+local urls = require("benchlua.util.url")
+
+local discovery = {}
+
+local RETRY_S = 0.25
+-- With a model given, the look-up only advises, and is not worth a long wait.
+local ADVICE_TIMEOUT_S, LOOKUP_TIMEOUT_S = 2, 10
+
+---@param why string libcurl's words
+---@return "tls"|"connect"
+local function kind_of(why)
+  return (why:find("SSL") or why:find("TLS") or why:find("certificate")) and "tls" or "connect"
+end
+
+---@param kind string
+---@param status? integer
+---@return boolean
+function discovery.may_be_starting(kind, status)
+  return kind == "connect" or status ~= nil and status >= 502 and status <= 504
+end
+
+---Returns when the server answers anything but "not yet", or at the deadline; the probe then says why.
+---@param target Target
+---@param deadline number on the monotonic clock
+function discovery.wait(target, deadline)
+  local told, sign = false, target.sign
+  target.sign = nil -- it may need what `setup` has yet to fetch
+  while system.now() < deadline and not system.interrupted() do
+    local response, why = target:hook_http(ADVICE_TIMEOUT_S)({ path = "/health" })
+    if not discovery.may_be_starting(why and kind_of(why) or "http", response and response.status) then break end
+    if not told then log.note("waiting up to %s for %s", units.duration(deadline - system.now()), target.url) end
+    told = true
+    system.sleep(RETRY_S)
+  end
+  target.sign = sign
+end
+
+---@param target Target
+---@return table[]? models
+---@return string? failure the whole message, if the server could not say
+local function list_models(target)
+  local ask, failure = target:hook_http(target.model and ADVICE_TIMEOUT_S or LOOKUP_TIMEOUT_S), nil
+  local models, why = target.backend.models(function(call)
+    local response, why_not = ask(call)
+    local url = urls.join(target.base, call.path)
+    if not response then
+      failure = diagnosis.of(target, url, { kind = kind_of(why_not or ""), message = why_not })
+    elseif response.status >= 300 then
+      local problem = { kind = "http", message = response.headers.location or server_words(response.body) }
+      local unlisted = response.status == 404 and "\n  If the server has no list of models, name one with --model."
+      failure = diagnosis.of(target, url, problem, response.status) .. (unlisted or "")
+    end
+    return response, why_not
+  end, target)
+  why = ("%s names no model%s: give --model"):format(target.url, why and (" (%s)"):format(why) or "")
+  return models, failure or why
+end
+
+---@param target Target
+---@return string? failure why the target has no model that it needs
+function discovery.find_model(target)
+  local why = connection.resolve(target.connection, target.base)
+  if why then return diagnosis.of(target, target.url, { kind = "connect", message = why }) end
+  if not target.backend.models then
+    if target.model or not target.backend.needs_model then return nil end
+    if not target.mock then errors.usage("the backend %s needs a model: give --model", target.backend.name) end
+    target.model = "mock"
+    return nil
+  end
+  local models, failure = list_models(target)
+  local named = target.model ~= nil
+  target.known_models = {}
+  for i, model in ipairs(models or {}) do
+    target.known_models[i], target.model = model.id, target.model or model.id
+    if model.id == target.model and type(model.root) == "string" then target.base_model = model.root end
+  end
+  if not named and #target.known_models > 1 then
+    log.note("the server has %d models; using %s (see --model)", #target.known_models, target.model)
+  end
+  return not target.model and target.backend.needs_model and failure or nil
+end
+
+return discovery

@@ -1,0 +1,124 @@
+-- Turns a request into the bytes that the wire sends, through the target's backend.
+local FRAMINGS = require("benchlua.native.wire").FRAMINGS
+local errors = require("benchlua.util.errors")
+local headers = require("benchlua.util.headers")
+local json = require("benchlua.util.json")
+local log = require("benchlua.util.log")
+local requests = require("benchlua.api.request")
+local tables = require("benchlua.util.tables")
+local urls = require("benchlua.util.url")
+
+local http = {}
+
+---@class Prepared: WireRequest
+---@field method string
+---@field url string
+---@field headers table<string, string>
+---@field value? table the JSON or the form that the body was made from
+
+---@param given { json: any, form: table?, body: string? }
+---@param first_extra? table
+---@param second_extra? table
+---@return string body
+---@return string? content_type
+---@return table? value
+function http.body(given, first_extra, second_extra)
+  local value = given.json or given.form
+  if value == nil then return given.body or "", given.body and "application/octet-stream" end
+  if first_extra then value = tables.merge(value, first_extra) end
+  if second_extra then value = tables.merge(value, second_extra) end
+  if given.json then return json.encode(value), "application/json", value end
+  local body, content_type = require("benchlua.util.multipart").encode(value)
+  return body, content_type, value
+end
+
+---@param method string
+---@param url string
+---@param map table<string, string>
+---@return string head as the wire takes it
+function http.head(method, url, map)
+  if not method:find("^%u+$") or url:find("[%c ]") then
+    errors.usage("`%s %s` cannot be sent: a method is in capitals, and a URL has no spaces", method, url)
+  end
+  return method .. "\n" .. url .. "\n" .. headers.format(map)
+end
+
+---Most requests repeat the last one's head. The user may change any table of headers in between.
+---@param target Target
+---@param given table what the backend returned
+---@param own? table the request's headers
+---@param content_type? string
+---@return { method: string, url: string, headers: table, text: string }
+local function head_for(target, given, own, content_type)
+  local last, method, path = target.last_head, given.method or "POST", target.path or given.path
+  local same_place = last and last.method == method and last.path == path and last.type == content_type
+  if
+    last
+    and same_place
+    and tables.same(last.of_backend, given.headers)
+    and tables.same(last.of_target, target.headers)
+    and tables.same(last.of_request, own)
+  then
+    return last
+  end
+  local head = { method = method, path = path, type = content_type }
+  head.url = last and same_place and last.url or urls.join(target.base, path)
+  head.headers = target:all_headers({ ["Content-Type"] = content_type }, given.headers, target.headers, own)
+  head.text = http.head(method, head.url, head.headers)
+  head.of_backend = given.headers and tables.copy(given.headers)
+  head.of_target, head.of_request = target.headers and tables.copy(target.headers), own and tables.copy(own)
+  target.last_head = head
+  return head
+end
+
+---@param backend Backend
+---@param request benchlua.Request
+local function warn_of_unsupported(backend, request)
+  for field, why in pairs(backend.unsupported) do
+    if request[field] then
+      log.warn_once(backend.name .. " " .. field, "%s does not send %s: %s", backend.name, field, why)
+    end
+  end
+end
+
+---@param target Target
+---@param request benchlua.Request checked; it gains what the target has to add
+---@return Prepared
+function http.prepare(target, request)
+  local backend = target.backend
+  requests.complete(request)
+  request.model = request.model or target.model
+  if request.stream == nil then request.stream = target.stream end
+  warn_of_unsupported(backend, request)
+  local given = backend.request(request, target)
+  if type(given) ~= "table" or type(target.path or given.path) ~= "string" then
+    errors.usage('the backend %s: `request` must return a table such as { path = "/a", json = {} }', backend.name)
+  elseif given.framing and not FRAMINGS[given.framing] then
+    errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
+  end
+  local body, content_type, value = http.body(given, target.extra, request.extra)
+  local head = head_for(target, given, request.headers, content_type)
+  return {
+    route = target.route,
+    limits = target,
+    cancel = request.cancel,
+    framing = given.framing or backend.framing,
+    method = head.method,
+    url = head.url,
+    headers = head.headers,
+    head = head.text,
+    body = body,
+    value = value,
+  }
+end
+
+---@param target Target with a `sign`
+---@param prepared Prepared
+function http.sign(target, prepared)
+  local view = { method = prepared.method, url = prepared.url, body = prepared.body }
+  view.headers = tables.copy(prepared.headers)
+  target:apply_signature(view)
+  prepared.headers, prepared.head = view.headers, http.head(prepared.method, view.url, view.headers)
+end
+
+return http

@@ -1,0 +1,63 @@
+-- How many requests this process may have in flight, checked against its descriptors before the run.
+local TRANSFERS_PER_LANE = require("benchlua.native.wire").TRANSFERS_PER_LANE
+local errors = require("benchlua.util.errors")
+local system = require("benchlua.native.system")
+local text = require("benchlua.util.text")
+
+local limits = {}
+
+local DEFAULT_IN_FLIGHT = 16384
+local RESERVED_DESCRIPTORS = 48
+local DESCRIPTORS_PER_LANE = 2
+
+---@param total integer
+---@param shard? { index: integer, count: integer }
+---@return integer part of it that falls to this shard
+function limits.share(total, shard)
+  if not shard then return total end
+  return math.floor(total / shard.count) + (shard.index < total % shard.count and 1 or 0)
+end
+
+---@param scenario Scenario
+---@param shard? { index: integer, count: integer }
+---@return integer slots that its workloads may hold at once
+local function slots_needed(scenario, shard)
+  local sum = 0
+  for _, workload in pairs(scenario.workloads) do
+    local most = 0
+    for _, stage in ipairs(workload.stages) do
+      if shard and (stage.concurrency or math.huge) < shard.count then
+        errors.usage("a concurrency of %d cannot be split over %d shards: use fewer", stage.concurrency, shard.count)
+      end
+      most = math.max(most, limits.share(stage.concurrency or 0, shard))
+    end
+    sum = sum + most
+  end
+  return sum
+end
+
+---@param scenario Scenario
+---@param shard? { index: integer, count: integer }
+---@return integer limit
+---@return integer? descriptors their limit, if it is what set this one
+function limits.in_flight(scenario, shard)
+  local descriptors, slots = system.descriptor_limit(), slots_needed(scenario, shard)
+  local per_request = 1 + DESCRIPTORS_PER_LANE / TRANSFERS_PER_LANE
+  local possible = math.floor((descriptors - RESERVED_DESCRIPTORS) / per_request)
+  local stated = scenario.max_in_flight and math.max(1, limits.share(scenario.max_in_flight, shard))
+  if stated and stated < slots then errors.usage("max_in_flight is below the concurrency: raise it") end
+  local needed = math.max(stated or slots, 1)
+  if needed > possible then
+    errors.usage(
+      "%s requests in flight need %s open files, and the hard limit is %s. Raise it (ulimit -n), lower the "
+        .. "concurrency, or split the load with --workers",
+      text.thousands(needed),
+      text.thousands(math.ceil(needed * per_request) + RESERVED_DESCRIPTORS),
+      text.thousands(descriptors)
+    )
+  end
+  local wanted = stated or math.max(DEFAULT_IN_FLIGHT, slots)
+  return math.min(wanted, possible), possible < wanted and descriptors or nil
+end
+
+return limits

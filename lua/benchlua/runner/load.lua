@@ -1,0 +1,188 @@
+-- Loads a scenario, and applies the command line to it.
+local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
+local headers = require("benchlua.util.headers")
+local loads = require("benchlua.api.load")
+local params = require("benchlua.api.params")
+local paths = require("benchlua.util.paths")
+local scenarios = require("benchlua.api.scenario")
+local scrape = require("benchlua.api.scrape")
+local secrets = require("benchlua.util.secrets")
+local targets = require("benchlua.api.target")
+local text = require("benchlua.util.text")
+
+---@class Overrides
+---@field params? table<string, any>
+---@field url? string
+---@field backend? string
+---@field model? string
+---@field tokenizer? string
+---@field api_key? string
+---@field insecure? boolean
+---@field headers? table<string, string>
+---@field rate? number
+---@field concurrency? integer
+---@field requests? integer
+---@field duration? number
+---@field scrape? string[]|false
+
+local M = {}
+
+local TARGET_FLAGS = { "url", "backend", "model", "tokenizer", "api_key" }
+local LOAD_FLAGS = { "rate", "concurrency", "requests", "duration" }
+local STANDARD_PATH, getenv = package.path, os.getenv
+
+---A key that a scenario reads from the environment is a secret from then on.
+---@param name string
+---@return string?
+local function getenv_noting_secrets(name)
+  local value = getenv(name)
+  if value and secrets.is_secret_name(name) then secrets.add(value) end
+  return value
+end
+
+---@param map table<string, table>
+---@param flag string
+---@param what string
+---@return table
+local function only_one(map, flag, what)
+  local names = text.sorted_keys(map)
+  if #names > 1 then
+    local message = "--%s is ambiguous: the scenario has the %s %s. Declare a bl.param, and set it with -p"
+    errors.usage(message, flag:gsub("_", "-"), what, table.concat(names, ", "))
+  end
+  return map[names[1]]
+end
+
+---@param scenario Scenario
+---@param overrides Overrides
+local function override_targets(scenario, overrides)
+  targets.note_secrets(overrides --[[@as benchlua.Target]])
+  for _, flag in ipairs(TARGET_FLAGS) do
+    if overrides[flag] then only_one(scenario.targets, flag, "targets")[flag] = overrides[flag] end
+  end
+  for _, target in pairs(scenario.targets) do
+    target.insecure = overrides.insecure or target.insecure
+    if overrides.headers then
+      -- In place, since `setup` may hold this table.
+      local merged = headers.merge(target.headers, overrides.headers)
+      target.headers = target.headers or {}
+      for name in pairs(target.headers) do
+        target.headers[name] = nil
+      end
+      for name, value in pairs(merged) do
+        target.headers[name] = value
+      end
+    end
+  end
+end
+
+---@param load benchlua.Load
+---@param flag string
+local function refuse_if_staged(load, flag)
+  for _, stage in ipairs(load.stages or {}) do
+    if stage[flag] or flag == "requests" or flag == "duration" then
+      errors.usage("--%s is ambiguous: the scenario has stages. Declare a bl.param, and set it with -p", flag)
+    end
+  end
+end
+
+---@param scenario Scenario
+---@param overrides Overrides
+local function override_load(scenario, overrides)
+  for _, flag in ipairs(LOAD_FLAGS) do
+    if overrides[flag] then
+      -- One duration for all workloads means one thing only.
+      local all = flag == "duration" and scenario.workloads
+      for _, workload in pairs(all or { only_one(scenario.workloads, flag, "workloads") }) do
+        local load = workload.load
+        refuse_if_staged(load, flag)
+        load[flag] = overrides[flag]
+        if flag == "requests" or flag == "duration" then
+          load.requests, load.duration = overrides.requests, overrides.duration
+        end
+      end
+    end
+  end
+end
+
+---@param scenario Scenario
+---@param urls? string[]|false
+local function override_scrape(scenario, urls)
+  if urls == false then scenario.scrape = false end
+  for _, given in ipairs(urls or {}) do
+    scenario.scrape = scenario.scrape or scrape.check(true)
+    local name, url = given:match("^([%w_-]+)=(.*)$")
+    local why = scrape.add(scenario.scrape --[[@as ScrapeSettings]], name, url or given)
+    if why then errors.usage("--scrape: %s", why) end
+  end
+end
+
+---@param chunk function
+---@param name string
+---@param source string
+---@param overrides Overrides
+---@return Scenario
+local function evaluate(chunk, name, source, overrides)
+  os.getenv = getenv_noting_secrets -- luacheck: ignore 122
+  local scenario, declared = params.with(overrides.params or {}, chunk)
+  if not scenarios.is(scenario) then errors.usage("%s must end with `return bl.scenario({ ... })`", name) end
+  scenario.name = scenario.name or paths.basename(name):gsub("%.lua$", "")
+  scenario.source, scenario.overrides = source, overrides
+  scenario.params, scenario.param_help = declared.values, declared.help
+  override_targets(scenario, overrides)
+  override_load(scenario, overrides)
+  override_scrape(scenario, overrides.scrape)
+  for _, workload in pairs(scenario.workloads) do
+    local what = scenario.names_workloads and ("workloads.%s.load"):format(workload.name) or "load"
+    workload.stages = loads.stages(workload.load, function(message)
+      errors.usage("%s: %s: %s", name, what, message)
+    end)
+  end
+  return scenario
+end
+
+---@param source string Lua
+---@param name string names it in errors and in results
+---@param overrides? Overrides
+---@return Scenario
+function M.source(source, name, overrides)
+  if source:find("^\255\254") or source:find("^\254\255") then
+    errors.usage("%s is saved as UTF-16: save it as UTF-8", name)
+  end
+  local chunk, why = load(source, "@" .. name, "t")
+  if not chunk then errors.usage("%s", why) end
+  return evaluate(chunk --[[@as function]], name, source, overrides or {})
+end
+
+---The user's modules that a scenario has required. They are loaded afresh with it.
+---@type table<string, boolean>?
+local modules_before
+
+local function forget_user_modules()
+  local known = modules_before or {}
+  for name in pairs(package.loaded) do
+    if not modules_before then
+      known[name] = true
+    elseif not (known[name] or package.preload[name]) then
+      package.loaded[name] = nil
+    end
+  end
+  modules_before = known
+end
+
+---@param path string
+---@param overrides? Overrides
+---@return Scenario
+function M.file(path, overrides)
+  local source, why = fs.read(path)
+  if not source then
+    errors.usage("cannot read the scenario %s: %s. `benchlua new FILE` writes one to start from", path, why)
+  end
+  paths.base = paths.dirname(path)
+  package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(paths.base, paths.base, STANDARD_PATH)
+  forget_user_modules()
+  return M.source(source --[[@as string]], path, overrides)
+end
+
+return M

@@ -1,0 +1,102 @@
+-- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
+local system = require("benchlua.native.system")
+local to_ms = require("benchlua.runner.exchange").to_ms
+
+local TICK_S, REPORT_S = 0.2, 1
+
+---@class Monitor
+---@field next_s number when it has to look again
+---@field private wire Wire
+---@field private feeders Feeder[]
+---@field private recorder Recorder
+---@field private observers report.Observer[]
+---@field private event fun(event: table)
+---@field private planned { requests: integer?, seconds: number? }
+---@field private report_s number
+---@field private cpu_before_s number
+---@field private wire_cpu_before_s number
+---@field private overflowed? boolean
+local Monitor = {}
+Monitor.__index = Monitor
+
+---@private
+---@param now_s number
+---@param state table
+---@return integer
+function Monitor:backlog(now_s, state)
+  local backlog, scheduled = 0, false
+  for _, feeder in ipairs(self.feeders) do
+    backlog, scheduled = backlog + feeder:backlog(now_s), scheduled or feeder:has_schedule()
+  end
+  -- In a closed loop, requests wait by design.
+  return backlog + (scheduled and state.waiting or 0)
+end
+
+---Writes a `client` event.
+---@param now_s number
+function Monitor:report(now_s)
+  local state, usage = self.wire:state(true), system.usage()
+  self.report_s = now_s + REPORT_S
+  self.event({
+    type = "client",
+    loop_gap_max_ms = to_ms(state.longest_gap_s),
+    stalled_ms = to_ms(state.stalled_s),
+    cpu_s = to_ms(usage.cpu_s - self.cpu_before_s) / 1000,
+    wire_cpu_s = to_ms(state.cpu_s - self.wire_cpu_before_s) / 1000,
+    rss_mb = math.floor(usage.rss_mb * 10 + 0.5) / 10,
+    in_flight = state.in_flight,
+    backlog = self:backlog(now_s, state),
+  })
+end
+
+---@param now_s number
+---@return boolean overflowed the wire has ended the load, because its events went unread
+function Monitor:tick(now_s)
+  self.next_s = now_s + TICK_S
+  if now_s >= self.report_s then self:report(now_s) end
+  self.recorder:flush()
+  local state = self.wire:state(false)
+  local progress = {
+    now_s = math.max(now_s, 0),
+    in_flight = state.in_flight,
+    backlog = self:backlog(now_s, state),
+    sent = state.started,
+    planned_requests = self.planned.requests,
+    planned_s = self.planned.seconds,
+  }
+  for _, observer in ipairs(self.observers) do
+    if observer.tick then observer:tick(progress) end
+  end
+  return state.overflowed
+end
+
+---@param feeders Feeder[]
+---@param shards integer
+---@return { requests: integer?, seconds: number? }
+local function planned_size(feeders, shards)
+  local requests, seconds = 0, 0
+  for _, feeder in ipairs(feeders) do
+    local own_s = 0
+    for _, stage in ipairs(feeder.stages) do
+      local paced_s = stage.requests and type(stage.rate) == "number" and stage.requests / stage.rate
+      own_s = own_s + math.min(stage.duration or math.huge, paced_s or math.huge)
+      requests = requests + (not feeder.launcher.sender.workload.session and stage.requests or math.huge)
+    end
+    seconds = math.max(seconds, own_s)
+  end
+  if requests < math.huge then return { requests = math.ceil(requests / shards) } end
+  return { seconds = seconds < math.huge and seconds or nil }
+end
+
+local M = {}
+
+---@param fields { wire: Wire, feeders: Feeder[], recorder: Recorder, observers: table[], event: function, shards: integer }
+---@return Monitor
+function M.new(fields)
+  local monitor = setmetatable(fields, Monitor) --[[@as Monitor]]
+  monitor.planned, monitor.next_s, monitor.report_s = planned_size(fields.feeders, fields.shards), 0, REPORT_S
+  monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, fields.wire:state(true).cpu_s
+  return monitor
+end
+
+return M

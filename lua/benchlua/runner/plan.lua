@@ -1,0 +1,194 @@
+-- When each arrival of a workload is due. Every shard works out the whole plan, and keeps every n-th arrival.
+local errors = require("benchlua.util.errors")
+local rng = require("benchlua.api.rng")
+local child = require("benchlua.native.rng").child
+
+-- An arrival at a stage's very end belongs to the next, however the sum of the gaps was rounded.
+local EDGE_S = 1e-9
+local INTEGRATION_STEP_S = 0.01
+-- A rate function that stays at 0 for this long has ended.
+local LONGEST_SILENCE_S = 86400
+
+---@class benchlua.ArrivalContext
+---@field index integer of the arrival just made
+---@field time number its time, from the start of measurement
+---@field rate? number the asked rate at that time
+---@field rng benchlua.Rng
+---@field workload string
+---@field phase "warmup"|"measure"
+---@field seed integer
+---@field requests? integer how many the stage asks for, if it says
+---@field package plan Plan
+local ArrivalContext = {}
+ArrivalContext.__index = ArrivalContext
+
+---@param index integer
+---@return any item nil when the dataset is used up
+function ArrivalContext:item(index)
+  return self.plan:item(index)
+end
+
+---@return number seconds between arrivals at the asked rate
+function ArrivalContext:mean_gap()
+  return 1 / (self.rate or errors.usage("this arrival pattern needs a rate: give load.rate, or --rate"))
+end
+
+---@class Plan
+---@field stage Stage
+---@field start_s number the stage's
+---@field end_s? number when the next stage starts, once a schedule has ended
+---@field origin_s? number the start of the first stage that is not a rehearsal
+---@field stopped? boolean the arrival pattern has ended the load
+---@field private items Items
+---@field private arrivals fun(ctx: benchlua.ArrivalContext): number?
+---@field private ctx benchlua.ArrivalContext
+---@field private shard { index: integer, count: integer }
+---@field private count integer arrivals so far, of all shards
+---@field private made integer in this stage
+---@field private offset_s? number of the coming arrival, in the stage
+---@field private rounding_s number what the sum of the gaps has lost so far
+---@field private pending boolean the gap after the last arrival is not drawn yet
+---@field private rate_at? fun(seconds: number): number
+---@field private key number
+local Plan = {}
+Plan.__index = Plan
+
+---@package
+---@param index integer
+---@return any
+function Plan:item(index)
+  local items = self.items
+  if not self.stage.rehearsal then return (items:peek(index, self.ctx.time) or {}).item end
+  local entry = items:rehearse("warmup", index)
+  return entry and index <= (items.count or index) and entry.item or nil
+end
+
+---@private
+---@param seconds number
+---@return number
+function Plan:rate(seconds)
+  local rate = self.rate_at(seconds)
+  if type(rate) ~= "number" or not (rate >= 0 and rate < math.huge) then
+    errors.usage("load.rate gave %s at %g s: a rate is a number of 0 or more", tostring(rate), seconds)
+  end
+  return rate
+end
+
+---@private
+---@param from_s number
+---@param work number arrivals that are to be expected
+---@return number? seconds by when the rate adds up to them
+function Plan:integrate(from_s, work)
+  local limit_s, silent_s = self.stage.duration or math.huge, 0
+  while from_s < limit_s and silent_s < LONGEST_SILENCE_S do
+    local rate = self:rate(from_s + INTEGRATION_STEP_S / 2)
+    if rate > 0 and work <= rate * INTEGRATION_STEP_S then
+      local nearer = self:rate(from_s + work / rate / 2)
+      return from_s + math.min(INTEGRATION_STEP_S, work / (nearer > 0 and nearer or rate))
+    end
+    from_s, work = from_s + INTEGRATION_STEP_S, work - rate * INTEGRATION_STEP_S
+    silent_s = rate > 0 and 0 or silent_s + INTEGRATION_STEP_S
+  end
+  return self.stage.duration
+end
+
+---Moves on by the gap that follows the last arrival.
+---@private
+function Plan:advance()
+  local ctx, offset_s = self.ctx, self.offset_s --[[@as number]]
+  local rate = self.rate_at and self:rate(offset_s) or self.stage.rate --[[@as number?]]
+  ctx.index, ctx.rate = self.count, rate == 0 and 1 or rate
+  ctx.time = self.start_s + offset_s - (self.origin_s or self.start_s)
+  ctx.rng = rng.new(child(self.key, self.made))
+  local gap = self.arrivals(ctx)
+  if gap == nil then
+    self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
+  elseif type(gap) ~= "number" or not (gap >= 0 and gap < math.huge) then
+    errors.usage("load.arrivals gave %s after arrival %d: give seconds, or nil to stop", tostring(gap), ctx.index)
+  elseif self.rate_at then
+    self.end_s, self.offset_s = self.start_s + offset_s, self:integrate(offset_s, gap * ctx.rate)
+  else
+    gap = gap + self.rounding_s
+    self.offset_s = offset_s + gap
+    self.rounding_s = gap - (self.offset_s - offset_s)
+  end
+end
+
+---@private
+---@return number? due_s of the next arrival of any shard
+function Plan:next_of_all()
+  local stage = self.stage
+  local full = self.made == stage.requests
+  if not stage.scheduled then return not full and self.start_s or nil end
+  if self.pending and self.offset_s then self:advance() end
+  self.pending = false
+  local offset_s = self.offset_s
+  if not offset_s then return nil end
+  local late = stage.duration and offset_s > stage.duration - EDGE_S
+  if not (full or late) then return self.start_s + offset_s end
+  self.end_s = self.start_s + (late and stage.duration or offset_s)
+  return nil
+end
+
+---@return integer? index nil at the stage's end
+---@return number due_s
+function Plan:next()
+  local shard = self.shard
+  while true do
+    local due_s = self:next_of_all()
+    if not due_s then return nil, 0 end
+    if not self.stage.rehearsal and (self.count - 1) % shard.count ~= shard.index then
+      self.items:put_back(self.count, nil)
+    end
+    self.count, self.made, self.pending = self.count + 1, self.made + 1, true
+    if (self.count - 1) % shard.count == shard.index then return self.count, due_s end
+  end
+end
+
+---@private
+---@param stage Stage
+---@return (fun(seconds: number): number)?
+function Plan:rate_function(stage)
+  local rate = stage.rate
+  if type(rate) ~= "table" then return type(rate) == "function" and rate or nil end
+  return function(seconds)
+    local share = stage.duration and seconds / stage.duration or self.made / stage.requests
+    return rate.from + (rate.to - rate.from) * math.min(share, 1)
+  end
+end
+
+---@param stage Stage
+---@param start_s number
+function Plan:begin(stage, start_s)
+  local last, shards = self.stage, self.shard.count
+  -- A pattern with times of its own, such as a trace, runs on through the stages.
+  local runs_on = last and not last.rehearsal and last.scheduled and not (last.rate or stage.rate)
+  local carried_s = runs_on and self.offset_s and math.max(0, self.start_s + self.offset_s - start_s)
+  if last and last.rehearsal then
+    self.count = 0
+  elseif last and last.duration and not last.scheduled then
+    self.count = math.ceil(self.count / shards) * shards -- each shard got as far as its server let it
+  end
+  self.stage, self.start_s, self.end_s, self.rate_at = stage, start_s, nil, self:rate_function(stage)
+  self.origin_s = self.origin_s or not stage.rehearsal and start_s or nil
+  self.made, self.pending, self.rounding_s = 0, false, 0
+  self.offset_s = stage.rate == 0 and stage.duration or carried_s or 0
+  self.ctx.phase, self.ctx.requests = stage.rehearsal and "warmup" or "measure", stage.requests
+  self.key = rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.rehearsal and "warmup" or stage.name or "")
+end
+
+local M = {}
+
+---@param workload Workload
+---@param items Items
+---@param seed integer
+---@param shard? { index: integer, count: integer }
+---@return Plan
+function M.new(workload, items, seed, shard)
+  local plan = setmetatable({ items = items, shard = shard or { index = 0, count = 1 }, count = 0 }, Plan)
+  plan.arrivals = workload.load.arrivals or require("benchlua.arrivals.poisson")()
+  plan.ctx = setmetatable({ plan = plan, workload = workload.name, seed = seed }, ArrivalContext)
+  return plan
+end
+
+return M

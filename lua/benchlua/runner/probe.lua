@@ -1,0 +1,154 @@
+-- One request to each target before the load. It decides whether the run goes on, and primes nothing.
+local NO_GATE = require("benchlua.native.wire").NO_GATE
+local connection = require("benchlua.runner.connection")
+local diagnosis = require("benchlua.runner.diagnosis")
+local discovery = require("benchlua.runner.discovery")
+local errors = require("benchlua.util.errors")
+local http = require("benchlua.runner.http")
+local log = require("benchlua.util.log")
+local requests = require("benchlua.api.request")
+local system = require("benchlua.native.system")
+local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
+
+local STAGE = { number = 1, phase = "probe", rehearsal = true, scheduled = false }
+local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
+local RETRY_S, SLOW_S = 0.5, 3
+-- No chat template is longer; a larger difference means that our own count was wrong.
+local MAX_OVERHEAD = 4096
+
+---@class Trial
+---@field sender Sender
+---@field request benchlua.Request
+---@field made? Made
+---@field guessed? boolean its `input_tokens` rests on a guess of the overhead
+
+---@class ProbeOptions
+---@field deadline number until when a server that is starting is waited for
+---@field trace? boolean
+
+local probe = {}
+
+---The first item of each workload, for each target that none before it goes to; else a sample.
+---@param senders Sender[]
+---@param targets table<string, Target>
+---@return table<string, Trial> by target
+function probe.choose(senders, targets)
+  local trials = {}
+  for _, sender in ipairs(senders) do
+    local guesses = sender.target.guesses
+    local entry = sender.items:rehearse("probe", 1)
+      or errors.usage("the dataset is empty: it gave nil for index 1")
+    local item = entry.item
+    if not sender.workload.session or requests.is_sendable(item) then
+      local request = requests.check(item, 1)
+      local known = request.target or sender.workload.target or not sender.workload.session
+      local name = known and sender:target_named(request.target).name
+      if name and not trials[name] then
+        trials[name] = { sender = sender, request = request, made = entry.made }
+        trials[name].guessed = sender.target.guesses > guesses
+      end
+    end
+  end
+  for name, target in pairs(targets) do
+    trials[name] = trials[name] or { sender = senders[1], request = tables.copy(target.backend.sample or SAMPLE) }
+    trials[name].request.target, trials[name].request.cancel = name, nil
+  end
+  return trials
+end
+
+---@param loop Loop
+---@param trial Trial
+---@param attempt integer
+---@param options ProbeOptions
+---@return benchlua.Reply reply
+---@return Exchange exchange
+---@return string url
+local function send(loop, trial, attempt, options)
+  local exchange, prepared = trial.sender:prepare(trial.request, STAGE, attempt, trial.made)
+  local reply
+  if exchange.target.sign then http.sign(exchange.target, prepared) end
+  exchange.pacing, exchange.check, exchange.wants_headers = "slot", nil, true
+  exchange.owner = {
+    on_exchange = function(_, _, given)
+      reply = given
+    end,
+  }
+  if options.trace then
+    exchange.trace = require("benchlua.runner.trace").new()
+    exchange.trace:request(prepared)
+  end
+  local started = system.now()
+  loop.wire:request(exchange, prepared, loop.wire:now(), NO_GATE, 0, 1, true)
+  loop:run_until(function()
+    if system.now() - started > SLOW_S then
+      log.note("waiting for the probe's reply from %s", prepared.url)
+      started = math.huge
+    end
+    return reply
+  end)
+  return reply --[[@as benchlua.Reply]], exchange, prepared.url
+end
+
+---@param trial Trial
+---@param exchange table
+---@return integer tokens that the server adds to a prompt; 0 if that cannot be told
+local function overhead_of(trial, exchange)
+  local request, target, own = exchange.request, exchange.target, nil
+  local counted = exchange.out.input_tokens
+  if not counted or request.tools then return 0 end
+  local tokenizer = target.source and target.source.tokenizer
+  if trial.guessed and request.input_tokens then
+    own = request.input_tokens - target.GUESSED_OVERHEAD
+  elseif request.prompt and #request.messages == 1 and tokenizer then
+    local made_up = trial.made and #trial.made.heads > 0
+    own = (tokenizer.exact or made_up or trial.request.prompt == SAMPLE.prompt) and tokenizer:count(request.prompt)
+  end
+  local overhead = own and counted - own or 0
+  return overhead > 0 and overhead <= MAX_OVERHEAD and overhead or 0
+end
+
+---@param loop Loop
+---@param target Target
+---@param trial Trial
+---@param options ProbeOptions
+---@return number seconds that the reply took
+local function probe_target(loop, target, trial, options)
+  target.route = connection.route(loop.wire, target.connection)
+  for attempt = 1, math.huge do
+    local reply, exchange, url = send(loop, trial, attempt, options)
+    if reply.ok then
+      target.overhead_tokens = overhead_of(trial, exchange)
+      return reply.e2el or 0
+    end
+    local problem = reply.error --[[@as table]]
+    if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then
+      errors.raise(errors.EXIT.probe, diagnosis.of(target, url, problem, reply.status, exchange.request.model))
+    end
+    system.sleep(RETRY_S)
+  end
+  return 0
+end
+
+---@param loop Loop
+---@param senders Sender[]
+---@param targets table<string, Target>
+---@param options ProbeOptions
+---@return number seconds that the slowest reply took
+function probe.run(loop, senders, targets, options)
+  local names, failure = text.sorted_keys(targets), nil
+  for _, name in ipairs(names) do
+    local why = discovery.find_model(targets[name])
+    targets[name].offline, failure = why ~= nil, failure or why
+  end
+  -- A fault in the user's own files comes before one of the server.
+  local trials = probe.choose(senders, targets)
+  if failure then errors.raise(errors.EXIT.probe, failure) end
+  local slowest_s = 0
+  for _, name in ipairs(names) do
+    slowest_s = math.max(slowest_s, probe_target(loop, targets[name], trials[name], options))
+  end
+  return slowest_s
+end
+
+return probe

@@ -1,0 +1,168 @@
+-- A target during a run: what the scenario said of it, and what has been learned from the server.
+local backends = require("benchlua.api.backend")
+local connection = require("benchlua.runner.connection")
+local errors = require("benchlua.util.errors")
+local hash = require("benchlua.native.hash")
+local headers = require("benchlua.util.headers")
+local json = require("benchlua.util.json")
+local secrets = require("benchlua.util.secrets")
+local system = require("benchlua.native.system")
+local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
+local urls = require("benchlua.util.url")
+
+local HOOK_TIMEOUT_S = 10
+-- Until the probe has told. Guessing high keeps the probe inside a context that the prompts fill.
+local GUESSED_OVERHEAD = 64
+
+---@class Target: benchlua.Target
+---@field name string
+---@field url string
+---@field backend Backend
+---@field base Url
+---@field connection benchlua.Connection
+---@field credentials table<string, string> headers
+---@field offline? boolean nothing may be sent to it
+---@field mock? boolean
+---@field route? integer
+---@field base_model? string what an alias or adapter stands on, as the server says
+---@field known_models? string[]
+---@field overhead_tokens? integer
+---@field guesses integer how often the overhead was asked for before it was known
+---@field source? TextSource
+---@field last_head? table runner.http's cache
+local Target = { GUESSED_OVERHEAD = GUESSED_OVERHEAD }
+Target.__index = Target
+
+---@param ... table<string, string>? further headers; later ones win
+---@return table<string, string>
+function Target:all_headers(...)
+  local own = { ["User-Agent"] = "benchlua/" .. system.version }
+  local all = headers.merge(own, self.credentials, ...)
+  for name, value in pairs(all) do
+    if type(value) == "string" then secrets.add_header(name, value, true) end
+  end
+  return all
+end
+
+---Lets `sign` edit the headers.
+---@param http { method: string, url: string, body: string, headers: table<string, string> }
+function Target:apply_signature(http)
+  self.sign(http)
+  for name, value in pairs(http.headers) do
+    if type(value) == "string" then secrets.add_header(name, value, true) end
+  end
+end
+
+---What a backend's hooks call the server with. It blocks the script, so it is not for use under load.
+---@param timeout_s? number
+---@return BackendHttp
+function Target:hook_http(timeout_s)
+  return function(call)
+    local why = self.offline and "nothing is sent in a dry run" or connection.resolve(self.connection, self.base)
+    if why then return nil, why end
+    local http = {
+      method = call.method or (call.json and "POST" or "GET"),
+      url = urls.join(self.base, call.path),
+      body = call.json and json.encode(call.json) or "",
+      headers = self:all_headers(call.json and { ["Content-Type"] = "application/json" }, self.headers),
+    }
+    if self.sign then self:apply_signature(http) end
+    http.timeout, http.connection = timeout_s or HOOK_TIMEOUT_S, self.connection
+    local response
+    response, why = require("benchlua.native.fetch").request(http)
+    if response then response.json = json.decode(response.body) end
+    return response, why
+  end
+end
+
+---Opened on first use, since that may mean a download.
+---@return TextSource
+function Target:text_source()
+  if self.source then return self.source end
+  local tokenize, named = self.backend.tokenize, self.tokenizer
+  self.source = require("benchlua.text").open({
+    name = type(named) == "string" and named or nil,
+    model = named ~= false and not self.mock and (self.base_model or self.model) or nil,
+    server = named ~= false and tokenize and not self.offline and {
+      tokenize = function(content)
+        return tokenize(self:hook_http(), content, self)
+      end,
+    } or nil,
+  })
+  return self.source
+end
+
+---@return integer tokens that the server adds to a prompt
+function Target:overhead()
+  if self.overhead_tokens then return self.overhead_tokens end
+  self.guesses = self.guesses + 1
+  return GUESSED_OVERHEAD
+end
+
+---@param messages table[]
+---@param arguments? table
+---@return string?
+function Target:apply_template(messages, arguments)
+  local hook = self.backend.apply_template
+  return hook and hook(self:hook_http(), messages, self, arguments) or nil
+end
+
+---@return boolean? ok
+---@return string? why
+function Target:reset_cache()
+  local hook = self.backend.reset_cache
+  if hook then return hook(self:hook_http(), self) end
+  return false, ("the backend %s has no route for it; vllm, sglang and llamacpp have"):format(self.backend.name)
+end
+
+---@return string? proxy without its credentials
+function Target:proxy_name()
+  local proxy = self.connection.proxy --[[@as string]]
+  return proxy ~= "" and (proxy:gsub("[^/@]*@", "")) or nil
+end
+
+---@param target Target
+---@return table<string, string>
+local function credentials_of(target)
+  local backend, user = target.backend, target.base.user
+  local basic = user and hash.base64(user:find(":") and user or user .. ":")
+  local key = text.trim(target.api_key or backend.key_env and os.getenv(backend.key_env) or "")
+  secrets.add(basic)
+  secrets.add(key)
+  return headers.merge(key ~= "" and backend.auth(key) or nil, basic and { Authorization = "Basic " .. basic })
+end
+
+---@param target Target
+---@param url string
+local function aim_at_mock(target, url)
+  target.url, target.mock, target.proxy = url, true, false
+  target.http2, target.unix_socket, target.cacert, target.cert, target.key = nil, nil, nil, nil, nil
+end
+
+local M = {}
+
+---@param name string
+---@param fields benchlua.Target
+---@param options { mock_url: string?, offline: boolean? }
+---@return Target
+function M.open(name, fields, options)
+  local target = setmetatable(tables.copy(fields), Target) --[[@as Target]]
+  target.name, target.backend, target.guesses = name, backends.find(fields.backend), 0
+  if options.mock_url then aim_at_mock(target, options.mock_url) end
+  local port = target.backend.port or target.unix_socket and 80
+  target.url = target.url
+    or port and "http://localhost:" .. port
+    or errors.usage("the backend %s has no usual address: give --url, or target.url", target.backend.name)
+  local base, why = urls.parse(target.url)
+  target.base = base or errors.usage("`%s` cannot be a server's URL: %s", target.url, why)
+  target.url = target.base.origin .. target.base.path .. (target.base.query and "?" .. target.base.query or "")
+  target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
+  headers.format(target:all_headers(target.headers))
+  if options.offline then
+    target.offline, target.overhead_tokens = true, 0
+  end
+  return target
+end
+
+return M
