@@ -58,7 +58,9 @@ def measure_library(path: str, texts_path: str) -> dict[str, float]:
 def best_of(trials: int, commands: list[list[str]]) -> list[dict[str, float]]:
     """The sides take turns, so that a busy spell costs both."""
     environment = {**os.environ, "RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
-    rounds = [[json.loads(subprocess.check_output(c, env=environment)) for c in commands] for _ in range(trials)]
+    rounds = [
+        [json.loads(subprocess.check_output(c, env=environment)) for c in commands] for _ in range(trials)
+    ]
     return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
 
@@ -87,7 +89,9 @@ def main() -> None:
     parser.add_argument("tokenizers", nargs="+", metavar="NAME=TOKENIZER_JSON")
     parser.add_argument("--text", type=Path, action="append", required=True, help="a file; may be repeated")
     parser.add_argument("--trials", type=int, default=3)
-    parser.add_argument("--lua-host", default=str(HERE.parent / "build/tests/lua-host"), help="built by scripts/test")
+    parser.add_argument(
+        "--lua-host", default=str(HERE.parent / "build/tests/lua-host"), help="built by scripts/test"
+    )
     options = parser.parse_args()
     texts = [text for path in options.text for text in read_texts(path)]
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:

@@ -117,7 +117,9 @@ def dry_run(benchlua, scenario):
         )
         result = benchlua("run", path, "--mock", "--dry-run", "--salt", "1", *flags, **options)
         result.bodies = [line["body"] for line in result.lines]
-        result.prompts = [b["messages"][-1]["content"] if "messages" in b else b.get("prompt") for b in result.bodies]
+        result.prompts = [
+            b["messages"][-1]["content"] if "messages" in b else b.get("prompt") for b in result.bodies
+        ]
         return result
 
     return run

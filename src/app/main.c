@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/signals.h"
-#include "script/host.h"
 #include "mock/mock.h"
+#include "script/host.h"
 
 int main(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "mock") == 0) return mock_main(argc - 1, argv + 1);

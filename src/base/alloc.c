@@ -17,12 +17,22 @@ static void *checked(void *memory) {
   return memory;
 }
 
-void *xmalloc(size_t size) { return checked(malloc(size ? size : 1)); }
+void *xmalloc(size_t size) {
+  return checked(malloc(size ? size : 1));
+}
 
-void *xcalloc(size_t count, size_t size) { return checked(calloc(count ? count : 1, size)); }
+void *xcalloc(size_t count, size_t size) {
+  return checked(calloc(count ? count : 1, size));
+}
 
-void *xrealloc(void *memory, size_t size) { return checked(realloc(memory, size ? size : 1)); }
+void *xrealloc(void *memory, size_t size) {
+  return checked(realloc(memory, size ? size : 1));
+}
 
-char *xstrdup(const char *text) { return checked(strdup(text)); }
+char *xstrdup(const char *text) {
+  return checked(strdup(text));
+}
 
-char *xstrndup(const char *text, size_t size) { return checked(strndup(text, size)); }
+char *xstrndup(const char *text, size_t size) {
+  return checked(strndup(text, size));
+}

@@ -21,4 +21,6 @@ static inline int64_t clock_read_ns(clockid_t clock) {
   return clock_timespec_ns(time);
 }
 
-static inline int64_t clock_now_ns(void) { return clock_read_ns(CLOCK_MONOTONIC); }
+static inline int64_t clock_now_ns(void) {
+  return clock_read_ns(CLOCK_MONOTONIC);
+}

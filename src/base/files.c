@@ -16,15 +16,23 @@ int bl_file_info(const char *path, BlFileInfo *info) {
   return 0;
 }
 
-int bl_make_directory(const char *path) { return mkdir(path, 0777); }
+int bl_make_directory(const char *path) {
+  return mkdir(path, 0777);
+}
 
-const char *bl_working_directory(char *out) { return getcwd(out, 4096); }
+const char *bl_working_directory(char *out) {
+  return getcwd(out, 4096);
+}
 
-void *bl_directory_open(const char *path) { return opendir(path); }
+void *bl_directory_open(const char *path) {
+  return opendir(path);
+}
 
 const char *bl_directory_next(void *directory) {
   const struct dirent *entry = readdir(directory);
   return entry ? entry->d_name : NULL;
 }
 
-void bl_directory_close(void *directory) { closedir(directory); }
+void bl_directory_close(void *directory) {
+  closedir(directory);
+}

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer) - offsetof(Type, member)))
+#define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
 
 typedef struct {
   int64_t key;
@@ -25,4 +25,6 @@ void heap_push(Heap *heap, HeapNode *node);
 void heap_remove(Heap *heap, HeapNode *node);
 void heap_free(Heap *heap);
 
-static inline HeapNode *heap_top(const Heap *heap) { return heap->count ? heap->nodes[1] : NULL; }
+static inline HeapNode *heap_top(const Heap *heap) {
+  return heap->count ? heap->nodes[1] : NULL;
+}

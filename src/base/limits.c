@@ -13,6 +13,7 @@ long descriptors_raise(void) {
 
 void descriptors_reserve(long count) {
   long highest = descriptors_raise() - 1, wanted = count + count / 8 + 64;
-  int descriptor = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(wanted < highest ? wanted : highest));
+  int descriptor =
+      fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(wanted < highest ? wanted : highest));
   if (descriptor >= 0) close(descriptor);
 }

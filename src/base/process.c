@@ -32,7 +32,9 @@ int bl_process_status(int id, bool wait) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void bl_process_signal(int id, int number) { kill(id, number); }
+void bl_process_signal(int id, int number) {
+  kill(id, number);
+}
 
 int bl_process_first_line(int output, char *line, int size) {
   int length = 0;

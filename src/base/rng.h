@@ -12,7 +12,9 @@ static inline uint64_t rng_mix(uint64_t value) {
   return value ^ (value >> 31);
 }
 
-static inline uint64_t rng_next(uint64_t *state) { return rng_mix(*state += RNG_STEP); }
+static inline uint64_t rng_next(uint64_t *state) {
+  return rng_mix(*state += RNG_STEP);
+}
 
 /* Uniform in [0, 1). */
 static inline double rng_float(uint64_t *state) {

@@ -58,4 +58,6 @@ int bl_interrupted(void) {
   return count;
 }
 
-void bl_defer_interrupts(bool defer) { deferrals += defer ? 1 : -1; }
+void bl_defer_interrupts(bool defer) {
+  deferrals += defer ? 1 : -1;
+}

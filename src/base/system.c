@@ -16,13 +16,21 @@
 #include "base/limits.h"
 #include "base/rng.h"
 
-const char *bl_version(void) { return BENCHLUA_VERSION; }
+const char *bl_version(void) {
+  return BENCHLUA_VERSION;
+}
 
-const char *bl_curl_version(void) { return curl_version_info(CURLVERSION_NOW)->version; }
+const char *bl_curl_version(void) {
+  return curl_version_info(CURLVERSION_NOW)->version;
+}
 
-double bl_now(void) { return (double)clock_now_ns() / 1e9; }
+double bl_now(void) {
+  return (double)clock_now_ns() / 1e9;
+}
 
-double bl_unix_time(void) { return (double)clock_read_ns(CLOCK_REALTIME) / 1e9; }
+double bl_unix_time(void) {
+  return (double)clock_read_ns(CLOCK_REALTIME) / 1e9;
+}
 
 void bl_sleep(double seconds) {
   struct timespec time = clock_timespec((int64_t)(seconds * 1e9));
@@ -70,7 +78,9 @@ void bl_host(BlHost *host) {
   host->cores = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
 }
 
-double bl_descriptor_limit(void) { return (double)descriptors_raise(); }
+double bl_descriptor_limit(void) {
+  return (double)descriptors_raise();
+}
 
 double bl_random_key(void) {
   uint64_t bits;
@@ -80,4 +90,6 @@ double bl_random_key(void) {
   return (double)(bits >> 11);
 }
 
-const char *bl_error_text(int number) { return strerror(number); }
+const char *bl_error_text(int number) {
+  return strerror(number);
+}

@@ -111,8 +111,8 @@ static void expose_accept(Expose *expose) {
 static void *expose_serve(void *argument) {
   Expose *expose = argument;
   struct pollfd waits[MAX_SCRAPERS + 2] = {
-    [MAX_SCRAPERS] = {.fd = expose->listener, .events = POLLIN},
-    [MAX_SCRAPERS + 1] = {.fd = expose->stop, .events = POLLIN},
+      [MAX_SCRAPERS] = {.fd = expose->listener, .events = POLLIN},
+      [MAX_SCRAPERS + 1] = {.fd = expose->stop, .events = POLLIN},
   };
   while (!waits[MAX_SCRAPERS + 1].revents) {
     for (int i = 0; i < MAX_SCRAPERS; i++) {
@@ -203,7 +203,9 @@ Expose *bl_expose_open(const char *host, const char *port, const char **why) {
   return NULL;
 }
 
-int bl_expose_port(const Expose *expose) { return expose->port; }
+int bl_expose_port(const Expose *expose) {
+  return expose->port;
+}
 
 void bl_expose_publish(Expose *expose, const char *text, size_t size) {
   Buffer fresh = {0};

@@ -105,4 +105,6 @@ int host_run_cli(int argc, char **argv) {
   return run("return require('benchlua.cli.main').main(arg)", argc, argv);
 }
 
-int host_run_file(int argc, char **argv) { return run("return dofile(arg[0])", argc, argv); }
+int host_run_file(int argc, char **argv) {
+  return run("return dofile(arg[0])", argc, argv);
+}

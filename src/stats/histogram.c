@@ -14,7 +14,9 @@ struct Histogram {
   uint64_t *pages[PAGES]; // allocated on first use: latencies touch about twenty
 };
 
-Histogram *histogram_new(void) { return xcalloc(1, sizeof(Histogram)); }
+Histogram *histogram_new(void) {
+  return xcalloc(1, sizeof(Histogram));
+}
 
 void histogram_free(Histogram *histogram) {
   if (!histogram) return;

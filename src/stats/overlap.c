@@ -73,7 +73,9 @@ static void lanes_lay(Lanes *lanes, Interval interval) {
   ends[i] = interval.end;
 }
 
-Overlap *bl_overlap_new(void) { return xcalloc(1, sizeof(Overlap)); }
+Overlap *bl_overlap_new(void) {
+  return xcalloc(1, sizeof(Overlap));
+}
 
 void bl_overlap_free(Overlap *overlap) {
   free(overlap->lanes.ends);

@@ -32,7 +32,9 @@ static size_t sample_size(const Samples *samples) {
   return samples->store == STORE_THOUSANDTHS ? sizeof(uint32_t) : sizeof(double);
 }
 
-static size_t stored_bytes(const Samples *samples) { return samples->count * sample_size(samples); }
+static size_t stored_bytes(const Samples *samples) {
+  return samples->count * sample_size(samples);
+}
 
 static double stored_value(const Samples *samples, size_t i) {
   if (samples->store == STORE_THOUSANDTHS) return ((const uint32_t *)samples->values)[i] / 1000.0;
@@ -135,7 +137,9 @@ static inline void add_sample(Samples *samples, double value) {
   if (value > samples->max) samples->max = value;
 }
 
-void bl_samples_add(Samples *samples, double value) { add_sample(samples, value); }
+void bl_samples_add(Samples *samples, double value) {
+  add_sample(samples, value);
+}
 
 void bl_samples_add_all(Samples *samples, const double *values, size_t count) {
   for (size_t i = 0; i < count; i++) add_sample(samples, values[i]);

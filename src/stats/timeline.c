@@ -34,8 +34,12 @@ static int64_t floor_divide(int64_t value, int64_t divisor) {
   return value / divisor - (value % divisor < 0);
 }
 
-static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+static int64_t smaller(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+static int64_t larger(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
 
 // Moves the bins to an array that also has the bin `wanted`, merging them if it would be too long.
 static void make_room(Timeline *timeline, int64_t wanted) {

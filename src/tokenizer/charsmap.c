@@ -20,9 +20,15 @@ struct Charsmap {
   bool kept[128]; /* ASCII that stays as it is when more ASCII follows */
 };
 
-static size_t unit_offset(uint32_t unit) { return (size_t)(unit >> 10) << ((unit & 1 << 9) >> 6); }
-static uint32_t unit_label(uint32_t unit) { return unit & 0x800000FF; }
-static bool unit_has_leaf(uint32_t unit) { return unit >> 8 & 1; }
+static size_t unit_offset(uint32_t unit) {
+  return (size_t)(unit >> 10) << ((unit & 1 << 9) >> 6);
+}
+static uint32_t unit_label(uint32_t unit) {
+  return unit & 0x800000FF;
+}
+static bool unit_has_leaf(uint32_t unit) {
+  return unit >> 8 & 1;
+}
 
 /* The replacement for the shortest prefix of `key` that has one, or NULL. */
 static const char *look_up(const Charsmap *map, Text key) {

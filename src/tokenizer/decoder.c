@@ -37,7 +37,9 @@ static Text token_at(const Tokens *tokens, size_t index) {
   return (Text){tokens->bytes.data + span.start, span.end - span.start};
 }
 
-static void append(Buffer *out, Text text) { buffer_append(out, text.data, text.size); }
+static void append(Buffer *out, Text text) {
+  buffer_append(out, text.data, text.size);
+}
 
 static void keep(Step *step, const Tokens *tokens, size_t index, Buffer *out, Fault *fault) {
   (void)fault;
@@ -191,7 +193,9 @@ static void apply_step(Step *step, const Tokens *tokens, Tokens *out, Fault *fau
   }
 }
 
-static void clear(Tokens *tokens) { tokens->bytes.size = tokens->spans.count = 0; }
+static void clear(Tokens *tokens) {
+  tokens->bytes.size = tokens->spans.count = 0;
+}
 
 Text decoder_finish(Decoder *decoder, Fault *fault) {
   Text text = text_of(&decoder->lists[0].bytes);

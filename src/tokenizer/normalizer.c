@@ -207,16 +207,16 @@ static void apply_strip(const Step *step, Text text, bool *first, Buffer *out) {
 
 static void apply_step(const Step *step, Text text, bool *first, Buffer *out, Fault *fault) {
   switch (step->kind) {
-    case MAP: apply_map(step, text, out); break;
-    case FORM: apply_form(step, text, out, fault); break;
-    case REPLACE: pattern_replace(step->pattern, text, step->text, out, fault); break;
-    case STRIP: apply_strip(step, text, first, out); break;
-    case CHARSMAP: charsmap_apply(step->charsmap, text, out); break;
-    case SPELL_BYTES: unicode_spell_bytes(out, text); break;
-    case PREPEND:
-      buffer_append(out, step->text.data, step->text.size);
-      buffer_append(out, text.data, text.size);
-      break;
+  case MAP: apply_map(step, text, out); break;
+  case FORM: apply_form(step, text, out, fault); break;
+  case REPLACE: pattern_replace(step->pattern, text, step->text, out, fault); break;
+  case STRIP: apply_strip(step, text, first, out); break;
+  case CHARSMAP: charsmap_apply(step->charsmap, text, out); break;
+  case SPELL_BYTES: unicode_spell_bytes(out, text); break;
+  case PREPEND:
+    buffer_append(out, step->text.data, step->text.size);
+    buffer_append(out, text.data, text.size);
+    break;
   }
 }
 

@@ -92,7 +92,9 @@ Pattern *pattern_read(const json_t *component, Fault *fault) {
   return pattern_regex(settings_text(regex, "pattern", NULL, fault), fault);
 }
 
-bool pattern_finds_words(const Pattern *pattern) { return pattern->finds_words; }
+bool pattern_finds_words(const Pattern *pattern) {
+  return pattern->finds_words;
+}
 
 static void find_literal(Pattern *pattern, Text text) {
   Text literal = pattern->literal;

@@ -44,4 +44,6 @@ char *bl_saved_text_read(const char *path, size_t *size, char *error, size_t err
   return problem ? NULL : text;
 }
 
-void bl_saved_text_free(char *text) { free(text); }
+void bl_saved_text_free(char *text) {
+  free(text);
+}

@@ -57,7 +57,8 @@ Text settings_text(const json_t *object, const char *key, const char *fallback, 
 
 Text settings_character(const json_t *object, const char *key, const char *fallback, Fault *fault) {
   Text text = settings_text(object, key, fallback, fault);
-  if (text.size != unicode_size(text.data[0])) fault_set(fault, "\"%s\" must be one character", key);
+  if (text.size != unicode_size(text.data[0]))
+    fault_set(fault, "\"%s\" must be one character", key);
   return text;
 }
 

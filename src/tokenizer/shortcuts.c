@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#define LLAMA3_WORDS(digits)                                           \
-  "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits \
+#define LLAMA3_WORDS(digits)                                                                       \
+  "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits                             \
   "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
 /* A matcher returns the end of the match that starts at `at`, or UNSURE. */

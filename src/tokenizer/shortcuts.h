@@ -5,7 +5,7 @@
 #include "tokenizer/lists.h"
 #include "tokenizer/unicode.h"
 
-#define GPT2_WORDS \
+#define GPT2_WORDS                                                                                 \
   "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 
 /* Appends the matches that follow each other without a gap from `at`, for as long as it is sure of

@@ -150,13 +150,13 @@ static inline void add_part(Stage *stage, Span part, bool delimiter, bool *after
   bool joins = false, previous = *after_delimiter;
   *after_delimiter = delimiter;
   switch (stage->behavior) {
-    case REMOVED:
-      if (delimiter) return;
-      break;
-    case ISOLATED: break;
-    case MERGED_WITH_PREVIOUS: joins = delimiter && !previous; break;
-    case MERGED_WITH_NEXT: joins = !delimiter && previous; break;
-    case CONTIGUOUS: joins = delimiter == previous; break;
+  case REMOVED:
+    if (delimiter) return;
+    break;
+  case ISOLATED: break;
+  case MERGED_WITH_PREVIOUS: joins = delimiter && !previous; break;
+  case MERGED_WITH_NEXT: joins = !delimiter && previous; break;
+  case CONTIGUOUS: joins = delimiter == previous; break;
   }
   if (joins && stage->pieces.count > 0) {
     stage->pieces.items[stage->pieces.count - 1].end = part.end;
@@ -217,10 +217,10 @@ const Spans *splitter_apply(Stage *stage, Text *text, bool first, Fault *fault) 
   stage->pieces.count = 0;
   stage->rewritten.size = 0;
   switch (stage->kind) {
-    case STAGE_SPLIT: return split(stage, *text, fault);
-    case STAGE_WORDS: return cut_words(stage, *text, fault);
-    case STAGE_METASPACE: mark_spaces(stage, *text, first, fault); break;
-    case STAGE_SPELL_BYTES: unicode_spell_bytes(&stage->rewritten, *text); break;
+  case STAGE_SPLIT: return split(stage, *text, fault);
+  case STAGE_WORDS: return cut_words(stage, *text, fault);
+  case STAGE_METASPACE: mark_spaces(stage, *text, first, fault); break;
+  case STAGE_SPELL_BYTES: unicode_spell_bytes(&stage->rewritten, *text); break;
   }
   *text = text_of(&stage->rewritten);
   spans_push(&stage->pieces, 0, text->size);

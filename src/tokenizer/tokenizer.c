@@ -103,12 +103,18 @@ const char *bl_tokenizer_decode(Tokenizer *tokenizer, const uint32_t *ids, size_
   return tokenizer->fault.failed ? NULL : text.data;
 }
 
-const char *bl_tokenizer_error(const Tokenizer *tokenizer) { return tokenizer->fault.message; }
+const char *bl_tokenizer_error(const Tokenizer *tokenizer) {
+  return tokenizer->fault.message;
+}
 
-uint32_t bl_tokenizer_size(const Tokenizer *tokenizer) { return tokenizer->size; }
+uint32_t bl_tokenizer_size(const Tokenizer *tokenizer) {
+  return tokenizer->size;
+}
 
 bool bl_tokenizer_is_special(const Tokenizer *tokenizer, uint32_t id) {
   return id < tokenizer->size && tokenizer->tokens[id].special;
 }
 
-int bl_tokenizer_framing_count(const Tokenizer *tokenizer) { return tokenizer->framing_count; }
+int bl_tokenizer_framing_count(const Tokenizer *tokenizer) {
+  return tokenizer->framing_count;
+}

@@ -1,5 +1,6 @@
 /* A tokenizer read from Hugging Face's tokenizer.json. It adds no special tokens, and neither
- * truncates nor pads. One thread at a time may use it, and each result lasts until the next call. */
+ * truncates nor pads. One thread at a time may use it, and each result lasts until the next call.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -14,7 +14,9 @@ bool text_starts_with(Text text, Text prefix) {
   return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
 }
 
-static bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+static bool is_continuation(char byte) {
+  return (byte & 0xC0) == 0x80;
+}
 
 int32_t unicode_previous(const char *data, size_t *at) {
   do --*at;

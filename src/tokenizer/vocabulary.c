@@ -11,7 +11,9 @@ Text vocabulary_text(const Vocabulary *vocabulary, size_t entry) {
   return (Text){vocabulary->bytes.data + found->offset, found->size};
 }
 
-static uint32_t hash_of(Text text) { return (uint32_t)XXH3_64bits(text.data, text.size); }
+static uint32_t hash_of(Text text) {
+  return (uint32_t)XXH3_64bits(text.data, text.size);
+}
 
 /* The slot that holds `text`, or the empty one where it belongs. */
 static VocabularySlot *find_slot(const Vocabulary *vocabulary, Text text, uint32_t hash) {

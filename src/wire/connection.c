@@ -67,9 +67,9 @@ struct curl_slist *connection_headers(const char *lines) {
 enum { TEXT_FIELDS = 6 };
 
 static void list_texts(BlConnection *connection, const char **texts[TEXT_FIELDS]) {
-  const char **all[TEXT_FIELDS] = {&connection->proxy,  &connection->unix_socket,
+  const char **all[TEXT_FIELDS] = {&connection->proxy,   &connection->unix_socket,
                                    &connection->resolve, &connection->cacert,
-                                   &connection->cert,   &connection->key};
+                                   &connection->cert,    &connection->key};
   memcpy((void *)texts, (void *)all, sizeof all);
 }
 

@@ -17,7 +17,8 @@ typedef struct {
 
 /* Readies libcurl on first use. Call it from the script thread. */
 void connection_init_library(void);
-/* libcurl copies the texts. `resolve` is the caller's to apply, since it must outlive the handle. */
+/* libcurl copies the texts. `resolve` is the caller's to apply, since it must outlive the handle.
+ */
 void connection_configure(CURL *easy, const BlConnection *connection);
 /* Sets the method and body; libcurl does not copy the body. */
 void connection_set_request(CURL *easy, const char *method, const char *body, size_t body_size);

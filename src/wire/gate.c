@@ -9,7 +9,9 @@ void gate_init(Gate *gate) {
   TAILQ_INIT(&gate->waiting);
 }
 
-void gate_free(Gate *gate) { free(gate->freed_ns); }
+void gate_free(Gate *gate) {
+  free(gate->freed_ns);
+}
 
 void gate_join(Gate *gate, Job *job) {
   TAILQ_INSERT_TAIL(&gate->waiting, job, queue);

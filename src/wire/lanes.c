@@ -159,4 +159,6 @@ bool lane_start(Lane *lane, CURL *easy) {
   return true;
 }
 
-void lane_stop(Lane *lane, CURL *easy) { curl_multi_remove_handle(lane->multi, easy); }
+void lane_stop(Lane *lane, CURL *easy) {
+  curl_multi_remove_handle(lane->multi, easy);
+}

@@ -20,25 +20,20 @@ BlOutcome outcome_of(const Failure *failure, char *message, size_t size) {
   const char *words = failure->curl_words;
   snprintf(message, size, "%s", *words ? words : curl_easy_strerror(failure->code));
   switch (failure->code) {
-  case CURLE_COULDNT_CONNECT:
-    return connect_outcome(failure, message, size);
+  case CURLE_COULDNT_CONNECT: return connect_outcome(failure, message, size);
   case CURLE_OUT_OF_MEMORY:
-  case CURLE_FAILED_INIT:
-    return BL_END_CLIENT;
+  case CURLE_FAILED_INIT: return BL_END_CLIENT;
   case CURLE_SSL_CONNECT_ERROR:
   case CURLE_PEER_FAILED_VERIFICATION:
   case CURLE_SSL_CERTPROBLEM:
   case CURLE_SSL_CIPHER:
   case CURLE_SSL_CACERT_BADFILE:
   case CURLE_SSL_ISSUER_ERROR:
-  case CURLE_SSL_CLIENTCERT:
-    return BL_END_TLS;
+  case CURLE_SSL_CLIENTCERT: return BL_END_TLS;
   case CURLE_UNSUPPORTED_PROTOCOL:
   case CURLE_WEIRD_SERVER_REPLY:
-  case CURLE_BAD_CONTENT_ENCODING:
-    return BL_END_MALFORMED;
-  case CURLE_OPERATION_TIMEDOUT:
-    return failure->sent ? BL_END_TIMEOUT : BL_END_CONNECT;
+  case CURLE_BAD_CONTENT_ENCODING: return BL_END_MALFORMED;
+  case CURLE_OPERATION_TIMEDOUT: return failure->sent ? BL_END_TIMEOUT : BL_END_CONNECT;
   case CURLE_PARTIAL_FILE:
     snprintf(message, size, "the connection closed before the reply was complete");
     return BL_END_TRUNCATED;

@@ -185,7 +185,8 @@ static void start_requests(Reactor *reactor, int64_t now_ns) {
 }
 
 static void end_load_if_unread(Reactor *reactor) {
-  if (reactor->outbox.queued_bytes < BL_MAX_QUEUED_EVENT_BYTES || reactor->gauges.overflowed) return;
+  if (reactor->outbox.queued_bytes < BL_MAX_QUEUED_EVENT_BYTES || reactor->gauges.overflowed)
+    return;
   reactor->gauges.overflowed = true;
   for (int gate = 0; gate < reactor->gate_count; gate++) {
     abort_gate(reactor, gate, BL_END_CLIENT, "the script fell too far behind the replies");

@@ -121,7 +121,8 @@ void stamps_settle(Stamps *stamps) {
       for (size_t i = 0; i < count; i++) {
         int64_t earliest_ns = frames[i].sent_ns > since_ns ? frames[i].sent_ns : since_ns;
         double stamp_s = frames[i].event->time_s;
-        double early_s = stamp_s - (double)earliest_ns / 1e9, late_s = (double)now_ns / 1e9 - stamp_s;
+        double early_s = stamp_s - (double)earliest_ns / 1e9,
+               late_s = (double)now_ns / 1e9 - stamp_s;
         frames[i].event->error_s = early_s > late_s ? early_s : late_s;
       }
     }

@@ -91,13 +91,17 @@ int bl_wire_route(BlWire *wire, const BlConnection *connection) {
   return wire->route_count++;
 }
 
-double bl_wire_now(const BlWire *wire) { return (double)(clock_now_ns() - wire->origin_ns) / 1e9; }
+double bl_wire_now(const BlWire *wire) {
+  return (double)(clock_now_ns() - wire->origin_ns) / 1e9;
+}
 
 void bl_wire_restart_clock(BlWire *wire, double delay_s) {
   wire->origin_ns = clock_now_ns() + (int64_t)(delay_s * 1e9);
 }
 
-static double at_most_longest(double seconds) { return seconds < LONGEST_S ? seconds : LONGEST_S; }
+static double at_most_longest(double seconds) {
+  return seconds < LONGEST_S ? seconds : LONGEST_S;
+}
 
 void bl_wire_submit(BlWire *wire, const BlJob *job, const char *head, size_t head_size,
                     const char *body, size_t body_size) {
@@ -135,14 +139,17 @@ double bl_wire_taken(const BlWire *wire, int gate) {
 }
 
 void bl_wire_wait(BlWire *wire, double timeout_s) {
-  if (timeout_s > 0) outbox_wait(&wire->reactor.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
+  if (timeout_s > 0)
+    outbox_wait(&wire->reactor.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
 }
 
 const char *bl_wire_events(BlWire *wire, int *size) {
   return outbox_read(&wire->reactor.outbox, size);
 }
 
-double bl_wire_event_offset(const BlWire *wire) { return -(double)wire->origin_ns / 1e9; }
+double bl_wire_event_offset(const BlWire *wire) {
+  return -(double)wire->origin_ns / 1e9;
+}
 
 void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps) {
   Gauges *gauges = &wire->reactor.gauges;

@@ -39,7 +39,11 @@ def measure(benchlua, folder, url, *flags, items=None, load=None, lua="", env=No
     done = benchlua("run", home / "scenario.lua", "--out", out, *flags, env=env, expect=expect)
     run = SimpleNamespace(out=done.out, err=done.err, code=done.code, folder=out)
     if (out / "summary.json").exists():
-        run.summary, run.records, run.replies = read_summary(out), read_records(out), read_lines(given["replies"])
+        run.summary, run.records, run.replies = (
+            read_summary(out),
+            read_records(out),
+            read_lines(given["replies"]),
+        )
         run.record, run.reply = (run.records or [None])[0], (run.replies or [None])[0]
     return run
 

@@ -84,7 +84,9 @@ class Exchange(BaseHTTPRequestHandler):
             self.event(chat_chunk(piece))
         self.event(chat_chunk(finish="stop"))
         if usage is not False:
-            self.event({"choices": [], "usage": usage or {"prompt_tokens": 5, "completion_tokens": len(pieces)}})
+            self.event(
+                {"choices": [], "usage": usage or {"prompt_tokens": 5, "completion_tokens": len(pieces)}}
+            )
         self.event("[DONE]")
         self.end()
 

@@ -21,7 +21,9 @@ SIMPLEST = """return bl.scenario({ target = { url = "%s", backend = "%s" }, load
 @pytest.mark.parametrize("backend", BUILT_IN)
 def test_the_mock_speaks_every_backend(benchlua, mock, tmp_path, backend, stream):
     url = mock(*FAST).url
-    record = measure(benchlua, tmp_path, url, items=[ITEM], backend=backend, model="mock", stream=stream).record
+    record = measure(
+        benchlua, tmp_path, url, items=[ITEM], backend=backend, model="mock", stream=stream
+    ).record
     assert record["ok"], record
     assert record["output_tokens"] == (0 if backend in NO_OUTPUT else 6)
     if stream and backend not in WHOLE_REPLIES:
@@ -57,8 +59,14 @@ def test_a_cache_hit_is_counted_and_a_reset_ends_it(benchlua, mock, scenario, tm
       session = function(ctx)
         ctx:send(ctx.item); ctx:send(ctx.item); assert(ctx:reset_cache()); ctx:send(ctx.item)
       end })""")
-    benchlua("run", path, "--url", mock(*FAST, "--cache-blocks", 100).url, "--backend", backend, "--out", "out")
-    assert [(record["cached_tokens"] or 0) > 50 for record in read_records(tmp_path / "out")] == [False, True, False]
+    benchlua(
+        "run", path, "--url", mock(*FAST, "--cache-blocks", 100).url, "--backend", backend, "--out", "out"
+    )
+    assert [(record["cached_tokens"] or 0) > 50 for record in read_records(tmp_path / "out")] == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_a_backend_warns_once_of_what_it_cannot_do(benchlua, mock, scenario):
@@ -123,7 +131,10 @@ def test_a_backend_is_found_beside_the_scenario_then_on_the_path(benchlua, scena
     [
         ("return {}", "must end with `return bl.backend"),
         ("\nerror('no')", "mine.lua:2: no"),
-        ("return require('benchlua').backend({\nframming = 'sse' })", "mine.lua:2: bl.backend: unknown field"),
+        (
+            "return require('benchlua').backend({\nframming = 'sse' })",
+            "mine.lua:2: bl.backend: unknown field",
+        ),
         (None, "no backend `mine`"),
     ],
 )
@@ -140,7 +151,14 @@ def test_the_trace_shows_what_decode_made_of_each_frame(benchlua, server, tmp_pa
     trace = measure(benchlua, tmp_path, server().url, "--trace-http", load={"requests": 3}).err
     assert trace.count("> POST http://") == 1
     effects = re.findall(r"=> (.*)", trace)
-    assert effects == ['text "a"', 'text " b"', 'text " c"', "finish stop", "input_tokens 5, output_tokens 3", "the end"]
+    assert effects == [
+        'text "a"',
+        'text " b"',
+        'text " c"',
+        "finish stop",
+        "input_tokens 5, output_tokens 3",
+        "the end",
+    ]
 
 
 def guide_backend(name):
@@ -151,7 +169,9 @@ def guide_backend(name):
 def test_the_guides_backend_speaks_its_protocol(benchlua, server, tmp_path):
     def answer(exchange):
         exchange.begin("application/x-ndjson")
-        exchange.write('{"piece":"Hello"}\n{"piece":" there"}\n{"last":true,"why":"limit","n_in":3,"n_out":2}\n')
+        exchange.write(
+            '{"piece":"Hello"}\n{"piece":" there"}\n{"last":true,"why":"limit","n_in":3,"n_out":2}\n'
+        )
         exchange.end()
 
     (tmp_path / "acme.lua").write_text(guide_backend("acme"))

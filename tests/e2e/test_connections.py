@@ -79,7 +79,9 @@ def test_no_key_means_no_header(run, server):
 )
 def test_a_backend_sends_its_own_key_and_no_other(run, server, backend, variable, header, value):
     stub = server()
-    run(stub.url, backend=backend, model="m", env={"OPENAI_API_KEY": "sk-another", variable: KEY}, expect=None)
+    run(
+        stub.url, backend=backend, model="m", env={"OPENAI_API_KEY": "sk-another", variable: KEY}, expect=None
+    )
     assert stub.requests[0].headers[header] == value
     assert "sk-another" not in str(stub.requests[0].headers)
 
@@ -128,7 +130,13 @@ def test_a_key_reaches_the_server_and_no_output(run, server, way, handler):
 def test_headers_of_the_target_the_flag_and_the_request(run, server):
     stub = server()
     item = {"prompt": "Hi", "headers": {"x-b": "request"}}
-    run(stub.url, "--header", "X-C: flag", items=[item], headers={"X-A": "target", "X-B": "target", "X-C": "target"})
+    run(
+        stub.url,
+        "--header",
+        "X-C: flag",
+        items=[item],
+        headers={"X-A": "target", "X-B": "target", "X-C": "target"},
+    )
     headers = stub.requests[-1].headers
     assert [headers.get_all(name) for name in ("X-A", "X-B", "X-C")] == [["target"], ["request"], ["flag"]]
 
@@ -164,7 +172,9 @@ def test_sign_sees_what_is_sent(run, server):
 
 def test_a_redirect_is_named_and_not_followed(run, server):
     elsewhere = server()
-    stub = server(lambda exchange: exchange.reply(307, b"", {"Location": elsewhere.url + "/v1/chat/completions"}))
+    stub = server(
+        lambda exchange: exchange.reply(307, b"", {"Location": elsewhere.url + "/v1/chat/completions"})
+    )
     assert elsewhere.url in run(stub.url, expect=3).err
     assert not elsewhere.requests
 

@@ -30,12 +30,18 @@ def rows_api(exchange):
     rows = [
         {
             "row_idx": i,
-            "row": {"question": f"{query['config']} {query['split']} {i}", "image": image if i == 249 else None},
+            "row": {
+                "question": f"{query['config']} {query['split']} {i}",
+                "image": image if i == 249 else None,
+            },
             "truncated_cells": ["question"] if i == 1 else [],
         }
         for i in range(offset, min(offset + length, TOTAL))
     ]
-    return exchange.reply(200, {"features": [], "rows": rows, "num_rows_total": TOTAL, "num_rows_per_page": 100, "partial": False})
+    return exchange.reply(
+        200,
+        {"features": [], "rows": rows, "num_rows_total": TOTAL, "num_rows_per_page": 100, "partial": False},
+    )
 
 
 @pytest.fixture
@@ -50,7 +56,9 @@ def from_hub(dry_run):
 def test_hub_rows_are_paged_retried_and_cached(from_hub, server):
     def unsteady(exchange):
         status = {2: 429, 4: 503}.get(len(exchange.server.gets))
-        return exchange.reply(status, {"error": "busy"}, {"Retry-After": "0"}) if status else rows_api(exchange)
+        return (
+            exchange.reply(status, {"error": "busy"}, {"Retry-After": "0"}) if status else rows_api(exchange)
+        )
 
     stub = server(get=unsteady)
     run = from_hub(stub)
@@ -64,7 +72,10 @@ def test_hub_rows_are_paged_retried_and_cached(from_hub, server):
 
 def test_hub_subset_split_and_row_limit(from_hub, server):
     stub = server(get=rows_api)
-    assert from_hub(stub, 'name = "org/set", subset = "a/b c", max_rows = 3').prompts == ["a/b c test 0", "a/b c test 2"]
+    assert from_hub(stub, 'name = "org/set", subset = "a/b c", max_rows = 3').prompts == [
+        "a/b c test 0",
+        "a/b c test 2",
+    ]
     assert len(stub.gets) == 2
 
 
@@ -101,6 +112,8 @@ def test_a_named_set_is_downloaded_once_and_only_whole(dry_run, server, tmp_path
 
 
 def test_a_failed_download_leaves_nothing_in_the_cache(dry_run, server, tmp_path):
-    run = dry_run('bl.datasets.trace({ name = "burstgpt" })', env={"BENCHLUA_DATASET_MIRROR": server().url}, expect=2)
+    run = dry_run(
+        'bl.datasets.trace({ name = "burstgpt" })', env={"BENCHLUA_DATASET_MIRROR": server().url}, expect=2
+    )
     assert "HTTP 404" in run.err and "`path`" in run.err
     assert list((tmp_path / "cache/benchlua/datasets").iterdir()) == []

@@ -74,7 +74,11 @@ REPLY = {"role": "assistant", "content": "Hello."}
 @pytest.mark.parametrize(
     ("row", "options", "messages"),
     [
-        ({"messages": [SYSTEM, user("a"), REPLY, user("b"), REPLY]}, "", [SYSTEM, user("a"), REPLY, user("b")]),
+        (
+            {"messages": [SYSTEM, user("a"), REPLY, user("b"), REPLY]},
+            "",
+            [SYSTEM, user("a"), REPLY, user("b")],
+        ),
         ({"instruction": "Add.", "input": "1 2", "output": "3"}, "", [user("Add.\n\n1 2")]),
         ({"instruction": "Add.", "input": ""}, "", [user("Add.")]),
         ({"turns": ["first", "second"]}, "", [user("first")]),
@@ -90,14 +94,27 @@ def test_shapes(from_file, row, options, messages):
 
 
 def test_a_batch_line_keeps_its_settings_but_not_its_model(from_file):
-    body = {"model": "theirs", "messages": [user("q")], "max_completion_tokens": 9, "temperature": 0.5, "stream": False}
+    body = {
+        "model": "theirs",
+        "messages": [user("q")],
+        "max_completion_tokens": 9,
+        "temperature": 0.5,
+        "stream": False,
+    }
     [sent] = from_file([{"custom_id": "1", "url": "/v1/chat/completions", "body": body}]).bodies
     assert (sent["model"], sent["max_tokens"], sent["temperature"], sent["stream"]) == ("mock", 9, 0.5, True)
 
 
 def test_the_output_length_is_the_option_then_the_row_then_256(from_file):
-    rows = [{"prompt": "a", "output_tokens": 5, "answer": "one two"}, {"prompt": "b", "answer": "one two three"}]
-    for options, expected in [("", [5, 256]), ("output_tokens = 9", [9, 9]), ('output_tokens = "reply"', [2, 3])]:
+    rows = [
+        {"prompt": "a", "output_tokens": 5, "answer": "one two"},
+        {"prompt": "b", "answer": "one two three"},
+    ]
+    for options, expected in [
+        ("", [5, 256]),
+        ("output_tokens = 9", [9, 9]),
+        ('output_tokens = "reply"', [2, 3]),
+    ]:
         assert [body["max_tokens"] for body in from_file(rows, options).bodies] == expected
 
 
@@ -116,10 +133,14 @@ def test_the_output_length_is_the_option_then_the_row_then_256(from_file):
         ("prompt\n", "rows.csv", "no usable row: 0 rows read, 0 dropped"),
     ],
 )
-def test_a_bad_file_is_named_before_anything_is_sent(benchlua, scenario, server, tmp_path, content, name, words):
+def test_a_bad_file_is_named_before_anything_is_sent(
+    benchlua, scenario, server, tmp_path, content, name, words
+):
     stub = server()
     (tmp_path / name).write_text(content)
-    path = scenario(f'return bl.scenario({{ dataset = bl.datasets.file("{name}"), load = {{ requests = 1 }} }})')
+    path = scenario(
+        f'return bl.scenario({{ dataset = bl.datasets.file("{name}"), load = {{ requests = 1 }} }})'
+    )
     assert words in benchlua("run", path, "--url", stub.url, expect=2).err
     assert stub.requests == []
 
@@ -163,7 +184,10 @@ def test_sharegpt_shuffles_by_seed_and_shards_agree(from_file):
     whole = from_file(rows, kind="sharegpt", load="requests = 20").prompts
     assert len(set(whole)) == 20 and whole != sorted(whole, key=lambda prompt: int(prompt.split()[-1]))
     assert whole != from_file(rows, kind="sharegpt", load="requests = 20", flags=["--seed", "1"]).prompts
-    assert whole[1::2] == from_file(rows, kind="sharegpt", load="requests = 20", flags=["--shard", "1/2"]).prompts
+    assert (
+        whole[1::2]
+        == from_file(rows, kind="sharegpt", load="requests = 20", flags=["--shard", "1/2"]).prompts
+    )
 
 
 def test_sharegpt_skips_a_leading_reply(from_file):
@@ -174,7 +198,10 @@ def test_sharegpt_skips_a_leading_reply(from_file):
 
 def test_whole_conversations_are_played_turn_by_turn(benchlua, scenario, server, tmp_path):
     stub = server()
-    rows = [chat("a b c d", "one two three four", "and then", "one two"), chat("e f g h", "one two three four")]
+    rows = [
+        chat("a b c d", "one two three four", "and then", "one two"),
+        chat("e f g h", "one two three four"),
+    ]
     (tmp_path / "chats.json").write_text(json.dumps(rows))
     path = scenario("""return bl.scenario({
       dataset = bl.datasets.sharegpt({ path = "chats.json", turns = true, min_turns = 2 }),
@@ -182,7 +209,11 @@ def test_whole_conversations_are_played_turn_by_turn(benchlua, scenario, server,
     benchlua("run", path, "--url", stub.url)
     first, second = (request.json for request in stub.requests[1:])
     assert (first["messages"], first["max_tokens"]) == ([user("a b c d")], 4)
-    assert second["messages"] == [user("a b c d"), {"role": "assistant", "content": "a b c"}, user("and then")]
+    assert second["messages"] == [
+        user("a b c d"),
+        {"role": "assistant", "content": "a b c"},
+        user("and then"),
+    ]
     assert second["max_tokens"] == 2
 
 
@@ -192,15 +223,25 @@ def test_images_and_audio_come_from_beside_the_file(from_file, tmp_path):
     with wave.open(str(tmp_path / "set/b.wav"), "wb") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(4000))
-    [[text, image, audio]] = from_file([{"prompt": "q", "image": "a.jpg", "audio": "b.wav"}], name="set/rows.jsonl").prompts
+    [[text, image, audio]] = from_file(
+        [{"prompt": "q", "image": "a.jpg", "audio": "b.wav"}], name="set/rows.jsonl"
+    ).prompts
     assert text == {"type": "text", "text": "q"}
-    assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode((tmp_path / "set/a.jpg").read_bytes()).decode()
+    assert (
+        image["image_url"]["url"]
+        == "data:image/png;base64," + base64.b64encode((tmp_path / "set/a.jpg").read_bytes()).decode()
+    )
     assert base64.b64decode(audio["input_audio"]["data"]) == (tmp_path / "set/b.wav").read_bytes()
 
 
 @pytest.mark.parametrize(
     ("kind", "name", "count"),
-    [("file", "prompts.jsonl", 12), ("file", "questions.jsonl", 6), ("sharegpt", "conversations.json", 6), ("trace", "trace.jsonl", 30)],
+    [
+        ("file", "prompts.jsonl", 12),
+        ("file", "questions.jsonl", 6),
+        ("sharegpt", "conversations.json", 6),
+        ("trace", "trace.jsonl", 30),
+    ],
 )
 def test_the_bundled_samples_are_usable_whole(dry_run, kind, name, count):
     assert len(dry_run(f'bl.datasets.{kind}({{ path = "{ROOT}/datasets/{name}" }})').lines) == count
@@ -208,7 +249,13 @@ def test_the_bundled_samples_are_usable_whole(dry_run, kind, name, count):
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [("alpaca.json", 500), ("gsm8k.jsonl", 500), ("mt-bench.jsonl", 80), ("spec-bench.jsonl", 380), ("openai-batch.jsonl", 2)],
+    [
+        ("alpaca.json", 500),
+        ("gsm8k.jsonl", 500),
+        ("mt-bench.jsonl", 80),
+        ("spec-bench.jsonl", 380),
+        ("openai-batch.jsonl", 2),
+    ],
 )
 def test_public_files_are_usable_whole(dry_run, shared, name, count):
     assert len(dry_run(f'bl.datasets.file("{shared("data/" + name)}")').lines) == count

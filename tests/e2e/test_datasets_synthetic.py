@@ -24,7 +24,9 @@ def shared_words(one, other):
         "sonnet({ input_tokens = 4000, output_tokens = 16 })",
     ],
 )
-def test_prompts_fill_the_context_and_never_overrun_it(benchlua, mock, scenario, shared, tmp_path, dataset, tokenizer):
+def test_prompts_fill_the_context_and_never_overrun_it(
+    benchlua, mock, scenario, shared, tmp_path, dataset, tokenizer
+):
     file = shared(f"data/tokenizers/{tokenizer}/tokenizer.json")
     server = mock("--tokenizer", file, "--bos", "--max-context", "4016", "--ttft", "0", "--itl", "0")
     path = scenario(f"return bl.scenario({{ dataset = bl.datasets.{dataset}, load = {{ requests = 6 }} }})")
@@ -33,7 +35,10 @@ def test_prompts_fill_the_context_and_never_overrun_it(benchlua, mock, scenario,
 
 
 def test_random_shares_only_its_prefix_and_forces_the_output_length(dry_run):
-    run = dry_run("bl.datasets.random({ input_tokens = 50, output_tokens = 7, prefix_tokens = 20 })", load="requests = 3")
+    run = dry_run(
+        "bl.datasets.random({ input_tokens = 50, output_tokens = 7, prefix_tokens = 20 })",
+        load="requests = 3",
+    )
     assert [(body["max_tokens"], body["ignore_eos"]) for body in run.bodies] == [(7, True)] * 3
     assert [line["input_tokens"] for line in run.lines] == [50] * 3
     assert shared_words(*run.prompts[:2]) == shared_words(*run.prompts[1:]) == 20
@@ -51,7 +56,9 @@ def test_random_shares_only_its_prefix_and_forces_the_output_length(dry_run):
     ],
 )
 def test_lengths_follow_their_distribution(dry_run, length, low, high, median):
-    run = dry_run(f"bl.datasets.random({{ input_tokens = 8, output_tokens = {length} }})", load="requests = 400")
+    run = dry_run(
+        f"bl.datasets.random({{ input_tokens = 8, output_tokens = {length} }})", load="requests = 400"
+    )
     drawn = [body["max_tokens"] for body in run.bodies]
     assert low <= min(drawn) < max(drawn) <= high
     assert statistics.median(drawn) == pytest.approx(median, rel=0.1)
@@ -76,7 +83,8 @@ def test_nonsense_is_refused_with_its_line(dry_run, dataset, words):
 
 def test_ten_requests_over_three_prefixes_are_ten(dry_run):
     run = dry_run(
-        "bl.datasets.prefix({ input_tokens = 100, groups = 3, share = 0.8, include_overhead = false })", load="requests = 10"
+        "bl.datasets.prefix({ input_tokens = 100, groups = 3, share = 0.8, include_overhead = false })",
+        load="requests = 10",
     )
     groups = Counter(" ".join(prompt.split()[:80]) for prompt in run.prompts)
     assert sorted(groups.values()) == [3, 3, 4]
@@ -94,7 +102,10 @@ def test_sonnet_is_verse_behind_one_prefix_that_the_salt_renews(dry_run):
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (37, 21), (640, 480)])
 def test_images_decode_and_differ(dry_run, width, height):
-    run = dry_run(f"bl.datasets.random({{ images = {{ count = 2, width = {width}, height = {height} }} }})", load="requests = 3")
+    run = dry_run(
+        f"bl.datasets.random({{ images = {{ count = 2, width = {width}, height = {height} }} }})",
+        load="requests = 3",
+    )
     pixels = set()
     for part in (part for content in run.prompts for part in content[1:]):
         kind, data = part["image_url"]["url"].split(";base64,")

@@ -19,7 +19,9 @@ def replay(dry_run, tmp_path):
         (tmp_path / name).write_text(content)
         arrivals = f"arrivals = bl.arrivals.trace({{ speed = {speed} }}), {load}"
         result = dry_run(f'bl.datasets.trace({{ path = "{name}", {options} }})', load=arrivals, **more)
-        result.plan = [(line["at_s"], line["input_tokens"], line["body"]["max_tokens"]) for line in result.lines]
+        result.plan = [
+            (line["at_s"], line["input_tokens"], line["body"]["max_tokens"]) for line in result.lines
+        ]
         return result
 
     return run
@@ -62,7 +64,9 @@ def test_more_requests_than_rows_repeat_but_a_duration_does_not(replay):
 
 
 def test_equal_hash_ids_give_equal_blocks(replay):
-    rows = mooncake((0, 1100, 1, [7, 8, 9]), (0, 600, 1, [7, 8]), (250, 1030, 1, [7, 5, 6]), (500, 100, 1, [3]))
+    rows = mooncake(
+        (0, 1100, 1, [7, 8, 9]), (0, 600, 1, [7, 8]), (250, 1030, 1, [7, 5, 6]), (500, 100, 1, [3])
+    )
     run = replay(rows, "include_overhead = false", name="trace.jsonl")
     first, second, third, fourth = (prompt.split() for prompt in run.prompts)
     assert [at for at, _, _ in run.plan] == [0, 0, 0.25, 0.5]
@@ -108,5 +112,9 @@ def test_the_real_azure_trace(replay, shared):
     rows = list(csv.reader(content.splitlines()))[1:301]
     times = [datetime.fromisoformat(row[0][:26]) for row in rows]
     plan = replay(content, "include_overhead = false", load="requests = 300")
-    assert [at for at, _, _ in plan.plan] == pytest.approx([(t - times[0]).total_seconds() for t in times], abs=2e-6)
-    assert [(len(p.split()), b["max_tokens"]) for p, b in zip(plan.prompts, plan.bodies)] == [(int(r[1]), int(r[2])) for r in rows]
+    assert [at for at, _, _ in plan.plan] == pytest.approx(
+        [(t - times[0]).total_seconds() for t in times], abs=2e-6
+    )
+    assert [(len(p.split()), b["max_tokens"]) for p, b in zip(plan.prompts, plan.bodies)] == [
+        (int(r[1]), int(r[2])) for r in rows
+    ]

@@ -23,7 +23,11 @@ def with_fault(url, kind, **fields):
 
 def test_a_429_says_when_to_retry(mock):
     answer = complete(mock("--fault", "429", "--retry-after", "1500ms").url)
-    assert (answer.status, answer.headers["retry-after"], answer.headers["retry-after-ms"]) == (429, "2", "1500")
+    assert (answer.status, answer.headers["retry-after"], answer.headers["retry-after-ms"]) == (
+        429,
+        "2",
+        "1500",
+    )
     assert answer.json["error"]["code"] == "rate_limit_exceeded"
 
 

@@ -30,7 +30,9 @@ def test_usage_is_streamed_only_on_request(url):
 
 
 def test_azure_opens_with_filter_results(url):
-    events = ask(url, "/openai/deployments/my%20d/chat/completions?api-version=1", {"messages": USER, "stream": True}).events
+    events = ask(
+        url, "/openai/deployments/my%20d/chat/completions?api-version=1", {"messages": USER, "stream": True}
+    ).events
     assert events[0]["choices"] == [] and events[0]["prompt_filter_results"] and events[1]["model"] == "my d"
 
 
@@ -49,7 +51,11 @@ def test_gemini(url):
     assert [each["content"]["parts"][0].get("thought") for each in candidates] == [True, None, None]
     assert [each.get("finishReason") for each in candidates] == [None, None, "MAX_TOKENS"]
     usage = answer.events[-1]["usageMetadata"]
-    assert (usage["promptTokenCount"], usage["candidatesTokenCount"], usage["thoughtsTokenCount"]) == (6, 2, 1)
+    assert (usage["promptTokenCount"], usage["candidatesTokenCount"], usage["thoughtsTokenCount"]) == (
+        6,
+        2,
+        1,
+    )
     assert answer.text.endswith("}\r\n\r\n")
     assert ask(url, GEMINI, body).json[0]["usageMetadata"] == usage
     assert ask(url, "/v1beta/models/m:generateContent", body).json["usageMetadata"] == usage
@@ -60,24 +66,41 @@ def test_ollama_streams_lines_by_default(url):
     events = ask(url, "/api/chat", {"model": "m", "messages": USER, "options": {"num_predict": 2}}).events
     assert [event["done"] for event in events] == [False, False, True]
     assert events[0]["message"]["thinking"] and events[1]["message"]["content"]
-    assert (events[2]["prompt_eval_count"], events[2]["eval_count"], events[2]["done_reason"]) == (6, 2, "length")
+    assert (events[2]["prompt_eval_count"], events[2]["eval_count"], events[2]["done_reason"]) == (
+        6,
+        2,
+        "length",
+    )
     raw = ask(url, "/api/generate", {"model": "m", "prompt": "a b c", "raw": True, "stream": False}).json
     assert raw["prompt_eval_count"] == 3 and raw["response"]
 
 
 def test_gemini_and_ollama_send_a_tool_call_whole(url):
     tool = {"name": "find", "parameters": {"properties": {"city": {}}}}
-    *_, event = ask(url, GEMINI + "?alt=sse", {"contents": CONTENTS, "tools": [{"functionDeclarations": [tool]}]}).events
+    *_, event = ask(
+        url, GEMINI + "?alt=sse", {"contents": CONTENTS, "tools": [{"functionDeclarations": [tool]}]}
+    ).events
     assert list(event["candidates"][0]["content"]["parts"][0]["functionCall"]["args"]) == ["city"]
-    _, event, _ = ask(url, "/api/chat", {"model": "m", "messages": USER, "tools": [{"function": tool}]}).events
+    _, event, _ = ask(
+        url, "/api/chat", {"model": "m", "messages": USER, "tools": [{"function": tool}]}
+    ).events
     assert list(event["message"]["tool_calls"][0]["function"]["arguments"]) == ["city"]
 
 
 def test_tgi(url):
     body = {"inputs": "a b c", "parameters": {"max_new_tokens": 3, "details": True}}
     events = ask(url, "/generate_stream", body).events
-    assert [event["generated_text"] for event in events] == [None, None, "".join(e["token"]["text"] for e in events)]
-    assert events[2]["details"] == {"finish_reason": "length", "generated_tokens": 3, "seed": None, "input_length": 3}
+    assert [event["generated_text"] for event in events] == [
+        None,
+        None,
+        "".join(e["token"]["text"] for e in events),
+    ]
+    assert events[2]["details"] == {
+        "finish_reason": "length",
+        "generated_tokens": 3,
+        "seed": None,
+        "input_length": 3,
+    }
     assert len(ask(url, "/generate", body).json["generated_text"].split()) == 3
 
 
@@ -89,11 +112,20 @@ def test_tgi_refuses_a_stream_under_200(url):
 
 
 def test_sglang_repeats_its_text(url):
-    body = {"input_ids": [4, 5], "sampling_params": {"max_new_tokens": 3}, "stream": True, "return_logprob": True}
+    body = {
+        "input_ids": [4, 5],
+        "sampling_params": {"max_new_tokens": 3},
+        "stream": True,
+        "return_logprob": True,
+    }
     events = ask(url, "/generate", body).events
     assert [len(event["text"].split()) for event in events] == [1, 2, 3]
     meta = events[2]["meta_info"]
-    assert (meta["finish_reason"]["type"], meta["prompt_tokens"], len(meta["output_token_logprobs"])) == ("length", 2, 3)
+    assert (meta["finish_reason"]["type"], meta["prompt_tokens"], len(meta["output_token_logprobs"])) == (
+        "length",
+        2,
+        3,
+    )
 
 
 def test_llamacpp_counts_hits_in_its_timings(url):

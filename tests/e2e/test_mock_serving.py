@@ -105,10 +105,16 @@ def test_base_path(mock):
 
 def test_the_log_has_each_request_and_no_credentials(mock, tmp_path):
     url = mock(*INSTANT, "--log", tmp_path / "log").url
-    complete(url, "line\nbreak", {"Authorization": "Bearer made-up", "X-Api-Key": "made-up", "X-Team": "blue"})
+    complete(
+        url, "line\nbreak", {"Authorization": "Bearer made-up", "X-Api-Key": "made-up", "X-Team": "blue"}
+    )
     ask(url, "/nowhere?key=made-up")
     first, second = read_lines(tmp_path / "log")
-    assert (first["path"], first["body"]["prompt"], first["in_flight"]) == ("/v1/completions", "line\nbreak", 1)
+    assert (first["path"], first["body"]["prompt"], first["in_flight"]) == (
+        "/v1/completions",
+        "line\nbreak",
+        1,
+    )
     assert first["headers"]["x-team"] == "blue" and abs(first["unix_s"] - time.time()) < 600
     assert (second["method"], second["body"], second["in_flight"]) == ("GET", None, 0)
     assert first["at_s"] < second["at_s"] and "made-up" not in (tmp_path / "log").read_text()
@@ -134,7 +140,9 @@ def test_expect_continue(mock):
 def test_bad_requests_are_refused_and_the_server_goes_on(mock):
     url = mock(*INSTANT).url
     assert exchange(connect(url), b"hello\r\n\r\n").startswith(b"HTTP/1.1 400")
-    assert exchange(connect(url), b"POST / HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n").startswith(b"HTTP/1.1 413")
+    assert exchange(connect(url), b"POST / HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n").startswith(
+        b"HTTP/1.1 413"
+    )
     assert "not JSON" in ask(url, "/v1/completions", b'{"prompt":').text
     assert "JSON object" in ask(url, "/v1/completions", b"[]").text
     assert "'max_tokens' must be a whole number" in complete(url, max_tokens="5").text
@@ -144,7 +152,9 @@ def test_bad_requests_are_refused_and_the_server_goes_on(mock):
 
 
 def test_a_reader_that_waits_gets_a_long_reply_whole(mock):
-    connection = start(mock(*INSTANT).url, "/v1/completions", {"prompt": "a", "max_tokens": 60000, "stream": True})
+    connection = start(
+        mock(*INSTANT).url, "/v1/completions", {"prompt": "a", "max_tokens": 60000, "stream": True}
+    )
     time.sleep(0.2)
     assert finish(connection).text.count('"choices"') == 60000
 

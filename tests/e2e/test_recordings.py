@@ -88,12 +88,16 @@ def check(run, frames, expected):
         assert len(run.record["itl_ms"]) == frames - 1
 
 
-@pytest.mark.parametrize(("name", "backend", "frames", "expected"), RECORDED, ids=[row[0] for row in RECORDED])
+@pytest.mark.parametrize(
+    ("name", "backend", "frames", "expected"), RECORDED, ids=[row[0] for row in RECORDED]
+)
 def test_a_recording_decodes(replay, shared, name, backend, frames, expected):
     check(replay(shared("data/streams/" + name), backend), frames, expected)
 
 
-@pytest.mark.parametrize(("name", "backend", "frames", "expected"), FROM_SOURCE, ids=[row[0] for row in FROM_SOURCE])
+@pytest.mark.parametrize(
+    ("name", "backend", "frames", "expected"), FROM_SOURCE, ids=[row[0] for row in FROM_SOURCE]
+)
 def test_a_fixture_decodes(replay, name, backend, frames, expected):
     check(replay(FIXTURES / name, backend), frames, expected)
 

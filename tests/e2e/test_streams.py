@@ -52,7 +52,9 @@ def test_a_cut_at_any_byte_changes_nothing(benchlua, server, tmp_path, end, spac
 
     load = {"requests": len(stream) - 1, "concurrency": 16}
     run = measure(benchlua, tmp_path, server(after_probe(answer)).url, load=load, backend="openai")
-    assert [(r["ok"], r["text"], r["output_tokens"]) for r in run.replies] == [(True, "a b€", 3)] * load["requests"]
+    assert [(r["ok"], r["text"], r["output_tokens"]) for r in run.replies] == [(True, "a b€", 3)] * load[
+        "requests"
+    ]
 
 
 def test_pings_are_neither_tokens_nor_errors(streamed):
@@ -101,7 +103,9 @@ def test_a_reply_of_reasoning_alone_succeeds(streamed):
 
 def test_a_reply_of_tool_calls_alone_succeeds(streamed):
     parts = [{"name": "f"}, *({"arguments": piece} for piece in ('{"', "x", '":', "1}"))]
-    run = streamed(0.1, *(chat_chunk(tool_calls=[{"index": 0, "id": "c", "function": part}]) for part in parts))
+    run = streamed(
+        0.1, *(chat_chunk(tool_calls=[{"index": 0, "id": "c", "function": part}]) for part in parts)
+    )
     assert run.reply["tool_calls"] == [{"id": "c", "name": "f", "arguments": '{"x":1}'}]
     assert run.record["ttft_ms"] >= 100
     assert len(run.record["itl_ms"]) == 4
@@ -143,7 +147,10 @@ def test_a_proxys_page_is_reduced_to_its_words(benchlua, server, tmp_path):
 
 
 def test_a_server_that_does_not_stream_is_not_given_a_first_token_time(benchlua, server, tmp_path):
-    whole = {"choices": [{"message": {"content": "a b"}, "finish_reason": "stop"}], "usage": usage(2)["usage"]}
+    whole = {
+        "choices": [{"message": {"content": "a b"}, "finish_reason": "stop"}],
+        "usage": usage(2)["usage"],
+    }
     stub = server(lambda exchange: exchange.reply(200, whole))
     assert "stream = false" in measure(benchlua, tmp_path, stub.url, expect=3).err
     record = measure(benchlua, tmp_path, stub.url, stream=False).record

@@ -139,7 +139,10 @@ def test_anthropic_tool_use(anthropic):
     with anthropic.messages.stream(**ask, messages=USER) as stream:
         _, call = stream.get_final_message().content
     assert list(call.input) == ["city"]
-    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": "sunny"}]}
+    result = {
+        "role": "user",
+        "content": [{"type": "tool_result", "tool_use_id": call.id, "content": "sunny"}],
+    }
     assert anthropic.messages.create(**ask, messages=[*USER, result]).content[-1].type == "text"
 
 

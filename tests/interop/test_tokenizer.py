@@ -159,7 +159,9 @@ def random_texts(count):
         return "".join(known[(centre + rng.randrange(30)) % len(known)] for _ in range(rng.randrange(1, 6)))
 
     for _ in range(count):
-        yield "".join(rng.choice(FRAGMENTS) if rng.random() < 0.6 else run() for _ in range(rng.randrange(16)))
+        yield "".join(
+            rng.choice(FRAGMENTS) if rng.random() < 0.6 else run() for _ in range(rng.randrange(16))
+        )
 
 
 def reference(version, *arguments):
@@ -202,7 +204,9 @@ def assert_same(tmp_path):
         assert got[0] == wanted[0], "special tokens around a text"
         rows = zip(texts, map(json.loads, got[1:]), map(json.loads, wanted[1:]), strict=True)
         wrong = sorted((row for row in rows if row[1] != row[2]), key=lambda row: len(row[0]))
-        assert not wrong, f"{len(wrong)} differ; the shortest, ours, theirs:\n" + "\n".join(map(ascii, wrong[:3]))
+        assert not wrong, f"{len(wrong)} differ; the shortest, ours, theirs:\n" + "\n".join(
+            map(ascii, wrong[:3])
+        )
 
     return compare
 

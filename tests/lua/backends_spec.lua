@@ -20,7 +20,8 @@ end
 
 describe("every built-in backend that generates", function()
   -- Each field is given a value that stands out in the body.
-  local FIELDS = { max_tokens = 771, min_tokens = 772, seed = 773, top_k = 774, temperature = 0.775, top_p = 0.776 }
+  local FIELDS =
+    { max_tokens = 771, min_tokens = 772, seed = 773, top_k = 774, temperature = 0.775, top_p = 0.776 }
   FIELDS.stop, FIELDS.ignore_eos, FIELDS.logprobs = "HALT", true, 2
   FIELDS.tools = { { type = "function", ["function"] = { name = "TOOL" } } }
   FIELDS.tool_choice, FIELDS.response_format = "required", { type = "json_object" }
@@ -53,7 +54,10 @@ end)
 describe("the length limit", function()
   it("has the name that the server reads", function()
     local limit = { max_tokens = 7, ignore_eos = true }
-    assert.same({ 7, true }, { build("openai-chat", limit).json.max_tokens, build("openai-chat", limit).json.ignore_eos })
+    assert.same(
+      { 7, true },
+      { build("openai-chat", limit).json.max_tokens, build("openai-chat", limit).json.ignore_eos }
+    )
     local warned = stub(log, "warn_once")
     local hosted = build("openai-chat", limit, { url = "https://api.openai.com/v1" }).json
     warned:revert()
@@ -84,9 +88,18 @@ describe("a request", function()
 
   it("puts the model in the path without changing the route", function()
     local model = { model = "a/b c?" }
-    assert.equal("/openai/deployments/a%2Fb%20c%3F/chat/completions?api-version=2024-10-21", build("azure", model).path)
-    assert.equal("/openai/v1/chat/completions", build("azure", model, { options = { api_version = "v1" } }).path)
-    assert.equal("/v1beta/models/g:streamGenerateContent?alt=sse", build("gemini", { model = "models/g" }).path)
+    assert.equal(
+      "/openai/deployments/a%2Fb%20c%3F/chat/completions?api-version=2024-10-21",
+      build("azure", model).path
+    )
+    assert.equal(
+      "/openai/v1/chat/completions",
+      build("azure", model, { options = { api_version = "v1" } }).path
+    )
+    assert.equal(
+      "/v1beta/models/g:streamGenerateContent?alt=sse",
+      build("gemini", { model = "models/g" }).path
+    )
   end)
 
   it("is refused where the protocol cannot carry it", function()
@@ -123,43 +136,55 @@ describe("a conversation with an image and a tool call", function()
   end)
 
   it("is translated for OpenAI's responses", function()
-    check("openai-responses", [[{
+    check(
+      "openai-responses",
+      [[{
       "tools": [{"type":"function","name":"f","parameters":{"type":"object"}}],
       "input": [
         {"type":"message","role":"system","content":"S"},
         {"type":"message","role":"user","content":[{"type":"input_text","text":"U"},
           {"type":"input_image","image_url":"data:image/png;base64,QQ==","detail":"auto"}]},
         {"type":"function_call","call_id":"c","name":"f","arguments":"{\"x\":1}"},
-        {"type":"function_call_output","call_id":"c","output":"R"}]}]])
+        {"type":"function_call_output","call_id":"c","output":"R"}]}]]
+    )
   end)
 
   it("is translated for Anthropic", function()
-    check("anthropic", [[{
+    check(
+      "anthropic",
+      [[{
       "tools": [{"name":"f","input_schema":{"type":"object"}}],
       "system": [{"type":"text","text":"S"}],
       "messages": [
         {"role":"user","content":[{"type":"text","text":"U"},
           {"type":"image","source":{"type":"base64","media_type":"image/png","data":"QQ=="}}]},
         {"role":"assistant","content":[{"type":"tool_use","id":"c","name":"f","input":{"x":1}}]},
-        {"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"R"}]}]}]])
+        {"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"R"}]}]}]]
+    )
   end)
 
   it("is translated for Gemini", function()
-    check("gemini", [[{
+    check(
+      "gemini",
+      [[{
       "tools": [{"functionDeclarations":[{"name":"f","parametersJsonSchema":{"type":"object"}}]}],
       "systemInstruction": {"parts":[{"text":"S"}]},
       "contents": [
         {"role":"user","parts":[{"text":"U"},{"inlineData":{"mimeType":"image/png","data":"QQ=="}}]},
         {"role":"model","parts":[{"functionCall":{"name":"f","args":{"x":1}}}]},
-        {"role":"user","parts":[{"functionResponse":{"name":"f","response":{"result":"R"}}}]}]}]])
+        {"role":"user","parts":[{"functionResponse":{"name":"f","response":{"result":"R"}}}]}]}]]
+    )
   end)
 
   it("is translated for Ollama", function()
-    check("ollama", [[{"messages": [
+    check(
+      "ollama",
+      [[{"messages": [
       {"role":"system","content":"S"},
       {"role":"user","content":"U","images":["QQ=="]},
       {"role":"assistant","content":"","tool_calls":[{"id":"c","function":{"name":"f","arguments":{"x":1}}}]},
-      {"role":"tool","content":"R","tool_call_id":"c"}]}]])
+      {"role":"tool","content":"R","tool_call_id":"c"}]}]]
+    )
   end)
 end)
 

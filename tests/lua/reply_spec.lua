@@ -39,7 +39,10 @@ describe("a reply's times", function()
     local usage = '{"choices":[],"usage":{"completion_tokens":3}}'
     local role, empty = delta({ role = "assistant", content = json.null }), delta({ content = "" })
     local reply, out = play({ role, empty, A, "", A, empty, A, STOP, usage, "[DONE]" })
-    assert.same({ true, "aaa", 3, "stop" }, { reply.ok, reply.text, reply.output_tokens, reply.finish_reason })
+    assert.same(
+      { true, "aaa", 3, "stop" },
+      { reply.ok, reply.text, reply.output_tokens, reply.finish_reason }
+    )
     assert.same({ 0.03, 0.07, { 20, 20 }, 3 }, { out.first_s, out.last_s, out.itl_ms, out.frames })
   end)
 
@@ -68,12 +71,15 @@ end)
 
 describe("tool calls", function()
   local function call(index, id, name, arguments)
-    return delta({ tool_calls = { { index = index, id = id, ["function"] = { name = name, arguments = arguments } } } })
+    return delta({
+      tool_calls = { { index = index, id = id, ["function"] = { name = name, arguments = arguments } } },
+    })
   end
   local expected = { { id = "x", name = "f", arguments = "[1]" }, { id = "y", name = "g", arguments = "{}" } }
 
   it("are joined by index", function()
-    local reply, out = play({ call(0, "x", "f", ""), call(1, "y", "g"), call(0, nil, nil, "[1"), call(0, "", "", "]"), STOP })
+    local reply, out =
+      play({ call(0, "x", "f", ""), call(1, "y", "g"), call(0, nil, nil, "[1"), call(0, "", "", "]"), STOP })
     assert.same(expected, reply.tool_calls)
     assert.equal("[1]", reply.message.tool_calls[1]["function"].arguments)
     assert.equal(4, out.frames)
@@ -81,7 +87,10 @@ describe("tool calls", function()
 
   it("are told apart when every index is 0, or missing", function()
     assert.same(expected, play({ call(0, "x", "f", "[1]"), call(0, "y", "g"), STOP }).tool_calls)
-    assert.same(expected, play({ call(nil, "x", "f", "["), call(nil, nil, nil, "1]"), call(nil, "y", "g"), STOP }).tool_calls)
+    assert.same(
+      expected,
+      play({ call(nil, "x", "f", "["), call(nil, nil, nil, "1]"), call(nil, "y", "g"), STOP }).tool_calls
+    )
   end)
 end)
 
@@ -150,7 +159,10 @@ describe("a stream fails", function()
       end,
     })
     assert.matches("^malformed: .*reply_spec.lua:%d+: attempt to index", failure({ "{}" }, options))
-    assert.matches("^malformed: .*reply_spec.lua:%d+: the text must be", failure({ '{"a":{"b":1}}' }, options))
+    assert.matches(
+      "^malformed: .*reply_spec.lua:%d+: the text must be",
+      failure({ '{"a":{"b":1}}' }, options)
+    )
   end)
 end)
 

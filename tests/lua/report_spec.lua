@@ -91,7 +91,10 @@ describe("traffic over time", function()
     local function total(name)
       return sum(series[name]) * series.width_s
     end
-    assert.same({ 2, 1, 1, 0, 0.25 }, { total("due"), total("sent"), total("failed"), total("tokens"), total("waiting") })
+    assert.same(
+      { 2, 1, 1, 0, 0.25 },
+      { total("due"), total("sent"), total("failed"), total("tokens"), total("waiting") }
+    )
     assert.is_false(series.latency.ttft.p50[1])
   end)
 end)
@@ -124,7 +127,8 @@ end)
 
 describe("the frontier", function()
   it("keeps the points that no other beats on both figures", function()
-    local spots = { { x = 1, y = 10 }, { x = 2, y = 10 }, { x = 3, y = 30 }, { x = 2.5, y = 40 }, { x = 3, y = 50 } }
+    local spots =
+      { { x = 1, y = 10 }, { x = 2, y = 10 }, { x = 3, y = 30 }, { x = 2.5, y = 40 }, { x = 3, y = 50 } }
     assert.same({ spots[2], spots[3] }, curves.frontier(spots, "higher", "lower"))
     assert.same({ spots[1], spots[4], spots[5] }, curves.frontier(spots, "lower", "higher"))
   end)
@@ -132,7 +136,8 @@ end)
 
 describe("markup", function()
   it("treats every string as text, in content and attributes", function()
-    local element = markup.element("a.b.c", { title = '"><i>', "<i>&\27", false, nil, markup.element("b", 1) })
+    local element =
+      markup.element("a.b.c", { title = '"><i>', "<i>&\27", false, nil, markup.element("b", 1) })
     assert.equal('<a class="b c" title="&quot;&gt;&lt;i&gt;">&lt;i&gt;&amp;\\x1b<b>1</b></a>', element.source)
   end)
 end)
@@ -140,7 +145,14 @@ end)
 describe("the live view", function()
   local function after(seconds)
     local state = recent.new()
-    state:event({ type = "stage", at_s = 0, workload = "default", name = "spike", phase = "measure", rate = 4 })
+    state:event({
+      type = "stage",
+      at_s = 0,
+      workload = "default",
+      name = "spike",
+      phase = "measure",
+      rate = 4,
+    })
     for tick = 1, seconds * 4 do
       state:request(reply(tick / 4, tick > 8 and { ttft_ms = 200 } or nil))
       state:tick({ now_s = tick / 4, sent = tick, in_flight = 2, backlog = 0, planned_requests = 240 })
@@ -164,7 +176,9 @@ describe("the live view", function()
 
   it("fits any width, and passes on no control code from a server", function()
     local state = after(70)
-    state:request(reply(70, { ok = false, error = { kind = "server", message = "\27[2J\n" .. ("界"):rep(90) } }))
+    state:request(
+      reply(70, { ok = false, error = { kind = "server", message = "\27[2J\n" .. ("界"):rep(90) } })
+    )
     for _, columns in ipairs({ 2, 20, 45, 80 }) do
       local written
       local display = screen.new(function(bytes)
@@ -225,6 +239,9 @@ describe("--metrics-listen", function()
     }) do
       assert.truthy(page:find("\n" .. line .. "\n", 1, true), line)
     end
-    assert.same({ { labels = labels, value = 0.1 } }, prometheus.parse(page).benchlua_ttft_seconds_sum.samples)
+    assert.same(
+      { { labels = labels, value = 0.1 } },
+      prometheus.parse(page).benchlua_ttft_seconds_sum.samples
+    )
   end)
 end)

@@ -99,14 +99,18 @@ DCGM_FI_DEV_POWER_USAGE{UUID="b"} 100
 DCGM_FI_DEV_FB_USED{UUID="a",GPU_I_ID="1"} 512
 DCGM_FI_DEV_FB_USED{UUID="a",GPU_I_ID="2"} 512
 DCGM_FI_DEV_GPU_UTIL{UUID="b"} 80]]
-    local new = "DCGM_FI_DEV_BOARD_POWER_WATTS 400\nDCGM_FI_DEV_GPU_UTIL_RATIO 0.8\nDCGM_FI_DEV_FB_USED_BYTES 1073741824"
+    local new =
+      "DCGM_FI_DEV_BOARD_POWER_WATTS 400\nDCGM_FI_DEV_GPU_UTIL_RATIO 0.8\nDCGM_FI_DEV_FB_USED_BYTES 1073741824"
     local expected = { gpu_power_w = 400, gpu_utilization = 0.8, gpu_memory_gb = 1.07374182 }
     assert.same(expected, second_reading(old, old))
     assert.same(expected, second_reading(new, new))
   end)
 
   it("include the names that were asked for, or an unknown exporter's own", function()
-    assert.same({ jobs_total = 2 }, second_reading("jobs_total 1\nfan 3", "jobs_total 5\nfan 3", { "jobs_total" }))
+    assert.same(
+      { jobs_total = 2 },
+      second_reading("jobs_total 1\nfan 3", "jobs_total 5\nfan 3", { "jobs_total" })
+    )
     assert.same({ fan = 3 }, server_readings.new({}, true):take("go_threads 9\nfan 3", 1))
   end)
 end)

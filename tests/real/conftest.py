@@ -12,7 +12,9 @@ def model():
     """The small model: .name, .folder, .gguf and .tokenizer (its tokenizer.json)."""
     folder = script("llama-server", "--prepare")
     name = (folder / "name").read_text()
-    return SimpleNamespace(name=name, folder=folder, gguf=folder / "model.gguf", tokenizer=folder / "tokenizer.json")
+    return SimpleNamespace(
+        name=name, folder=folder, gguf=folder / "model.gguf", tokenizer=folder / "tokenizer.json"
+    )
 
 
 @pytest.fixture(scope="module")

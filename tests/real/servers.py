@@ -17,7 +17,9 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def script(name, *arguments):
     """Runs one of scripts/ that installs something, and returns the folder that it prints."""
-    done = subprocess.run([ROOT / "scripts" / name, *arguments], stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        [ROOT / "scripts" / name, *arguments], stdout=subprocess.PIPE, text=True, check=True
+    )
     return Path(done.stdout.strip())
 
 

@@ -93,7 +93,10 @@ function M.queue(options)
   end
   for i, due_s in ipairs(M.arrivals(options)) do
     local work = options.lengths == "exponential" and random:exponential(1) or 1
-    local service_s = options.service_s * work * speed * (noise and math.exp(noise.rng:normal(0, noise.request)) or 1)
+    local service_s = options.service_s
+      * work
+      * speed
+      * (noise and math.exp(noise.rng:normal(0, noise.request)) or 1)
     local slot = 1
     for other = 2, #free_s do
       if free_s[other] < free_s[slot] then slot = other end
@@ -126,7 +129,8 @@ function M.batcher(options)
     if next_s == done_s then
       local due_s = times[oldest]
       local tags = options.stage and { stage = options.stage(due_s) }
-      list[oldest] = M.reply({ due_s = due_s, ttft_ms = 1, frames = 5, gap_ms = (now_s - due_s) * 250, tags = tags })
+      list[oldest] =
+        M.reply({ due_s = due_s, ttft_ms = 1, frames = 5, gap_ms = (now_s - due_s) * 250, tags = tags })
       oldest = oldest + 1
     else
       arrived = arrived + 1

@@ -95,9 +95,7 @@ end
 ---@return Backend
 local function load_file(path)
   local chunk, why = loadfile(path, "t")
-  if not chunk then
-    errors.usage("cannot load the backend: %s", why)
-  end
+  if not chunk then errors.usage("cannot load the backend: %s", why) end
   local ok, value = xpcall(chunk --[[@as function]], errors.explain)
   if not ok then
     error(value, 0)
@@ -127,9 +125,7 @@ function M.list()
   end
   for _, folder in ipairs(folders()) do
     for _, file in ipairs(fs.list(folder) or {}) do
-      if file:find("^[^.].*%.lua$") then
-        add(file:sub(1, -5), paths.join(folder, file))
-      end
+      if file:find("^[^.].*%.lua$") then add(file:sub(1, -5), paths.join(folder, file)) end
     end
   end
   for _, name in ipairs(assets.modules(BUILT_IN_PREFIX)) do
@@ -157,9 +153,7 @@ function M.find(wanted)
   end
   local names = {}
   for _, entry in ipairs(M.list()) do
-    if entry.name == wanted then
-      return M.load(entry)
-    end
+    if entry.name == wanted then return M.load(entry) end
     names[#names + 1] = entry.name
   end
   return errors.usage("there is no backend `%s`; %s", wanted, text.suggest(wanted, names)) --[[@as Backend]]

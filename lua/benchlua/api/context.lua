@@ -126,7 +126,10 @@ function context.maker(family, methods)
   })
   local meta = { __index = shared }
   return function(index, time)
-    return setmetatable({ index = index, time = time, rng = rng.new(child(draw_key, index)), calls = 0 }, meta)
+    return setmetatable(
+      { index = index, time = time, rng = rng.new(child(draw_key, index)), calls = 0 },
+      meta
+    )
   end
 end
 

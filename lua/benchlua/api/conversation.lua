@@ -24,17 +24,14 @@ return function(given)
   return function(ctx)
     local item = ctx.item
     -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh opening.
-    local messages = item.messages and { unpack(item.messages) } or { { role = "user", content = item.prompt } }
+    local messages = item.messages and { unpack(item.messages) }
+      or { { role = "user", content = item.prompt } }
     local reply = ctx:send(item)
     for turn = 2, #(item.turns or {}) do
-      if not reply.ok then
-        return
-      end
+      if not reply.ok then return end
       messages[#messages + 1] = reply.message
       messages[#messages + 1] = { role = "user", content = item.turns[turn] }
-      if think then
-        ctx:sleep(type(think) == "function" and think(ctx) or think)
-      end
+      if think then ctx:sleep(type(think) == "function" and think(ctx) or think) end
       reply = ctx:send(later_request(item, messages, turn))
     end
   end

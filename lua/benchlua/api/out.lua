@@ -128,9 +128,7 @@ end
 function Out:tool_call(part)
   local call = call_of(self, part)
   call.signature = part.signature or call.signature
-  if has_text(part.id, "a tool call's id") then
-    call.id = call.id or part.id
-  end
+  if has_text(part.id, "a tool call's id") then call.id = call.id or part.id end
   if has_text(part.name, "a tool's name") then
     call.name = part.name
     self.carried = ANSWER
@@ -164,16 +162,15 @@ end
 ---@param reason string?
 function Out:finish(reason)
   self.finished = true
-  if reason ~= nil then
-    self.finish_reason = tostring(reason)
-  end
+  if reason ~= nil then self.finish_reason = tostring(reason) end
 end
 
 ---Fails the request as an error of the server. Nothing undoes it, and the first failure is kept.
 ---@param problem any a message, or an error object in any usual shape
 function Out:fail(problem)
   local words = server_words(problem)
-  self.error = self.error or { kind = "server", message = words ~= "" and words or "an error without a message" }
+  self.error = self.error
+    or { kind = "server", message = words ~= "" and words or "an error without a message" }
 end
 
 return Out

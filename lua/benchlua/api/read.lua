@@ -7,8 +7,6 @@ local paths = require("benchlua.util.paths")
 ---@return string
 return function(path)
   local content, why = fs.read(paths.resolve(path))
-  if not content then
-    errors.misuse("cannot read %s: %s", paths.resolve(path), why)
-  end
+  if not content then errors.misuse("cannot read %s: %s", paths.resolve(path), why) end
   return content --[[@as string]]
 end

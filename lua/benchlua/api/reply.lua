@@ -72,18 +72,14 @@ end
 local function call(out, hook, event)
   local ok, problem = xpcall(hook, locate, event, out)
   out.began = true
-  if not ok then
-    fail(out, "malformed", "decode failed: " .. server_words(problem))
-  end
+  if not ok then fail(out, "malformed", "decode failed: " .. server_words(problem)) end
 end
 
 ---@param lines string
 ---@return boolean
 local function only_unknown_fields(lines)
   for line in lines:gmatch("[^\n]+") do
-    if not (line:find("^[%w_-]+:") or line:find("^[%w_-]+$")) then
-      return false
-    end
+    if not (line:find("^[%w_-]+:") or line:find("^[%w_-]+$")) then return false end
   end
   return true
 end
@@ -103,8 +99,11 @@ local function take_stray(out, lines)
     call(out, out.backend.other, lines)
   elseif value then
     -- Decoding it would pass the whole reply's time off as the first token's.
-    fail(out, "malformed", "the server sent plain JSON, not an event stream: check the backend,"
-      .. " or set target.stream = false")
+    fail(
+      out,
+      "malformed",
+      "the server sent plain JSON, not an event stream: check the backend," .. " or set target.stream = false"
+    )
   elseif not only_unknown_fields(lines) then
     fail(out, "malformed", "the reply is not an event stream: " .. server_words(lines))
   end
@@ -128,9 +127,7 @@ local function take_other(out, text, value, kind)
   elseif value ~= nil then
     call(out, out.backend.decode, value)
   elseif not text:find("%S") then
-    if not streamed then
-      fail(out, "malformed", "the reply is empty")
-    end
+    if not streamed then fail(out, "malformed", "the reply is empty") end
   elseif kind == FRAME_UNFINISHED and text:find("^%s*[{[]") then
     fail(out, "truncated", "the stream ended in the middle of a frame")
   else
@@ -147,9 +144,7 @@ local function stamp(out, time_s)
   else
     out.itl_ms[frames] = floor((time_s - out.last_s) * 1e6 + 0.5) / 1e3
   end
-  if out.carried == ANSWER and not out.first_answer_s then
-    out.first_answer_s = time_s
-  end
+  if out.carried == ANSWER and not out.first_answer_s then out.first_answer_s = time_s end
   out.frames, out.blanks = frames + 1, 0
   out.last_s = time_s
 end
@@ -163,9 +158,7 @@ end
 ---@return boolean carried_content
 function M.frame(out, text, event_name, time_s, kind)
   out.carried = NOTHING
-  if out.error then
-    return false
-  end
+  if out.error then return false end
   out.event_name = event_name ~= "" and event_name or nil
   if kind == FRAME_STRAY then
     take_stray(out, text)
@@ -177,9 +170,7 @@ function M.frame(out, text, event_name, time_s, kind)
     local event = decode_json(text)
     if type(event) == "table" then
       call(out, out.backend.decode, event)
-      if event_name == "error" then
-        out:fail(event)
-      end
+      if event_name == "error" then out:fail(event) end
     else
       take_other(out, text, event, kind)
     end
@@ -224,7 +215,8 @@ local function tool_calls(out, message)
     local arguments = #pieces.parts > 0 and table.concat(pieces.parts) or "{}"
     calls[i] = { id = id, name = name, arguments = arguments }
     local called = { name = name, arguments = arguments }
-    message.tool_calls[i] = { id = id, type = "function", ["function"] = called, signature = pieces.signature }
+    message.tool_calls[i] =
+      { id = id, type = "function", ["function"] = called, signature = pieces.signature }
   end
   return calls
 end
@@ -240,8 +232,11 @@ function M.close(out, clean_end)
   end
   stamp_unshown_tokens(out)
   if out.first_s and (out.reasoning_tokens or 0) > 0 and not out.reasoning_parts then
-    log.warn_once("hidden reasoning", "the server counts reasoning tokens that it does not stream:"
-      .. " ttft includes their time, and tpot reads too low")
+    log.warn_once(
+      "hidden reasoning",
+      "the server counts reasoning tokens that it does not stream:"
+        .. " ttft includes their time, and tpot reads too low"
+    )
   end
   local text = table.concat(out.text_parts)
   local message = { role = "assistant", content = text }

@@ -45,9 +45,7 @@ end
 ---@param scale? number default 1
 ---@return number
 function Rng:gamma(shape, scale)
-  if shape < 1 then
-    return self:gamma(shape + 1, scale) * (1 - self:float()) ^ (1 / shape)
-  end
+  if shape < 1 then return self:gamma(shape + 1, scale) * (1 - self:float()) ^ (1 / shape) end
   local d = shape - 1 / 3
   while true do
     local x = self:normal()
@@ -77,9 +75,7 @@ function Rng:zipf(n, s)
     local u = low + self:float() * (high - low)
     local x = power == 0 and math.exp(u) or (u * power) ^ (1 / power)
     local rank = u < area(1.5) and 1 or math.min(math.floor(x + 0.5), math.floor(n))
-    if rank == 1 or u >= area(rank + 0.5) - rank ^ -s then
-      return rank
-    end
+    if rank == 1 or u >= area(rank + 0.5) - rank ^ -s then return rank end
   end
 end
 
@@ -100,9 +96,7 @@ local rng = {}
 ---@param ... string|number
 ---@return integer key
 function rng.key(parent, part, ...)
-  if part == nil then
-    return parent
-  end
+  if part == nil then return parent end
   return rng.key(child(parent, part), ...)
 end
 

@@ -193,7 +193,8 @@ function M.define(given)
   for _, name in ipairs(fields.workloads and names_of(fields.workloads, "workloads") or { "default" }) do
     local what = "workloads." .. name
     local own = fields.workloads and schema.check(fields.workloads[name], WORKLOAD_FIELDS, what) or fields
-    scenario.workloads[name] = check_workload(scenario, name, own, fields, own == fields and "" or what .. ".")
+    scenario.workloads[name] =
+      check_workload(scenario, name, own, fields, own == fields and "" or what .. ".")
   end
   assign_default_targets(scenario, declared)
   return scenario

@@ -26,7 +26,9 @@ local scrape = {}
 ---@return string? why not
 function scrape.add(settings, name, url, headers)
   secrets.add_url(url)
-  local scheme, authority, rest = (url:find("://") and url or "http://" .. url):match("^(%a+)://([^/?#%s]+)(%S*)$")
+  local scheme, authority, rest = (url:find("://") and url or "http://" .. url):match(
+    "^(%a+)://([^/?#%s]+)(%S*)$"
+  )
   if not (scheme and scheme:lower():find("^https?$")) or authority:find("^%d+$") or authority:find("^:") then
     return ("%s is no HTTP address; write one like http://localhost:9400/metrics"):format(url)
   end
@@ -39,7 +41,8 @@ function scrape.add(settings, name, url, headers)
   local path = (rest == "" or rest == "/") and "/metrics" or rest
   local host = authority:gsub("^.*@", "")
   name = name or (settings.endpoints[host] and host .. path:match("^[^?#]*") or host)
-  settings.endpoints[name] = { url = ("%s://%s%s"):format(scheme:lower(), authority, path), headers = headers }
+  settings.endpoints[name] =
+    { url = ("%s://%s%s"):format(scheme:lower(), authority, path), headers = headers }
 end
 
 ---@param value any nil or true for the defaults, false, one URL, or a table of fields
@@ -47,19 +50,29 @@ end
 function scrape.check(value)
   if value == false then return false end
   if type(value) == "string" then value = { value } end
-  if type(value) == "table" and value[1] and #text.sorted_keys(value) == #value then value = { endpoints = value } end
+  if type(value) == "table" and value[1] and #text.sorted_keys(value) == #value then
+    value = { endpoints = value }
+  end
   local settings = schema.check(value ~= true and value or nil, FIELDS, "scrape")
   local given = settings.endpoints
   settings.endpoints = {}
   for _, name in ipairs(text.sorted_keys(given)) do
     local fields = type(given[name]) == "string" and { url = given[name] } or given[name]
-    fields = schema.check(fields, { url = { type = "string", required = true }, headers = "table" }, "scrape.endpoints")
+    fields = schema.check(
+      fields,
+      { url = { type = "string", required = true }, headers = "table" },
+      "scrape.endpoints"
+    )
     local why = scrape.add(settings, type(name) == "string" and name or nil, fields.url, fields.headers)
     if why then schema.refuse("scrape.endpoints", name, "%s", why) end
   end
   for _, name in ipairs(settings.metrics) do
     if type(name) ~= "string" or not name:find("^[%a_:][%w_:]*$") then
-      schema.refuse("scrape", "metrics", "`metrics` lists Prometheus names without labels, such as tgi_queue_size")
+      schema.refuse(
+        "scrape",
+        "metrics",
+        "`metrics` lists Prometheus names without labels, such as tgi_queue_size"
+      )
     end
   end
   return settings

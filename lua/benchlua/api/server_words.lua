@@ -12,9 +12,7 @@ local ENTITIES = { lt = "<", gt = ">", amp = "&", quot = '"', nbsp = " ", ["#39"
 ---@param value any
 ---@return string?
 local function message_in(value)
-  if type(value) ~= "table" then
-    return type(value) == "string" and value:find("%S") and value or nil
-  end
+  if type(value) ~= "table" then return type(value) == "string" and value:find("%S") and value or nil end
   for _, field in ipairs(MESSAGE_FIELDS) do
     local message = message_in(value[field])
     if message then
@@ -31,9 +29,7 @@ local function page_text(page)
   local title = page:match("<[Tt][Ii][Tt][Ll][Ee][^>]*>([^<]*)") or ""
   local body = page:gsub("<head[%s>].-</head>", " "):gsub("<script.-</script>", " ")
   body = body:gsub("<style.-</style>", " "):gsub("<[^<>]*>", " ")
-  if not body:find(title, 1, true) then
-    body = title .. ": " .. body
-  end
+  if not body:find(title, 1, true) then body = title .. ": " .. body end
   return (body:gsub("&(#?%w+);", ENTITIES))
 end
 
@@ -42,9 +38,7 @@ end
 local function body_text(body)
   local value = json.decode(body) or json.decode(body:match("data: ?([^\r\n]*)") or "")
   local message = message_in(value)
-  if message then
-    return message
-  end
+  if message then return message end
   return body:find("^%s*<") and page_text(body:sub(1, MAX_EXAMINED_BYTES)) or body
 end
 

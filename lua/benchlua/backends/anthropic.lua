@@ -25,7 +25,8 @@ local function message_of(message)
   if common.is_system(message) then
     return nil
   elseif message.role == "tool" then
-    local result = { type = "tool_result", tool_use_id = message.tool_call_id, content = common.text_of(message) }
+    local result =
+      { type = "tool_result", tool_use_id = message.tool_call_id, content = common.text_of(message) }
     return { role = "user", content = { result } }
   elseif type(message.content) == "string" and not message.tool_calls then
     return { role = message.role, content = message.content }
@@ -42,16 +43,15 @@ end
 ---@return table
 local function tool_of(tool)
   local f = tool["function"]
-  return f and { name = f.name, description = f.description, input_schema = f.parameters or { type = "object" } }
+  return f
+      and { name = f.name, description = f.description, input_schema = f.parameters or { type = "object" } }
     or tool
 end
 
 ---@param choice string|table|nil
 ---@return table?
 local function tool_choice_of(choice)
-  if type(choice) ~= "table" then
-    return choice and { type = TOOL_CHOICES[choice] or choice }
-  end
+  if type(choice) ~= "table" then return choice and { type = TOOL_CHOICES[choice] or choice } end
   return choice["function"] and { type = "tool", name = choice["function"].name } or choice
 end
 
@@ -59,9 +59,7 @@ end
 ---@param usage table?
 ---@param out Out
 local function decode_input(usage, out)
-  if not usage then
-    return
-  end
+  if not usage then return end
   local state = out.state
   state.uncached = usage.input_tokens ~= 0 and usage.input_tokens or state.uncached
   state.read = usage.cache_read_input_tokens or state.read
@@ -116,9 +114,7 @@ return bl.backend({
       local delta = event.delta
       out:text(delta.text)
       out:reasoning(delta.thinking)
-      if delta.partial_json then
-        out:tool_call({ index = event.index, arguments = delta.partial_json })
-      end
+      if delta.partial_json then out:tool_call({ index = event.index, arguments = delta.partial_json }) end
     elseif kind == "content_block_start" then
       local block = event.content_block
       out:text(block.text)

@@ -20,7 +20,11 @@ return bl.backend({
       http.path = "/openai" .. http.path
     else
       local deployment, route = common.escape(request.model), http.path:match("^/v1(.*)")
-      http.path = ("/openai/deployments/%s%s?api-version=%s"):format(deployment, route, common.escape(version))
+      http.path = ("/openai/deployments/%s%s?api-version=%s"):format(
+        deployment,
+        route,
+        common.escape(version)
+      )
     end
     return http
   end,

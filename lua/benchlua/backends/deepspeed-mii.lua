@@ -25,9 +25,7 @@ return bl.backend({
   end,
   decode = function(event, out)
     local result = event[1]
-    if not result then
-      return out:fail(event)
-    end
+    if not result then return out:fail(event) end
     out:text(result.generated_text)
     out:usage({ input_tokens = result.prompt_length, output_tokens = result.generated_length })
     out:finish(result.finish_reason)

@@ -12,7 +12,8 @@ local function part_of(part)
     return { inlineData = { mimeType = "audio/" .. part.input_audio.format, data = part.input_audio.data } }
   elseif part.type == "image_url" then
     local url, media_type, base64 = common.image(part)
-    return base64 and { inlineData = { mimeType = media_type, data = base64 } } or { fileData = { fileUri = url } }
+    return base64 and { inlineData = { mimeType = media_type, data = base64 } }
+      or { fileData = { fileUri = url } }
   end
   return part
 end
@@ -29,7 +30,8 @@ local function contents_of(messages)
         contents[#contents + 1] = { role = "user", parts = results }
       end
       local response = { result = common.text_of(message) }
-      results[#results + 1] = { functionResponse = { name = tool_names[message.tool_call_id], response = response } }
+      results[#results + 1] =
+        { functionResponse = { name = tool_names[message.tool_call_id], response = response } }
     elseif not common.is_system(message) then
       local parts = common.map(common.parts(message), part_of)
       for _, call in ipairs(message.tool_calls or {}) do
@@ -55,7 +57,8 @@ local function add_tools(body, request)
   local choice = request.tool_choice
   if choice then
     local names = type(choice) == "table" and { choice["function"].name } or nil
-    body.toolConfig = { functionCallingConfig = { mode = TOOL_MODES[choice] or "ANY", allowedFunctionNames = names } }
+    body.toolConfig =
+      { functionCallingConfig = { mode = TOOL_MODES[choice] or "ANY", allowedFunctionNames = names } }
   end
 end
 
@@ -66,7 +69,12 @@ local function decode_candidate(candidate, out)
     local call = part.functionCall
     if call then
       local arguments = bl.json.encode(call.args or {})
-      out:tool_call({ id = call.id, name = call.name, arguments = arguments, signature = part.thoughtSignature })
+      out:tool_call({
+        id = call.id,
+        name = call.name,
+        arguments = arguments,
+        signature = part.thoughtSignature,
+      })
     elseif part.thought then
       out:reasoning(part.text)
     elseif part.inlineData then
@@ -80,9 +88,7 @@ local function decode_candidate(candidate, out)
       out:logprob(token.logProbability or 0) -- zeros are left out
     end
   end
-  if candidate.finishReason then
-    out:finish(candidate.finishReason)
-  end
+  if candidate.finishReason then out:finish(candidate.finishReason) end
 end
 
 ---@param event table
@@ -135,12 +141,14 @@ return bl.backend({
     add_tools(body, request)
     local model = common.escape((request.model:gsub("^models/", "")))
     local method = request.stream == false and "generateContent" or "streamGenerateContent?alt=sse"
-    return { path = ("/v1beta/models/%s:%s"):format(model, method), json = body, framing = common.framing(request) }
+    return {
+      path = ("/v1beta/models/%s:%s"):format(model, method),
+      json = body,
+      framing = common.framing(request),
+    }
   end,
   decode = function(event, out)
-    if not event[1] then
-      return decode_chunk(event, out)
-    end
+    if not event[1] then return decode_chunk(event, out) end
     for _, chunk in ipairs(event) do -- the stream without alt=sse: one array
       decode_chunk(chunk, out)
     end

@@ -41,14 +41,10 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    if problem then
-      return out:fail(problem)
-    end
+    if problem then return out:fail(problem) end
     out:text(event.content)
     openai.logprobs(event.completion_probabilities, out)
-    if event.stop then
-      decode_end(event, out)
-    end
+    if event.stop then decode_end(event, out) end
   end,
   models = openai.models,
   tokenize = openai.tokenize,
@@ -56,10 +52,9 @@ return bl.backend({
   reset_cache = function(http)
     local slots, why = common.ask_for(http, { path = "/props" }, "total_slots", "number")
     for slot = 0, (slots or 0) - 1 do
-      local erased, why_not = common.ask(http, { method = "POST", path = ("/slots/%d?action=erase"):format(slot) })
-      if not erased then
-        return false, why_not .. " (or send extra = { cache_prompt = false })"
-      end
+      local erased, why_not =
+        common.ask(http, { method = "POST", path = ("/slots/%d?action=erase"):format(slot) })
+      if not erased then return false, why_not .. " (or send extra = { cache_prompt = false })" end
     end
     return slots ~= nil, why
   end,

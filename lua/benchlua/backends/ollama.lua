@@ -6,9 +6,7 @@ local openai = require("benchlua.backends.shared.openai")
 ---@return table
 local function message_of(message)
   local images = common.map(common.parts(message), function(part)
-    if part.type == "text" then
-      return nil
-    end
+    if part.type == "text" then return nil end
     local base64 = part.type == "image_url" and select(3, common.image(part))
     return base64 or common.refuse("Ollama takes text, and images as data: URLs, but not this %s", part.type)
   end)
@@ -18,7 +16,10 @@ local function message_of(message)
     images = images[1] and images,
     tool_call_id = message.tool_call_id,
     tool_calls = message.tool_calls and common.map(message.tool_calls, function(call)
-      return { id = call.id, ["function"] = { name = call["function"].name, arguments = common.arguments(call) } }
+      return {
+        id = call.id,
+        ["function"] = { name = call["function"].name, arguments = common.arguments(call) },
+      }
     end),
   }
 end

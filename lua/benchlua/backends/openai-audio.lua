@@ -21,7 +21,15 @@ return bl.backend({
   key_env = "OPENAI_API_KEY",
   metrics_path = "/metrics",
   sample = { audio = { data = SILENCE } },
-  unsupported = common.cannot("ignore_eos", "min_tokens", "logprobs", "stop", "tools", "tool_choice", "response_format"),
+  unsupported = common.cannot(
+    "ignore_eos",
+    "min_tokens",
+    "logprobs",
+    "stop",
+    "tools",
+    "tool_choice",
+    "response_format"
+  ),
   request = function(request)
     local audio = type(request.audio) == "string" and { data = request.audio } or request.audio
     if not (audio and audio.data) then

@@ -12,7 +12,10 @@ return bl.backend({
   request = function(request)
     local input = request.input or request.token_ids or common.prompt(request)
     -- A vector is one string in base64, and far cheaper to parse than its numbers.
-    return { path = "/v1/embeddings", json = { model = request.model, input = input, encoding_format = "base64" } }
+    return {
+      path = "/v1/embeddings",
+      json = { model = request.model, input = input, encoding_format = "base64" },
+    }
   end,
   decode = function(event, out)
     local problem = common.problem(event)

@@ -5,9 +5,7 @@ local openai = require("benchlua.backends.shared.openai")
 ---@param message table
 ---@return string|table[]
 local function content_of(message)
-  if type(message.content) == "string" then
-    return message.content
-  end
+  if type(message.content) == "string" then return message.content end
   return common.map(common.parts(message), function(part)
     if part.type == "text" then
       return { type = message.role == "assistant" and "output_text" or "input_text", text = part.text }
@@ -76,7 +74,8 @@ local function decode_end(response, out)
 end
 
 local TEXT = { ["response.output_text.delta"] = true, ["response.refusal.delta"] = true }
-local REASONING = { ["response.reasoning_text.delta"] = true, ["response.reasoning_summary_text.delta"] = true }
+local REASONING =
+  { ["response.reasoning_text.delta"] = true, ["response.reasoning_summary_text.delta"] = true }
 local END = { ["response.completed"] = true, ["response.incomplete"] = true }
 
 return bl.backend({

@@ -24,9 +24,7 @@ return bl.backend({
   decode = function(event, out)
     local problem = common.problem(event)
     local results = not problem and (event.results or event) -- SGLang sends the bare list
-    if not (results and results[1]) then
-      return out:fail(problem or "the reply holds no results")
-    end
+    if not (results and results[1]) then return out:fail(problem or "the reply holds no results") end
     out.state.results = results
     local usage = event.usage or {}
     out:usage({ input_tokens = usage.prompt_tokens or usage.total_tokens, output_tokens = 0 })

@@ -24,9 +24,7 @@ local function decode_progress(event, out)
   state.text, state.tokens, event.text = state.text or "", state.tokens or 0, event.text or ""
   local fresh = meta.completion_tokens - state.tokens
   out:text(is_cumulative(event, state) and event.text:sub(#state.text + 1) or event.text)
-  if event.text ~= "" then
-    state.text = event.text
-  end
+  if event.text ~= "" then state.text = event.text end
   if fresh > 0 then
     out:tick()
     state.tokens = meta.completion_tokens
@@ -67,9 +65,7 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    if problem then
-      return out:fail(problem)
-    end
+    if problem then return out:fail(problem) end
     local meta = event.meta_info
     local reason = meta.finish_reason
     if reason and reason.type == "abort" then
@@ -81,9 +77,7 @@ return bl.backend({
       output_tokens = meta.completion_tokens,
       cached_tokens = meta.cached_tokens,
     })
-    if reason then
-      out:finish(reason.type)
-    end
+    if reason then out:finish(reason.type) end
   end,
   models = openai.models,
   tokenize = openai.tokenize,

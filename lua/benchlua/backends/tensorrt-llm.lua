@@ -33,9 +33,7 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    if problem then
-      return out:fail(problem)
-    end
+    if problem then return out:fail(problem) end
     out:text(assert(event.text_output, "the event has no text_output"))
     -- Alone among the servers, it counts each event's tokens and not all so far.
     local fresh = event.num_output_tokens

@@ -36,9 +36,7 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    if problem then
-      return out:fail(problem)
-    end
+    if problem then return out:fail(problem) end
     local token, details = event.token, event.details
     if out.framing == "body" then
       out:text(assert(event.generated_text, "the reply has no generated_text"))
@@ -51,9 +49,7 @@ return bl.backend({
     if details then
       out:usage({ input_tokens = details.input_length, output_tokens = details.generated_tokens })
     end
-    if event.generated_text then
-      out:finish(details and details.finish_reason)
-    end
+    if event.generated_text then out:finish(details and details.finish_reason) end
   end,
   models = openai.models,
   tokenize = function(http, text)

@@ -17,7 +17,9 @@ local function command_named(name)
     if command.name == name then return command end
     names[i] = command.name
   end
-  if name:find("^%-") then errors.usage("name a command first, as in `benchlua bench serve %s ...`", name:match("^[^=]*")) end
+  if name:find("^%-") then
+    errors.usage("name a command first, as in `benchlua bench serve %s ...`", name:match("^[^=]*"))
+  end
   return errors.usage("`bench` has no command `%s`; %s", name, text.suggest(name, names))
 end
 

@@ -60,14 +60,16 @@ end
 ---@param entry { name: string, source: string, hidden: boolean }
 ---@return string[]
 local function backend_row(entry)
-  if entry.hidden then
-    return { entry.name, entry.source, "-", "-", "(not used: one above has its name)" }
-  end
+  if entry.hidden then return { entry.name, entry.source, "-", "-", "(not used: one above has its name)" } end
   local ok, found = pcall(backend.load, entry)
-  if not ok then
-    return { entry.name, entry.source, "-", "-", "BROKEN: " .. tostring(found) }
-  end
-  return { entry.name, entry.source, tostring(found.port or "-"), found.key_env or "-", found.description or "" }
+  if not ok then return { entry.name, entry.source, "-", "-", "BROKEN: " .. tostring(found) } end
+  return {
+    entry.name,
+    entry.source,
+    tostring(found.port or "-"),
+    found.key_env or "-",
+    found.description or "",
+  }
 end
 
 ---@return string

@@ -35,9 +35,7 @@ local function dispatch(argv)
   end
   local names = {}
   for i, command in ipairs(commands) do
-    if command.name == name then
-      return require("benchlua.cli." .. name).main(rest)
-    end
+    if command.name == name then return require("benchlua.cli." .. name).main(rest) end
     names[i] = command.name
   end
   local hint = name:find("%.lua$") and ("did you mean `benchlua run %s`?"):format(name)

@@ -28,16 +28,12 @@ end
 ---@param path string
 ---@param content string
 local function create(path, content)
-  if fs.stat(path) then
-    errors.usage("%s exists: remove it, or choose another name", path)
-  end
+  if fs.stat(path) then errors.usage("%s exists: remove it, or choose another name", path) end
   local ok, why = fs.mkdirs(paths.dirname(path))
   if ok then
     ok, why = fs.write(path, content)
   end
-  if not ok then
-    errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why)
-  end
+  if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
 end
 
 ---A path as it is typed in a shell.
@@ -70,7 +66,9 @@ local function new_backend(args)
   create(path, content)
   local flag = typed(args.file and fs.absolute(path) or name)
   local next_step = "benchlua run SCENARIO.lua --backend %s --mock --requests 1 --trace-http"
-  log.out(("Wrote %s. With a scenario in this folder, try:\n  " .. next_step .. "\n"):format(typed(path), flag))
+  log.out(
+    ("Wrote %s. With a scenario in this folder, try:\n  " .. next_step .. "\n"):format(typed(path), flag)
+  )
 end
 
 ---@param argv string[]

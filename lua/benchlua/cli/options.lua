@@ -21,7 +21,8 @@ function options.add(parser, without)
     for _, flag in ipairs(flags) do
       local name, placeholder, help = flag[1], flag[2], flag[3]
       if not (without or {})[name:match("%-%-([%w-]+)")] then
-        local option = placeholder and parser:option(name, help):argname(placeholder) or parser:flag(name, help)
+        local option = placeholder and parser:option(name, help):argname(placeholder)
+          or parser:flag(name, help)
         made[#made + 1] = flag.many and option:count("*") or option
       end
     end
@@ -84,7 +85,9 @@ end
 ---@return number?
 local function positive_number(flag, given)
   local number = tonumber(given)
-  if given and not (number and number > 0) then errors.usage("--%s needs a number above 0, not `%s`", flag, given) end
+  if given and not (number and number > 0) then
+    errors.usage("--%s needs a number above 0, not `%s`", flag, given)
+  end
   return number
 end
 

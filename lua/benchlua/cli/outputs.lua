@@ -28,8 +28,10 @@ function outputs.add(parser, has)
   }
   flags[#flags + 1] = has.requests and file("--requests-csv", "Write a CSV row for each request") or nil
   if has.axes then
-    flags[#flags + 1] = parser:option("--x", "Across the report's first chart: a figure or a varied name."):argname("FIGURE")
-    flags[#flags + 1] = parser:option("--y", "Up the report's first chart, such as e2el.p95."):argname("FIGURE")
+    flags[#flags + 1] =
+      parser:option("--x", "Across the report's first chart: a figure or a varied name."):argname("FIGURE")
+    flags[#flags + 1] =
+      parser:option("--y", "Up the report's first chart, such as e2el.p95."):argname("FIGURE")
   end
   if has.load then
     local words = "Let Prometheus watch at [HOST:]PORT; on loopback unless HOST is given."
@@ -114,7 +116,9 @@ end
 local function save(path, produce)
   if path == STDOUT then return produce(log.out) end
   local function check(ok, why)
-    if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", ""))) end
+    if not ok then
+      errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", "")))
+    end
     return ok
   end
   check(fs.mkdirs(paths.dirname(path)))
@@ -166,7 +170,9 @@ end
 ---@param console string the study as a terminal shows it
 function outputs.study(args, study, console)
   deliver(args, "study", console, study)
-  if args.requests_csv then log.warn("--requests-csv needs one run: use `benchlua report` on a point's folder") end
+  if args.requests_csv then
+    log.warn("--requests-csv needs one run: use `benchlua report` on a point's folder")
+  end
 end
 
 return outputs

@@ -32,9 +32,10 @@ end
 function Causes:add(message, kind, status, tail)
   message = message or "no reason given"
   local prefix = ("%s %s "):format(kind, status)
-  local key = prefix .. message:sub(1, 200):gsub("[%w_-]+", function(word)
-    return word:find("%d") and "#"
-  end)
+  local key = prefix
+    .. message:sub(1, 200):gsub("[%w_-]+", function(word)
+      return word:find("%d") and "#"
+    end)
   if not self.by_key[key] and #self.list >= MAX_CAUSES then
     key, message, tail = prefix, "other messages", nil
   end
@@ -51,8 +52,13 @@ end
 function Causes:describe()
   local list, order = json.array({}), {}
   for i, cause in ipairs(self.list) do
-    list[i] =
-      { kind = cause.kind, status = cause.status, message = cause.message, tail = cause.tail, count = cause.count }
+    list[i] = {
+      kind = cause.kind,
+      status = cause.status,
+      message = cause.message,
+      tail = cause.tail,
+      count = cause.count,
+    }
     order[list[i]] = i
   end
   table.sort(list, function(a, b)

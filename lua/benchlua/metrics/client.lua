@@ -60,7 +60,9 @@ function Meter:add_request(record)
   self.lag_ms:add(lag_ms)
   if record.pacing == "slot" or record.pacing == "burst" then
     self.empty_ms = self.empty_ms + lag_ms
-    self.busy_ms = self.busy_ms + math.max(0, (record.end_s - record.sent_s) * 1000) + (record.connect_ms or 0)
+    self.busy_ms = self.busy_ms
+      + math.max(0, (record.end_s - record.sent_s) * 1000)
+      + (record.connect_ms or 0)
   else
     self.timed_sends = self.timed_sends + 1
     if lag_ms > M.LATE_MS then self.late_sends = self.late_sends + 1 end

@@ -114,8 +114,12 @@ local function look_up(base, stat, tags)
   if entry.distribution and not stat then
     return nil, ("%s has many samples: name one figure, such as %s.p99 or %s.mean"):format(base, base, base)
   end
-  if stat and not entry.distribution then return nil, ("%s is one number and has no %s"):format(base, stat) end
-  if tags and entry.whole_run then return nil, ("%s belongs to the whole run and takes no tags"):format(base) end
+  if stat and not entry.distribution then
+    return nil, ("%s is one number and has no %s"):format(base, stat)
+  end
+  if tags and entry.whole_run then
+    return nil, ("%s belongs to the whole run and takes no tags"):format(base)
+  end
   local path = {}
   for part in entry.path:gmatch("[^.]+") do
     path[#path + 1] = part
@@ -142,9 +146,13 @@ function M.parse(name)
     tags, why = parse_tags(inside)
     if not tags then return nil, why end
   end
-  if bare == "" or bare:find("[{}]") then return nil, "a figure is written like ttft.p99 or ttft{key=value}.p99" end
+  if bare == "" or bare:find("[{}]") then
+    return nil, "a figure is written like ttft.p99 or ttft{key=value}.p99"
+  end
   local base, stat, percent = split_stat(bare)
-  if percent and percent > 100 then return nil, "a percentile is at most p100; the 99.9th is written p99.9" end
+  if percent and percent > 100 then
+    return nil, "a percentile is at most p100; the 99.9th is written p99.9"
+  end
   local figure
   figure, why = look_up(base, stat, tags)
   if not figure then return nil, why end
@@ -228,6 +236,7 @@ function M.parse_all(list)
 end
 
 ---What a comparison looks at when the user names nothing.
-M.HEADLINE = { "ttft.p50", "ttft.p99", "tpot.p50", "e2el.p50", "e2el.p99", "output_tokens_per_s", "error_rate" }
+M.HEADLINE =
+  { "ttft.p50", "ttft.p99", "tpot.p50", "e2el.p50", "e2el.p99", "output_tokens_per_s", "error_rate" }
 
 return M

@@ -35,7 +35,8 @@ end
 ---@param span Span
 ---@param time_s number
 local function extend(span, time_s)
-  span.count, span.first_s, span.last_s = span.count + 1, math.min(span.first_s, time_s), math.max(span.last_s, time_s)
+  span.count, span.first_s, span.last_s =
+    span.count + 1, math.min(span.first_s, time_s), math.max(span.last_s, time_s)
 end
 
 ---n moments have n - 1 gaps between them.

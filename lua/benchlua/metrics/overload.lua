@@ -139,7 +139,8 @@ end
 local function latency_grew(history, from_s)
   local span_s = history.last_s - from_s
   local early_end_s, late_start_s = from_s + span_s / 8, from_s + span_s / 2
-  local early_count, late_count = history.due:sum(from_s, early_end_s), history.due:sum(late_start_s, math.huge)
+  local early_count, late_count =
+    history.due:sum(from_s, early_end_s), history.due:sum(late_start_s, math.huge)
   if history.lost:sum(late_start_s, math.huge) >= 0.1 * late_count then return true end
   -- A server that slows in step with a rising rate still keeps up with it.
   local rate_factor = late_count / math.max(4 * early_count, 1)

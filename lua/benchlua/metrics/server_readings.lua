@@ -113,10 +113,9 @@ end
 ---@return table<string, number>? values
 ---@return string? why
 function Readings:take(body, at_s)
-  local metrics, why = prometheus.parse(
-    body,
-    function(name) return self.explore or server_figures.metrics[name] or self.names[name] end
-  )
+  local metrics, why = prometheus.parse(body, function(name)
+    return self.explore or server_figures.metrics[name] or self.names[name]
+  end)
   if not metrics then return nil, why end
   if self.explore and next(metrics) then self:pick_names(metrics) end
   local values = {}

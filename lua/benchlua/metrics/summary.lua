@@ -60,7 +60,12 @@ local function describe_tags(reducer)
       for value in pairs(values) do
         by_tag[key][value] = by_tag[key][value]
           or group_shape(
-            describe_group(reducer, { [key] = value }, (requests[key] or {})[value], (events[key] or {})[value])
+            describe_group(
+              reducer,
+              { [key] = value },
+              (requests[key] or {})[value],
+              (events[key] or {})[value]
+            )
           )
       end
     end
@@ -75,7 +80,8 @@ local function describe_selections(reducer)
   for i, selection in ipairs(reducer.requests.selections) do
     local events = reducer.events.selections[i].tally
     if selection.tally or events then
-      selections[selection.selector] = group_shape(describe_group(reducer, selection.tags, selection.tally, events))
+      selections[selection.selector] =
+        group_shape(describe_group(reducer, selection.tags, selection.tally, events))
     end
   end
   return selections
@@ -91,7 +97,8 @@ local function describe_baseline(summary, run)
     local value, baseline = figures.ranked(summary, figure), run.baseline_figures[figure.name]
     if value and value < math.huge and baseline then
       local change = change_shape({ figure = figure.name, unit = figure.unit, better = figure.better })
-      change.value, change.baseline, change.change = value, baseline, numbers.ratio(value - baseline, baseline)
+      change.value, change.baseline, change.change =
+        value, baseline, numbers.ratio(value - baseline, baseline)
       changes[#changes + 1] = change
     end
   end

@@ -65,7 +65,8 @@ local function parse_amount(written, figure)
   local number, scale = tonumber(digits), (open and OPEN_SUFFIXES or SUFFIXES[figure.unit])[suffix]
   if not number or not scale or math.abs(number) == math.huge then
     local example = EXAMPLES[figure.unit] or "100"
-    return nil, ("'%s' is no limit for %s; write one like %s or 1.1 * baseline"):format(written, figure.name, example)
+    return nil,
+      ("'%s' is no limit for %s; write one like %s or 1.1 * baseline"):format(written, figure.name, example)
   end
   if number < 0 and not open then return nil, figure.name .. " is never negative" end
   if figure.unit == "ms" and suffix == "" then

@@ -18,7 +18,8 @@ local MATERIAL_SHARE = 0.1
 local MIN_EMPTY_SLOT_MS = 20
 
 local MORE_CPU = "Run the client on an idle machine or on cores of its own, or split the load with --workers."
-local FASTER_SCRIPT = "Make the scenario's Lua (dataset, session, check) faster, or split the load with --workers."
+local FASTER_SCRIPT =
+  "Make the scenario's Lua (dataset, session, check) faster, or split the load with --workers."
 local FAULT_CURES = {
   queue = FASTER_SCRIPT,
   descriptors = "Raise the hard limit (ulimit -n), or split the load with --workers.",
@@ -88,7 +89,9 @@ end
 CHECKS[#CHECKS + 1] = function(summary)
   local client, metrics = summary.client, summary.metrics
   if (client.late_share or 0) <= MAX_LATE_SHARE then return nil end
-  if not could_move(client.late_sends, client.lag_ms.max, metrics.ttft_ms or metrics.e2el_ms) then return nil end
+  if not could_move(client.late_sends, client.lag_ms.max, metrics.ttft_ms or metrics.e2el_ms) then
+    return nil
+  end
   local message = ("The client sent %s of requests over %d ms late (lag up to %s)."):format(
     format.share(client.late_share),
     LATE_MS,
@@ -134,7 +137,8 @@ function M.judge(summary, faults)
       return word:sub(1, 1):upper() .. word:sub(2)
     end)
     message = message:gsub("[.%s]*$", "") .. "."
-    findings[#findings + 1] = { cause = fault.kind, message = message, cure = FAULT_CURES[fault.kind] or MORE_CPU }
+    findings[#findings + 1] =
+      { cause = fault.kind, message = message, cure = FAULT_CURES[fault.kind] or MORE_CPU }
   end
   for _, check in ipairs(CHECKS) do
     findings[#findings + 1] = check(summary)

@@ -84,13 +84,19 @@ end
 function Watch:warn_of_lengths(warn)
   local forced, natural = self.lengths[true], self.lengths[false]
   if forced.short > 0 then
-    warn("%s despite ignore_eos: the server may not support it, or its context ran out.", short_replies(forced))
+    warn(
+      "%s despite ignore_eos: the server may not support it, or its context ran out.",
+      short_replies(forced)
+    )
   end
   if natural.got < MIN_NATURAL_LENGTH_SHARE * natural.asked then
     warn("%s. For fixed lengths, set ignore_eos = true.", short_replies(natural))
   end
   if self.too_long > 0 then
-    warn("The server went past max_tokens in %s; it may expect another field.", format.plural(self.too_long, "request"))
+    warn(
+      "The server went past max_tokens in %s; it may expect another field.",
+      format.plural(self.too_long, "request")
+    )
   end
   if self.empty > 0 then
     warn("%s succeeded with no content, and gave no latency.", format.plural(self.empty, "request"))

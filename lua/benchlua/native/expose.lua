@@ -10,7 +10,9 @@ Listener.__index = Listener
 
 ---Sets the page that answers GET /metrics.
 ---@param page string
-function Listener:publish(page) C.bl_expose_publish(self.handle, page, #page) end
+function Listener:publish(page)
+  C.bl_expose_publish(self.handle, page, #page)
+end
 
 local expose = {}
 
@@ -23,7 +25,10 @@ function expose.open(host, port)
   local why = ffi.new("const char *[1]")
   local handle = C.bl_expose_open(host, tostring(port), why)
   if handle == nil then return nil, ffi.string(why[0]) end
-  return setmetatable({ handle = ffi.gc(handle, C.bl_expose_close), port = C.bl_expose_port(handle) }, Listener)
+  return setmetatable(
+    { handle = ffi.gc(handle, C.bl_expose_close), port = C.bl_expose_port(handle) },
+    Listener
+  )
 end
 
 return expose

@@ -42,17 +42,11 @@ local fetch = {}
 local function await(handle, progress)
   local state
   repeat
-    if system.interrupted() then
-      return nil, "interrupted"
-    end
+    if system.interrupted() then return nil, "interrupted" end
     state = C.bl_fetch_step(handle)
-    if progress then
-      progress(state.received, state.total > 0 and state.total or nil)
-    end
+    if progress then progress(state.received, state.total > 0 and state.total or nil) end
   until state.done
-  if state.error ~= nil then
-    return nil, ffi.string(state.error)
-  end
+  if state.error ~= nil then return nil, ffi.string(state.error) end
   return {
     status = state.status,
     headers = headers.parse(ffi.string(state.head)),

@@ -20,9 +20,7 @@ end
 ---@return string? why
 function fs.read(path)
   local file, _, code = io.open(path, "rb")
-  if not file then
-    return nil, system.error_text(code)
-  end
+  if not file then return nil, system.error_text(code) end
   local content, why = file:read("*a")
   file:close()
   return content, why
@@ -34,9 +32,7 @@ end
 ---@return string? why
 local function write_in_place(path, content)
   local file, _, code = io.open(path, "wb")
-  if not file then
-    return nil, system.error_text(code)
-  end
+  if not file then return nil, system.error_text(code) end
   local written, why = file:write(content)
   local closed, close_why = file:close()
   return written and closed and true or nil, why or close_why
@@ -57,9 +53,7 @@ function fs.write(path, content)
   if ok and not os.rename(temporary, path) then
     ok, why = nil, system.error_text()
   end
-  if not ok then
-    os.remove(temporary)
-  end
+  if not ok then os.remove(temporary) end
   return ok, why
 end
 
@@ -68,9 +62,7 @@ end
 ---@return boolean? ok
 ---@return string? why
 function fs.mkdir(path)
-  if C.bl_make_directory(path) ~= 0 then
-    return nil, system.error_text()
-  end
+  if C.bl_make_directory(path) ~= 0 then return nil, system.error_text() end
   return true
 end
 
@@ -81,15 +73,11 @@ function fs.mkdirs(path)
   local parent = path:match("^(.*[^/])/+[^/]+/*$")
   if parent and not fs.stat(parent) then
     local ok, why = fs.mkdirs(parent)
-    if not ok then
-      return nil, why
-    end
+    if not ok then return nil, why end
   end
   local _, why = fs.mkdir(path)
   local made = fs.stat(path)
-  if made and made.kind == "directory" then
-    return true
-  end
+  if made and made.kind == "directory" then return true end
   return nil, why
 end
 
@@ -98,16 +86,12 @@ end
 ---@return string? why
 function fs.list(path)
   local directory = C.bl_directory_open(path)
-  if directory == nil then
-    return nil, system.error_text()
-  end
+  if directory == nil then return nil, system.error_text() end
   local names = {}
   local entry = C.bl_directory_next(directory)
   while entry ~= nil do
     local name = ffi.string(entry)
-    if name ~= "." and name ~= ".." then
-      names[#names + 1] = name
-    end
+    if name ~= "." and name ~= ".." then names[#names + 1] = name end
     entry = C.bl_directory_next(directory)
   end
   C.bl_directory_close(directory)
@@ -119,9 +103,7 @@ end
 ---@return string
 function fs.absolute(path)
   local buffer = ffi.new("char[4096]")
-  if path:sub(1, 1) == "/" or C.bl_working_directory(buffer) == nil then
-    return path
-  end
+  if path:sub(1, 1) == "/" or C.bl_working_directory(buffer) == nil then return path end
   return ffi.string(buffer) .. "/" .. path:gsub("^%./", "")
 end
 

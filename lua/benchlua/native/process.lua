@@ -24,9 +24,7 @@ end
 
 ---@param name "INT"|"TERM"|"KILL"
 function Process:signal(name)
-  if not self.code then
-    C.bl_process_signal(self.id, SIGNALS[name])
-  end
+  if not self.code then C.bl_process_signal(self.id, SIGNALS[name]) end
 end
 
 local process = {}
@@ -40,9 +38,7 @@ function process.start(arguments, options)
   argv[#arguments + 1] = nil
   local output = options and options.first_line and ffi.new("int[1]") or nil
   local id = C.bl_process_start(argv, output)
-  if id < 0 then
-    return nil, system.error_text()
-  end
+  if id < 0 then return nil, system.error_text() end
   local child = setmetatable({ id = id }, Process)
   if output then
     local line = ffi.new("char[1024]")

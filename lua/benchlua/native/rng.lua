@@ -6,9 +6,7 @@ local rng = {}
 ---@param part string|number
 ---@return integer key
 function rng.child(parent, part)
-  if type(part) == "number" then
-    return C.bl_rng_key_number(parent, part)
-  end
+  if type(part) == "number" then return C.bl_rng_key_number(parent, part) end
   return C.bl_rng_key_text(parent, part, #part)
 end
 

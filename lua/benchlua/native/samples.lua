@@ -54,7 +54,15 @@ end
 function Samples:moments()
   local m = ffi.new("SampleMoments") --[[@as SampleMoments]]
   C.bl_samples_moments(self, m)
-  return { count = m.count, sum = m.sum, mean = m.mean, std = m.std, min = m.min, max = m.max, exact = m.exact }
+  return {
+    count = m.count,
+    sum = m.sum,
+    mean = m.mean,
+    std = m.std,
+    min = m.min,
+    max = m.max,
+    exact = m.exact,
+  }
 end
 
 ---@class SamplePool

@@ -38,9 +38,7 @@ end
 ---@return integer? rows
 function system.terminal(descriptor)
   local size = ffi.new("int[2]")
-  if C.bl_terminal_size(descriptor, size) then
-    return size[0], size[1]
-  end
+  if C.bl_terminal_size(descriptor, size) then return size[0], size[1] end
 end
 
 ---@param descriptor integer

@@ -67,9 +67,7 @@ end
 ---@param skip_special? boolean
 ---@return string
 function Exact:decode(ids, skip_special)
-  if type(ids) ~= "table" then
-    errors.misuse("tokenizer:decode takes a list of ids, not %s", type(ids))
-  end
+  if type(ids) ~= "table" then errors.misuse("tokenizer:decode takes a list of ids, not %s", type(ids)) end
   local array = ffi.new("uint32_t[?]", #ids + 1)
   for i = 1, #ids do
     local id = ids[i]
@@ -78,7 +76,9 @@ function Exact:decode(ids, skip_special)
     end
     array[i - 1] = id
   end
-  return ffi.string(checked(self, C.bl_tokenizer_decode(self.handle, array, #ids, not not skip_special, size_out)))
+  return ffi.string(
+    checked(self, C.bl_tokenizer_decode(self.handle, array, #ids, not not skip_special, size_out))
+  )
 end
 
 ---@param id integer
@@ -96,9 +96,7 @@ local M = {}
 function M.read_text(path)
   local why = ffi.new("char[?]", ERROR_BYTES)
   local bytes = C.bl_saved_text_read(path, size_out, why, ERROR_BYTES)
-  if bytes == nil then
-    return nil, ffi.string(why)
-  end
+  if bytes == nil then return nil, ffi.string(why) end
   local text = ffi.string(bytes, size_out[0])
   C.bl_saved_text_free(bytes)
   return text
@@ -110,9 +108,7 @@ end
 function M.load(json)
   local why = ffi.new("char[?]", ERROR_BYTES)
   local handle = C.bl_tokenizer_load(json, #json, why, ERROR_BYTES)
-  if handle == nil then
-    return nil, ffi.string(why)
-  end
+  if handle == nil then return nil, ffi.string(why) end
   local special_count = C.bl_tokenizer_framing_count(handle)
   return setmetatable({
     handle = ffi.gc(handle, C.bl_tokenizer_free),

@@ -126,7 +126,8 @@ end
 ---@param urgent boolean somebody is waiting to act on its end
 function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   local job, limits, cancel = self.job, request.limits, request.cancel
-  job.kind, job.id, job.gate, job.limit, job.stage = C.BL_JOB_REQUEST, self:enlist(waiter, gate), gate, limit, stage
+  job.kind, job.id, job.gate, job.limit, job.stage =
+    C.BL_JOB_REQUEST, self:enlist(waiter, gate), gate, limit, stage
   job.route, job.framing, job.due_s = request.route, FRAMINGS[request.framing], due_s
   job.urgent, job.any_status = urgent, request.any_status or false
   job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1

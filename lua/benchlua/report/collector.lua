@@ -79,7 +79,9 @@ function Collector:request(record)
 end
 
 ---@return table
-local function new_readings() return { count = 0, sum = 0, max = -math.huge } end
+local function new_readings()
+  return { count = 0, sum = 0, max = -math.huge }
+end
 
 ---@param into table
 ---@param from table
@@ -148,10 +150,11 @@ end
 function collector.read(dirs)
   local gathered = collector.new()
   for _, dir in ipairs(dirs) do
-    require("benchlua.results.read").open(dir).each(
-      function(record) gathered:request(record) end,
-      function(event) gathered:event(event) end
-    )
+    require("benchlua.results.read").open(dir).each(function(record)
+      gathered:request(record)
+    end, function(event)
+      gathered:event(event)
+    end)
   end
   return gathered
 end

@@ -93,7 +93,12 @@ local function count_lines(summary)
   return {
     line("Requests")
       :add(true, "%s sent%s: %s ok", format.count(requests.sent), lasted, format.count(requests.ok))
-      :add(true, "%s failed%s", format.count(requests.failed), requests.failed > 0 and " (" .. format.share(summary.error_rate) .. ")" or "")
+      :add(
+        true,
+        "%s failed%s",
+        format.count(requests.failed),
+        requests.failed > 0 and " (" .. format.share(summary.error_rate) .. ")" or ""
+      )
       :add(requests.cancelled, "%s cancelled", format.count(requests.cancelled))
       :add(requests.unsent, "and %s more unsent", format.count(requests.unsent)),
     line("Sessions")
@@ -157,13 +162,16 @@ local function failures(title, causes)
     local status = cause.kind == "http" and cause.status and " " .. cause.status or ""
     local message = text.clip(cause.message:gsub("^HTTP %d+:? *", ""), 400)
     local count = ("  %" .. width .. "s x "):format(format.count(cause.count))
-    lines[#lines + 1] = layout.paragraph(count, (cause.kind and cause.kind .. status .. ": " or "") .. message)
+    lines[#lines + 1] =
+      layout.paragraph(count, (cause.kind and cause.kind .. status .. ": " or "") .. message)
     if cause.tail and (cause.kind == "truncated" or cause.kind == "malformed") then
       local tail = #cause.tail > 48 and "..." .. cause.tail:sub(-48):gsub("^[\128-\191]+", "") or cause.tail
       lines[#lines + 1] = (" "):rep(#count) .. layout.fit("last bytes: " .. tail, layout.WIDTH - #count)
     end
   end
-  if #causes > MAX_CAUSES then lines[#lines + 1] = ("  ... and %d more in summary.json"):format(#causes - MAX_CAUSES) end
+  if #causes > MAX_CAUSES then
+    lines[#lines + 1] = ("  ... and %d more in summary.json"):format(#causes - MAX_CAUSES)
+  end
   return table.concat(lines, "\n")
 end
 
@@ -175,7 +183,10 @@ local function judgement(summary)
     lines[#lines + 1] = line(label):add(true, "%s", sentence)
   end
   local function bounds(samples)
-    return ("%s (p99), %s at worst"):format(format.figure(samples.p99, "ms"), format.figure(samples.max, "ms"))
+    return ("%s (p99), %s at worst"):format(
+      format.figure(samples.p99, "ms"),
+      format.figure(samples.max, "ms")
+    )
   end
   for _, warning in ipairs(summary.warnings) do
     say("Warning", warning)
@@ -185,9 +196,16 @@ local function judgement(summary)
   if not summary.complete then say("PARTIAL", summary.incomplete_reason) end
   if summary.overloaded then
     say("OVERLOADED", summary.overload_reason)
-    say("", "The server cannot hold this rate, and its latencies depend on how long the run is. Lower the rate.")
+    say(
+      "",
+      "The server cannot hold this rate, and its latencies depend on how long the run is. Lower the rate."
+    )
   end
-  say("Verdict", summary.verdict.valid and "VALID: the client did not distort these figures" or "INVALID: the client distorted these figures")
+  say(
+    "Verdict",
+    summary.verdict.valid and "VALID: the client did not distort these figures"
+      or "INVALID: the client distorted these figures"
+  )
   local cured = {}
   for _, finding in ipairs(summary.verdict.findings) do
     say("  cause", finding.message)

@@ -68,7 +68,9 @@ function M.latencies(summary)
       rows[#rows + 1] = distribution_row(chunked and "itl (per chunk)" or entry.name, samples)
       thin, inexact = thin or #samples.thin > 0, inexact or not samples.exact
       if chunked then
-        notes[#notes + 1] = ("A chunk holds %s tokens; tpot is the time per token."):format(format.number(per_chunk))
+        notes[#notes + 1] = ("A chunk holds %s tokens; tpot is the time per token."):format(
+          format.number(per_chunk)
+        )
       end
     end
   end
@@ -88,7 +90,8 @@ function M.values(title, named)
   for i = 1, math.min(#names, MAX_VALUE_ROWS) do
     rows[i + 1] = distribution_row(layout.fit(names[i], 24), (named or {})[names[i]])
   end
-  local more = #names > MAX_VALUE_ROWS and ("\n... and %d more in summary.json"):format(#names - MAX_VALUE_ROWS)
+  local more = #names > MAX_VALUE_ROWS
+    and ("\n... and %d more in summary.json"):format(#names - MAX_VALUE_ROWS)
   return #names > 0 and layout.table(rows) .. (more or "") or ""
 end
 
@@ -119,9 +122,21 @@ end
 local function tag_table(summary, key)
   local values, has_slo = ordered_values(summary, key), summary.slo_attainment ~= nil
   if #values == 0 then return "" end
-  local last_heading = has_slo and "in slo" or summary.tokens.cached and summary.tokens.cached > 0 and "cached" or nil
+  local last_heading = has_slo and "in slo"
+    or summary.tokens.cached and summary.tokens.cached > 0 and "cached"
+    or nil
   local rows = {
-    { layout.fit("By " .. key, 14), "ok", "failed", "tok/s", "ttft p50 ", "p99 ", "tpot p50 ", "e2el p50 ", last_heading },
+    {
+      layout.fit("By " .. key, 14),
+      "ok",
+      "failed",
+      "tok/s",
+      "ttft p50 ",
+      "p99 ",
+      "tpot p50 ",
+      "e2el p50 ",
+      last_heading,
+    },
   }
   for i = 1, math.min(#values, MAX_TAG_ROWS) do
     local group = summary.by_tag[key][values[i]]
@@ -158,8 +173,12 @@ function M.baseline(summary)
   if not summary.baseline then return "" end
   local rows = { { "Against baseline", "baseline", "this run", "change" } }
   for i, row in ipairs(summary.baseline.figures) do
-    rows[i + 1] =
-      { row.figure, format.figure(row.baseline, row.unit), format.figure(row.value, row.unit), format.change(row.change) }
+    rows[i + 1] = {
+      row.figure,
+      format.figure(row.baseline, row.unit),
+      format.figure(row.value, row.unit),
+      format.change(row.change),
+    }
   end
   return layout.table(rows)
 end
@@ -168,7 +187,9 @@ end
 ---@return string
 function M.threshold_outcome(result)
   local outcome = result.value and format.figure(result.value, result.unit) or "no value"
-  if result.baseline then outcome = ("%s, limit %s"):format(outcome, format.figure(result.limit, result.unit)) end
+  if result.baseline then
+    outcome = ("%s, limit %s"):format(outcome, format.figure(result.limit, result.unit))
+  end
   return outcome .. (result.note and (" (%s)"):format(result.note) or "")
 end
 
@@ -179,7 +200,8 @@ function M.thresholds(results)
   local lines, passed = {}, 0
   for i, result in ipairs(results) do
     local body = ("%s: %s"):format(result.text, M.threshold_outcome(result))
-    lines[i], passed = layout.paragraph(result.pass and "  pass  " or "  FAIL  ", body), passed + (result.pass and 1 or 0)
+    lines[i], passed =
+      layout.paragraph(result.pass and "  pass  " or "  FAIL  ", body), passed + (result.pass and 1 or 0)
   end
   return ("Thresholds: %d of %d passed\n%s"):format(passed, #results, table.concat(lines, "\n"))
 end

@@ -70,7 +70,12 @@ function digest.cell(group, name, bare)
     thin = thin or marked == figure.stat
   end
   local plain = bare and (figure.unit:find("/s$") or figure.unit == "tokens")
-  return { plain and (figure.unit == "tokens" and format.count or format.number)(value) or format.figure(value, figure.unit), figure = name, thin = thin }
+  return {
+    plain and (figure.unit == "tokens" and format.count or format.number)(value)
+      or format.figure(value, figure.unit),
+    figure = name,
+    thin = thin,
+  }
 end
 
 ---Whether requests waited so long to be sent that the times from sending flatter the server.
@@ -93,8 +98,11 @@ function digest.status(summary)
   for _, reason in ipairs(summary.verdict.reasons or {}) do
     reasons[#reasons + 1] = reason
   end
-  reasons[#reasons + 1] = not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early") or nil
-  reasons[#reasons + 1] = summary.overloaded and "Overloaded: " .. (summary.overload_reason or "the backlog grew") or nil
+  reasons[#reasons + 1] = not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early")
+    or nil
+  reasons[#reasons + 1] = summary.overloaded
+      and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
+    or nil
   local count, tone, title = #(summary.thresholds or {}), "good", "Valid run"
   if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
@@ -107,7 +115,8 @@ function digest.status(summary)
   elseif summary.overloaded then
     tone, title = "warn", "Valid run, but the server was overloaded"
   elseif count > 0 then
-    title = count == 1 and "Valid run, the threshold passed" or ("Valid run, all %d thresholds passed"):format(count)
+    title = count == 1 and "Valid run, the threshold passed"
+      or ("Valid run, all %d thresholds passed"):format(count)
   elseif requests.failed > 0 then
     tone, title = "warn", ("Valid run, %s of requests failed"):format(format.share(summary.error_rate))
   end
@@ -137,7 +146,10 @@ function digest.headline(summary)
   end
   local generates = (summary.tokens.output or 0) > 0
   local tokens = generates and "output_tokens_per_s" or "input_tokens_per_s"
-  add("requests_per_s", said("%s/s asked", load.asked_per_s) or said("peak concurrency %s", summary.peak_concurrency))
+  add(
+    "requests_per_s",
+    said("%s/s asked", load.asked_per_s) or said("peak concurrency %s", summary.peak_concurrency)
+  )
   add(tokens, said("%s in steady state", steady[tokens]))
   local due = digest.waited(summary) and "_due" or ""
   for _, name in ipairs({ "ttft" .. due, "tpot", "e2el" .. due }) do
@@ -284,11 +296,17 @@ end
 function digest.errors(summary)
   local rows = {}
   for _, cause in ipairs(summary.error_causes or {}) do
-    local kind = cause.status and cause.status ~= 200 and ("%s %s"):format(cause.kind, cause.status) or cause.kind
-    rows[#rows + 1] = { { kind }, { (cause.message:gsub("^HTTP %d+:? *", "")), code = true }, { text.thousands(cause.count) } }
+    local kind = cause.status and cause.status ~= 200 and ("%s %s"):format(cause.kind, cause.status)
+      or cause.kind
+    rows[#rows + 1] = {
+      { kind },
+      { (cause.message:gsub("^HTTP %d+:? *", "")), code = true },
+      { text.thousands(cause.count) },
+    }
   end
   for _, failure in ipairs(summary.session_failures or {}) do
-    rows[#rows + 1] = { { "session" }, { failure.message or "", code = true }, { text.thousands(failure.count) } }
+    rows[#rows + 1] =
+      { { "session" }, { failure.message or "", code = true }, { text.thousands(failure.count) } }
   end
   return { head = { { "Kind", align = "left" }, { "Cause", align = "prose" }, { "Count" } }, rows = rows }
 end

@@ -80,7 +80,9 @@ end
 ---@param counter table
 ---@param key string
 ---@param amount number?
-local function count(counter, key, amount) counter.counts[key] = (counter.counts[key] or 0) + (amount or 0) end
+local function count(counter, key, amount)
+  counter.counts[key] = (counter.counts[key] or 0) + (amount or 0)
+end
 
 ---@class report.Exposure
 ---@field private publish fun(page: string)
@@ -109,7 +111,10 @@ end
 function Exposure:request(record)
   if record.phase == "probe" then return end
   local group = self:group_of(record)
-  local outcome = record.ok and "ok" or record.cancelled and "cancelled" or record.unsent and "unsent" or "failed"
+  local outcome = record.ok and "ok"
+    or record.cancelled and "cancelled"
+    or record.unsent and "unsent"
+    or "failed"
   count(group.requests, outcome, 1)
   if outcome == "failed" then count(group.errors, record.error and record.error.kind or "unknown", 1) end
   if record.sent_s then observe(group.wait, math.max(record.sent_s - record.due_s, 0) * 1000) end
@@ -238,7 +243,9 @@ function expose.listen(address)
   end
   ---@cast listener -nil
   local url = ("http://%s:%d/metrics"):format(host:find(":") and "[" .. host .. "]" or host, listener.port)
-  return expose.new(function(page) listener:publish(page) end), url
+  return expose.new(function(page)
+    listener:publish(page)
+  end), url
 end
 
 return expose

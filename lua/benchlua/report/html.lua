@@ -53,7 +53,8 @@ function html.write_study(dir, study, axes)
   local first = run_folders(dir, study)[1]
   local run = first and require("benchlua.results.read").open(first).run
   if not study.sides then return save(dir, require("benchlua.report.page.study")(study, run, axes or {})) end
-  local sides = { a = collector.read(run_folders(dir, study, "a")), b = collector.read(run_folders(dir, study, "b")) }
+  local sides =
+    { a = collector.read(run_folders(dir, study, "a")), b = collector.read(run_folders(dir, study, "b")) }
   save(dir, require("benchlua.report.page.comparison")(study, run, sides))
 end
 

@@ -33,13 +33,21 @@ local function nothing() end
 local function on_terminal(run, state)
   local locale = setting("LC_ALL") or setting("LC_CTYPE") or setting("LANG") or ""
   local unicode = locale:lower():find("utf%-?8") ~= nil
-  local display = screen.new(function(bytes) io.stderr:write(bytes) end, not setting("NO_COLOR"), unicode)
-  local function erase() display:erase(system.terminal(STDERR) or PANEL_COLUMNS) end
+  local display = screen.new(function(bytes)
+    io.stderr:write(bytes)
+  end, not setting("NO_COLOR"), unicode)
+  local function erase()
+    display:erase(system.terminal(STDERR) or PANEL_COLUMNS)
+  end
   log.before_write = erase
   local function show()
     local columns, rows = system.terminal(STDERR)
     if not columns then return end
-    display:draw(lines.panel(state, run, math.min(columns, PANEL_COLUMNS) - 1, unicode), math.max(columns, 2), rows)
+    display:draw(
+      lines.panel(state, run, math.min(columns, PANEL_COLUMNS) - 1, unicode),
+      math.max(columns, 2),
+      rows
+    )
   end
   return show, function()
     erase()
@@ -75,8 +83,12 @@ function live.new(run, options)
   local panel = system.terminal(STDERR) and setting("TERM") ~= "dumb" and not setting("CI")
   local show, close = (panel and on_terminal or in_log)(run, state)
   return {
-    request = function(_, record) state:request(record) end,
-    event = function(_, event) state:event(event) end,
+    request = function(_, record)
+      state:request(record)
+    end,
+    event = function(_, event)
+      state:event(event)
+    end,
     tick = function(_, progress)
       state:tick(progress)
       if system.writable(STDERR) then show() end

@@ -42,7 +42,8 @@ end
 
 local VOID = { meta = true, link = true }
 -- A line break after these keeps the file readable and changes nothing on the page.
-local INLINE = { a = true, b = true, abbr = true, code = true, span = true, small = true, td = true, th = true }
+local INLINE =
+  { a = true, b = true, abbr = true, code = true, span = true, small = true, td = true, th = true }
 
 ---An element. Named fields are its attributes and the rest its children, of which nil and false are left out.
 ---@param tag string a name with any classes, such as "div.card.wide"

@@ -48,7 +48,10 @@ local slices = {}
 ---@param merge fun(into: table, from: table)
 ---@return report.Slices
 function slices.new(create, merge)
-  return setmetatable({ width_s = FIRST_WIDTH_S, count = 0, list = {}, create = create, merge = merge }, Slices)
+  return setmetatable(
+    { width_s = FIRST_WIDTH_S, count = 0, list = {}, create = create, merge = merge },
+    Slices
+  )
 end
 
 return slices

@@ -17,7 +17,10 @@ function study_digest.status(study)
   end
   if not study.complete then reasons[1] = "Partial: the study ended early. These are its finished runs." end
   if invalid > 0 then
-    reasons[#reasons + 1] = ("%d of %d runs are INVALID: the client distorted them."):format(invalid, #study.points)
+    reasons[#reasons + 1] = ("%d of %d runs are INVALID: the client distorted them."):format(
+      invalid,
+      #study.points
+    )
   end
   if study.method == "bootstrap" then
     reasons[#reasons + 1] = "Weaker evidence: with one run a side, the intervals miss run-to-run variation."
@@ -84,7 +87,9 @@ function study_digest.points(study)
   head[#head + 1] = { "Result" }
   for i, point in ipairs(study.points) do
     local title = point.side and ("%s %s"):format(point.side:upper(), point.pair or "") or tostring(i)
-    local row = { { title .. (point.confirms and " (confirms)" or ""), link = point.dir and point.dir .. "/report.html" } }
+    local row = {
+      { title .. (point.confirms and " (confirms)" or ""), link = point.dir and point.dir .. "/report.html" },
+    }
     for _, name in ipairs(study.over or {}) do
       row[#row + 1] = { study_digest.value((point.params or {})[name]) }
     end
@@ -105,10 +110,12 @@ function study_digest.failures(study)
   local rows = {}
   for i, point in ipairs(study.points) do
     if point.pass == false and point.why then
-      rows[#rows + 1] = { { tostring(i) }, { study_digest.label(point.params or {}, study.over or {}) }, { point.why } }
+      rows[#rows + 1] =
+        { { tostring(i) }, { study_digest.label(point.params or {}, study.over or {}) }, { point.why } }
     end
   end
-  local head = { { "Run", align = "left" }, { "", align = "left" }, { "Why it did not pass", align = "prose" } }
+  local head =
+    { { "Run", align = "left" }, { "", align = "left" }, { "Why it did not pass", align = "prose" } }
   return { head = head, rows = rows }
 end
 
@@ -125,7 +132,9 @@ function study_digest.spread(study)
   local rows = {}
   for i, entry in ipairs(study.spread or {}) do
     local function range(low, high)
-      return { low and high and measured(low, entry.unit)[1] .. " to " .. measured(high, entry.unit)[1] or "-" }
+      return {
+        low and high and measured(low, entry.unit)[1] .. " to " .. measured(high, entry.unit)[1] or "-",
+      }
     end
     rows[i] = {
       { digest.title(entry.figure), term = entry.figure },
@@ -136,7 +145,14 @@ function study_digest.spread(study)
       { text.thousands(entry.runs) },
     }
   end
-  local head = { { "", align = "left" }, { "", align = "prose" }, { "Mean" }, { "95% interval" }, { "Range" }, { "Runs" } }
+  local head = {
+    { "", align = "left" },
+    { "", align = "prose" },
+    { "Mean" },
+    { "95% interval" },
+    { "Range" },
+    { "Runs" },
+  }
   return { head = head, rows = rows }
 end
 

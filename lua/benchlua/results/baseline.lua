@@ -34,7 +34,10 @@ local function check_fit(runs, run, gates)
     log.warn("the baseline ran another dataset or load, so a difference may not be the server's")
   end
   if summary.mock ~= (run.mock == true) then
-    log.warn("%s measured the mock, and the other a real server", summary.mock and "the baseline" or "this run")
+    log.warn(
+      "%s measured the mock, and the other a real server",
+      summary.mock and "the baseline" or "this run"
+    )
   end
 end
 

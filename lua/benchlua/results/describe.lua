@@ -81,7 +81,8 @@ local function describe_workloads(scenario)
   for name, workload in pairs(scenario.workloads) do
     local about = datasets.about(workload.dataset)
     local dataset = about and { name = about.name, options = plain(about.options) } or plain(workload.dataset)
-    workloads[name] = { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
+    workloads[name] =
+      { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
     workloads[name].session = workload.session and true
     local code = { dataset = lines_of(workload.dataset, scenario.source) }
     code.session = lines_of(workload.session, scenario.source)

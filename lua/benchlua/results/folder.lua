@@ -6,7 +6,8 @@ local paths = require("benchlua.util.paths")
 
 local folder = {}
 
-local RESULT_FILES = { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "study.json" }
+local RESULT_FILES =
+  { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "study.json" }
 
 ---@param dir string
 ---@return boolean

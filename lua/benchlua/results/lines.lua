@@ -87,7 +87,8 @@ local EVENT_NEEDS = {
 ---@return boolean
 function M.is_request(record)
   return has_request_types(record)
-    and (record.phase and record.due_s and record.end_s and (record.sent_s or not record.ok)) and true
+      and (record.phase and record.due_s and record.end_s and (record.sent_s or not record.ok))
+      and true
     or false
 end
 
@@ -122,7 +123,8 @@ function M.open(path, accepts)
     file, why = io.open(path, "rb")
     if not file then errors.usage("cannot read %s", why) end
   end
-  local reader = { path = path, file = file, missing = not file, accepts = accepts, damaged = 0, line_number = 0 }
+  local reader =
+    { path = path, file = file, missing = not file, accepts = accepts, damaged = 0, line_number = 0 }
   return setmetatable(reader, Reader)
 end
 

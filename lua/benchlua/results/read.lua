@@ -28,7 +28,12 @@ function M.document(path)
     errors.usage("%s is damaged or not benchlua's: %s", path, why or "it states no format")
   end
   if document.format > FORMAT then
-    errors.usage("%s has format %s, and this benchlua reads up to %d: use a newer one", path, document.format, FORMAT)
+    errors.usage(
+      "%s has format %s, and this benchlua reads up to %d: use a newer one",
+      path,
+      document.format,
+      FORMAT
+    )
   end
   return document
 end
@@ -58,7 +63,9 @@ local function damaged_field(run)
   if type(scenario.cost_per_hour or 0) ~= "number" then return "scenario.cost_per_hour" end
   if not is_table_of(run.baseline_figures, "number") then return "baseline_figures" end
   if not is_table_of(shard, "number") then return "shard" end
-  if shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= MAX_SHARDS) then
+  if
+    shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= MAX_SHARDS)
+  then
     return "shard"
   end
   return nil
@@ -159,12 +166,17 @@ end
 ---@param problems string[] added to
 local function note_damage(parts, readers, problems)
   for i, reader in ipairs(readers) do
-    local name = (parts[i].index and name_shards({ parts[i].index }) .. "/" or "") .. paths.basename(reader.path)
+    local name = (parts[i].index and name_shards({ parts[i].index }) .. "/" or "")
+      .. paths.basename(reader.path)
     if reader.missing then
       problems[#problems + 1] = name .. " is missing"
     elseif reader.damaged > 0 then
       local skipped = format.plural(reader.damaged, "torn or damaged line")
-      problems[#problems + 1] = ("%s has %s, skipped (from line %d)"):format(name, skipped, reader.first_damaged)
+      problems[#problems + 1] = ("%s has %s, skipped (from line %d)"):format(
+        name,
+        skipped,
+        reader.first_damaged
+      )
     end
   end
 end
@@ -198,7 +210,8 @@ local function closing_events(run, parts, endings, problems, at_s)
     reason = "the run has no end mark: it was killed, or is still going"
   end
   for _, problem in ipairs(problems) do
-    events[#events + 1], reason = { type = "warning", at_s = at_s, message = problem .. "." }, reason or problem
+    events[#events + 1], reason =
+      { type = "warning", at_s = at_s, message = problem .. "." }, reason or problem
   end
   events[#events + 1] = { type = "end", at_s = at_s, complete = not reason, reason = reason }
   return events
@@ -259,7 +272,10 @@ function M.open(dir)
   if info and info.kind ~= "directory" then errors.usage("%s is a file: give the run's folder", dir) end
   local parts = find_parts(dir)
   if #parts == 0 then
-    errors.usage("%s holds no run (no run.json, no shard-I folders): give a folder such as results/TIME-NAME", dir)
+    errors.usage(
+      "%s holds no run (no run.json, no shard-I folders): give a folder such as results/TIME-NAME",
+      dir
+    )
   end
   local run = parts[1].index and merged_run(parts) or parts[1].run
   return {

@@ -212,7 +212,9 @@ function Bench:tear_down()
   local loop, earlier = self.loop, self.loop.failure
   loop.failure, loop.patient = nil, system.interrupted()
   local ok, failure = pcall(self.run_hook, self, "teardown")
-  loop.failure = earlier or not ok and errors.new(errors.EXIT.usage, "teardown failed: " .. tostring(failure)) or nil
+  loop.failure = earlier
+    or not ok and errors.new(errors.EXIT.usage, "teardown failed: " .. tostring(failure))
+    or nil
 end
 
 ---@private
@@ -220,7 +222,11 @@ end
 function Bench:record(record)
   if record.unsent and self.descriptors and not self.desk.stop then
     local message = "the client ran out of descriptors: a limit of %d open files allows %d requests in flight"
-    self:event({ type = "fault", cause = "descriptors", message = message:format(self.descriptors, self.max_in_flight) })
+    self:event({
+      type = "fault",
+      cause = "descriptors",
+      message = message:format(self.descriptors, self.max_in_flight),
+    })
     self.descriptors = nil
   end
   self.recorder:request(record)
@@ -238,7 +244,8 @@ local M = {}
 ---@param recorder Recorder
 ---@return Bench
 function M.open(scenario, targets, options, recorder)
-  local self = setmetatable({ scenario = scenario, targets = targets, options = options, recorder = recorder }, Bench)
+  local self =
+    setmetatable({ scenario = scenario, targets = targets, options = options, recorder = recorder }, Bench)
   self.max_in_flight, self.descriptors = limits.in_flight(scenario, options.shard)
   self.desk = {
     on_reply = options.on_reply,

@@ -58,8 +58,10 @@ local function prepare(call)
   if not url then errors.misuse("`%s` cannot be a URL: %s", written, why) end
   local body, content_type = http.body(call)
   local own = { ["Content-Type"] = content_type, ["User-Agent"] = "benchlua/" .. system.version }
-  local view = { method = (call.method or content_type and "POST" or "GET"):upper(), url = written, body = body }
-  view.headers = target and target:all_headers(own, target.headers, call.headers) or headers.merge(own, call.headers)
+  local view =
+    { method = (call.method or content_type and "POST" or "GET"):upper(), url = written, body = body }
+  view.headers = target and target:all_headers(own, target.headers, call.headers)
+    or headers.merge(own, call.headers)
   for name, value in pairs(call.headers or {}) do
     secrets.add_header(name, tostring(value), true)
   end
@@ -67,7 +69,8 @@ local function prepare(call)
   local limits = { timeout = call.timeout or DEFAULT_TIMEOUT_S }
   limits.max_frame_bytes, limits.max_reply_bytes = MAX_BYTES, MAX_BYTES
   local head = http.head(view.method, view.url, view.headers)
-  return url --[[@as Url]], { head = head, body = body, framing = "body", any_status = true, limits = limits }
+  return url, --[[@as Url]]
+    { head = head, body = body, framing = "body", any_status = true, limits = limits }
 end
 
 ---Call it from a task.

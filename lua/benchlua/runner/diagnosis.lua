@@ -10,7 +10,9 @@ local MAX_MODELS_SHOWN = 8
 local function key_cure(target)
   local variable = target.backend.key_env
   if next(target.credentials) then return "The server refused the key: check that it is the right one." end
-  return ("The server wants a key: %sgive --api-key."):format(variable and ("set %s, or "):format(variable) or "")
+  return ("The server wants a key: %sgive --api-key."):format(
+    variable and ("set %s, or "):format(variable) or ""
+  )
 end
 
 ---@param target Target
@@ -24,7 +26,11 @@ local function model_cure(target, model)
   if #known == 0 then return nil end
   local shown = table.concat(known, ", ", 1, math.min(#known, MAX_MODELS_SHOWN))
   local more = #known > MAX_MODELS_SHOWN and ", ..." or ""
-  return ("The server does not list the model `%s`; it has %s%s. Choose one with --model."):format(model, shown, more)
+  return ("The server does not list the model `%s`; it has %s%s. Choose one with --model."):format(
+    model,
+    shown,
+    more
+  )
 end
 
 ---@param target Target
@@ -35,12 +41,15 @@ end
 local function http_cure(target, status, words, model)
   if status == 401 or status == 403 then return key_cure(target) end
   if status < 400 then return "Give the final address with --url." end
-  if status == 429 then return "The server limits the rate, or the quota is used up: wait, then try again." end
+  if status == 429 then
+    return "The server limits the rate, or the quota is used up: wait, then try again."
+  end
   if status >= 502 and status <= 504 then return "If the server is still starting, add --wait-ready 10m." end
   if words:find("context") or words:find("too long") or words:find("maximum") then
     return "The prompt and its reply may not fit the model's context: ask for fewer tokens."
   end
-  local about_model = words:find("model") and (model_cure(target, model) or status == 404 and "Check --model.")
+  local about_model = words:find("model")
+    and (model_cure(target, model) or status == 404 and "Check --model.")
   if about_model then return about_model end
   if status == 404 or status == 405 then
     return ("Check the path in --url, and that the server speaks %s; `benchlua list` shows the other backends."):format(
@@ -57,10 +66,15 @@ local function connection_cure(target, problem)
   local proxy, words = target:proxy_name(), problem.message:lower()
   if problem.kind == "tls" then
     if words:find("wrong version") then return "The server may not speak TLS: try http:// in the URL." end
-    if words:find("alert") then return "The server may want a client certificate: give target.cert and target.key." end
+    if words:find("alert") then
+      return "The server may want a client certificate: give target.cert and target.key."
+    end
     return "To trust its certificate, name its CA file in target.cacert; --insecure skips the check."
   elseif proxy then
-    return ("The request went to the proxy %s: check it, or add %s to NO_PROXY."):format(proxy, target.base.host)
+    return ("The request went to the proxy %s: check it, or add %s to NO_PROXY."):format(
+      proxy,
+      target.base.host
+    )
   elseif words:find("empty reply") or words:find("reset") then
     return "The server closed the connection: check that the URL has the right scheme (https://?) and port."
   end
@@ -83,7 +97,9 @@ function diagnosis.of(target, url, problem, status, model)
   elseif problem.kind == "timeout" then
     cure = "Check that the server is well, or raise target.timeout."
   else
-    cure = ("Check that the server speaks %s; --trace-http shows the whole exchange."):format(target.backend.name)
+    cure = ("Check that the server speaks %s; --trace-http shows the whole exchange."):format(
+      target.backend.name
+    )
   end
   local what = problem.kind == "http" and "HTTP " .. status or problem.kind
   return ("the probe of %s failed\n  %s: %s\n  %s"):format(url, what, text.printable(problem.message), cure)

@@ -35,8 +35,12 @@ function discovery.wait(target, deadline)
   target.sign = nil -- it may need what `setup` has yet to fetch
   while system.now() < deadline and not system.interrupted() do
     local response, why = target:hook_http(ADVICE_TIMEOUT_S)({ path = "/health" })
-    if not discovery.may_be_starting(why and kind_of(why) or "http", response and response.status) then break end
-    if not told then log.note("waiting up to %s for %s", units.duration(deadline - system.now()), target.url) end
+    if not discovery.may_be_starting(why and kind_of(why) or "http", response and response.status) then
+      break
+    end
+    if not told then
+      log.note("waiting up to %s for %s", units.duration(deadline - system.now()), target.url)
+    end
     told = true
     system.sleep(RETRY_S)
   end
@@ -55,7 +59,8 @@ local function list_models(target)
       failure = diagnosis.of(target, url, { kind = kind_of(why_not or ""), message = why_not })
     elseif response.status >= 300 then
       local problem = { kind = "http", message = response.headers.location or server_words(response.body) }
-      local unlisted = response.status == 404 and "\n  If the server has no list of models, name one with --model."
+      local unlisted = response.status == 404
+        and "\n  If the server has no list of models, name one with --model."
       failure = diagnosis.of(target, url, problem, response.status) .. (unlisted or "")
     end
     return response, why_not
@@ -71,7 +76,9 @@ function discovery.find_model(target)
   if why then return diagnosis.of(target, target.url, { kind = "connect", message = why }) end
   if not target.backend.models then
     if target.model or not target.backend.needs_model then return nil end
-    if not target.mock then errors.usage("the backend %s needs a model: give --model", target.backend.name) end
+    if not target.mock then
+      errors.usage("the backend %s needs a model: give --model", target.backend.name)
+    end
     target.model = "mock"
     return nil
   end

@@ -80,11 +80,14 @@ end
 ---@param sender Sender
 ---@param options RunOptions
 local function walk(sender, options)
-  local plan, start_s, timed = plans.new(sender.workload, sender.items, options.seed or 0, options.shard), 0, true
+  local plan, start_s, timed =
+    plans.new(sender.workload, sender.items, options.seed or 0, options.shard), 0, true
   for _, stage in ipairs(sender.workload.stages) do
     if not (stage.rehearsal or plan.stopped) then
       local open_ended, shown = not (stage.scheduled or stage.requests) and stage.duration, 0
-      if open_ended then log.note("a closed loop has no fixed count: showing its first %d", SHOWN_OF_CLOSED_LOOP) end
+      if open_ended then
+        log.note("a closed loop has no fixed count: showing its first %d", SHOWN_OF_CLOSED_LOOP)
+      end
       plan:begin(stage, start_s)
       for index, due_s in plan.next, plan do
         local entry = sender.items:take(index, due_s)
@@ -103,7 +106,8 @@ end
 ---@param scenario Scenario
 ---@param given RunOptions
 return function(scenario, given)
-  local options = tables.merge(given, { offline = true, seed = given.seed or 0, salt = given.salt or runs.new_salt() })
+  local options =
+    tables.merge(given, { offline = true, seed = given.seed or 0, salt = given.salt or runs.new_salt() })
   checks.thresholds(scenario, true)
   local targets, walks = runs.open_targets(scenario, options), {}
   for _, target in pairs(targets) do
@@ -115,7 +119,9 @@ return function(scenario, given)
     entry.at, entry.line = at, line
     if line then heap.push(walks, entry) end
   end
-  for _, sender in ipairs(senders.all(scenario, targets, { record = nothing }, options --[[@as any]])) do
+  for _, sender in
+    ipairs(senders.all(scenario, targets, { record = nothing }, options --[[@as any]]))
+  do
     senders.settle_end(sender)
     if sender.workload.session then log.note("a dry run shows only each session's first request") end
     step({ thread = coroutine.create(function()

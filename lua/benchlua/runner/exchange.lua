@@ -192,7 +192,8 @@ function Exchange:measure(ending)
   end
   local reason = reply.finish_reason
   record.finish_reason = reason and (USUAL_REASONS[reason] and reason or tags.clean(reason))
-  record.ok, record.cancelled, record.status, record.error = reply.ok, reply.cancelled, reply.status, reply.error
+  record.ok, record.cancelled, record.status, record.error =
+    reply.ok, reply.cancelled, reply.status, reply.error
   record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
   record.asked_output_tokens = self.target.backend.generates and request.max_tokens or nil

@@ -52,7 +52,10 @@ Feeder.__index = Feeder
 ---@private
 ---@param start_s number
 function Feeder:mark_start(start_s)
-  local stage, wire, gate = self.stage --[[@as Stage]], self.wire, self.launcher.sender.gate
+  local stage, wire, gate =
+    self.stage, --[[@as Stage]]
+    self.wire,
+    self.launcher.sender.gate
   self.start_s = start_s
   if not (stage.rehearsal or self.measuring) then
     self.measuring, self.launcher.origin_s = true, start_s
@@ -134,7 +137,9 @@ function Feeder:launch_first(now_s)
     entry = items:take(index, due_s - self.launcher.origin_s)
   end
   if entry then
-    entry.reusable = stage.duration and not (stage.scheduled or stage.rehearsal) and self.stages[self.position + 1]
+    entry.reusable = stage.duration
+      and not (stage.scheduled or stage.rehearsal)
+      and self.stages[self.position + 1]
     return self.launcher:launch(stage, index, entry, due_s, self.slots(stage))
   end
   self.indexes, self.dues, self.stages_of, self.first, self.last = {}, {}, {}, 1, 0
@@ -157,7 +162,8 @@ function Feeder:queue_wanted(stage, now_s, taken)
     pace.at_s, pace.taken = now_s, taken
   end
   local slots = self.slots(stage) or 0
-  local wanted = stage.scheduled and most or math.min(most, math.max(pace.per_s * LOOK_AHEAD_S, 4 * MIN_QUEUE))
+  local wanted = stage.scheduled and most
+    or math.min(most, math.max(pace.per_s * LOOK_AHEAD_S, 4 * MIN_QUEUE))
   return math.max(wanted, MIN_QUEUE, slots + math.max(0, stage.concurrency and slots - taken or 0))
 end
 
@@ -188,11 +194,15 @@ function Feeder:plan_closed(stage, now_s, taken)
   if not self.start_s and taken > self.queued_before then self:mark_start(now_s) end
   local end_s = self.start_s and stage.duration and self.start_s + stage.duration
   local following, queued = self.stages[self.position + 1], self.last - self.first + 1
-  if end_s and now_s >= end_s - (following and STAGE_LEAD_S or 0) then return self:next_stage(end_s, now_s) end
+  if end_s and now_s >= end_s - (following and STAGE_LEAD_S or 0) then
+    return self:next_stage(end_s, now_s)
+  end
   if self.waits_for_gate then
     local started = self.start_s or self.drawn == 0
     if queued > 0 or not started then return now_s + POLL_S end
-    if following and not following.scheduled and not stage.duration then return self:next_stage(nil, now_s) end
+    if following and not following.scheduled and not stage.duration then
+      return self:next_stage(nil, now_s)
+    end
     if taken < self.launcher.queued then return now_s + POLL_S end
     return self:next_stage(now_s + (following and STAGE_LEAD_S or 0), now_s)
   end
@@ -232,7 +242,9 @@ end
 function Feeder:feed(now_s)
   local stage, taken = self.stage, self.wire:taken(self.launcher.sender.gate)
   local plan_s = math.huge ---@type number?
-  if stage then plan_s = (stage.scheduled and self.plan_schedule or self.plan_closed)(self, stage, now_s, taken) end
+  if stage then
+    plan_s = (stage.scheduled and self.plan_schedule or self.plan_closed)(self, stage, now_s, taken)
+  end
   local launch_s = self:launch_batch(now_s, taken)
   return math.min(plan_s or now_s, launch_s or now_s)
 end

@@ -92,7 +92,10 @@ function http.prepare(target, request)
   warn_of_unsupported(backend, request)
   local given = backend.request(request, target)
   if type(given) ~= "table" or type(target.path or given.path) ~= "string" then
-    errors.usage('the backend %s: `request` must return a table such as { path = "/a", json = {} }', backend.name)
+    errors.usage(
+      'the backend %s: `request` must return a table such as { path = "/a", json = {} }',
+      backend.name
+    )
   elseif given.framing and not FRAMINGS[given.framing] then
     errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
   end

@@ -10,7 +10,9 @@ local launch = {}
 ---@return RunResult
 function launch.file(path, overrides, given)
   local scenario, options = load.file(path, overrides), tables.copy(given)
-  if options.mock then options.mock_url = require("benchlua.runner.mock").start(scenario.mock, options.mock) end
+  if options.mock then
+    options.mock_url = require("benchlua.runner.mock").start(scenario.mock, options.mock)
+  end
   return require("benchlua.runner.run").run(scenario, options)
 end
 

@@ -27,7 +27,11 @@ local function slots_needed(scenario, shard)
     local most = 0
     for _, stage in ipairs(workload.stages) do
       if shard and (stage.concurrency or math.huge) < shard.count then
-        errors.usage("a concurrency of %d cannot be split over %d shards: use fewer", stage.concurrency, shard.count)
+        errors.usage(
+          "a concurrency of %d cannot be split over %d shards: use fewer",
+          stage.concurrency,
+          shard.count
+        )
       end
       most = math.max(most, limits.share(stage.concurrency or 0, shard))
     end

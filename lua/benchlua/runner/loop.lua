@@ -43,7 +43,8 @@ function Loop:resume(task)
   self.current = outer
   if ok and result == SUSPENDED then return end
   if ok and coroutine.status(thread) == "dead" then return task.on_return and task:on_return() end
-  local failure = errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or result, thread)
+  local failure =
+    errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or result, thread)
   if task.on_error then task:on_error(failure) end
   self:fail(failure)
 end
@@ -61,7 +62,10 @@ end
 function Loop:task(what)
   local task = self.current
   if not task or task.thread ~= coroutine.running() then
-    errors.misuse("%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours", what)
+    errors.misuse(
+      "%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours",
+      what
+    )
   end
   return task --[[@as Task]]
 end

@@ -25,7 +25,10 @@ function mock.start(...)
   if not running[key] then
     local child, why = process.start(arguments, { first_line = true })
     running[key] = child and child.first_line:match("^listening on (%S+)")
-      or errors.usage("the mock did not start%s", why and ": " .. why or "; check `mock` in the scenario, and --mock-option")
+      or errors.usage(
+        "the mock did not start%s",
+        why and ": " .. why or "; check `mock` in the scenario, and --mock-option"
+      )
   end
   return running[key]
 end

@@ -104,7 +104,11 @@ function Plan:advance()
   if gap == nil then
     self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
   elseif type(gap) ~= "number" or not (gap >= 0 and gap < math.huge) then
-    errors.usage("load.arrivals gave %s after arrival %d: give seconds, or nil to stop", tostring(gap), ctx.index)
+    errors.usage(
+      "load.arrivals gave %s after arrival %d: give seconds, or nil to stop",
+      tostring(gap),
+      ctx.index
+    )
   elseif self.rate_at then
     self.end_s, self.offset_s = self.start_s + offset_s, self:integrate(offset_s, gap * ctx.rate)
   else
@@ -174,7 +178,8 @@ function Plan:begin(stage, start_s)
   self.made, self.pending, self.rounding_s = 0, false, 0
   self.offset_s = stage.rate == 0 and stage.duration or carried_s or 0
   self.ctx.phase, self.ctx.requests = stage.rehearsal and "warmup" or "measure", stage.requests
-  self.key = rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.rehearsal and "warmup" or stage.name or "")
+  self.key =
+    rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.rehearsal and "warmup" or stage.name or "")
 end
 
 local M = {}

@@ -51,7 +51,8 @@ function probe.choose(senders, targets)
     end
   end
   for name, target in pairs(targets) do
-    trials[name] = trials[name] or { sender = senders[1], request = tables.copy(target.backend.sample or SAMPLE) }
+    trials[name] = trials[name]
+      or { sender = senders[1], request = tables.copy(target.backend.sample or SAMPLE) }
     trials[name].request.target, trials[name].request.cancel = name, nil
   end
   return trials
@@ -87,7 +88,9 @@ local function send(loop, trial, attempt, options)
     end
     return reply
   end)
-  return reply --[[@as benchlua.Reply]], exchange, prepared.url
+  return reply, --[[@as benchlua.Reply]]
+    exchange,
+    prepared.url
 end
 
 ---@param trial Trial
@@ -102,7 +105,8 @@ local function overhead_of(trial, exchange)
     own = request.input_tokens - target.GUESSED_OVERHEAD
   elseif request.prompt and #request.messages == 1 and tokenizer then
     local made_up = trial.made and #trial.made.heads > 0
-    own = (tokenizer.exact or made_up or trial.request.prompt == SAMPLE.prompt) and tokenizer:count(request.prompt)
+    own = (tokenizer.exact or made_up or trial.request.prompt == SAMPLE.prompt)
+      and tokenizer:count(request.prompt)
   end
   local overhead = own and counted - own or 0
   return overhead > 0 and overhead <= MAX_OVERHEAD and overhead or 0
@@ -123,7 +127,10 @@ local function probe_target(loop, target, trial, options)
     end
     local problem = reply.error --[[@as table]]
     if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then
-      errors.raise(errors.EXIT.probe, diagnosis.of(target, url, problem, reply.status, exchange.request.model))
+      errors.raise(
+        errors.EXIT.probe,
+        diagnosis.of(target, url, problem, reply.status, exchange.request.model)
+      )
     end
     system.sleep(RETRY_S)
   end

@@ -116,7 +116,9 @@ end
 ---@param summary table
 local function write_results(self, summary)
   folder.write_json(self.dir, "summary.json", summary)
-  if self.collector then require("benchlua.report.html").write(self.dir, summary, self.run, self.collector) end
+  if self.collector then
+    require("benchlua.report.html").write(self.dir, summary, self.run, self.collector)
+  end
 end
 
 ---@param self Running

@@ -61,7 +61,8 @@ local function list_sources(host, names)
   end
   local function add(name, request, guessed)
     local readings = server_readings.new(names, not guessed)
-    sources[#sources + 1] = { name = name, request = request, guessed = guessed, readings = readings, failures = 0 }
+    sources[#sources + 1] =
+      { name = name, request = request, guessed = guessed, readings = readings, failures = 0 }
   end
   for _, name in ipairs(text.sorted_keys(host.scrape.endpoints)) do
     local endpoint = host.scrape.endpoints[name]
@@ -72,7 +73,10 @@ local function list_sources(host, names)
   for _, name in ipairs(host.scrape.targets and target_names or {}) do
     local target = host.targets[name]
     local path = target.backend.metrics_path
-    local place = path and origin_of(target.url) .. target.url:match("^%a+://[^/?#]*([^?#]*)"):gsub("/+$", ""):gsub("/v1$", "") .. path
+    local place = path
+      and origin_of(target.url)
+        .. target.url:match("^%a+://[^/?#]*([^?#]*)"):gsub("/+$", ""):gsub("/v1$", "")
+        .. path
     if place and not covered[place] and not host.scrape.endpoints[name] then
       covered[place] = true
       add(name, { target = target, path = path }, true)
@@ -106,7 +110,9 @@ function Scraper:visit(source)
     for name in pairs(values) do
       self.awaited[name] = nil
     end
-    if next(values) then self.host.event({ type = "server", at_s = at_s, source = source.name, values = values }) end
+    if next(values) then
+      self.host.event({ type = "server", at_s = at_s, source = source.name, values = values })
+    end
     return true
   end
   source.failures = source.failures + 1
@@ -137,7 +143,8 @@ end
 function Scraper:finish()
   self.finished = true
   for _, name in ipairs(text.sorted_keys(self.awaited)) do
-    local nearest = not server_figures.by_name[name] and text.nearest(name, text.sorted_keys(server_figures.by_name))
+    local nearest = not server_figures.by_name[name]
+      and text.nearest(name, text.sorted_keys(server_figures.by_name))
     local cure = nearest and ("did you mean server.%s?"):format(nearest)
       or "turn the server's metrics on (llama-server --metrics, SGLang --enable-metrics), or add --scrape URL"
     log.warn("no endpoint reported server.%s, which a threshold names: %s", name, cure)
@@ -159,7 +166,9 @@ function scrape.start(host)
     names[#names + 1] = name
   end
   for _, source in ipairs(list_sources(host, names)) do
-    host.spawn(function() scraper:follow(source) end)
+    host.spawn(function()
+      scraper:follow(source)
+    end)
   end
   return scraper
 end

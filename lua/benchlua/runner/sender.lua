@@ -95,7 +95,9 @@ function M.all(scenario, targets, desk, options)
     local target = targets[workload.target or text.sorted_keys(targets)[1]]
     local family = { seed = options.seed, salt = options.salt, workload = name, target = target }
     for _, stage in ipairs(workload.stages) do
-      if stage.requests and not stage.rehearsal then family.requests = (family.requests or 0) + stage.requests end
+      if stage.requests and not stage.rehearsal then
+        family.requests = (family.requests or 0) + stage.requests
+      end
     end
     senders[i] = setmetatable({
       scenario = scenario,

@@ -63,7 +63,9 @@ function Session:prepare(given, turn, task)
   local exchange, prepared = self.sender:prepare(given, self.stage, self.index, self.made)
   exchange.turn, exchange.pacing = turn, turn == 1 and self.pacing or "turn"
   exchange.due_s = task.clock_s - (turn == 1 and self.queued_s or 0)
-  if self.sender.workload.session then exchange.tags = tables.merge({ turn = tostring(turn) }, exchange.tags) end
+  if self.sender.workload.session then
+    exchange.tags = tables.merge({ turn = tostring(turn) }, exchange.tags)
+  end
   return exchange, prepared
 end
 
@@ -184,7 +186,11 @@ end
 function Session:drop(stop)
   self.dropped = true
   if not self.thread or self.due_s > stop.at_s then return end
-  self:report(stop.at_s, stop.timed_out and "still open when `drain` ran out" or nil, not stop.timed_out or nil)
+  self:report(
+    stop.at_s,
+    stop.timed_out and "still open when `drain` ran out" or nil,
+    not stop.timed_out or nil
+  )
 end
 
 local M = { methods = Methods }

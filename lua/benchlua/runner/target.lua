@@ -59,7 +59,8 @@ end
 ---@return BackendHttp
 function Target:hook_http(timeout_s)
   return function(call)
-    local why = self.offline and "nothing is sent in a dry run" or connection.resolve(self.connection, self.base)
+    local why = self.offline and "nothing is sent in a dry run"
+      or connection.resolve(self.connection, self.base)
     if why then return nil, why end
     local http = {
       method = call.method or (call.json and "POST" or "GET"),
@@ -113,7 +114,8 @@ end
 function Target:reset_cache()
   local hook = self.backend.reset_cache
   if hook then return hook(self:hook_http(), self) end
-  return false, ("the backend %s has no route for it; vllm, sglang and llamacpp have"):format(self.backend.name)
+  return false,
+    ("the backend %s has no route for it; vllm, sglang and llamacpp have"):format(self.backend.name)
 end
 
 ---@return string? proxy without its credentials
@@ -130,7 +132,10 @@ local function credentials_of(target)
   local key = text.trim(target.api_key or backend.key_env and os.getenv(backend.key_env) or "")
   secrets.add(basic)
   secrets.add(key)
-  return headers.merge(key ~= "" and backend.auth(key) or nil, basic and { Authorization = "Basic " .. basic })
+  return headers.merge(
+    key ~= "" and backend.auth(key) or nil,
+    basic and { Authorization = "Basic " .. basic }
+  )
 end
 
 ---@param target Target
@@ -156,7 +161,9 @@ function M.open(name, fields, options)
     or errors.usage("the backend %s has no usual address: give --url, or target.url", target.backend.name)
   local base, why = urls.parse(target.url)
   target.base = base or errors.usage("`%s` cannot be a server's URL: %s", target.url, why)
-  target.url = target.base.origin .. target.base.path .. (target.base.query and "?" .. target.base.query or "")
+  target.url = target.base.origin
+    .. target.base.path
+    .. (target.base.query and "?" .. target.base.query or "")
   target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
   headers.format(target:all_headers(target.headers))
   if options.offline then

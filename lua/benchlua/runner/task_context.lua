@@ -58,7 +58,9 @@ function Methods:sleep(time)
   local loop = self.services.loop
   local task, seconds = loop:task("ctx:sleep"), units.seconds(time)
   if not seconds then errors.misuse("ctx:sleep takes %s, not %s", units.TIME_HINT, tostring(time)) end
-  if not task.clock_s then return loop:sleep(task, seconds --[[@as number]]) end
+  if not task.clock_s then
+    return loop:sleep(task, seconds --[[@as number]])
+  end
   -- A loop that sleeps until something has happened must let it happen.
   local wake_s = math.max(task.clock_s + seconds - LOOK_AHEAD_S, task.slept and task.clock_s or -math.huge)
   local wait_s = wake_s - loop.wire:now()

@@ -59,9 +59,7 @@ function Trace:request(http) -- luacheck: no self
   show_headers("> ", http.headers)
   local body = http.body or ""
   local value = #body > MAX_SHOWN_BYTES and json.decode(body)
-  if body ~= "" then
-    show("> ", value and json.encode(abridged(value)) or body)
-  end
+  if body ~= "" then show("> ", value and json.encode(abridged(value)) or body) end
 end
 
 ---The pieces added to a list since the last frame.

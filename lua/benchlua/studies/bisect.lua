@@ -32,7 +32,8 @@ function M.highest(range, passes)
   local passed, limit = { range.low }, nil
   while #passed > 0 do
     local best = passed[#passed]
-    local value = middle_of(range, best, limit or range.high) or (not limit and best < range.high and range.high)
+    local value = middle_of(range, best, limit or range.high)
+      or (not limit and best < range.high and range.high)
     if not value then
       if passes(best, true) then return best, limit end
       limit = table.remove(passed)

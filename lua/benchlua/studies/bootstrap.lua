@@ -93,7 +93,9 @@ local function mean_statistic(blocks, figure)
   for i, block in ipairs(blocks) do
     local described = figures.distribution(block.group, figure)
     values[i] = figures.ranked(block.group, figure)
-    weights[i] = described and described.count or figure.path[1] == "throughput" and block.group.duration_s or 1
+    weights[i] = described and described.count
+      or figure.path[1] == "throughput" and block.group.duration_s
+      or 1
   end
   return function(draws)
     local sum, total = 0, 0

@@ -25,7 +25,8 @@ local MAX_SHARE_TOLERANCE = 0.01
 ---@field verdict "regression"|"improvement"|"different"|"same"|"unclear"
 ---@field note? string
 
-local shape = json.shape({ "figure", "unit", "better", "a", "b", "change", "low", "high", "p", "verdict", "note" })
+local shape =
+  json.shape({ "figure", "unit", "better", "a", "b", "change", "low", "high", "p", "verdict", "note" })
 
 ---The scale on which differences are taken: logarithms, so that they are ratios, except for shares.
 ---@param figure Figure
@@ -107,7 +108,8 @@ function M.find(sides, wanted, estimator, tolerance)
   local rows, tested, estimates = json.array({}), {}, {}
   for _, figure in ipairs(wanted) do
     local a, b = read_side(sides.a, figure), read_side(sides.b, figure)
-    local row = shape({ figure = figure.name, unit = figure.unit, better = figure.better, verdict = "unclear" })
+    local row =
+      shape({ figure = figure.name, unit = figure.unit, better = figure.better, verdict = "unclear" })
     row.a, row.b = a.centre, b.centre
     if a.centre and b.centre then
       row.change = tidy(figure.unit == "share" and row.b - row.a or row.b / row.a - 1)
@@ -169,7 +171,8 @@ function M.conclusion(rows, tolerance, more_evidence)
       more_evidence
     )
   end
-  return "No regression." .. (#better > 0 and gains or (" B is within %s of A on every figure."):format(margin))
+  return "No regression."
+    .. (#better > 0 and gains or (" B is within %s of A on every figure."):format(margin))
 end
 
 return M

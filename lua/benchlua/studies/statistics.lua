@@ -108,7 +108,11 @@ function M.unpaired_difference(a, b)
     local share = variance_a / #a / (variance_a / #a + variance_b / #b)
     freedom = 1 / (share ^ 2 / (#a - 1) + (1 - share) ^ 2 / (#b - 1))
   end
-  return { value = mean_b - mean_a, standard_error = math.sqrt(variance_a / #a + variance_b / #b), freedom = freedom }
+  return {
+    value = mean_b - mean_a,
+    standard_error = math.sqrt(variance_a / #a + variance_b / #b),
+    freedom = freedom,
+  }
 end
 
 ---@class Interval

@@ -50,9 +50,7 @@ end
 ---@return string? why nil if it is in neither cache
 function download.cached(name)
   local tokenizer, why = files.load_folder(snapshot_folder(name))
-  if tokenizer or why then
-    return tokenizer, why
-  end
+  if tokenizer or why then return tokenizer, why end
   return (files.load_folder(own_folder(name))) -- a damaged copy of ours is downloaded again
 end
 
@@ -69,9 +67,7 @@ local function ask(name, file, seconds)
     follow = true, -- libcurl keeps the token from other hosts
     timeout = math.max(seconds, 0.01),
   })
-  if system.interrupted() then
-    errors.raise(errors.EXIT.interrupted, "interrupted")
-  end
+  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
   return response, why and ("no answer from %s: %s"):format(hub.endpoint(), why)
 end
 
@@ -97,9 +93,7 @@ local function keep(folder, contents)
   fs.mkdirs(folder)
   -- The file that makes the folder look complete comes last.
   for _, file in ipairs({ FIRST_FILE, "merges.txt", "vocab.json", "tokenizer.json" }) do
-    if contents[file] and not fs.write(paths.join(folder, file), contents[file]) then
-      return
-    end
+    if contents[file] and not fs.write(paths.join(folder, file), contents[file]) then return end
   end
 end
 
@@ -110,22 +104,16 @@ end
 local function fetch_files(name, patience)
   local deadline = system.now() + patience.total
   local first, silence = ask(name, FIRST_FILE, patience.answer)
-  if not first then
-    return nil, silence
-  end
+  if not first then return nil, silence end
   local contents, failure = { [FIRST_FILE] = content_of(first) }, nil
-  if contents[FIRST_FILE] then
-    log.note("downloading the tokenizer of %s", name.repository)
-  end
+  if contents[FIRST_FILE] then log.note("downloading the tokenizer of %s", name.repository) end
   local tokenizer, why = files.load(function(file)
     if file ~= FIRST_FILE and not failure then
       contents[file], failure = content_of(ask(name, file, deadline - system.now()))
     end
     return contents[file]
   end)
-  if not tokenizer then
-    return nil, failure or why or "the hub has no tokenizer.json under that name"
-  end
+  if not tokenizer then return nil, failure or why or "the hub has no tokenizer.json under that name" end
   keep(own_folder(name), contents)
   return tokenizer
 end
@@ -149,9 +137,7 @@ function download.fetch(name, guessed)
     return nil, "the hub did not give it within the last day"
   end
   local tokenizer, why = fetch_files(name, PATIENCE.guessed)
-  if not tokenizer and fs.mkdirs(paths.dirname(miss)) then
-    fs.write(miss, circumstances)
-  end
+  if not tokenizer and fs.mkdirs(paths.dirname(miss)) then fs.write(miss, circumstances) end
   return tokenizer, why
 end
 

@@ -61,7 +61,10 @@ function Estimate:decode(ids)
   local pieces = {}
   for i, id in ipairs(ids) do
     pieces[i] = self.pieces[id]
-      or errors.misuse("cannot decode token id %s without a tokenizer: name one with --tokenizer", tostring(id))
+      or errors.misuse(
+        "cannot decode token id %s without a tokenizer: name one with --tokenizer",
+        tostring(id)
+      )
   end
   return table.concat(pieces)
 end

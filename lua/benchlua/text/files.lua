@@ -33,9 +33,7 @@ local function read_file(path)
     local opening = file:read(OPENING_BYTES) or ""
     file:close()
     for _, kind in ipairs(NOT_JSON) do
-      if opening:find(kind[1]) then
-        return nil, kind[2]
-      end
+      if opening:find(kind[1]) then return nil, kind[2] end
     end
   end
   local content, why = native.read_text(path)
@@ -47,9 +45,7 @@ end
 ---@return ExactTokenizer?
 ---@return string? why
 local function parse(content, why)
-  if not content then
-    return nil, why
-  end
+  if not content then return nil, why end
   return native.load(content)
 end
 
@@ -60,9 +56,7 @@ local function load_pair(read)
   local contents = {}
   for i, name in ipairs({ "vocab.json", "merges.txt", "tokenizer_config.json" }) do
     local content, why = read(name)
-    if why or not (content or contents[2]) then
-      return nil, why and name .. ": " .. why
-    end
+    if why or not (content or contents[2]) then return nil, why and name .. ": " .. why end
     contents[i] = content
   end
   local tokenizer, why = parse(require("benchlua.text.vocab_merges").to_json(unpack(contents, 1, 3)))
@@ -74,9 +68,7 @@ end
 ---@return string? why nil if the files are not there
 function files.load(read)
   local tokenizer, why = parse(read("tokenizer.json"))
-  if tokenizer or why then
-    return tokenizer, why and "tokenizer.json: " .. why
-  end
+  if tokenizer or why then return tokenizer, why and "tokenizer.json: " .. why end
   return load_pair(read)
 end
 
@@ -93,9 +85,7 @@ end
 ---@return ExactTokenizer?
 ---@return string? why nil if the files are not there
 function files.load_file(path)
-  if COMPANIONS[paths.basename(path)] then
-    return files.load_folder(paths.dirname(path))
-  end
+  if COMPANIONS[paths.basename(path)] then return files.load_folder(paths.dirname(path)) end
   return parse(read_file(path))
 end
 

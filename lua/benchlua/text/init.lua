@@ -52,7 +52,8 @@ function text.open(options)
   end
   local tokenize = options.server and options.server.tokenize
   source = tokenize and sources.server(tokenize)
-  local what = source and "the server's tokenize route" or "none, so a word counts as a token; see --tokenizer"
+  local what = source and "the server's tokenize route"
+    or "none, so a word counts as a token; see --tokenizer"
   say_once(("tokenizer: %s%s"):format(what, why and (" (%s: %s)"):format(name, why) or ""))
   return source or sources.word_list()
 end

@@ -15,9 +15,7 @@ local NO_FILES = "there is neither a tokenizer.json nor a vocab.json with merges
 local function existing_path(name)
   for _, path in ipairs({ paths.resolve(name), name }) do
     local info = fs.stat(path)
-    if info then
-      return path, info.kind
-    end
+    if info then return path, info.kind end
   end
 end
 
@@ -31,13 +29,9 @@ local function load_named(name)
     return tokenizer, why or NO_FILES
   end
   local hub_name = not name:find("%.json$") and download.parse(name)
-  if not hub_name then
-    return nil, "there is no such file or folder"
-  end
+  if not hub_name then return nil, "there is no such file or folder" end
   local tokenizer, why = download.cached(hub_name)
-  if tokenizer or why then
-    return tokenizer, why
-  end
+  if tokenizer or why then return tokenizer, why end
   tokenizer, why = download.fetch(hub_name, false)
   return tokenizer, why and "there is no such file or folder, and " .. why
 end
@@ -63,13 +57,9 @@ end
 function locate.for_model(model)
   local tokenizer, why = files.load_folder(model)
   local hub_name = download.parse(model)
-  if tokenizer or why or not hub_name then
-    return tokenizer, why
-  end
+  if tokenizer or why or not hub_name then return tokenizer, why end
   tokenizer, why = download.cached(hub_name)
-  if tokenizer or why or not hub_name.has_owner or model:find("%.gguf$") then
-    return tokenizer, why
-  end
+  if tokenizer or why or not hub_name.has_owner or model:find("%.gguf$") then return tokenizer, why end
   return download.fetch(hub_name, true)
 end
 

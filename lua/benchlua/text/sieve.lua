@@ -93,9 +93,7 @@ function sieve.with_server(tokenize)
   end
   local spaced = runs_after(" ")
   local opening = spaced and runs_after("\n")
-  if not spaced or not opening then
-    return nil
-  end
+  if not spaced or not opening then return nil end
   local shortest = math.huge -- the line break is a token to some tokenizers only
   for _, run in ipairs(opening) do
     shortest = math.min(shortest, #run)

@@ -48,9 +48,7 @@ local function cut_to_length(name, tokenizer)
     local ids
     for words_per_token = 1, MAX_WORDS_PER_TOKEN do
       ids = tokenizer:encode(pool:text(count * words_per_token + SPARE_WORDS, key))
-      if #ids > count then
-        break
-      end
+      if #ids > count then break end
     end
     for i = #ids, count + 1, -1 do
       ids[i] = nil
@@ -80,10 +78,9 @@ end
 ---@return TextSource
 function sources.tokenizer(name, tokenizer)
   local kept = require("benchlua.text.sieve").with_tokenizer(tokenizer)
-  local source = kept and word_for_token("tokenizer", name, tokenizer, table.concat(kept.words, " "), kept.ids)
-  if source and tokenizer:count(source:text(TRIAL_WORDS, 0)) == TRIAL_WORDS then
-    return source
-  end
+  local source = kept
+    and word_for_token("tokenizer", name, tokenizer, table.concat(kept.words, " "), kept.ids)
+  if source and tokenizer:count(source:text(TRIAL_WORDS, 0)) == TRIAL_WORDS then return source end
   return cut_to_length(name, tokenizer)
 end
 

@@ -71,9 +71,7 @@ end
 ---@return string? why
 function vocab_merges.to_json(vocabulary, merges, config_text)
   local config = json.decode(config_text or "{}")
-  if type(config) ~= "table" then
-    return nil, "tokenizer_config.json is not a JSON object"
-  end
+  if type(config) ~= "table" then return nil, "tokenizer_config.json is not a JSON object" end
   local name = tostring(config.tokenizer_class or "GPT2Tokenizer")
   local class = CLASSES[name:match("^(.-)Tokenizer")]
   if not class then
@@ -82,9 +80,7 @@ function vocab_merges.to_json(vocabulary, merges, config_text)
     return nil, "merges that end words with </w> are not supported without a tokenizer.json"
   end
   local lines, why = merge_lines(merges)
-  if not lines then
-    return nil, why
-  end
+  if not lines then return nil, why end
   local bytes =
     { type = "ByteLevel", add_prefix_space = config.add_prefix_space == true, use_regex = not class.split }
   local settings = json.encode({

@@ -68,9 +68,7 @@ end
 ---@param thread? thread
 ---@return benchlua.Error
 function errors.explain(raised, thread)
-  if errors.is(raised) then
-    return raised
-  end
+  if errors.is(raised) then return raised end
   local message = tostring(raised)
   local file, line = errors.user_place(thread)
   local built_in = message:match("^%[benchlua/[^%]]*%]:%d+: (.*)")

@@ -50,9 +50,7 @@ function hub.token()
   local token = setting("HF_TOKEN")
     or setting("HUGGING_FACE_HUB_TOKEN")
     or (fs.read(path_setting("HF_TOKEN_PATH") or paths.join(home(), "token")) or ""):match("%S+")
-  if token then
-    secrets.add(token)
-  end
+  if token then secrets.add(token) end
   return token
 end
 

@@ -76,14 +76,14 @@ end
 local function replace_lone_surrogates(source)
   local paired_until = 0
   return (
-    source:gsub("()\\(.)", function(at, letter)
-      if letter == "u" and at > paired_until and source:find("^[dD][89a-fA-F]%x%x", at + 2) then
-        if not source:find("^[dD][89abAB]%x%x\\u[dD][c-fC-F]%x%x", at + 2) then
-          return "\\ufffd\1"
+    source
+      :gsub("()\\(.)", function(at, letter)
+        if letter == "u" and at > paired_until and source:find("^[dD][89a-fA-F]%x%x", at + 2) then
+          if not source:find("^[dD][89abAB]%x%x\\u[dD][c-fC-F]%x%x", at + 2) then return "\\ufffd\1" end
+          paired_until = at + 6
         end
-        paired_until = at + 6
-      end
-    end):gsub("\1%x%x%x%x", "")
+      end)
+      :gsub("\1%x%x%x%x", "")
   )
 end
 

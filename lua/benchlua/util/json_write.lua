@@ -46,15 +46,11 @@ end
 local function array_length(value)
   local count, highest = 0, 0
   for key in pairs(value) do
-    if type(key) ~= "number" or key < 1 or key % 1 ~= 0 then
-      return nil
-    end
+    if type(key) ~= "number" or key < 1 or key % 1 ~= 0 then return nil end
     count, highest = count + 1, math.max(highest, key)
   end
   -- A few holes are nulls; a sparse table, such as a logit bias, is an object.
-  if count > 0 and highest <= 2 * count or getmetatable(value) == write.ARRAY then
-    return highest
-  end
+  if count > 0 and highest <= 2 * count or getmetatable(value) == write.ARRAY then return highest end
 end
 
 local put_value
@@ -83,9 +79,7 @@ end
 local function put_object(out, object, depth, indent)
   local shape = getmetatable(object)
   local keys = sorted_keys(object, shape and shape.listed)
-  if shape and shape.keys then
-    keys = table.move(keys, 1, #keys, #shape.keys + 1, { unpack(shape.keys) })
-  end
+  if shape and shape.keys then keys = table.move(keys, 1, #keys, #shape.keys + 1, { unpack(shape.keys) }) end
   local line = indent and "\n" .. indent:rep(depth + 1) or ""
   out:put("{")
   for i = 1, #keys do

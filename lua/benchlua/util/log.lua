@@ -25,18 +25,14 @@ end
 
 ---@param line string
 local function write(line)
-  if log.before_write then
-    log.before_write()
-  end
+  if log.before_write then log.before_write() end
   io.stderr:write(line .. "\n")
 end
 
 ---@param format string
 ---@param ... any
 function log.note(format, ...)
-  if not log.quiet then
-    write(clean(format, ...))
-  end
+  if not log.quiet then write(clean(format, ...)) end
 end
 
 ---@param format string
@@ -44,9 +40,7 @@ end
 function log.warn(format, ...)
   local message = clean(format, ...)
   write("warning: " .. message)
-  if log.on_warning then
-    log.on_warning(message)
-  end
+  if log.on_warning then log.on_warning(message) end
 end
 
 ---@param key string

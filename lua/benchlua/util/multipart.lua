@@ -34,7 +34,11 @@ function multipart.encode(form)
       boundary = boundary .. "0"
     end
   end
-  local body = ("--%s\r\n%s\r\n--%s--\r\n"):format(boundary, table.concat(parts, "\r\n--" .. boundary .. "\r\n"), boundary)
+  local body = ("--%s\r\n%s\r\n--%s--\r\n"):format(
+    boundary,
+    table.concat(parts, "\r\n--" .. boundary .. "\r\n"),
+    boundary
+  )
   return body, "multipart/form-data; boundary=" .. boundary
 end
 

@@ -8,9 +8,7 @@ paths.base = "."
 ---@return string
 function paths.join(first, ...)
   local rest = table.concat({ ... }, "/")
-  if rest == "" or first == "." then
-    return rest == "" and first or rest
-  end
+  if rest == "" or first == "." then return rest == "" and first or rest end
   return first:gsub("/+$", "") .. "/" .. rest
 end
 
@@ -30,9 +28,7 @@ end
 ---@param path string
 ---@return string
 function paths.resolve(path)
-  if path:sub(1, 2) == "~/" then
-    return paths.join(os.getenv("HOME") or "~", path:sub(3))
-  end
+  if path:sub(1, 2) == "~/" then return paths.join(os.getenv("HOME") or "~", path:sub(3)) end
   return path:sub(1, 1) == "/" and path or paths.join(paths.base, path)
 end
 

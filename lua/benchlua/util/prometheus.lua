@@ -101,13 +101,17 @@ end
 ---@param sample prometheus.Sample
 ---@param name string letters and underscores
 ---@return string?
-function prometheus.label(sample, name) return sample.labels:match("%f[%w_]" .. name .. '="([^"]*)') end
+function prometheus.label(sample, name)
+  return sample.labels:match("%f[%w_]" .. name .. '="([^"]*)')
+end
 
 local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n" }
 
 ---@param name string
 ---@param value string valid UTF-8
 ---@return string pair such as `name="value"`
-function prometheus.pair(name, value) return ('%s="%s"'):format(name, (value:gsub('[\\"\n]', ESCAPES))) end
+function prometheus.pair(name, value)
+  return ('%s="%s"'):format(name, (value:gsub('[\\"\n]', ESCAPES)))
+end
 
 return prometheus

@@ -26,9 +26,7 @@ local DESCRIPTIONS = {
 ---@param kind string
 ---@return any accepted the value, converted if it is a time; nil if it is of another kind
 local function accept(value, kind)
-  if kind == "time" then
-    return units.seconds(value)
-  end
+  if kind == "time" then return units.seconds(value) end
   local matches = kind == "any" or type(value) == kind and value == value
   if kind == "integer" then
     matches = type(value) == "number" and value % 1 == 0
@@ -37,9 +35,7 @@ local function accept(value, kind)
   elseif kind == "list" then
     matches = type(value) == "table" and #value == #text.sorted_keys(value)
   end
-  if matches then
-    return value
-  end
+  if matches then return value end
 end
 
 ---Lua keeps no line for a table's fields, so look in the source, from the line of the call on.
@@ -47,9 +43,7 @@ end
 ---@return string prefix "file:line: ", or ""
 local function place_of(names)
   local file, call_line = errors.user_place()
-  if not file then
-    return ""
-  end
+  if not file then return "" end
   local lines, source = {}, io.open(file, "rb")
   if source then
     for line in (source:read("*a") or ""):gmatch("([^\n]*)\n?") do
@@ -88,9 +82,7 @@ end
 ---@param value any
 ---@return string
 local function shown(value)
-  if type(value) == "string" then
-    return ('"%s"'):format(text.clip(value, 40))
-  end
+  if type(value) == "string" then return ('"%s"'):format(text.clip(value, 40)) end
   return (type(value) == "table" or type(value) == "function") and "a " .. type(value) or tostring(value)
 end
 
@@ -102,9 +94,7 @@ local function check_value(value, rule)
   local accepted, expected = nil, {}
   for kind in (rule.type or "any"):gmatch("[^|]+") do
     expected[#expected + 1] = DESCRIPTIONS[kind] or "a " .. kind
-    if accepted == nil then
-      accepted = accept(value, kind)
-    end
+    if accepted == nil then accepted = accept(value, kind) end
   end
   if accepted == nil then
     return nil, table.concat(expected, " or ")
@@ -112,15 +102,11 @@ local function check_value(value, rule)
     local broken = rule.min and accepted < rule.min and "at least " .. rule.min
       or rule.above and accepted <= rule.above and "above " .. rule.above
       or rule.max and accepted > rule.max and "at most " .. rule.max
-    if broken then
-      return nil, broken
-    end
+    if broken then return nil, broken end
   end
   local choices = {}
   for i, choice in ipairs(rule.one_of or {}) do
-    if choice == accepted then
-      return accepted
-    end
+    if choice == accepted then return accepted end
     choices[i] = shown(choice)
   end
   return accepted, choices[1] and "one of " .. table.concat(choices, ", ")

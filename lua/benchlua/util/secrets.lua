@@ -16,15 +16,11 @@ local passing = {}
 ---@param value? string
 ---@param short_lived? boolean
 function secrets.add(value, short_lived)
-  if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then
-    return
-  end
+  if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then return end
   known[value] = true
   if short_lived then
     passing[#passing + 1] = value
-    if #passing > MAX_PASSING then
-      known[table.remove(passing, 1)] = nil
-    end
+    if #passing > MAX_PASSING then known[table.remove(passing, 1)] = nil end
   end
 end
 
@@ -50,9 +46,7 @@ end
 ---@param value string
 ---@param short_lived? boolean
 function secrets.add_header(name, value, short_lived)
-  if secrets.is_secret_name(name) then
-    secrets.add(value:match("^%a+ +(%S+)$") or value, short_lived)
-  end
+  if secrets.is_secret_name(name) then secrets.add(value:match("^%a+ +(%S+)$") or value, short_lived) end
 end
 
 ---@param url string

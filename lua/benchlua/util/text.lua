@@ -38,9 +38,7 @@ end
 ---@param limit integer
 ---@return string
 function text.clip(value, limit)
-  if #value <= limit then
-    return value
-  end
+  if #value <= limit then return value end
   local cut = math.max(limit - 3, 0)
   while cut > 0 and value:find("^[\128-\191]", cut + 1) do
     cut = cut - 1
@@ -103,9 +101,7 @@ end
 ---@return string
 function text.suggest(word, names)
   local nearest = text.nearest(word, names)
-  if nearest then
-    return ("did you mean `%s`?"):format(nearest)
-  end
+  if nearest then return ("did you mean `%s`?"):format(nearest) end
   return names[1] and "known are: " .. table.concat(names, ", ") or "there are none"
 end
 
@@ -125,9 +121,7 @@ function text.sorted_keys(map)
     keys[#keys + 1] = key
   end
   table.sort(keys, function(a, b)
-    if type(a) == "number" and type(b) == "number" then
-      return a < b
-    end
+    if type(a) == "number" and type(b) == "number" then return a < b end
     return type(a) .. tostring(a) < type(b) .. tostring(b)
   end)
   return keys

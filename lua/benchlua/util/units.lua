@@ -31,9 +31,7 @@ function units.duration(seconds)
     return ("%.3g s"):format(seconds)
   end
   local whole = math.floor(seconds + 0.5)
-  if whole < 3600 then
-    return ("%dm%02ds"):format(math.floor(whole / 60), whole % 60)
-  end
+  if whole < 3600 then return ("%dm%02ds"):format(math.floor(whole / 60), whole % 60) end
   return ("%dh%02dm"):format(math.floor(whole / 3600), math.floor(whole / 60) % 60)
 end
 

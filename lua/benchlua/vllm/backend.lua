@@ -29,7 +29,10 @@ local function messages_of(request)
   if request.tools then return request.messages end
   return common.map(common.messages(request), function(message)
     local content = message.content
-    return { role = message.role, content = content == "" and { { type = "text", text = "" } } or common.parts(message) }
+    return {
+      role = message.role,
+      content = content == "" and { { type = "text", text = "" } } or common.parts(message),
+    }
   end) --[[@as table[] ]]
 end
 
@@ -211,7 +214,10 @@ local function decode_pooled(event, out)
   local problem = common.problem(event)
   if problem or next(event) == nil then return out:fail(problem or "the reply is empty") end
   local usage = event.usage or {}
-  out:usage({ input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens, output_tokens = 0 })
+  out:usage({
+    input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens,
+    output_tokens = 0,
+  })
 end
 
 ---@param backend Backend
@@ -246,7 +252,9 @@ end
 function M.new(name, options)
   options = schema.check(options or {}, { binary = "boolean" }, "vllm.backend")
   local protocol = M.PROTOCOLS[name]
-  if not protocol then errors.misuse("vLLM has no backend `%s`; %s", name, text.suggest(tostring(name), M.NAMES)) end
+  if not protocol then
+    errors.misuse("vLLM has no backend `%s`; %s", name, text.suggest(tostring(name), M.NAMES))
+  end
   local backend = backends.load({ name = protocol.base, source = "built in" })
   backend.name = name
   if protocol.body then make_pooling(backend, protocol) end

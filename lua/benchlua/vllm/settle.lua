@@ -42,7 +42,10 @@ end
 local function settle_shared(args)
   for _, field in ipairs({ "tokenizer_mode", "trust_remote_code" }) do
     if args.given[field] then
-      log.note("%s does nothing: the tokenizer is read from tokenizer.json, and no remote code runs", flag_of(field))
+      log.note(
+        "%s does nothing: the tokenizer is read from tokenizer.json, and no remote code runs",
+        flag_of(field)
+      )
     end
   end
   if args.mock_option and not args.mock then errors.usage("--mock-option needs --mock") end
@@ -55,12 +58,15 @@ end
 ---@param args VllmArgs
 ---@param specific_wins boolean over --input-len and --output-len, as in `throughput`
 local function settle_dataset(args, specific_wins)
-  if args.dataset then args.dataset_name, args.dataset_path = "sharegpt", args.dataset end
+  if args.dataset then
+    args.dataset_name, args.dataset_path = "sharegpt", args.dataset
+  end
   if args.dataset_name == "custom_mm" then args.dataset_name = "custom_image" end
   if args.output_len and args.output_len < 1 and not args.dataset_name:find("^custom") then
     errors.usage("--output-len must be at least 1, not %d", args.output_len)
   end
-  local general = { input_len = INPUT_LENGTHS, output_len = OUTPUT_LENGTHS, prefix_len = { "random_prefix_len" } }
+  local general =
+    { input_len = INPUT_LENGTHS, output_len = OUTPUT_LENGTHS, prefix_len = { "random_prefix_len" } }
   for name, fields in pairs(general) do
     for _, field in ipairs(args[name] and fields or {}) do
       if not (specific_wins and args.given[field]) then args[field] = args[name] end
@@ -100,7 +106,11 @@ local function settle_body(args, protocol)
     if args[field] and protocol.body then
       log.warn("%s is not sent: --backend %s generates nothing", flag_of(field), args.backend)
     elseif args[field] and not protocol.samples then
-      errors.usage("%s is for OpenAI-compatible backends; give %s its own field in --extra-body", flag_of(field), args.backend)
+      errors.usage(
+        "%s is for OpenAI-compatible backends; give %s its own field in --extra-body",
+        flag_of(field),
+        args.backend
+      )
     else
       args.body[field] = args[field]
     end
@@ -112,7 +122,9 @@ local function settle_body(args, protocol)
     log.warn("--logprobs is for completions, and is not sent to %s; use --extra-body", args.backend)
     args.logprobs = nil
   end
-  local made_up = args.dataset_name == "random" or args.dataset_name == "random-mm" or args.dataset_name == "timed_trace"
+  local made_up = args.dataset_name == "random"
+    or args.dataset_name == "random-mm"
+    or args.dataset_name == "timed_trace"
   args.ignore_eos = args.ignore_eos or made_up and protocol.samples or nil
   args.request_id_prefix = args.request_id_prefix or ("bench-%08x-"):format(system.random_key() % 2 ^ 32)
 end
@@ -127,11 +139,15 @@ local function settle_results(args, protocol)
   local asked = args.percentile_metrics and args.percentile_metrics[1] and args.percentile_metrics
   args.blocks = {}
   for _, name in ipairs(asked or protocol.body and { "e2el" } or { "ttft", "tpot", "itl" }) do
-    if not known[name] then errors.usage("--percentile-metrics has no `%s`; %s", name, text.suggest(name, known)) end
+    if not known[name] then
+      errors.usage("--percentile-metrics has no `%s`; %s", name, text.suggest(name, known))
+    end
     args.blocks[name] = true
   end
   for _, percent in ipairs(args.metric_percentiles) do
-    if percent < 0 or percent > 100 then errors.usage("--metric-percentiles lie from 0 to 100, not %g", percent) end
+    if percent < 0 or percent > 100 then
+      errors.usage("--metric-percentiles lie from 0 to 100, not %g", percent)
+    end
   end
   for _, objective in ipairs(args.goodput or {}) do
     args.limits_ms = args.limits_ms or {}
@@ -165,7 +181,9 @@ local function settle_offline(args)
   args.ignore_eos, args.request_rate, args.unstreamed = true, math.huge, not args.async_engine
   args.body = { n = args.n, temperature = 1, top_p = 1, use_beam_search = args.use_beam_search }
   if args.disable_detokenize then
-    log.warn("--disable-detokenize is sent as `detokenize: false`; vLLM's own server ignores it, and makes text")
+    log.warn(
+      "--disable-detokenize is sent as `detokenize: false`; vLLM's own server ignores it, and makes text"
+    )
     args.body.detokenize = false
   end
 end
@@ -183,14 +201,20 @@ function M.throughput(args)
   if args.dataset_path and not args.given.dataset_name then args.dataset_name = "sharegpt" end
   settle_dataset(args, true)
   local name = args.dataset_name
-  if name == "random-rerank" or not (args.dataset_path or name:find("^random") or name == "prefix_repetition") then
-    log.warn("as in vLLM, random prompts stand in for %s, which has no --dataset-path or generates nothing", name)
+  if
+    name == "random-rerank" or not (args.dataset_path or name:find("^random") or name == "prefix_repetition")
+  then
+    log.warn(
+      "as in vLLM, random prompts stand in for %s, which has no --dataset-path or generates nothing",
+      name
+    )
     args.dataset_name, args.dataset_path, args.random_batch_size = "random", nil, 1
   end
   if (args.backend == "hf") ~= (args.hf_max_batch_size ~= nil) then
     errors.usage("--backend hf and --hf-max-batch-size go together")
   end
-  local entry = name == "hf" and args.dataset_path and hub_catalog.find(args.hf_name or args.dataset_path) or {}
+  local entry = name == "hf" and args.dataset_path and hub_catalog.find(args.hf_name or args.dataset_path)
+    or {}
   local has_media = name == "random-mm" or name == "custom_image" or name == "custom_audio" or entry.needs
   local chat = args.backend == "vllm-chat" or args.enable_multimodal_chat or has_media
   args.backend = entry.backend or chat and "openai-chat" or "openai"

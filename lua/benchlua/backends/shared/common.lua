@@ -10,9 +10,7 @@ local M = {}
 ---@param event table
 ---@return any? problem for out:fail
 function M.problem(event)
-  if type(event) ~= "table" then
-    return event
-  end
+  if type(event) ~= "table" then return event end
   return event.error or ((event.object == "error" or event.detail) and event or nil)
 end
 
@@ -41,9 +39,7 @@ end
 ---@return string? why
 function M.ask_for(http, call, field, wanted)
   local value, why = M.ask(http, call)
-  if value and type(value[field]) == wanted then
-    return value[field]
-  end
+  if value and type(value[field]) == wanted then return value[field] end
   return nil, why or ("the reply of %s has no %q"):format(call.path, field)
 end
 
@@ -125,9 +121,7 @@ end
 ---@return table[]
 function M.parts(message)
   local content = message.content
-  if type(content) == "string" then
-    return content ~= "" and { { type = "text", text = content } } or {}
-  end
+  if type(content) == "string" then return content ~= "" and { { type = "text", text = content } } or {} end
   return content ~= bl.json.null and content or {}
 end
 
@@ -230,9 +224,7 @@ end
 ---@param body table
 ---@param field string
 function M.drop(body, field)
-  if body[field] then
-    log.warn_once("dropped " .. field, "%s is not sent: %s", field, CANNOT[field])
-  end
+  if body[field] then log.warn_once("dropped " .. field, "%s is not sent: %s", field, CANNOT[field]) end
   body[field] = nil
 end
 

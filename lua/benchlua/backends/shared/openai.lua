@@ -26,9 +26,7 @@ end
 function M.extend(body, request, target)
   for _, field in ipairs(EXTENSIONS) do
     body[field] = request[field] or nil
-    if body[field] and is_hosted(target) then
-      common.drop(body, field)
-    end
+    if body[field] and is_hosted(target) then common.drop(body, field) end
   end
 end
 
@@ -121,23 +119,17 @@ local function decode_delta(delta, out)
   local content = delta.content
   out:text(type(content) == "table" and common.text_of(delta) or content)
   out:text(delta.refusal)
-  if delta.tool_calls then
-    decode_tool_calls(delta.tool_calls, out)
-  end
+  if delta.tool_calls then decode_tool_calls(delta.tool_calls, out) end
   if delta.audio then
     out:text(delta.audio.transcript)
-    if delta.audio.data then
-      out:tick()
-    end
+    if delta.audio.data then out:tick() end
   end
 end
 
 ---@param tokens (number|{ logprob: number })[]?
 ---@param out Out
 function M.logprobs(tokens, out)
-  if not tokens then
-    return
-  end
+  if not tokens then return end
   for _, token in ipairs(tokens) do
     out:logprob(type(token) == "table" and token.logprob or tonumber(token))
   end
@@ -148,35 +140,23 @@ end
 ---@param out Out
 function M.decode(event, out)
   local problem = problem_in(event)
-  if problem then
-    return out:fail(problem)
-  end
-  if event.usage then
-    M.usage(event.usage, out)
-  end
+  if problem then return out:fail(problem) end
+  if event.usage then M.usage(event.usage, out) end
   local choice = event.choices and event.choices[1]
-  if not choice then
-    return out.framing == "body" and out:fail(event)
-  end
+  if not choice then return out.framing == "body" and out:fail(event) end
   local delta, reason = choice.delta or choice.message, choice.finish_reason
   if reason and FAILED[reason] then
     local words = choice.error or choice.text or delta and delta.content
     return out:fail(reason == "error" and words ~= "" and words or "the server ended the reply: " .. reason)
   end
-  if not (out.finished or delta and delta.role and out.frames == 0) then
-    out:blank()
-  end
+  if not (out.finished or delta and delta.role and out.frames == 0) then out:blank() end
   if delta then
     decode_delta(delta, out)
   else
     out:text(choice.text)
   end
-  if choice.logprobs then
-    M.logprobs(choice.logprobs.content or choice.logprobs.token_logprobs, out)
-  end
-  if reason and reason ~= "" then
-    out:finish(reason)
-  end
+  if choice.logprobs then M.logprobs(choice.logprobs.content or choice.logprobs.token_logprobs, out) end
+  if reason and reason ~= "" then out:finish(reason) end
 end
 
 ---@param http BackendHttp
@@ -209,9 +189,7 @@ function M.apply_template(http, messages, target, arguments)
   local body = { model = target.model, messages = messages, chat_template_kwargs = arguments }
   local ids = common.ask_for(http, { path = "/tokenize", json = body }, "tokens", "table")
   local call = { path = "/apply-template", json = body }
-  if ids and #ids > 0 then
-    call = { path = "/detokenize", json = { model = target.model, tokens = ids } }
-  end
+  if ids and #ids > 0 then call = { path = "/detokenize", json = { model = target.model, tokens = ids } } end
   return (common.ask_for(http, call, "prompt", "string"))
 end
 

@@ -97,7 +97,15 @@ local csv = {}
 ---@return string
 function csv.run(summary)
   local function label(key, value)
-    return { summary.name, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, key, value }
+    return {
+      summary.name,
+      summary.mock,
+      summary.verdict.valid,
+      summary.complete,
+      summary.overloaded,
+      key,
+      value,
+    }
   end
   local labels, groups = { label() }, { summary }
   for _, key in ipairs(text.sorted_keys(summary.by_tag)) do
@@ -105,7 +113,11 @@ function csv.run(summary)
       labels[#labels + 1], groups[#groups + 1] = label(key, value), summary.by_tag[key][value]
     end
   end
-  return figure_table({ "name", "mock", "valid", "complete", "overloaded", "tag", "tag_value" }, labels, groups)
+  return figure_table(
+    { "name", "mock", "valid", "complete", "overloaded", "tag", "tag_value" },
+    labels,
+    groups
+  )
 end
 
 ---@param study table
@@ -132,7 +144,8 @@ function csv.study(study)
   local first, over = #head, study.over or {}
   for i, point in ipairs(study.points) do
     local summary = point.summary
-    labels[i] = { point.dir, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, point.pass }
+    labels[i] =
+      { point.dir, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, point.pass }
     for j, name in ipairs(over) do
       labels[i][first + j] = point.params[name]
     end

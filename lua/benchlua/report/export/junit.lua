@@ -24,7 +24,8 @@ local function render(suites)
     local element = { name = suite.name, tests = #suite.cases, failures = 0, errors = 0 }
     element.time = ("%.3f"):format(suite.time_s or 0)
     for j, case in ipairs(suite.cases) do
-      local found = case.problem and h(case.problem, { message = case.words, case.words }) or h("system-out", case.words)
+      local found = case.problem and h(case.problem, { message = case.words, case.words })
+        or h("system-out", case.words)
       element[j] = h("testcase", { name = case.name, classname = "benchlua." .. suite.name, found })
       if case.problem then element[case.problem .. "s"] = element[case.problem .. "s"] + 1 end
     end
@@ -34,7 +35,8 @@ local function render(suites)
     root[i] = h("testsuite", element)
   end
   -- U+FFFE and U+FFFF are printable to a terminal, but no XML.
-  return '<?xml version="1.0" encoding="UTF-8"?>\n' .. h("testsuites", root).source:gsub("\239\191[\190\191]", "?")
+  return '<?xml version="1.0" encoding="UTF-8"?>\n'
+    .. h("testsuites", root).source:gsub("\239\191[\190\191]", "?")
 end
 
 ---What makes a run's exit code nonzero apart from its thresholds.
@@ -69,7 +71,11 @@ local function run_suite(name, summary, strict)
     local words = trouble or format.plural(summary.requests.ok, "request") .. " succeeded"
     cases[#cases + 1] = { name = "the run", words = words, problem = trouble and "error" }
   end
-  return { name = name .. (summary.mock and " (simulated server)" or ""), time_s = summary.duration_s, cases = cases }
+  return {
+    name = name .. (summary.mock and " (simulated server)" or ""),
+    time_s = summary.duration_s,
+    cases = cases,
+  }
 end
 
 local junit = {}
@@ -88,17 +94,32 @@ function junit.study(study)
   local name, cases, suites = study.name or study.kind, {}, {}
   for i, difference in ipairs(study.differences or {}) do
     local interval = ("%s to %s"):format(format.change(difference.low), format.change(difference.high))
-    local words = ("%s: %s (95%% interval %s)"):format(difference.verdict, format.change(difference.change), interval)
-    cases[i] = { name = difference.figure, words = words, problem = difference.verdict == "regression" and "failure" or nil }
+    local words = ("%s: %s (95%% interval %s)"):format(
+      difference.verdict,
+      format.change(difference.change),
+      interval
+    )
+    cases[i] = {
+      name = difference.figure,
+      words = words,
+      problem = difference.verdict == "regression" and "failure" or nil,
+    }
   end
   if study.best then
-    cases[1] = { name = "a value passes", words = study.conclusion, problem = not study.best.value and "failure" or nil }
+    cases[1] = {
+      name = "a value passes",
+      words = study.conclusion,
+      problem = not study.best.value and "failure" or nil,
+    }
   end
   for i, point in ipairs(not (study.best or study.differences) and study.points or {}) do
     local label = study_digest.label(point.params or {}, study.over or {})
-    suites[i] = run_suite(("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""), point.summary, true)
+    suites[i] =
+      run_suite(("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""), point.summary, true)
   end
-  if not study.complete then cases[#cases + 1] = { name = "the study", words = study.conclusion, problem = "error" } end
+  if not study.complete then
+    cases[#cases + 1] = { name = "the study", words = study.conclusion, problem = "error" }
+  end
   suites[#suites + 1] = cases[1] and { name = name, cases = cases }
   return render(suites)
 end

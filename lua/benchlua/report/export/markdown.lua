@@ -12,15 +12,22 @@ local WORD_JOINER = "\226\129\160"
 ---@param value any
 ---@return string
 local function plain(value)
-  local words = text.printable(secrets.redact(tostring(value))):gsub("[<>&]", ENTITIES):gsub("[\\`*_%[%]|~$]", "\\%0")
-  return (words:gsub("[@#]", "%0" .. WORD_JOINER):gsub("://", ":" .. WORD_JOINER .. "//"):gsub("www%.", "www" .. WORD_JOINER .. "."))
+  local words =
+    text.printable(secrets.redact(tostring(value))):gsub("[<>&]", ENTITIES):gsub("[\\`*_%[%]|~$]", "\\%0")
+  return (
+    words
+      :gsub("[@#]", "%0" .. WORD_JOINER)
+      :gsub("://", ":" .. WORD_JOINER .. "//")
+      :gsub("www%.", "www" .. WORD_JOINER .. ".")
+  )
 end
 
 ---@param value string
 ---@return string
 local function code(value)
   local words = text.printable(secrets.redact(value))
-  return (words == "" or words:find("[`|\\]") or words:find("<[%a/!]")) and plain(value) or "`" .. words .. "`"
+  return (words == "" or words:find("[`|\\]") or words:find("<[%a/!]")) and plain(value)
+    or "`" .. words .. "`"
 end
 
 ---@param cell report.Cell
@@ -69,7 +76,11 @@ end
 ---@return string
 local function assemble(kind, summary, status, blocks)
   local parts = {
-    ("### benchlua %s: %s%s"):format(plain(kind), plain(summary.name or ""), summary.mock and " (simulated server)" or ""),
+    ("### benchlua %s: %s%s"):format(
+      plain(kind),
+      plain(summary.name or ""),
+      summary.mock and " (simulated server)" or ""
+    ),
     ("%s**%s**"):format(MARKS[status.tone], plain(status.title)),
     bullets(status.reasons, ""),
   }
@@ -98,11 +109,14 @@ local markdown = {}
 function markdown.run(summary, run)
   local headline = { head = {}, rows = { {} } }
   for i, entry in ipairs(digest.headline(summary)) do
-    headline.head[i], headline.rows[1][i] = { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
+    headline.head[i], headline.rows[1][i] =
+      { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
   end
   local facts, latencies = digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "session_time" }
   table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
-  if digest.waited(summary) then table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies) end
+  if digest.waited(summary) then
+    table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies)
+  end
   local blocks = { facts_line(facts) }
   blocks[#blocks + 1] = grid(digest.thresholds(summary))
   blocks[#blocks + 1] = headline.head[1] and grid(headline)
@@ -120,8 +134,16 @@ end
 ---@return string
 function markdown.study(study)
   local sides = study.sides
-  local blocks = sides and { facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }), grid(study_digest.differences(study)) }
-    or { grid(study_digest.points(study)), grid(study_digest.failures(study)), grid(study_digest.spread(study)) }
+  local blocks = sides
+      and {
+        facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }),
+        grid(study_digest.differences(study)),
+      }
+    or {
+      grid(study_digest.points(study)),
+      grid(study_digest.failures(study)),
+      grid(study_digest.spread(study)),
+    }
   return assemble(study.kind, study, study_digest.status(study), blocks)
 end
 

@@ -99,7 +99,9 @@ end
 
 ---@param label string
 ---@return table
-local function heading(label) return { ("%-10s"):format(label), "dim" } end
+local function heading(label)
+  return { ("%-10s"):format(label), "dim" }
+end
 
 ---@param recent report.Recent
 ---@param width integer
@@ -170,16 +172,24 @@ local lines = { cause = cause_words }
 function lines.panel(recent, run, width, unicode)
   local glyphs, window, stage = GLYPHS[unicode], recent.window, present_stage(recent)
   local panel = {
-    { { run.name or "run", "bold" }, { run.mock and "  simulated server" or "", "dim" }, { "  " .. stage, "warn" } },
+    {
+      { run.name or "run", "bold" },
+      { run.mock and "  simulated server" or "", "dim" },
+      { "  " .. stage, "warn" },
+    },
     progress_line(recent, width, glyphs),
     requests_line(recent),
   }
   local function trending(label, words, trend)
     local marks = trend_line(trend, width - TREND_COLUMN, glyphs.levels)
-    panel[#panel + 1] = { heading(label), { ("%-" .. TREND_COLUMN - 11 .. "s "):format(words) }, { marks, "accent" } }
+    panel[#panel + 1] =
+      { heading(label), { ("%-" .. TREND_COLUMN - 11 .. "s "):format(words) }, { marks, "accent" } }
   end
   local function latency(label, name)
-    local words = ("p50 %-10s p99 %s"):format(format.figure(window[name][1], "ms"), format.figure(window[name][2], "ms"))
+    local words = ("p50 %-10s p99 %s"):format(
+      format.figure(window[name][1], "ms"),
+      format.figure(window[name][2], "ms")
+    )
     trending(label, words, recent.trends[name])
   end
   trending("rate", rate_words(recent, run), recent.trends.sent)
@@ -190,7 +200,8 @@ function lines.panel(recent, run, width, unicode)
   panel[#panel + 1] = server_line(recent)
   panel[#panel + 1] = client_line(recent)
   for _, cause in ipairs(recent.latest_causes) do
-    panel[#panel + 1] = { heading("error"), { text.thousands(cause.count) .. " x ", "bad" }, { cause_words(cause) } }
+    panel[#panel + 1] =
+      { heading("error"), { text.thousands(cause.count) .. " x ", "bad" }, { cause_words(cause) } }
   end
   return panel
 end
@@ -210,7 +221,9 @@ function lines.plain(recent, run)
   }
   for _, name in ipairs(window.ttft[1] and { "ttft", "itl" } or { "e2el" }) do
     local p50, p99 = window[name][1], window[name][2]
-    parts[#parts + 1] = p50 and ("%s p50 %s, p99 %s"):format(name:upper(), format.figure(p50, "ms"), format.figure(p99, "ms")) or nil
+    parts[#parts + 1] = p50
+        and ("%s p50 %s, p99 %s"):format(name:upper(), format.figure(p50, "ms"), format.figure(p99, "ms"))
+      or nil
   end
   local trouble = client_trouble(recent)
   parts[#parts + 1] = trouble and "client " .. trouble

@@ -150,7 +150,9 @@ function Recent:completion()
   if (progress.planned_requests or 0) > 0 then
     share = math.max(share or 0, self.ended / progress.planned_requests)
     local pace = self.window.ended_per_s or 0
-    if pace > 0 then left_s = math.min(left_s or math.huge, (progress.planned_requests - self.ended) / pace) end
+    if pace > 0 then
+      left_s = math.min(left_s or math.huge, (progress.planned_requests - self.ended) / pace)
+    end
   end
   return share and math.min(math.max(share, 0), 1), left_s and math.max(left_s, 0)
 end

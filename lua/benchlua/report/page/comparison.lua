@@ -20,13 +20,15 @@ local function intervals_chart(study)
   local labels, series, reach = {}, {}, math.max(tolerance, 0.01)
   for _, difference in ipairs(study.differences or {}) do
     if difference.change then
-      local row, colour, title = #labels, COLOURS[study_digest.tone(difference)], digest.title(difference.figure)
+      local row, colour, title =
+        #labels, COLOURS[study_digest.tone(difference)], digest.title(difference.figure)
       local low, high = difference.low or difference.change, difference.high or difference.change
       labels[row + 1] = title
       reach = math.max(reach, math.abs(difference.change), math.min(math.max(-low, high), 2))
       local ends = { { low, row, title .. ", from" }, { high, row, title .. ", to" } }
       series[#series + 1] = { colour = colour, style = "bars", width = 3, points = ends }
-      series[#series + 1] = { colour = colour, style = "points", points = { { difference.change, row, title } } }
+      series[#series + 1] =
+        { colour = colour, style = "points", points = { { difference.change, row, title } } }
     end
   end
   return {
@@ -73,7 +75,11 @@ return function(study, run, sides)
     kind = "comparison",
     name = study.name or study.kind,
     mock = study.mock,
-    facts = { { "A", study.sides.a.label }, { "B", study.sides.b.label }, { "Runs", tostring(#study.points) } },
+    facts = {
+      { "A", study.sides.a.label },
+      { "B", study.sides.b.label },
+      { "Runs", tostring(#study.points) },
+    },
     top = page:verdict(study_digest.status(study)),
     version = run and (run.versions or {}).benchlua,
   })

@@ -30,7 +30,12 @@ local function dimension(study, name)
   local function of(point)
     return figures.value(point.summary, figure)
   end
-  return { name = name, axis = { title = digest.title(name), unit = figure.unit }, better = figure.better, of = of }
+  return {
+    name = name,
+    axis = { title = digest.title(name), unit = figure.unit },
+    better = figure.better,
+    of = of,
+  }
 end
 
 ---Lines follow the load if the study varies it, else its last name; each other setting has a line.
@@ -80,7 +85,9 @@ end
 local function limits_on(study, run, name)
   local limits, seen = {}, {}
   local function add(value, label)
-    if value and not seen[value] then limits[#limits + 1], seen[value] = { value = value, label = label }, true end
+    if value and not seen[value] then
+      limits[#limits + 1], seen[value] = { value = value, label = label }, true
+    end
   end
   for _, threshold in ipairs(study.points[1].summary.thresholds or {}) do
     if threshold.figure == name then add(threshold.limit, threshold.text) end
@@ -116,7 +123,8 @@ local function lines_of(study, x, y)
   local lines, by_label, valid = {}, {}, {}
   for i, point in ipairs(study.points) do
     local params = point.params or {}
-    local spot = { x = x.of(point), y = y.of(point), point = point, order = tonumber(params[along]) or i, i = i }
+    local spot =
+      { x = x.of(point), y = y.of(point), point = point, order = tonumber(params[along]) or i, i = i }
     local label = study_digest.label(params, across)
     if spot.x and spot.y then
       if not by_label[label] then
@@ -137,12 +145,21 @@ local function lines_of(study, x, y)
     local points = {}
     for j, spot in ipairs(line) do
       local params = spot.point.params or {}
-      local short = along ~= x.name and #study.points <= MAX_NAMED_POINTS and study_digest.label(params, { along })
+      local short = along ~= x.name
+        and #study.points <= MAX_NAMED_POINTS
+        and study_digest.label(params, { along })
       local name = along and study_digest.label(params, study.over) or "run " .. spot.i
-      points[j] = { spot.x, spot.y, name, shape_of(study, spot.point), j > 1 and short and short:match("=(.*)") or short }
+      points[j] = {
+        spot.x,
+        spot.y,
+        name,
+        shape_of(study, spot.point),
+        j > 1 and short and short:match("=(.*)") or short,
+      }
     end
     local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
-    series[i] = { label = line.label, colour = colour, style = "points", joined = along ~= nil, points = points }
+    series[i] =
+      { label = line.label, colour = colour, style = "points", joined = along ~= nil, points = points }
   end
   return series, valid
 end
@@ -184,7 +201,11 @@ function curves.chart(study, run, x_name, y_name)
   local rules = {}
   for key, name in pairs({ x = x_name, y = y_name }) do
     for _, limit in ipairs(limits_on(study, run, name)) do
-      table.insert(rules, key == "x" and 1 or #rules + 1, { [key] = limit.value, label = limit.label, colour = "red" })
+      table.insert(
+        rules,
+        key == "x" and 1 or #rules + 1,
+        { [key] = limit.value, label = limit.label, colour = "red" }
+      )
     end
   end
   return { title = title, x = x.axis, y = y.axis, series = series, rules = rules }

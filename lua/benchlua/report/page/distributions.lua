@@ -58,7 +58,8 @@ function distributions.histogram(name, samples, rules)
       points[bin + 1] = { (edges[bin] + edges[bin + 1]) / 2, share }
     end
     points[#points + 1] = { edges[#edges] * 1.5 - edges[#edges - 1] / 2, 0 }
-    series[i] = { label = sample.label or "share of samples", colour = sample.colour, style = "bins", points = points }
+    series[i] =
+      { label = sample.label or "share of samples", colour = sample.colour, style = "bins", points = points }
   end
   return {
     title = digest.title(name) .. " distribution",
@@ -85,11 +86,18 @@ function distributions.percentiles(name, samples, rules)
     for step, value in ipairs(sample.histogram:quantiles(fractions)) do
       points[step] = { (step - 1) / STEPS_A_NINE, value }
     end
-    series[i] = { label = sample.label or digest.title(name), colour = sample.colour, style = "line", points = points }
+    series[i] =
+      { label = sample.label or digest.title(name), colour = sample.colour, style = "line", points = points }
     widest = math.max(widest, points[#points][1])
   end
   local x = { unit = "nines", min = 0, max = widest }
-  return { title = digest.title(name) .. " by percentile", x = x, y = { unit = "ms" }, series = series, rules = rules }
+  return {
+    title = digest.title(name) .. " by percentile",
+    x = x,
+    y = { unit = "ms" },
+    series = series,
+    rules = rules,
+  }
 end
 
 return distributions

@@ -127,7 +127,10 @@ function Document:verdict(status, details)
   for i, reason in ipairs(status.reasons) do
     reasons[i] = h("li", reason)
   end
-  return h("div.card.verdict." .. status.tone, { h("h3", status.title), reasons[1] and h("ul", reasons), details })
+  return h(
+    "div.card.verdict." .. status.tone,
+    { h("h3", status.title), reasons[1] and h("ul", reasons), details }
+  )
 end
 
 ---@param chart report.Chart?
@@ -200,10 +203,12 @@ function Document:render(page)
   end
   for i, name in ipairs({ "vendor/chart.js", "benchlua/report/page/charts.js" }) do
     local source = assert(assets.read(name))
-    scripts[i], allowed[i] = h("script", markup.trusted(source)), ("'sha256-%s'"):format(hash.base64(hash.sha256(source)))
+    scripts[i], allowed[i] =
+      h("script", markup.trusted(source)), ("'sha256-%s'"):format(hash.base64(hash.sha256(source)))
   end
   -- The policy is a second lock: whatever the page holds, it runs these two scripts alone and fetches nothing.
-  local policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src " .. table.concat(allowed, " ")
+  local policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src "
+    .. table.concat(allowed, " ")
   local data = json.encode(for_script({ charts = json.array(self.charts), marks = json.array(self.marks) }))
   local head = h("head", {
     h("meta", { charset = "utf-8" }),
@@ -221,8 +226,14 @@ function Document:render(page)
       h("nav", self.links),
     }),
     h("main", { page.top, self.sections }),
-    h("footer", ("Measured by benchlua %s. The figures are those of summary.json."):format(page.version or "")),
-    h("script", { type = "application/json", id = "chart-data", markup.trusted((data:gsub("<", "\\u003c"))) }),
+    h(
+      "footer",
+      ("Measured by benchlua %s. The figures are those of summary.json."):format(page.version or "")
+    ),
+    h(
+      "script",
+      { type = "application/json", id = "chart-data", markup.trusted((data:gsub("<", "\\u003c"))) }
+    ),
     scripts,
   })
   return "<!doctype html>\n" .. h("html", { lang = "en", head, body }).source
@@ -234,7 +245,10 @@ document.COLOURS = { "blue", "orange", "teal", "purple", "pink", "green", "grey"
 
 ---@return report.Document
 function document.new()
-  return setmetatable({ charts = {}, marks = {}, sections = {}, links = {}, terms = {}, thin = false }, Document)
+  return setmetatable(
+    { charts = {}, marks = {}, sections = {}, links = {}, terms = {}, thin = false },
+    Document
+  )
 end
 
 return document

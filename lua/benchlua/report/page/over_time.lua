@@ -51,7 +51,12 @@ end
 ---@return report.Chart[]
 function over_time.traffic(traffic, x)
   local function line(label, colour, values, style)
-    return { label = label, colour = colour, style = style or "line", points = points_of(values, traffic.width_s) }
+    return {
+      label = label,
+      colour = colour,
+      style = style or "line",
+      points = points_of(values, traffic.width_s),
+    }
   end
   local rate = { line("sent", "blue", traffic.sent), line("succeeded", "green", traffic.ok) }
   local open = { line("in flight", "blue", traffic.open) }
@@ -60,7 +65,9 @@ function over_time.traffic(traffic, x)
     rate[#rate + 1] = line("due", "grey", traffic.due, "dashed")
     open[2] = line("due, not yet sent", "orange", traffic.waiting)
   end
-  local note = ("Each point covers %s. Drag across a chart to zoom; double-click to go back."):format(units.duration(traffic.width_s))
+  local note = ("Each point covers %s. Drag across a chart to zoom; double-click to go back."):format(
+    units.duration(traffic.width_s)
+  )
   local charts = {
     { title = "Requests a second", x = x, y = {}, series = rate, note = note },
     { title = "Concurrency", x = x, y = {}, series = open, note = "The mean number of requests open." },
@@ -127,7 +134,10 @@ function over_time.gauges(gauges, group, x)
       local colour = document.COLOURS[(j - 1) % #document.COLOURS + 1]
       series[j] = { label = source, colour = colour, style = "line", points = points }
     end
-    local y = known and (known.unit == "share" and { unit = "share", min = 0, max = 1 } or { title = known.unit, least = 1 })
+    local y = known
+      and (
+        known.unit == "share" and { unit = "share", min = 0, max = 1 } or { title = known.unit, least = 1 }
+      )
     charts[i] = { title = known and known.title or group .. "." .. name, x = x, y = y or {}, series = series }
   end
   return charts
@@ -157,7 +167,10 @@ end
 ---@return string
 function over_time.sample_note(collector)
   if #collector.sample == collector.seen then return "" end
-  return (" An even sample: %s of %s requests."):format(text.thousands(#collector.sample), text.thousands(collector.seen))
+  return (" An even sample: %s of %s requests."):format(
+    text.thousands(#collector.sample),
+    text.thousands(collector.seen)
+  )
 end
 
 ---@param collector report.Collector
@@ -170,7 +183,8 @@ function over_time.timeline(collector, x)
     return { label = label, colour = colour, style = "bars", width = width, points = {} }
   end
   local waiting, first = bars("waiting to be sent", "grey"), bars("until the first token", "orange")
-  local ends = { ok = bars("replying", "blue"), failed = bars("failed", "red"), cancelled = bars("cancelled", "purple") }
+  local ends =
+    { ok = bars("replying", "blue"), failed = bars("failed", "red"), cancelled = bars("cancelled", "purple") }
   for i, request in ipairs(requests) do
     local function add(series, from_s, to_s)
       local name, points = "request " .. tostring(request.index), series.points

@@ -43,13 +43,19 @@ function reproduce.section(page, run, single)
   local host = run.host or {}
   local setting = page:list({
     { "Command", h("code", reproduce.command(run)) },
-    { "Same prompts", single and h("code", ("--seed %s --salt %s"):format(quoted(run.seed), quoted(run.salt))) },
+    {
+      "Same prompts",
+      single and h("code", ("--seed %s --salt %s"):format(quoted(run.seed), quoted(run.salt))),
+    },
     { "Parameters", single and pairs_of(run.params) },
     { "Client", host.name and ("%s, %s cores, Linux %s"):format(host.name, host.cores, host.kernel) },
     { "Versions", pairs_of(run.versions) },
   })
   local source = type(run.source) == "string" and text.clip(run.source:gsub("\t", "  "), MAX_SOURCE_BYTES)
-  page:section("Reproduce", { page:card(nil, setting), page:card("Scenario", source and h("pre", source) or nil) })
+  page:section(
+    "Reproduce",
+    { page:card(nil, setting), page:card("Scenario", source and h("pre", source) or nil) }
+  )
 end
 
 return reproduce

@@ -64,16 +64,22 @@ local function latency_section(page, summary, collector)
     local samples, rules = { { colour = "blue", histogram = collector.latency[name] } }, {}
     for _, percentile in ipairs({ "p50", "p99" }) do
       local value = figures.value(summary, name .. "." .. percentile)
-      rules[#rules + 1] = value and { x = value, label = percentile .. " " .. format.figure(value, "ms"), colour = "soft" }
+      rules[#rules + 1] = value
+        and { x = value, label = percentile .. " " .. format.figure(value, "ms"), colour = "soft" }
     end
     charts[#charts + 1] = distributions.histogram(name, samples, rules)
     charts[#charts + 1] = distributions.percentiles(name, samples)
   end
   local per_chunk = summary.tokens.per_chunk or 1
   local note = "Measured requests that succeeded."
-    .. (per_chunk > 1.1 and (" ITL is per chunk, of %s tokens on average."):format(format.number(per_chunk)) or "")
+    .. (
+      per_chunk > 1.1 and (" ITL is per chunk, of %s tokens on average."):format(format.number(per_chunk))
+      or ""
+    )
   local lost = ((summary.metrics.e2el_ms or {}).ranked or {}).lost
-  if lost then note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost) end
+  if lost then
+    note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost)
+  end
   local cards = { page:card(nil, page:table(digest.distributions(summary, times)), note) }
   page:section("Latency", with_charts(page, cards, charts))
 end
@@ -87,7 +93,10 @@ local function prompt_length_chart(collector)
       local cached = (request.cached_tokens or 0) * 2 > request.input_tokens
       local label = (request.workload or "requests") .. (cached and ", mostly cached" or "")
       groups[label] = groups[label] or {}
-      table.insert(groups[label], { request.input_tokens, request.ttft_ms, "request " .. tostring(request.index) })
+      table.insert(
+        groups[label],
+        { request.input_tokens, request.ttft_ms, "request " .. tostring(request.index) }
+      )
     end
   end
   for i, label in ipairs(text.sorted_keys(groups)) do
@@ -124,7 +133,8 @@ local function tags_section(page, summary)
   for i, key in ipairs(text.sorted_keys(summary.by_tag or {})) do
     if i > MAX_TAG_KEYS then break end
     local rows, left_out = digest.by_tag(summary, key)
-    cards[#cards + 1] = page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
+    cards[#cards + 1] =
+      page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
   end
   page:section("By tag", cards)
 end
@@ -159,7 +169,10 @@ local function client_section(page, summary, pauses)
   local client, load = summary.client or {}, summary.load or {}
   local function bound(distribution)
     if not (distribution and distribution.max) then return nil end
-    return ("p99 %s, at most %s"):format(format.figure(distribution.p99, "ms"), format.figure(distribution.max, "ms"))
+    return ("p99 %s, at most %s"):format(
+      format.figure(distribution.p99, "ms"),
+      format.figure(distribution.max, "ms")
+    )
   end
   local function shown(value, unit)
     return value and format.figure(value, unit)
@@ -177,9 +190,13 @@ local function client_section(page, summary, pauses)
     { "Shards", (client.shards or 1) > 1 and client.shards },
   })
   if pauses then
-    pauses.title, pauses.y, pauses.series[1].label = "Longest pause of the wire thread", { unit = "ms" }, "pause"
+    pauses.title, pauses.y, pauses.series[1].label =
+      "Longest pause of the wire thread", { unit = "ms" }, "pause"
   end
-  page:section("Client", { h("figure.card", { h("h3", "How far the client can be trusted"), facts }), page:chart(pauses) })
+  page:section(
+    "Client",
+    { h("figure.card", { h("h3", "How far the client can be trusted"), facts }), page:chart(pauses) }
+  )
 end
 
 ---@param summary table

@@ -42,7 +42,8 @@ end
 ---@param run table?
 ---@param axes { x: string?, y: string? }
 local function curves_section(page, study, run, axes)
-  local throughput, latency = first_measured(study, { "output_tokens_per_s", "requests_per_s" }), main_latency(study)
+  local throughput, latency =
+    first_measured(study, { "output_tokens_per_s", "requests_per_s" }), main_latency(study)
   local main = curves.chart(study, run, axes.x or throughput, axes.y or latency)
   local per_user = curves.chart(study, run, "output_tokens_per_s", "user_tokens_per_s.p50")
   main.tall, main.note = true, KEY .. (study.best and " The diamond is the answer." or "")

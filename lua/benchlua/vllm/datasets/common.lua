@@ -34,10 +34,13 @@ end
 ---@return fun(options: table): function
 function M.define(spec)
   return function(given)
-    local options = schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
+    local options =
+      schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
     local total, make
     local function size(ctx)
-      if not total then total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx) end
+      if not total then
+        total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx)
+      end
       return total
     end
     local function item(ctx)

@@ -50,7 +50,10 @@ end
 ---@return table item whose reply is as long as the conversation's second turn
 function M.first_turn(row, from)
   local reply = from:text(row, "conversations", 2, "value")
-  return from:item(from:text(row, "conversations", 1, "value"), from.options.output_tokens or from:length(reply))
+  return from:item(
+    from:text(row, "conversations", 1, "value"),
+    from.options.output_tokens or from:length(reply)
+  )
 end
 
 M.sharegpt = define({
@@ -96,7 +99,8 @@ local function content_part(part, from)
     from:refuse('each part of `content` needs a `type` of "text", "image" or "image_url"')
   end
   local details = type(part[kind]) == "table" and part[kind]
-  local made = media.part("image", details and from:text(details, "url") or from:text(part, kind), from.options.inline)
+  local made =
+    media.part("image", details and from:text(details, "url") or from:text(part, kind), from.options.inline)
   made.image_url = common.merged(details or {}, made.image_url)
   return made
 end
@@ -124,7 +128,8 @@ M.custom_audio = define({
     local file = media.recording(from:text(row, "audio"))
     local item = { max_tokens = output_tokens_of(row, from) }
     if from.options.chat then
-      local part = { type = "input_audio", input_audio = { data = hash.base64(file.data), format = file.format } }
+      local part =
+        { type = "input_audio", input_audio = { data = hash.base64(file.data), format = file.format } }
       item.messages = common.with_media(row.prompt and from:text(row, "prompt") or "", { part })
     else
       item.audio, item.audio_seconds = file, file.seconds

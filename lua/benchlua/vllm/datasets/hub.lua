@@ -31,7 +31,11 @@ local function local_file(folder, subset, split)
   end
   local only = next(all)
   if only and not next(all, only) then return only end
-  return errors.usage("%s has no JSON or CSV file of the split `%s`; give the file as --dataset-path", folder, split)
+  return errors.usage(
+    "%s has no JSON or CSV file of the split `%s`; give the file as --dataset-path",
+    folder,
+    split
+  )
 end
 
 ---Several files as one, a row of each in turn.
@@ -66,7 +70,8 @@ local function category_rows(options, folder)
   local parts = {}
   for i, category in ipairs(options.categories) do
     local file = ("BFCL_v3_%s.json"):format(category)
-    parts[i] = open_rows(folder and paths.join(folder, file) or download.url(media.hub_file(options.path, file)))
+    parts[i] =
+      open_rows(folder and paths.join(folder, file) or download.url(media.hub_file(options.path, file)))
   end
   return interleaved(parts)
 end

@@ -79,7 +79,11 @@ end
 ---@type VllmConvert
 local function image_question(row, from)
   local question = from:text(row, "question")
-  return media_item(from, text.trim(question:match("^(.-)Options:") or question), image_at(from, row, "image"))
+  return media_item(
+    from,
+    text.trim(question:match("^(.-)Options:") or question),
+    image_at(from, row, "image")
+  )
 end
 
 ---@type VllmConvert
@@ -166,7 +170,12 @@ local function tool_use(row, from)
   for i, declared in ipairs(functions[1] and functions or { functions }) do
     tools[i] = { type = "function", ["function"] = with_schema_types(declared) }
   end
-  return { messages = messages, tools = tools, tool_choice = "auto", max_tokens = from.options.output_tokens or 512 }
+  return {
+    messages = messages,
+    tools = tools,
+    tool_choice = "auto",
+    max_tokens = from.options.output_tokens or 512,
+  }
 end
 
 local SPEECH = { convert = speech, backend = "openai-audio" }

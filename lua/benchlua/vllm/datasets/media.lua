@@ -38,7 +38,11 @@ end
 function M.recording(source)
   local file = media.file(on_disk(source), "audio")
   if not file.seconds then
-    log.warn_once("vllm audio", "only WAV and FLAC have a known length: RTFx leaves out files such as %s", source)
+    log.warn_once(
+      "vllm audio",
+      "only WAV and FLAC have a known length: RTFx leaves out files such as %s",
+      source
+    )
   end
   return file
 end

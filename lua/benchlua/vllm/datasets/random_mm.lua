@@ -34,7 +34,11 @@ local function item_counts(options)
   end
   local least = math.floor(options.items * (1 - options.items_range))
   if least > room then
-    errors.usage("a request needs at least %d items, but --random-mm-limit-mm-per-prompt allows %d", least, room)
+    errors.usage(
+      "a request needs at least %d items, but --random-mm-limit-mm-per-prompt allows %d",
+      least,
+      room
+    )
   end
   return least, math.min(room, math.ceil(options.items * (1 + options.items_range)))
 end
@@ -84,14 +88,15 @@ return common.define({
   }),
   plan = function(options, first_ctx)
     local text_item, least, most = synthetic.random_items(options, first_ctx), item_counts(options)
-    return options.count, function(ctx, index)
-      local item, left, media = text_item(ctx, index), common.merged(options.limits), {}
-      for i = 1, ctx.rng:int(least, most) do
-        local bucket = draw_bucket(ctx, options.buckets, left)
-        left[kind_of(bucket)] = left[kind_of(bucket)] - 1
-        media[i] = make_part(ctx, bucket, options.frames_per_s)
+    return options.count,
+      function(ctx, index)
+        local item, left, media = text_item(ctx, index), common.merged(options.limits), {}
+        for i = 1, ctx.rng:int(least, most) do
+          local bucket = draw_bucket(ctx, options.buckets, left)
+          left[kind_of(bucket)] = left[kind_of(bucket)] - 1
+          media[i] = make_part(ctx, bucket, options.frames_per_s)
+        end
+        return { messages = common.with_media(item.prompt, media), max_tokens = item.max_tokens }
       end
-      return { messages = common.with_media(item.prompt, media), max_tokens = item.max_tokens }
-    end
   end,
 })

@@ -20,7 +20,10 @@ return common.define({
     local around = tokenizer:count(templated("a")) - tokenizer:count("a")
     local own = options.input_tokens - around
     if own <= math.max(options.prefix_tokens - around, 0) then
-      errors.usage("--sonnet-input-len must be above --sonnet-prefix-len, and the template's %d tokens", around)
+      errors.usage(
+        "--sonnet-input-len must be above --sonnet-prefix-len, and the template's %d tokens",
+        around
+      )
     end
     local verse = sonnet({
       path = options.path,
@@ -28,9 +31,14 @@ return common.define({
       output_tokens = options.output_tokens,
       prefix_tokens = math.max(options.prefix_tokens - around, 0),
     })
-    return options.count, function(ctx)
-      local prompt = templated(verse(ctx).prompt)
-      return { prompt = prompt, input_tokens = ctx.tokenizer:count(prompt), max_tokens = options.output_tokens }
-    end
+    return options.count,
+      function(ctx)
+        local prompt = templated(verse(ctx).prompt)
+        return {
+          prompt = prompt,
+          input_tokens = ctx.tokenizer:count(prompt),
+          max_tokens = options.output_tokens,
+        }
+      end
   end,
 })

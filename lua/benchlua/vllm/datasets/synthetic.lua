@@ -86,15 +86,16 @@ M.random = common.define({
   plan = function(options, ctx)
     local single, batch = M.random_items(options, ctx), options.batch
     if batch == 1 then return options.count, single end
-    return math.ceil(options.count / batch), function(item_ctx, index)
-      local item = { input = {}, input_tokens = 0 }
-      for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
-        local one = single(item_ctx, i)
-        table.insert(item.input, one.prompt)
-        item.input_tokens = item.input_tokens + one.input_tokens + common.specials(item_ctx)
+    return math.ceil(options.count / batch),
+      function(item_ctx, index)
+        local item = { input = {}, input_tokens = 0 }
+        for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
+          local one = single(item_ctx, i)
+          table.insert(item.input, one.prompt)
+          item.input_tokens = item.input_tokens + one.input_tokens + common.specials(item_ctx)
+        end
+        return item
       end
-      return item
-    end
   end,
 })
 
@@ -120,13 +121,14 @@ M.random_rerank = common.define({
     local query = lengths(1, paired and math.floor(asked / 2) - 1 or asked)(1)
     generator:word() -- vLLM draws the query's first token here
     local document_of = lengths(count, paired and asked - query - 1 or asked)
-    return math.ceil(count / batch), function(item_ctx, index)
-      local item = { input = { item_ctx:text(query, "query") } }
-      for i = (index - 1) * batch + 1, math.min(index * batch, count) do
-        table.insert(item.input, item_ctx:text(document_of(i)))
+    return math.ceil(count / batch),
+      function(item_ctx, index)
+        local item = { input = { item_ctx:text(query, "query") } }
+        for i = (index - 1) * batch + 1, math.min(index * batch, count) do
+          table.insert(item.input, item_ctx:text(document_of(i)))
+        end
+        return item
       end
-      return item
-    end
   end,
 })
 
@@ -142,7 +144,11 @@ M.prefix_repetition = common.define({
   plan = function(options)
     local count, input_tokens = options.count, options.prefix_tokens + options.suffix_tokens
     if count < options.prefixes then
-      errors.usage("%d prompts cannot cover %d prefixes; ask for more prompts or fewer prefixes", count, options.prefixes)
+      errors.usage(
+        "%d prompts cannot cover %d prefixes; ask for more prompts or fewer prefixes",
+        count,
+        options.prefixes
+      )
     elseif input_tokens == 0 then
       errors.usage("the prefix and the suffix are both empty; give one of them a length")
     end
@@ -151,13 +157,14 @@ M.prefix_repetition = common.define({
       prefix_of[i] = math.floor((i - 1) * options.prefixes / count)
     end
     if options.shuffle then twister.python(options.seed):python_shuffle(prefix_of) end
-    return count, function(ctx, index)
-      return {
-        prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
-        input_tokens = input_tokens,
-        max_tokens = options.output_tokens,
-      }
-    end
+    return count,
+      function(ctx, index)
+        return {
+          prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
+          input_tokens = input_tokens,
+          max_tokens = options.output_tokens,
+        }
+      end
   end,
 })
 
@@ -187,18 +194,19 @@ M.random_ids = common.define({
     batch = { type = "integer", min = 1, default = 8 },
   },
   plan = function(options)
-    return options.count, function(ctx)
-      local batch = {}
-      for i = 1, options.batch do
-        batch[i] = {
-          token_ids = M.token_ids(ctx, options.input_tokens),
-          input_tokens = options.input_tokens,
-          max_tokens = options.output_tokens,
-          ignore_eos = true,
-        }
+    return options.count,
+      function(ctx)
+        local batch = {}
+        for i = 1, options.batch do
+          batch[i] = {
+            token_ids = M.token_ids(ctx, options.input_tokens),
+            input_tokens = options.input_tokens,
+            max_tokens = options.output_tokens,
+            ignore_eos = true,
+          }
+        end
+        return common.merged(batch[1], { batch = batch })
       end
-      return common.merged(batch[1], { batch = batch })
-    end
   end,
 })
 

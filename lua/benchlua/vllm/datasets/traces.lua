@@ -51,12 +51,22 @@ end
 
 M.burstgpt = common.define({
   name = "burstgpt",
-  fields = { path = sample.FIELDS.path, shuffle = sample.FIELDS.shuffle, oversample = sample.FIELDS.oversample },
+  fields = {
+    path = sample.FIELDS.path,
+    shuffle = sample.FIELDS.shuffle,
+    oversample = sample.FIELDS.oversample,
+  },
   plan = function(options)
     local usable, generator = burstgpt_lengths(options.path), twister.numpy(options.seed)
     local count, chosen = options.oversample and options.count or math.min(options.count, #usable), usable
     if options.count > #usable then
-      log.warn("%s has %d usable rows for %d prompts: sending %d", options.path, #usable, options.count, count)
+      log.warn(
+        "%s has %d usable rows for %d prompts: sending %d",
+        options.path,
+        #usable,
+        options.count,
+        count
+      )
     end
     if count > #usable then
       chosen = {}
@@ -66,10 +76,11 @@ M.burstgpt = common.define({
     elseif options.shuffle then
       generator:numpy_shuffle(usable)
     end
-    return count, function(ctx, index)
-      local lengths = chosen[index]
-      return { prompt = ctx:text(lengths.input), input_tokens = lengths.input, max_tokens = lengths.output }
-    end
+    return count,
+      function(ctx, index)
+        local lengths = chosen[index]
+        return { prompt = ctx:text(lengths.input), input_tokens = lengths.input, max_tokens = lengths.output }
+      end
   end,
 })
 
@@ -84,7 +95,8 @@ local function trace_entries(options)
   for i = 1, math.min(options.count, rows:count()) do
     local row = rows:get(i)
     -- Requests go in file order, so one that is out of order goes with the one before it.
-    latest = math.max(latest, number_at(rows, i, row, options.timestamp_key, 1e300) * options.seconds_per_unit)
+    latest =
+      math.max(latest, number_at(rows, i, row, options.timestamp_key, 1e300) * options.seconds_per_unit)
     entries[i] = {
       at = latest,
       input = math.max(1, math.floor(number_at(rows, i, row, options.input_key, MAX_TOKENS))),
@@ -106,7 +118,10 @@ local function trace_ids(ctx, entry, block_tokens)
   end
   for _, hash in ipairs(entry.hashes) do
     if #ids == entry.input then break end
-    append(math.min(block_tokens, entry.input - #ids), "block " .. (type(hash) == "number" and ("%.17g"):format(hash) or tostring(hash)))
+    append(
+      math.min(block_tokens, entry.input - #ids),
+      "block " .. (type(hash) == "number" and ("%.17g"):format(hash) or tostring(hash))
+    )
   end
   if #ids < entry.input then
     log.warn_once(
@@ -135,15 +150,16 @@ M.timed_trace = common.define({
     local entries = trace_entries(options)
     local origin = entries[1].at > YEAR_S and entries[1].at or 0
     if origin > 0 then log.warn("the trace's timestamps are dates, so they count from its first row") end
-    return #entries, function(ctx, index)
-      local entry = entries[index]
-      return {
-        token_ids = trace_ids(ctx, entry, options.block_tokens),
-        input_tokens = entry.input,
-        max_tokens = entry.output,
-        at = entry.at - origin,
-      }
-    end
+    return #entries,
+      function(ctx, index)
+        local entry = entries[index]
+        return {
+          token_ids = trace_ids(ctx, entry, options.block_tokens),
+          input_tokens = entry.input,
+          max_tokens = entry.output,
+          at = entry.at - origin,
+        }
+      end
   end,
 })
 

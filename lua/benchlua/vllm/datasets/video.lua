@@ -75,7 +75,8 @@ function M.mp4(frames, width, height, frames_per_s)
       sample_table(frames, width, height, frame_ticks)
     )
   )
-  local track = box("tkhd", numbers(4, 3, 0, 0, 1, 0, ticks), zeros(16), IDENTITY, numbers(2, width, 0, height, 0))
+  local track =
+    box("tkhd", numbers(4, 3, 0, 0, 1, 0, ticks), zeros(16), IDENTITY, numbers(2, width, 0, height, 0))
   local movie = box("mvhd", clock, numbers(2, 1, 0, 0x100), zeros(10), IDENTITY, zeros(24), numbers(4, 2))
   return FILE_TYPE .. box("mdat", table.concat(frames)) .. box("moov", movie, box("trak", track, media))
 end

@@ -80,7 +80,9 @@ local function inline(line, at, stops, typed)
       key = tostring(key)
     end
     result[key], at = inline(line, at, "[,%]}]", typed or first == "{")
-    at = source:match("^%s*,()", at) or source:find(close, at) and at or refuse(line, "a bracket is not closed")
+    at = source:match("^%s*,()", at)
+      or source:find(close, at) and at
+      or refuse(line, "a bracket is not closed")
   end
   return result, source:match(close, at)
 end

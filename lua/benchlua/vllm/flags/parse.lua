@@ -57,7 +57,9 @@ local function read_word(flag, word)
   local value, wanted = values[flag[2]](word)
   if value == nil then
     wanted = wanted --[[@as string]]
-  elseif flag.choices and not (" " .. table.concat(flag.choices, " ") .. " "):find(" " .. word .. " ", 1, true) then
+  elseif
+    flag.choices and not (" " .. table.concat(flag.choices, " ") .. " "):find(" " .. word .. " ", 1, true)
+  then
     wanted = "one of " .. table.concat(flag.choices, ", ")
   elseif flag.min and value < flag.min then
     wanted = ("at least %s"):format(flag.min)
@@ -107,7 +109,9 @@ function Parser:resolve(name)
   for _, candidate in ipairs(bare and self.abbreviable or {}) do
     if candidate:sub(1, #bare) == bare then matches[#matches + 1] = candidate end
   end
-  if #matches > 1 then errors.usage("%s is ambiguous: it could be --%s", name, table.concat(matches, ", --")) end
+  if #matches > 1 then
+    errors.usage("%s is ambiguous: it could be --%s", name, table.concat(matches, ", --"))
+  end
   if #matches == 0 then
     local nearest = text.nearest(bare or name:sub(2), text.sorted_keys(self.flags))
     local hint = nearest and ("; did you mean --%s?"):format(nearest) or "."
@@ -132,10 +136,17 @@ function Parser:set(name, words)
       value[i] = read_word(flag, word)
     end
     if self.args.given[field] then
-      log.warn("--%s is given twice, and as in vLLM only the last counts; list all values after one flag", name)
+      log.warn(
+        "--%s is given twice, and as in vLLM only the last counts; list all values after one flag",
+        name
+      )
     end
   elseif #words > 1 then
-    errors.usage("--%s takes one value, but %d follow it; put quotes around a value with spaces", name, #words)
+    errors.usage(
+      "--%s takes one value, but %d follow it; put quotes around a value with spaces",
+      name,
+      #words
+    )
   else
     value = read_word(flag, words[1])
   end
@@ -160,7 +171,9 @@ function Parser:set_key(name, path, words)
     ratio[path:sub(2)] = tonumber(words[1]) or words[1]
     return self:set(name, { json.encode(ratio) })
   end
-  if not self.args.given[field] then self.args[field], self.args.given[field] = {}, true end
+  if not self.args.given[field] then
+    self.args[field], self.args.given[field] = {}, true
+  end
   local holder, key = self.args, field
   for part in path:gsub("%+$", ""):gmatch("[^.]+") do
     if type(holder[key]) ~= "table" or holder[key] == json.null then holder[key] = {} end

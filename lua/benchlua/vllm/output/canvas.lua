@@ -69,7 +69,12 @@ end
 ---@param value integer
 ---@return string
 local function big_endian(value)
-  return string.char(bit.rshift(value, 24), bit.rshift(value, 16) % 256, bit.rshift(value, 8) % 256, value % 256)
+  return string.char(
+    bit.rshift(value, 24),
+    bit.rshift(value, 16) % 256,
+    bit.rshift(value, 8) % 256,
+    value % 256
+  )
 end
 
 ---@param kind string
@@ -99,11 +104,16 @@ function Canvas:png()
       sum_of_sums = (sum_of_sums + sum) % 65521
     end
     local low, high = size % 256, bit.rshift(size, 8)
-    blocks[#blocks + 1] = string.char(y == self.height - 1 and 1 or 0, low, high, 255 - low, 255 - high, unpack(bytes))
+    blocks[#blocks + 1] =
+      string.char(y == self.height - 1 and 1 or 0, low, high, 255 - low, 255 - high, unpack(bytes))
   end
   blocks[#blocks + 1] = big_endian(sum_of_sums * 65536 + sum)
   local header = chunk("IHDR", big_endian(self.width) .. big_endian(self.height) .. "\4\3\0\0\0")
-  return "\137PNG\r\n\26\n" .. header .. chunk("PLTE", PALETTE) .. chunk("IDAT", table.concat(blocks)) .. chunk("IEND", "")
+  return "\137PNG\r\n\26\n"
+    .. header
+    .. chunk("PLTE", PALETTE)
+    .. chunk("IDAT", table.concat(blocks))
+    .. chunk("IEND", "")
 end
 
 return M

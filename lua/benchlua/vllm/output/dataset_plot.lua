@@ -35,7 +35,13 @@ local function draw(picture, place, panel)
     local step = PLOT_WIDTH / #layer.heights
     for i, height in ipairs(layer.heights) do
       local pixels = math.ceil(height / tallest * PLOT_HEIGHT)
-      picture:fill(left + (i - 1) * step, bottom - pixels, step > 6 and step - 2 or step, pixels, layer.colour)
+      picture:fill(
+        left + (i - 1) * step,
+        bottom - pixels,
+        step > 6 and step - 2 or step,
+        pixels,
+        layer.colour
+      )
     end
   end
 end
@@ -63,7 +69,8 @@ end
 ---@param main VllmOutcome[] at least one
 ---@return string png
 function M.png(main)
-  local prompts, outputs, totals = outcomes.column(main, "input_tokens"), outcomes.column(main, "output_tokens"), {}
+  local prompts, outputs, totals =
+    outcomes.column(main, "input_tokens"), outcomes.column(main, "output_tokens"), {}
   for i = 1, #main do
     totals[i] = prompts[i] + outputs[i]
   end

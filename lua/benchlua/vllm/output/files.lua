@@ -141,8 +141,11 @@ function M.write_pytorch(path, args, metrics, extra)
   about:set("use_compile", about:get("compilation_config.mode") ~= "0" and not path:find("eager"))
   for i, name in ipairs(metrics.keys) do
     local metric = python.object():set("name", name):set("benchmark_values", metrics.values[name])
-    records[i] = python.object():set("benchmark", python.object():set("name", "vLLM benchmark"):set("extra_info", about))
-    records[i]:set("model", python.object():set("name", args.model)):set("metric", metric:set("extra_info", extra))
+    records[i] =
+      python.object():set("benchmark", python.object():set("name", "vLLM benchmark"):set("extra_info", about))
+    records[i]
+      :set("model", python.object():set("name", args.model))
+      :set("metric", metric:set("extra_info", extra))
   end
   M.write_json(M.beside(path, ".pytorch.json"), records)
 end

@@ -56,7 +56,8 @@ local function chart_of(main, limits_ms)
   end
   return {
     title = "Requests, in order of arrival",
-    note = rows < #main and ("The first %s of %s."):format(text.thousands(rows), text.thousands(#main)) or nil,
+    note = rows < #main and ("The first %s of %s."):format(text.thousands(rows), text.thousands(#main))
+      or nil,
     wide = true,
     tall = true,
     x = { unit = "time", min = 0 },

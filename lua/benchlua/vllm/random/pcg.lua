@@ -91,9 +91,12 @@ function Pcg:word()
   local low = bor(bxor(state[1], state[5]), lshift(bxor(state[2], state[6]), 16))
   local high = bor(bxor(state[3], state[7]), lshift(bxor(state[4], state[8]), 16))
   local turn = rshift(state[8], 10)
-  if turn >= 32 then low, high, turn = high, low, turn - 32 end
+  if turn >= 32 then
+    low, high, turn = high, low, turn - 32
+  end
   if turn > 0 then
-    low, high = bor(rshift(low, turn), lshift(high, 32 - turn)), bor(rshift(high, turn), lshift(low, 32 - turn))
+    low, high =
+      bor(rshift(low, turn), lshift(high, 32 - turn)), bor(rshift(high, turn), lshift(low, 32 - turn))
   end
   self.state, self.spare = state, high % 2 ^ 32
   return low % 2 ^ 32

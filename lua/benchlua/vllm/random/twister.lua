@@ -50,9 +50,12 @@ function M.python(seed)
   local state, i = self.state, 1
   for step = 1, 2 * SIZE - 1 do
     local keyed = step <= SIZE
-    state[i] = tobit(bxor(state[i], scramble(state[i - 1], keyed and 1664525 or 1566083941)) + (keyed and seed or -i))
+    state[i] =
+      tobit(bxor(state[i], scramble(state[i - 1], keyed and 1664525 or 1566083941)) + (keyed and seed or -i))
     i = i + 1
-    if i == SIZE then state[0], i = state[SIZE - 1], 1 end
+    if i == SIZE then
+      state[0], i = state[SIZE - 1], 1
+    end
   end
   state[0] = lshift(1, 31)
   return self
@@ -175,7 +178,9 @@ function Twister:gamma(shape)
     local cube = (1 + x / math.sqrt(9 * centre)) ^ 3
     if cube > 0 then
       local uniform = self:float()
-      if uniform < 1 - 0.0331 * x ^ 4 or math.log(uniform) < x * x / 2 + centre * (1 - cube + math.log(cube)) then
+      if
+        uniform < 1 - 0.0331 * x ^ 4 or math.log(uniform) < x * x / 2 + centre * (1 - cube + math.log(cube))
+      then
         return centre * cube
       end
     end

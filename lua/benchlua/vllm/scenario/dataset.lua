@@ -85,7 +85,10 @@ KINDS.random = {
     if args.backend == "vllm-rerank" and args.random_batch_size == 1 then
       errors.usage("vllm-rerank needs --dataset-name random-rerank, or a --random-batch-size of 2 or more")
     elseif args.random_batch_size > 1 and not protocol.batches then
-      errors.usage("--random-batch-size is for embeddings and reranking; --backend %s takes one prompt", args.backend)
+      errors.usage(
+        "--random-batch-size is for embeddings and reranking; --backend %s takes one prompt",
+        args.backend
+      )
     end
     return random_fields(args, { { "batch", unless(args.random_batch_size, 1) } })
   end,
@@ -235,7 +238,8 @@ KINDS.timed_trace = {
   end,
 }
 
-local BACKEND_FOR = { media = "openai-chat", batches = "vllm-rerank or openai-embeddings", token_ids = "openai" }
+local BACKEND_FOR =
+  { media = "openai-chat", batches = "vllm-rerank or openai-embeddings", token_ids = "openai" }
 
 ---@param args VllmArgs
 ---@param kind VllmDatasetKind
@@ -253,7 +257,9 @@ local function check(args, kind, protocol)
   elseif kind.needs and not protocol[kind.needs] then
     errors.usage("the dataset %s needs --backend %s", name, BACKEND_FOR[kind.needs])
   elseif args.backend == "openai-audio" and name ~= "custom_audio" and name ~= "hf" then
-    errors.usage("--backend openai-audio needs recordings: --dataset-name custom_audio, or hf with a speech set")
+    errors.usage(
+      "--backend openai-audio needs recordings: --dataset-name custom_audio, or hf with a speech set"
+    )
   elseif args.enable_multimodal_chat and not protocol.media then
     errors.usage("--enable-multimodal-chat makes chat messages, so it needs --backend openai-chat")
   end
@@ -266,9 +272,12 @@ function M.call(args, protocol)
   local kind = KINDS[args.dataset_name]
   check(args, kind, protocol)
   local path = args.dataset_path
-  local templated = kind.templated and not (args.skip_chat_template or args.skip_tokenizer_init or protocol.templates)
+  local templated = kind.templated
+    and not (args.skip_chat_template or args.skip_tokenizer_init or protocol.templates)
   if args.chat_template_kwargs and not templated then
-    log.warn("--chat-template-kwargs is only for templates that the client applies; for a chat route, use --extra-body")
+    log.warn(
+      "--chat-template-kwargs is only for templates that the client applies; for a chat route, use --extra-body"
+    )
   end
   local fields = {
     -- A scenario's relative paths start at its own folder, which may be anywhere.

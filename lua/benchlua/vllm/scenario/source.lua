@@ -40,9 +40,11 @@ end
 ---@return string
 local function quote(value)
   local unsafe = text.printable(value) == value and '["\\]' or '[%c"\\\128-\255]'
-  return '"' .. value:gsub(unsafe, function(char)
-    return ESCAPES[char] or ("\\%03d"):format(char:byte())
-  end) .. '"'
+  return '"'
+    .. value:gsub(unsafe, function(char)
+      return ESCAPES[char] or ("\\%03d"):format(char:byte())
+    end)
+    .. '"'
 end
 
 ---@param key string
