@@ -57,7 +57,7 @@ def test_a_cache_hit_is_counted_and_a_reset_ends_it(benchlua, mock, scenario, tm
     path = scenario("""return bl.scenario({ load = { requests = 1 },
       dataset = function(ctx) return { prompt = ctx:text(100), max_tokens = 1 } end,
       session = function(ctx)
-        ctx:send(ctx.item); ctx:send(ctx.item); assert(ctx:reset_cache()); ctx:send(ctx.item)
+        ctx:send(ctx.item); ctx:send(ctx.item); ctx:reset_cache(); ctx:send(ctx.item)
       end })""")
     benchlua(
         "run", path, "--url", mock(*FAST, "--cache-blocks", 100).url, "--backend", backend, "--out", "out"

@@ -48,6 +48,7 @@ def rows_api(exchange):
 def from_hub(dry_run):
     def run(stub, options='name = "org/set"', offline=None, **more):
         env = {"HF_DATASETS_SERVER": stub.url, "HF_HUB_OFFLINE": offline, "HF_TOKEN": "hf_madeUpForThisTest"}
+        env["HF_ENDPOINT"] = stub.url
         return dry_run(f"bl.datasets.hf({{ {options} }})", "--tokenizer", "none", env=env, **more)
 
     return run

@@ -8,7 +8,7 @@ local MIB = 2 ^ 20
 ---@field url? string default: localhost, at the backend's port
 ---@field backend? string|table a name, the path of a .lua file, or a bl.backend; default "openai-chat"
 ---@field model? string default: asked of the server
----@field tokenizer? string|false a file, a folder or a hub name; false to look for none
+---@field tokenizer? string|false a file, a folder or a hub name; false or "none" to look for none
 ---@field api_key? string default: the backend's variable
 ---@field headers? table<string, string>
 ---@field extra? table merged into every body

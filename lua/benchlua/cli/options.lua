@@ -33,7 +33,7 @@ function options.add(parser, without)
     { "--url", "URL", "The server's base URL." },
     { "--backend", "NAME", "Its protocol: a name from `benchlua list`, or a .lua file." },
     { "--model", "NAME", "Default: the first that the server lists." },
-    { "--tokenizer", "NAME", "A tokenizer.json, its folder or a hub name. Default: the model's." },
+    { "--tokenizer", "NAME", "A tokenizer.json, its folder, a hub name or none. Default: the model's." },
     { "--api-key", "KEY", "Default: the backend's variable, such as OPENAI_API_KEY." },
     { "--header -H", "'NAME: VALUE'", "Add a header to every request.", many = true },
     { "--insecure", false, "Accept any TLS certificate." },

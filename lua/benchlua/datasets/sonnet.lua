@@ -61,7 +61,8 @@ function Verse:cost(line)
   return self.costs[line]
 end
 
---- Adds whole lines to an opening, then filler words up to exactly `tokens`.
+--- Adds whole lines to an opening, then filler words up to exactly `tokens`. It always ends in a
+--- word, since a line's last mark may merge with what a chat template puts after it.
 ---@param opening string of at most `tokens`
 ---@param tokens integer
 ---@param next_line fun(): string
@@ -70,7 +71,7 @@ end
 function Verse:extend(opening, tokens, next_line, filler)
   local parts, used = { opening }, self.tokenizer:count(opening)
   local line = next_line()
-  while used + self:cost(line) <= tokens do
+  while used + self:cost(line) < tokens do
     parts[#parts + 1], used, line = line, used + self:cost(line), next_line()
   end
   -- Tokens can merge across a line break, so the sum is only a close guess.
@@ -78,7 +79,7 @@ function Verse:extend(opening, tokens, next_line, filler)
   repeat
     whole = table.concat(parts, "\n")
     used = self.tokenizer:count(whole)
-  until used <= tokens or not table.remove(parts) or #parts == 0
+  until used < tokens or #parts == 1 or not table.remove(parts)
   return used < tokens and whole .. " " .. filler(tokens - used) or whole
 end
 
@@ -108,7 +109,7 @@ end
 function Verse:prompt(ctx, prefix_tokens, tokens)
   local opening = ctx:text(math.min(tokens - prefix_tokens, TITLE_TOKENS))
   if prefix_tokens > 0 then opening = self:prefix(ctx, prefix_tokens) .. " " .. opening end
-  local instructed = prefix_tokens > TITLE_TOKENS + self:cost(INSTRUCTION) - 1
+  local instructed = prefix_tokens > TITLE_TOKENS + self:cost(INSTRUCTION)
   local function next_line()
     local line = instructed and ctx.rng:choice(self.lines) or INSTRUCTION
     instructed = true

@@ -151,6 +151,27 @@ local function totals(summary)
   return render(lines)
 end
 
+---The few scraped figures that explain a run. The rest are in summary.json and report.html.
+---@param summary table
+---@return string
+local function server(summary)
+  local engine, gpu = line("Server"), line("GPU")
+  local function add(parts, name, template, unit)
+    local samples = (summary.server or {})[name]
+    if not samples then return end
+    local mean, peak = format.figure(samples.mean, unit), format.figure(samples.max, unit)
+    parts:add(true, template .. "%s", mean, mean ~= peak and (" (peak %s)"):format(peak) or "")
+  end
+  add(engine, "running_requests", "%s running", "")
+  add(engine, "queue_length", "%s queued", "")
+  add(engine, "kv_cache_usage", "KV cache %s", "share")
+  add(gpu, "gpu_power_w", "power %s", "W")
+  add(gpu, "gpu_utilization", "busy %s", "share")
+  local scraped = #text.sorted_keys(summary.server or {})
+  engine:add(#engine + #gpu == 0 and scraped, "%s scraped; see report.html", format.plural(scraped, "figure"))
+  return render({ engine, gpu })
+end
+
 ---@param title string
 ---@param causes Cause[]
 ---@return string
@@ -227,7 +248,7 @@ function M.summary(summary, run)
     tables.latencies(summary),
     tables.by_tag(summary),
     tables.values("Recorded", summary.custom),
-    tables.values("Server", summary.server),
+    server(summary),
     tables.baseline(summary),
     failures("Errors", summary.error_causes),
     failures("Failed sessions", summary.session_failures),

@@ -173,6 +173,7 @@ function digest.facts(summary, run)
     local model = ((summary.targets or {})[name] or {}).model or target.model
     local words = ("%s%s at %s"):format(model and model .. ", " or "", target.backend, target.url)
     facts[#facts + 1] = { name == "default" and "Target" or name, words }
+    facts[#facts + 1] = target.proxy and { "Through the proxy", target.proxy } or nil
   end
   facts[#facts + 1] = summary.duration_s and { "Measured", units.duration(summary.duration_s) }
   local started = tostring(run.started_at):match("^%d+%-%d+%-%d+T%d+:%d+")

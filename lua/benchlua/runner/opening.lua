@@ -15,12 +15,12 @@ local opening = {}
 
 ---@param text string
 ---@param made? Made
----@return boolean
-local function is_made_up(text, made)
+---@return integer words at its start that are made up, and so are one token each
+local function made_up_words(text, made)
   for _, head in ipairs(made and made.heads or {}) do
-    if text:sub(1, #head) == head then return true end
+    if text:sub(1, #head) == head then return select(2, head:gsub("%S+", "")) end
   end
-  return false
+  return 0
 end
 
 ---@param text string
@@ -29,12 +29,13 @@ end
 ---@return string text
 ---@return integer added tokens
 local function reopen_text(text, how, source)
-  if not is_made_up(text, how.made) then return source:text(WORDS, how.key) .. " " .. text, WORDS end
+  local replaceable = math.min(WORDS, made_up_words(text, how.made))
+  if replaceable == 0 then return source:text(WORDS, how.key) .. " " .. text, WORDS end
   if how.real_only then return text, 0 end
   local count, last = 0, 0
   for after in text:gmatch("%S+()") do
     count, last = count + 1, after - 1
-    if count == WORDS then break end
+    if count == replaceable then break end
   end
   return source:text(count, how.key) .. text:sub(last + 1), 0
 end

@@ -82,10 +82,11 @@ end
 function Target:text_source()
   if self.source then return self.source end
   local tokenize, named = self.backend.tokenize, self.tokenizer
+  local wanted = named ~= false and named ~= "none"
   self.source = require("benchlua.text").open({
-    name = type(named) == "string" and named or nil,
-    model = named ~= false and not self.mock and (self.base_model or self.model) or nil,
-    server = named ~= false and tokenize and not self.offline and {
+    name = wanted and type(named) == "string" and named or nil,
+    model = wanted and not self.mock and (self.base_model or self.model) or nil,
+    server = wanted and tokenize and not self.offline and {
       tokenize = function(content)
         return tokenize(self:hook_http(), content, self)
       end,

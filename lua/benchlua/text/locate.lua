@@ -42,7 +42,7 @@ function locate.named(name)
   local tokenizer, why = load_named(name)
   if not tokenizer then
     errors.usage(
-      "tokenizer %s: %s\nGive a tokenizer.json, its folder or a hub name; or none, to use the server's.",
+      "tokenizer %s: %s\nGive a tokenizer.json, its folder or a hub name; or leave it out, to use the model's.",
       name,
       why
     )

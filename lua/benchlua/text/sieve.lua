@@ -1,5 +1,5 @@
--- Picks the words of the list that are one token to a given tokenizer, both at the start of a text and after
--- a space. A text of n such words has n tokens.
+-- Picks the words of the list that are one token to a given tokenizer, at the start of a text, after a space
+-- and after a line break, where chat templates put a prompt. A text of n such words has n tokens.
 local word_list = require("benchlua.text.word_list")
 
 local sieve = {}
@@ -41,10 +41,12 @@ end
 ---@param tokenizer Tokenizer
 ---@return OneTokenWords?
 function sieve.with_tokenizer(tokenizer)
-  local words = candidates()
+  local words, line = candidates(), SEPARATOR .. "\n"
+  local line_tokens = tokenizer:count(line .. SEPARATOR)
   return collect(words, function(i)
     local ids = tokenizer:encode(words[i] .. " " .. words[i])
-    return #ids == 2 and tokenizer:count(words[i]) == 1 and ids[2] or nil
+    local opens = tokenizer:count(words[i]) == 1 and tokenizer:count(line .. words[i]) == line_tokens
+    return #ids == 2 and opens and ids[2] or nil
   end)
 end
 
