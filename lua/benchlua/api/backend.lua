@@ -96,7 +96,7 @@ end
 local function load_file(path)
   local chunk, why = loadfile(path, "t")
   if not chunk then errors.usage("cannot load the backend: %s", why) end
-  local ok, value = xpcall(chunk --[[@as function]], errors.explain)
+  local ok, value = errors.run_file(chunk --[[@as function]])
   if not ok then
     error(value, 0)
   elseif getmetatable(value) ~= Backend then

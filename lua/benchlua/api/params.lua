@@ -69,7 +69,7 @@ end
 ---@return Declared
 function params.with(values, chunk)
   given, declared = values, { values = {}, help = {} }
-  local ok, result = xpcall(chunk, errors.explain)
+  local ok, result = errors.run_file(chunk)
   given = nil
   if not ok then error(result, 0) end
   for _, name in ipairs(text.sorted_keys(values)) do

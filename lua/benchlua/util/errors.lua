@@ -42,6 +42,20 @@ function errors.is(value)
   return getmetatable(value) == Error
 end
 
+---The main function of the user's file that is being run.
+---@type function?
+local running_file
+
+---A file's closing `return bl.scenario(...)` is a tail call, which leaves no frame of that file.
+---@return string? file
+---@return integer? line
+local function closing_call()
+  if not running_file then return end
+  local describe = require("jit.util").funcinfo
+  local last = describe(running_file, describe(running_file).bytecodes - 1)
+  return last.source:sub(2), last.currentline
+end
+
 ---The innermost place on a stack that is in the user's own files.
 ---@param thread? thread default: the running one
 ---@return string? file
@@ -55,7 +69,7 @@ function errors.user_place(thread)
       frame = debug.getinfo(level, "Sl")
     end
     if not frame then
-      return
+      return closing_call()
     elseif frame.source:sub(1, 1) == "@" and frame.currentline > 0 then
       return frame.source:sub(2), frame.currentline
     end
@@ -78,6 +92,18 @@ function errors.explain(raised, thread)
     message = thread and debug.traceback(thread, message) or debug.traceback(message, 2)
   end
   return errors.new(errors.EXIT.usage, message)
+end
+
+---Runs a file of the user's, as xpcall with `explain` does.
+---@param chunk function
+---@return boolean ok
+---@return any value_or_error
+function errors.run_file(chunk)
+  local outer = running_file
+  running_file = chunk
+  local ok, value = xpcall(chunk, errors.explain)
+  running_file = outer
+  return ok, value
 end
 
 ---A misuse of the API, reported at the user's line that made the call.
