@@ -3,7 +3,6 @@ local commands = require("benchlua.vllm.flags.commands")
 local errors = require("benchlua.util.errors")
 local help = require("benchlua.cli.bench_help")
 local log = require("benchlua.util.log")
-local options = require("benchlua.cli.options")
 local parse = require("benchlua.vllm.flags.parse")
 local text = require("benchlua.util.text")
 
@@ -23,14 +22,20 @@ local function command_named(name)
   return errors.usage("`bench` has no command `%s`; %s", name, text.suggest(name, names))
 end
 
+---Only for the help: vLLM's syntax is read by vllm.flags.parse.
+---@return any
+function M.parser()
+  return help.parser(commands)
+end
+
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
   if argv[1] == "--help" or argv[1] == "-h" then
-    log.out(help.of_bench(commands))
+    log.out(M.parser():get_help() .. "\n")
     return 0
   elseif not argv[1] then
-    io.stderr:write(help.of_bench(commands))
+    io.stderr:write(M.parser():get_help() .. "\n")
     return errors.EXIT.usage
   end
   local command, words = command_named(argv[1]), { unpack(argv, 2) }
@@ -41,6 +46,7 @@ function M.main(argv)
     end
   end
   local args = parse.parse(command, words)
+  args.command = { "benchlua", "bench", unpack(argv) }
   return require("benchlua.vllm.commands." .. command.name)(args)
 end
 

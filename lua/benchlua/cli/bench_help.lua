@@ -54,14 +54,14 @@ function M.of_command(command, word)
 end
 
 ---@param commands VllmCommand[]
----@return string
-function M.of_bench(commands)
+---@return any
+function M.parser(commands)
   local made = parser.new("bench", "Stand in for `vllm bench`: the same flags, table and result files.")
   made:usage("Usage: benchlua bench COMMAND [OPTIONS]"):epilog("Each command has its own --help.")
   for _, command in ipairs(commands) do
     made:command(command.name):summary(command.summary)
   end
-  return made:get_help() .. "\n"
+  return made
 end
 
 return M

@@ -130,6 +130,7 @@ function Bench:start(apart)
       })
   end
   if #list == 0 then return list end
+  self.services.feeders = list
   self.loop.wire:stop_clock(true)
   drive.prefill(list)
   self.loop.wire:stop_clock(false)

@@ -12,7 +12,7 @@ local text = require("benchlua.util.text")
 ---@field items Items
 ---@field target Target its own, or the first if each request names one
 ---@field gate integer
----@field private scenario Scenario
+---@field scenario Scenario
 ---@field private targets table<string, Target>
 ---@field private desk Desk
 ---@field private automatic table<Stage, table<string, table>> tags by stage and target

@@ -28,6 +28,7 @@ local CALL_FIELDS = {
 ---@field loop Loop
 ---@field caller Caller
 ---@field event fun(event: table)
+---@field feeders? Feeder[] those of the load that runs
 ---@field phase? string of the values that tasks outside a session record
 
 ---@class benchlua.TaskContext: benchlua.Context
@@ -84,6 +85,19 @@ end
 function Methods:now()
   local loop = self.services.loop
   return loop.current and loop.current.clock_s or loop.wire:now()
+end
+
+---Lets background traffic end with the workload that it accompanies.
+---@param workload string
+---@return boolean running it has arrivals to come, or open ones
+function Methods:running(workload)
+  if not self.sender.scenario.workloads[workload] then
+    errors.misuse("ctx:running: there is no workload `%s`", tostring(workload))
+  end
+  for _, feeder in ipairs(self.services.feeders or {}) do
+    if feeder.launcher.sender.workload.name == workload then return not feeder:is_done() end
+  end
+  return false
 end
 
 ---Adds a sample to the figure `custom.NAME`.

@@ -53,13 +53,10 @@ local function responses(http, request)
 end
 
 ---@type VllmEdit
-local function transcription(http, request, target)
+local function transcription(http, request)
   local form = http.form
   form.language, form.stream_continuous_usage_stats = form.language or "en", form.stream
   form.ignore_eos = request.ignore_eos and "true" or nil
-  for name, value in pairs(target.extra or {}) do
-    form[name] = type(value) == "string" and value or json.encode(value)
-  end
 end
 
 ---@param request table

@@ -1,14 +1,13 @@
 -- `require("benchlua.vllm")`: the parts of a scenario that behave as vLLM's benchmarks do.
 local files = require("benchlua.vllm.datasets.files")
-local server = require("benchlua.vllm.server")
 local synthetic = require("benchlua.vllm.datasets.synthetic")
 
 return {
   arrivals = require("benchlua.vllm.arrivals").new,
   backend = require("benchlua.vllm.backend").new,
   requests = require("benchlua.vllm.requests"),
-  load_adapters = server.load_adapters,
-  unload_adapters = server.unload_adapters,
+  adapters = require("benchlua.vllm.adapters"),
+  side_probes = require("benchlua.vllm.side_probes"),
   datasets = {
     random = synthetic.random,
     random_ids = synthetic.random_ids,

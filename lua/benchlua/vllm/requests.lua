@@ -1,6 +1,7 @@
 -- Adds to a dataset's items what vLLM adds to every request: an id, an adapter, and fixed fields.
 local datasets = require("benchlua.api.dataset")
 local schema = require("benchlua.util.schema")
+local system = require("benchlua.native.system")
 local twister = require("benchlua.vllm.random.twister")
 
 local FIELDS = {
@@ -32,6 +33,7 @@ end
 return function(dataset, options)
   options = schema.check(options, FIELDS, "vllm.requests")
   local about = datasets.about(dataset) or {}
+  local id_prefix = options.id_prefix or ("bench-%08x-"):format(system.random_key() % 2 ^ 32)
   local choose_adapter = options.lora_modules and adapter_chooser(options)
   return datasets.define({
     name = about.name,
@@ -44,9 +46,7 @@ return function(dataset, options)
       item.ignore_eos = options.ignore_eos or item.ignore_eos
       item.model = choose_adapter and choose_adapter(ctx) or item.model
       -- The probe and the warm-up replay the first indexes, and must not take those requests' ids.
-      if options.id_prefix and ctx.phase == "measure" then
-        item.headers = { ["x-request-id"] = options.id_prefix .. item.number }
-      end
+      if ctx.phase == "measure" then item.headers = { ["x-request-id"] = id_prefix .. item.number } end
       return item
     end,
   })

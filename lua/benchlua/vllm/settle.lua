@@ -5,7 +5,6 @@ local figures = require("benchlua.vllm.output.figures")
 local files = require("benchlua.vllm.output.files")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
 local log = require("benchlua.util.log")
-local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -50,6 +49,9 @@ local function settle_shared(args)
   end
   if args.mock_option and not args.mock then errors.usage("--mock-option needs --mock") end
   if args.emit_scenario and args.dry_run then errors.usage("give --emit-scenario or --dry-run, not both") end
+  if args.mock and (args.base_url or args.given.host or args.given.port) then
+    log.note("--mock is measured in place of the server that is named")
+  end
   local host = args.host:find(":") and not args.host:find("^%[") and ("[%s]"):format(args.host) or args.host
   args.url = args.base_url or ("http://%s:%d"):format(host, args.port)
   args.salt = args.salt or args.given.seed and ("seed-%d"):format(args.seed) or nil
@@ -96,6 +98,7 @@ local function settle_arrivals(args)
   elseif strategy then
     args.ramp = { strategy = strategy, from = from, to = to }
   end
+  args.scheduled = args.self_timed or args.ramp ~= nil or args.request_rate < math.huge
 end
 
 ---@param args VllmArgs
@@ -126,7 +129,6 @@ local function settle_body(args, protocol)
     or args.dataset_name == "random-mm"
     or args.dataset_name == "timed_trace"
   args.ignore_eos = args.ignore_eos or made_up and protocol.samples or nil
-  args.request_id_prefix = args.request_id_prefix or ("bench-%08x-"):format(system.random_key() % 2 ^ 32)
 end
 
 ---@param args VllmArgs

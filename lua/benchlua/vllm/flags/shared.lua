@@ -40,6 +40,7 @@ M.own = {
   { "dry-run", "switch", "Print a JSON line for each request, and send nothing." },
   { "out", "text", "Also keep a benchlua run folder, with report.html, in this folder." },
   { "salt", "text", "Fixes synthetic text and images. Default: from --seed if that is given, else fresh." },
+  { "trace-http", "switch", "Show the probe's request, and what was made of each part of its reply." },
   { "mock", "switch", "Measure the built-in simulated server." },
   { "mock-option", "pair", "Flags of the simulated server, as NAME=VALUE.", many = "+" },
 }

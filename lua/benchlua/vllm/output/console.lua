@@ -1,9 +1,11 @@
 -- The table of `vllm bench serve`, label for label, drawn from the result's keys.
 local figures = require("benchlua.vllm.output.figures")
+local python = require("benchlua.vllm.output.python")
+local text = require("benchlua.util.text")
 
 local M = {}
 
-local WIDTH = 50
+local WIDTH, MAX_ERRORS = 50, 10
 local COUNT, DECIMAL = "%-40s %-10d", "%-40s %-10.2f"
 
 -- Rows are { label, key, format }, and appear when the result has the key. `tokens`: only with a tokenizer.
@@ -111,6 +113,55 @@ function M.table(result, args, failed)
   end
   lines[#lines + 1] = ("="):rep(WIDTH)
   return table.concat(lines, "\n") .. "\n"
+end
+
+---The lines up to the start of the run. They come together, once the steps that they name have succeeded.
+---@param args VllmArgs
+---@param measured VllmMeasured
+---@return string
+function M.opening(args, measured)
+  local lines = {}
+  if not args.model then
+    local name = measured.target.model or measured.model_id
+    lines[1] = text.printable(("First model name: %s, first model id: %s"):format(name, measured.model_id))
+  end
+  lines[#lines + 1] = "Starting initial single prompt test run...\nInitial test run completed."
+  if args.num_warmups > 0 then
+    lines[#lines + 1] = ("Warming up with %d requests...\nWarmup run completed."):format(args.num_warmups)
+  end
+  lines[#lines + 1] = "Starting main benchmark run..." .. (args.profile and "\nStarting profiler..." or "")
+  return table.concat(lines, "\n") .. "\n"
+end
+
+---@param args VllmArgs
+---@return string
+function M.traffic(args)
+  local ramp, lines = args.ramp, {}
+  if args.self_timed then
+    lines[1] = "Self timing is set, using the timestamps from the trace file."
+  else
+    local rising = "Traffic ramp-up strategy: %s.\n"
+      .. "Will increase RPS from %d to %d RPS over the duration of the benchmark."
+    local distribution = args.burstiness == 1 and "Poisson process" or "Gamma distribution"
+    lines[1] = ramp and rising:format(ramp.strategy, ramp.from, ramp.to)
+      or "Traffic request rate: " .. python.repr(args.request_rate)
+    lines[2] = ("Burstiness factor: %s (%s)"):format(python.repr(args.burstiness), distribution)
+    lines[3] = "Maximum request concurrency: " .. (args.max_concurrency or "None")
+  end
+  if args.probe_request_rate > 0 then
+    lines[#lines + 1] = ("Probe request rate: %s req/s"):format(python.repr(args.probe_request_rate))
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+---@param failed VllmOutcome[]
+---@return string
+function M.failures(failed)
+  local lines = { failed[1] and "Failed requests during benchmark run detected (capping to 10):\n" }
+  for i = 1, math.min(#failed, MAX_ERRORS) do
+    lines[i + 1] = ("Error %d: %s\n"):format(i - 1, text.printable(failed[i].error))
+  end
+  return table.concat(lines)
 end
 
 return M

@@ -24,6 +24,7 @@ local M = {}
 ---@class VllmOutcomes
 ---@field main VllmOutcome[]
 ---@field probes VllmOutcome[] those of --probe-request-rate
+---@field warmup_failures { error: string }[]
 ---@field keep_text boolean
 local Outcomes = {}
 Outcomes.__index = Outcomes
@@ -33,14 +34,15 @@ local NO_GAPS = {}
 ---@param keep_text? boolean
 ---@return VllmOutcomes
 function M.new(keep_text)
-  return setmetatable({ main = {}, probes = {}, keep_text = keep_text == true }, Outcomes)
+  return setmetatable({ main = {}, probes = {}, warmup_failures = {}, keep_text = keep_text == true }, Outcomes)
 end
 
 ---@param record table
 ---@return string
 local function error_of(record)
   if record.ok then return "" end
-  return record.error and record.error.message or "the client did not send it"
+  local problem = record.error or { message = "not sent: too many requests were in flight" }
+  return (problem.kind == "http" and ("HTTP %d: "):format(record.status) or "") .. problem.message
 end
 
 ---@param ms any
@@ -54,6 +56,9 @@ end
 ---@param reply? table
 ---@param request? table
 function Outcomes:add(record, reply, request)
+  if record.phase == "warmup" and record.error then
+    table.insert(self.warmup_failures, { error = error_of(record) })
+  end
   if record.phase ~= "measure" or record.cancelled then return end
   reply, request = reply or {}, request or {}
   local connect_s = (record.connect_ms or 0) / 1000
@@ -83,15 +88,21 @@ function Outcomes:add(record, reply, request)
   }
 end
 
----Puts the main requests in order of arrival.
----@return number duration_s from the start of the load to the last end
-function Outcomes:close()
+---Puts the main requests in order of arrival, and on vLLM's clock.
+---@param first_gap_s number how long that clock ran before the first arrival
+---@return number duration_s from the start of that clock to the last end
+function Outcomes:close(first_gap_s)
   table.sort(self.main, function(a, b)
     return a.index < b.index
   end)
   local duration_s = 0
   for _, outcome in ipairs(self.main) do
+    outcome.start_s, outcome.end_s = outcome.start_s + first_gap_s, outcome.end_s + first_gap_s
     duration_s = math.max(duration_s, outcome.end_s)
+  end
+  -- A probe is handed over a little ahead of its time, so the last may find the server idle.
+  while #self.probes > 1 and self.probes[#self.probes].start_s + first_gap_s > duration_s do
+    table.remove(self.probes)
   end
   return duration_s
 end
