@@ -1,12 +1,9 @@
--- `benchlua report DIR`: rebuilds summary.json and report.html from a run's raw records.
-local console = require("benchlua.report.console")
-local errors = require("benchlua.util.errors")
-local fs = require("benchlua.native.fs")
-local json = require("benchlua.util.json")
+-- `benchlua report DIR`: rebuilds summary.json and report.html from the raw records, and exports them.
+local folder = require("benchlua.results.folder")
 local log = require("benchlua.util.log")
 local outcome = require("benchlua.metrics.outcome")
+local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
-local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 
 local M = {}
@@ -15,26 +12,38 @@ local M = {}
 function M.parser()
   local parser = parsers.new(
     "report",
-    "Rebuild summary.json and report.html from a run's raw records, also after a crash. "
+    "Rebuild summary.json and report.html from the raw records of a run or a study, also after a crash. "
       .. "DIR/shard-I folders are merged into one run."
   )
   parser:argument("dir", "The folder of a run, of its shards, or of a study."):argname("DIR")
   parser:flag("--strict", "Exit 4 if the run is INVALID, even without thresholds.")
+  outputs.add(parser, { requests = true, axes = true })
   return parser
+end
+
+---@param args table
+---@return integer exit_code
+local function report_run(args)
+  local summary, run = read.summarize(args.dir)
+  if args.x or args.y then log.warn("--x and --y choose the chart of a study, and this is one run") end
+  outputs.run(args, args.dir, summary, run)
+  folder.write_json(args.dir, "summary.json", summary)
+  require("benchlua.report.html").write(args.dir, summary, run)
+  local lacks_shards = run.shards and #run.shards.missing > 0
+  return outcome.exit_code(summary, args.strict or run.strict or lacks_shards)
 end
 
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
-  local summary, run = read.summarize(args.dir)
-  log.out(console.summary(summary, run))
-  local path = paths.join(args.dir, "summary.json")
-  local written, why = fs.write(path, json.pretty(summary) .. "\n")
-  if not written then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
-  require("benchlua.report.html").write(args.dir, summary, run)
-  local lacks_shards = run.shards and #run.shards.missing > 0
-  return outcome.exit_code(summary, args.strict or run.strict or lacks_shards)
+  outputs.prepare(args)
+  local result = require("benchlua.studies.rebuild").study(args.dir, args.strict)
+  if not result then return report_run(args) end
+  local axes = outputs.axes(args, result.study.over)
+  local exit_code = require("benchlua.cli.study").deliver(args, result)
+  require("benchlua.studies.archive").write(args.dir, result.study, axes)
+  return exit_code
 end
 
 return M

@@ -1,8 +1,10 @@
 -- `benchlua run SCENARIO.lua`.
+local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
+local study = require("benchlua.cli.study")
 
 local M = {}
 
@@ -10,8 +12,22 @@ local M = {}
 function M.parser()
   local parser = parsers.new("run", "Measure a server with a scenario.")
   options.add(parser)
+  parser:group("With --repeat", study.resume_option(parser))
   outputs.add(parser, { load = true, requests = true })
   return parser
+end
+
+---@param args table
+---@param overrides Overrides
+---@param given LaunchOptions
+---@return integer exit_code
+local function run_repeatedly(args, overrides, given)
+  local function prepare()
+    return overrides
+  end
+  local plan = { kind = "repeat", over = {}, strict = given.strict }
+  local job = { plan = plan, overrides = overrides, options = given, prepare = prepare }
+  return study.conduct(args, job, { { params = {} } })
 end
 
 ---@param argv string[]
@@ -19,6 +35,8 @@ end
 function M.main(argv)
   local args = M.parser():parse(argv)
   local overrides, given = options.read(args, { "run", unpack(argv) })
+  if (given.repeats or 1) > 1 then return run_repeatedly(args, overrides, given) end
+  if args.resume then errors.usage("--resume goes on from the finished runs of a study: it needs --repeat") end
   if given.dry_run then
     given.mock_url = given.mock and "http://mock"
     require("benchlua.runner.dry_run")(require("benchlua.runner.load").file(args.scenario, overrides), given)

@@ -61,7 +61,7 @@ end
 
 ---@param point table
 ---@return report.Cell
-local function result_of(point)
+function study_digest.result(point)
   local summary = point.summary
   if not summary.verdict.valid then return { "INVALID", tone = "bad" } end
   if summary.overloaded then return { "overloaded", tone = "warn" } end
@@ -97,7 +97,7 @@ function study_digest.points(study)
       row[#row + 1] = digest.cell(point.summary, name, true)
       row[#row].figure = ("%s|%d"):format(name, i)
     end
-    row[#row + 1] = result_of(point)
+    row[#row + 1] = study_digest.result(point)
     rows[i] = row
   end
   return { head = head, rows = rows }

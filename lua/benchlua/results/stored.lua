@@ -11,6 +11,7 @@ local M = {}
 ---@field dir string
 ---@field summary table
 ---@field has_records boolean
+---@field seed? integer of a run of `--repeat`
 
 ---@param summary any
 ---@return boolean
@@ -64,6 +65,7 @@ function M.load(path, wanted)
   for i, point in ipairs(type(summary.points) == "table" and summary.points or {}) do
     point = type(point) == "table" and point or {}
     runs[i] = load_run(dir and M.point_dir(dir, point), point.summary, path, wanted)
+    runs[i].seed = tonumber(point.seed)
   end
   if #runs == 0 then errors.usage("%s holds no finished run", path) end
   return runs

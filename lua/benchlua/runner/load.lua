@@ -124,7 +124,6 @@ end
 ---@param overrides Overrides
 ---@return Scenario
 local function evaluate(chunk, name, source, overrides)
-  os.getenv = getenv_noting_secrets -- luacheck: ignore 122
   local scenario, declared = params.with(overrides.params or {}, chunk)
   if not scenarios.is(scenario) then errors.usage("%s must end with `return bl.scenario({ ... })`", name) end
   scenario.name = scenario.name or paths.basename(name):gsub("%.lua$", "")
@@ -142,17 +141,24 @@ local function evaluate(chunk, name, source, overrides)
   return scenario
 end
 
+---@param source string
+---@param name string
+---@return function
+local function compile(source, name)
+  if source:find("^\255\254") or source:find("^\254\255") then
+    errors.usage("%s is saved as UTF-16: save it as UTF-8", name)
+  end
+  local chunk, why = load(source, "@" .. name, "t")
+  os.getenv = getenv_noting_secrets -- luacheck: ignore 122
+  return chunk or errors.usage("%s", why)
+end
+
 ---@param source string Lua
 ---@param name string names it in errors and in results
 ---@param overrides? Overrides
 ---@return Scenario
 function M.source(source, name, overrides)
-  if source:find("^\255\254") or source:find("^\254\255") then
-    errors.usage("%s is saved as UTF-16: save it as UTF-8", name)
-  end
-  local chunk, why = load(source, "@" .. name, "t")
-  if not chunk then errors.usage("%s", why) end
-  return evaluate(chunk --[[@as function]], name, source, overrides or {})
+  return evaluate(compile(source, name), name, source, overrides or {})
 end
 
 ---The user's modules that a scenario has required. They are loaded afresh with it.
@@ -171,10 +177,10 @@ local function forget_user_modules()
   modules_before = known
 end
 
+---Also makes the scenario's folder the start of its paths and modules.
 ---@param path string
----@param overrides? Overrides
----@return Scenario
-function M.file(path, overrides)
+---@return string source
+local function enter(path)
   local source, why = fs.read(path)
   if not source then
     errors.usage("cannot read the scenario %s: %s. `benchlua new FILE` writes one to start from", path, why)
@@ -182,7 +188,23 @@ function M.file(path, overrides)
   paths.base = paths.dirname(path)
   package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(paths.base, paths.base, STANDARD_PATH)
   forget_user_modules()
-  return M.source(source --[[@as string]], path, overrides)
+  return source --[[@as string]]
+end
+
+---@param path string
+---@param overrides? Overrides
+---@return Scenario
+function M.file(path, overrides)
+  return M.source(enter(path), path, overrides)
+end
+
+---The parameters that a scenario declares, whether or not its load is whole without the command line.
+---@param path string
+---@param values table<string, any>
+---@return Declared
+function M.parameters(path, values)
+  local _, declared = params.with(values, compile(enter(path), path))
+  return declared
 end
 
 return M

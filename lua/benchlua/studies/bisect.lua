@@ -18,7 +18,7 @@ local function middle_of(range, passed, failed)
     local middle = math.floor(math.sqrt(math.max(passed, 1) * failed) + 0.5)
     return math.max(passed + 1, math.min(failed - 1, middle))
   end
-  local digits = math.max(3, math.ceil(-math.log10(range.precision)) + 2)
+  local digits = math.max(3, math.ceil(-math.log10(range.precision / 4)) + 1)
   return tonumber(("%." .. digits .. "g"):format(math.sqrt(passed * failed)))
 end
 

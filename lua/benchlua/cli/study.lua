@@ -1,0 +1,131 @@
+-- What the commands that make several runs share: their flags, and their course from plan to exit code.
+local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
+local outputs = require("benchlua.cli.outputs")
+local secrets = require("benchlua.util.secrets")
+
+local M = {}
+
+local MAX_RUNS = 10000
+
+---@param parser any
+---@return any option
+function M.resume_option(parser)
+  return parser
+    :option("--resume", "Go on from the finished runs in DIR. Default: --out, or the latest such study.")
+    :args("?")
+    :argname("DIR")
+end
+
+---The flags of `ab` and `compare`.
+---@param parser any
+---@return any tolerance
+---@return any figure
+function M.comparison_options(parser)
+  return parser:option("--tolerance", "A smaller change is no regression. Default: 5%."):argname("SHARE"),
+    parser:option("--figure", "Compare these in place of the usual figures."):argname("NAME"):count("*")
+end
+
+---@param flag string
+---@param given? string
+---@param least number
+---@return number share 5% if none is given
+function M.share(flag, given, least)
+  local percent = given and tonumber(given:match("^(.-)%s*%%$"))
+  local share = not given and 0.05 or percent and percent / 100 or tonumber(given)
+  if not (share and share >= least and share < 1) then
+    errors.usage("--%s needs a share from %g%% to under 100%%, such as 5%% or 0.05, not `%s`", flag, least * 100, given)
+  end
+  return share --[[@as number]]
+end
+
+---@param given string[]
+---@return string[]? names in their one spelling
+function M.figures(given)
+  local names, seen = {}, {}
+  for _, name in ipairs(given) do
+    local figure, why = require("benchlua.metrics.figures").parse(name)
+    local spelling = figure and figure.name or errors.usage("--figure %s: %s", name, why)
+    names[#names + 1], seen[spelling] = not seen[spelling] and spelling or nil, true
+  end
+  return names[1] and names
+end
+
+---Prints a study's result and writes its exports.
+---@param args table
+---@param result StudyResult
+---@return integer exit_code
+function M.deliver(args, result)
+  outputs.study(args, result.study, require("benchlua.report.study_console").summary(result.study))
+  if result.dir then log.note("results: %s", result.dir) end
+  return result.exit_code
+end
+
+---Loads the scenario with each of the values, so that none is refused hours into the study.
+---@param job StudyJob
+---@param trials Trial[]
+local function check(job, trials)
+  local options = job.options
+  if options.shard then
+    errors.usage("--shard splits one run, not a study: use --workers, or `benchlua run` for each point")
+  end
+  for _, trial in ipairs(trials) do
+    local scenario = require("benchlua.runner.load").file(job.path, (job.prepare(trial)))
+    require("benchlua.runner.checks").thresholds(scenario, options.baseline ~= nil or options.dry_run == true)
+    job.scenario = job.scenario or scenario
+  end
+end
+
+---@param job StudyJob
+---@param trials Trial[]
+local function dry_run(job, trials)
+  for number, trial in ipairs(trials) do
+    local overrides, options = require("benchlua.studies.conduct").settings_for(job, trial, number, 0)
+    log.note("requests of %s", require("benchlua.studies.study").label(job.plan, trial))
+    options.mock_url = options.mock and "http://mock" or nil
+    require("benchlua.runner.dry_run")(require("benchlua.runner.load").file(job.path, overrides), options)
+  end
+end
+
+---@param args table
+---@param options LaunchOptions
+---@return boolean resume
+local function settle_folder(args, options)
+  local named = args.resume and args.resume[1]
+  if named and options.out and named ~= options.out then
+    errors.usage("--resume %s and --out %s name two folders: give one", named, options.out)
+  end
+  options.out = named or options.out
+  return args.resume ~= nil
+end
+
+---@param args table
+---@param job table a StudyJob that lacks what the command line and the scenario tell
+---@param trials table[] one for each setting that is known ahead, without its seed
+---@return integer exit_code
+function M.conduct(args, job, trials)
+  local plan, options = job.plan, job.options
+  plan.seed, plan.repeats, job.path = options.seed or 0, plan.repeats or options.repeats or 1, args.scenario
+  if #trials * plan.repeats > MAX_RUNS then
+    errors.usage("that would be %d runs, and a study makes at most %d", #trials * plan.repeats, MAX_RUNS)
+  end
+  for _, trial in ipairs(trials) do
+    trial.seed = plan.seed
+  end
+  check(job, trials)
+  plan.name, plan.mock = secrets.redact(job.scenario.name), plan.mock or options.mock ~= nil
+  job.axes, job.resume = outputs.axes(args, plan.over), settle_folder(args, options)
+  if options.dry_run then
+    dry_run(job, trials)
+    return 0
+  end
+  options.observers = outputs.prepare(args)
+  local result = require("benchlua.studies.conduct").run(job)
+  local exit_code = M.deliver(args, result)
+  if result.failure then
+    log.error(("%s\nTo go on, repeat the command with --resume %s"):format(result.failure.message, result.dir))
+  end
+  return exit_code
+end
+
+return M

@@ -1,0 +1,68 @@
+-- `benchlua sweep SCENARIO.lua --over NAME=1,2,4`.
+local errors = require("benchlua.util.errors")
+local options = require("benchlua.cli.options")
+local outputs = require("benchlua.cli.outputs")
+local parsers = require("benchlua.cli.parser")
+local study = require("benchlua.cli.study")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+---@return any
+function M.parser()
+  local parser = parsers.new("sweep", "Run a scenario once for each combination of the listed values.")
+  parser:group(
+    "Study",
+    parser
+      :option("--over", "Values for a bl.param, rate or concurrency. Give it again for more names.")
+      :argname("NAME=1,2,4")
+      :count("+"),
+    study.resume_option(parser)
+  )
+  options.add(parser)
+  outputs.add(parser, { load = true, axes = true })
+  return parser
+end
+
+---@param given string such as "rate=1,2,4"
+---@param varied Varied
+---@return string name
+---@return any[] values
+local function parse_list(given, varied)
+  local name, list = given:match("^%s*([^=%s]+)%s*=(.*)$")
+  if not name then errors.usage("--over needs a name and its values, as in --over rate=1,2,4") end
+  if list:find("^[%d.]+%.%.[%d.]+$") then
+    errors.usage("--over %s is a range: list the values, as in %s=1,2,4, or use `benchlua search`", given, name)
+  end
+  local values, seen = {}, {}
+  for written in (list .. ","):gmatch("([^,]*),") do
+    if not written:find("%S") then errors.usage("--over %s: a value is missing; write %s=1,2,4", name, name) end
+    local value = varied:value(name, text.trim(written))
+    if seen[value] then errors.usage("--over %s lists %s twice: use --repeat to run it again", name, value) end
+    values[#values + 1], seen[value] = value, true
+  end
+  return name, values
+end
+
+---@param argv string[]
+---@return integer exit_code
+function M.main(argv)
+  local args = M.parser():parse(argv)
+  local overrides, given = options.read(args, { "sweep", unpack(argv) })
+  local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
+  local plan, trials = { kind = "sweep", over = {}, values = {} }, {}
+  for i, written in ipairs(args.over) do
+    local name, values = parse_list(written, varied)
+    if plan.values[name] then errors.usage("--over names %s twice: put its values in one list", name) end
+    plan.over[i], plan.values[name] = name, values
+  end
+  for i, params in ipairs(require("benchlua.studies.sweep").combinations(plan)) do
+    trials[i] = { params = params }
+  end
+  local function prepare(trial)
+    return varied:apply(trial.params)
+  end
+  return study.conduct(args, { plan = plan, overrides = overrides, options = given, prepare = prepare }, trials)
+end
+
+return M

@@ -1,0 +1,110 @@
+-- `compare`: two stored results, each a run or the runs of `--repeat`.
+local comparison = require("benchlua.studies.comparison")
+local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
+local fs = require("benchlua.native.fs")
+local points = require("benchlua.studies.points")
+local read = require("benchlua.results.read")
+local statistics = require("benchlua.studies.statistics")
+local stored = require("benchlua.results.stored")
+local studies = require("benchlua.studies.study")
+
+local M = {}
+
+---@class CompareSettings
+---@field tolerance number
+---@field figures? string[]
+---@field allow_unlike? boolean
+
+---@param runs StoredRun[]
+---@return table[]
+local function summaries_of(runs)
+  local summaries = {}
+  for i, run in ipairs(runs) do
+    summaries[i] = run.summary
+  end
+  return summaries
+end
+
+---@param a StoredRun[]
+---@param b StoredRun[]
+---@return boolean
+local function share_seeds(a, b)
+  for i = 1, math.max(#a, #b) do
+    if not (a[i] and b[i] and a[i].seed and a[i].seed == b[i].seed) then return false end
+  end
+  return true
+end
+
+---@param a StoredRun[]
+---@param b StoredRun[]
+---@return string method
+---@return Estimator
+local function choose_method(a, b)
+  if #a + #b > 2 then
+    if share_seeds(a, b) then return "paired", statistics.paired_difference end
+    return "runs", statistics.unpaired_difference
+  elseif not (a[1].has_records and b[1].has_records) then
+    return "bootstrap", function()
+      return nil, "an interval needs the runs' raw records, or repeated runs"
+    end
+  end
+  return "bootstrap",
+    require("benchlua.studies.bootstrap").estimator(
+      { folder = read.open(a[1].dir), summary = a[1].summary },
+      { folder = read.open(b[1].dir), summary = b[1].summary }
+    )
+end
+
+---@param path string
+---@param side "a"|"b"
+---@param wanted Figure[]
+---@param list Point[] gains the side's runs
+---@return StoredRun[]
+local function load_side(path, side, wanted, list)
+  local runs = stored.load(path, wanted)
+  for i, run in ipairs(runs) do
+    local why, code = stored.unfit(run)
+    if why and code then errors.raise(code, "cannot compare: %s", why) end
+    local trial = { params = {}, seed = run.seed, side = side, pair = i }
+    list[#list + 1] = points.new(trial, fs.absolute(run.dir), run.summary)
+    if not run.has_records then list[#list].dir = nil end
+  end
+  return runs
+end
+
+---@param path_a string
+---@param path_b string
+---@param settings CompareSettings
+---@return StudyResult
+function M.folders(path_a, path_b, settings)
+  local wanted, list = figures.parse_all(settings.figures or {}), {}
+  local a, b = load_side(path_a, "a", wanted, list), load_side(path_b, "b", wanted, list)
+  local first_a, first_b = a[1].summary, b[1].summary
+  local study = studies.summary({ kind = "compare", name = first_b.name, mock = first_a.mock or first_b.mock }, list)
+  if first_a.workload_hash ~= first_b.workload_hash then
+    if not settings.allow_unlike then
+      errors.usage(
+        "%s and %s ran unlike workloads (another dataset, session or load), so a difference need not be "
+          .. "the server's. Run the same scenario on both, or give --allow-unlike",
+        path_a,
+        path_b
+      )
+    end
+    table.insert(study.warnings, "The workloads are unlike, so a difference need not be the server's.")
+  end
+  local method, estimator = choose_method(a, b)
+  study.sides = { a = { label = path_a }, b = { label = path_b } }
+  local exit_code = comparison.conclude({
+    a = summaries_of(a),
+    b = summaries_of(b),
+    method = method,
+    estimator = estimator,
+    tolerance = settings.tolerance,
+    figures = settings.figures,
+    more_evidence = "more runs on each side (--repeat) would tell",
+  }, study)
+  return { study = study, exit_code = exit_code }
+end
+
+return M

@@ -1,0 +1,116 @@
+-- Carries a study out against a server, keeping each run as it ends.
+local archive = require("benchlua.studies.archive")
+local describe = require("benchlua.results.describe")
+local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
+local folder = require("benchlua.results.folder")
+local hash = require("benchlua.native.hash")
+local json = require("benchlua.util.json")
+local launch = require("benchlua.runner.launch")
+local log = require("benchlua.util.log")
+local outcome = require("benchlua.metrics.outcome")
+local paths = require("benchlua.util.paths")
+local secrets = require("benchlua.util.secrets")
+local studies = require("benchlua.studies.study")
+local system = require("benchlua.native.system")
+local tables = require("benchlua.util.tables")
+
+local M = {}
+
+---@class StudyJob
+---@field plan StudyPlan
+---@field path string the scenario's file
+---@field scenario Scenario as its first run has it
+---@field overrides Overrides those of the command line
+---@field options LaunchOptions
+---@field prepare fun(trial: Trial): Overrides, table<string, string>? a run's own, and its mock's flags
+---@field resume? boolean
+---@field axes? { x: string?, y: string? }
+
+-- Keys and headers may be renewed between attempts, and scraping changes no figure of the load.
+local COMPARED_FLAGS = { "url", "backend", "model", "tokenizer", "rate", "concurrency", "requests", "duration" }
+
+---@param job StudyJob
+---@return Conditions
+local function conditions_of(job)
+  local options, params = job.options, {}
+  for name, value in pairs(job.scenario.params) do
+    if not (type(value) == "string" and secrets.is_secret_name(name)) then params[name] = value end
+  end
+  local conditions = {
+    ["text of the scenario"] = hash.hex(hash.sha256((describe.source(job.scenario.source):gsub("%s+", " ")))),
+    ["-p"] = secrets.redact(json.encode(params)),
+    ["--mock-option"] = options.mock and secrets.redact(json.encode(options.mock)) or nil,
+    ["--baseline"] = options.baseline,
+    ["--same-prompts"] = options.same_prompts or nil,
+  }
+  for _, flag in ipairs(COMPARED_FLAGS) do
+    conditions["--" .. flag] = job.overrides[flag] and secrets.redact(tostring(job.overrides[flag]))
+  end
+  return conditions
+end
+
+---@param job StudyJob
+---@param trial Trial
+---@param number integer
+---@param tries integer earlier ones of this run, whose prompts the server may have cached
+---@return Overrides
+---@return LaunchOptions
+function M.settings_for(job, trial, number, tries)
+  local overrides, mock = job.prepare(trial)
+  local options = tables.copy(job.options)
+  options.mock, options.seed, options.repeats = mock or options.mock, trial.seed, nil
+  options.salt = options.salt and ("%s-%d%s"):format(options.salt, number, ("+"):rep(tries))
+  options.fresh_opening, options.figures = not options.same_prompts, figures.parse_all(job.plan.figures or {})
+  return overrides, options
+end
+
+local function stop_if_interrupted()
+  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+end
+
+---@param job StudyJob
+---@param dir string
+---@return RunSource
+local function run_source(job, dir)
+  local plan, start_at = job.plan, job.options.start_at
+  local count = assert(studies.program(plan.kind)).count
+  local of_count = count and (" of %d"):format(count(plan)) or ""
+  return function(trial, name, number)
+    stop_if_interrupted()
+    local run_dir = paths.join(dir, name)
+    local readable, kept = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
+    kept = readable and kept and kept.verdict.valid and not outcome.nothing_succeeded(kept) and kept or nil
+    log.note("run %d%s: %s%s", number, of_count, studies.label(plan, trial), kept and " (made earlier)" or "")
+    if kept then return kept end
+    local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))
+    options.out, options.start_at, start_at = run_dir, start_at, nil
+    local result = launch.file(job.path, overrides, options)
+    if result.summary.complete then return result.summary, result.failure end
+    stop_if_interrupted()
+    local code = result.exit_code > errors.EXIT.threshold and result.exit_code or errors.EXIT.invalid
+    error(result.failure or errors.new(code, ("the run %s ended early: %s"):format(name, result.summary.incomplete_reason)), 0)
+  end
+end
+
+---@param job StudyJob
+---@return StudyResult
+function M.run(job)
+  local open = job.resume and archive.resume or archive.create
+  local dir = open(job.options.out or nil, job.plan, conditions_of(job))
+  system.defer_interrupts(true)
+  local result = studies.play(job.plan, run_source(job, dir), function(point, study)
+    log.note("  %s", point.pass == nil and "INVALID" or point.why or "passes")
+    folder.write_json(dir, "summary.json", study)
+  end)
+  if result.failure and archive.discard_if_empty(dir) then error(result.failure, 0) end
+  local written, why = xpcall(archive.write, errors.explain, dir, result.study, job.axes)
+  system.defer_interrupts(false)
+  if not written then
+    result.failure, result.exit_code = why, errors.EXIT.write
+  end
+  result.dir = dir
+  return result
+end
+
+return M

@@ -1,0 +1,154 @@
+-- A point: one run of a study, and whether the server passed it.
+local digest = require("benchlua.report.digest")
+local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.metrics.format")
+local json = require("benchlua.util.json")
+local outcome = require("benchlua.metrics.outcome")
+local study_digest = require("benchlua.report.study_digest")
+local tables = require("benchlua.util.tables")
+
+local M = {}
+
+---What a study's program asks to have measured.
+---@class Trial
+---@field params table<string, any> the values of the names that the study varies
+---@field seed integer
+---@field side? "a"|"b"
+---@field pair? integer
+---@field confirms? boolean
+
+---@class Point: Trial
+---@field dir string inside the study's folder
+---@field summary table
+---@field pass? boolean nil if the run is INVALID, and so says nothing of the server
+---@field why? string it did not pass, worded to follow the point's name
+
+local shape = json.shape({ "params", "dir", "seed", "pass", "why" })
+
+---@param summary table
+---@return string?
+local function failed_thresholds(summary)
+  local failed = {}
+  for _, result in ipairs(summary.thresholds) do
+    -- An overloaded run fails all of its thresholds, even those that it kept to.
+    local kept = result.note == "the run was overloaded"
+    if not (result.pass or kept) then
+      local found = result.value and format.figure(result.value, result.unit) or result.note
+      failed[#failed + 1] = ("%s (%s)"):format(result.text, found)
+    end
+  end
+  return failed[1] and "fails " .. table.concat(failed, " and ")
+end
+
+---@param summary table
+---@param max_error_rate? number
+---@return string?
+local function why_not(summary, max_error_rate)
+  if outcome.nothing_succeeded(summary) then return "has no successful request" end
+  if summary.overloaded then return "overloads the server" end
+  if max_error_rate and (summary.error_rate or 0) >= max_error_rate then
+    return ("has %s errors"):format(format.share(summary.error_rate))
+  end
+  return failed_thresholds(summary)
+end
+
+---@param trial Trial
+---@param dir string
+---@param summary table
+---@param max_error_rate? number a share of failed requests that does not pass
+---@return Point
+function M.new(trial, dir, summary, max_error_rate)
+  local point = shape(tables.copy(trial))
+  point.dir, point.summary = dir, summary
+  if summary.verdict.valid then
+    point.why = why_not(summary, max_error_rate)
+    point.pass = not point.why
+  end
+  return point
+end
+
+---For a study whose answer an INVALID run would spoil.
+---@param point Point
+function M.require_valid(point)
+  if point.summary.verdict.valid then return end
+  local finding = point.summary.verdict.findings[1]
+  errors.raise(errors.EXIT.invalid, "the run %s is INVALID. %s %s", point.dir, finding.message, finding.cure)
+end
+
+---@class Setting: Point[] the valid runs that share their values
+---@field params table<string, any>
+---@field label string such as "rate=4, context=1024"
+
+---@param points Point[]
+---@param over string[]
+---@return Setting[] in the order of their first runs
+function M.settings(points, over)
+  local settings, by_label = {}, {}
+  for _, point in ipairs(points) do
+    local label = study_digest.label(point.params, over)
+    if point.summary.verdict.valid then
+      if not by_label[label] then
+        by_label[label] = { params = point.params, label = label }
+        settings[#settings + 1] = by_label[label]
+      end
+      table.insert(by_label[label], point)
+    end
+  end
+  return settings
+end
+
+---@param points { summary: table }[]
+---@return boolean whether any reply had output tokens, which those of an embedding server lack
+function M.generate(points)
+  for _, point in ipairs(points) do
+    if (figures.value(point.summary, "tokens.output") or 0) > 0 then return true end
+  end
+  return false
+end
+
+---The figures to set side by side when the user names none: the usual ones and those of thresholds.
+---@param points { summary: table }[]
+---@return Figure[]
+function M.usual_figures(points)
+  local names, seen, generate = {}, {}, M.generate(points)
+  local function add(name)
+    names[#names + 1], seen[name] = not seen[name] and name or nil, true
+  end
+  for _, name in ipairs(figures.HEADLINE) do
+    add(name == "output_tokens_per_s" and not generate and "requests_per_s" or name)
+  end
+  for _, point in ipairs(points) do
+    -- Behind a cap on concurrency, a slow server shows in the wait and not in the time from sending.
+    if digest.waited(point.summary) then add("e2el_due.p99") end
+    for _, result in ipairs(point.summary.thresholds) do
+      add(result.figure)
+    end
+  end
+  return figures.parse_all(names)
+end
+
+---The runs' own warnings. Those that differ only in their numbers are said once.
+---@param points Point[]
+---@return string[]
+function M.warnings(points)
+  local kinds, by_wording, said = {}, {}, json.array({})
+  for number, point in ipairs(points) do
+    for _, warning in ipairs(point.summary.warnings or {}) do
+      local wording = warning:gsub("[%d.,]+", "")
+      if not by_wording[wording] then
+        by_wording[wording] = { warning = warning, first = number, last = number, others = 0 }
+        kinds[#kinds + 1] = by_wording[wording]
+      end
+      local kind = by_wording[wording]
+      kind.others, kind.last = kind.others + (number > kind.last and 1 or 0), number
+    end
+  end
+  for i, kind in ipairs(kinds) do
+    local others = kind.others > 0 and (" (and %d more)"):format(kind.others) or ""
+    said[i] = ("Run %d%s: %s"):format(kind.first, others, kind.warning)
+  end
+  return said
+end
+
+return M
