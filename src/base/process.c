@@ -3,26 +3,36 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int bl_process_start(const char *const *argv, int *output) {
-  int ends[2] = {-1, -1};
+static void keep_our_end(const int ends[2], bool started, int *kept) {
+  if (!kept) return;
+  close(ends[1]);
+  if (!started) close(ends[0]);
+  *kept = ends[0];
+}
+
+int bl_process_start(const char *const *argv, int *output, int *channel) {
+  int ends[2] = {-1, -1}, sockets[2] = {-1, -1};
   if (output && pipe2(ends, O_CLOEXEC)) return -1;
+  if (channel && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets)) {
+    keep_our_end(ends, false, output);
+    return -1;
+  }
   pid_t parent = getpid(), id = fork();
   if (id == 0) {
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (output) dup2(ends[1], STDOUT_FILENO);
+    if (channel) dup2(sockets[1], STDERR_FILENO);
     if (getppid() == parent) execv("/proc/self/exe", (char *const *)argv);
     _exit(127);
   }
-  if (output) {
-    close(ends[1]);
-    if (id < 0) close(ends[0]);
-    *output = ends[0];
-  }
+  keep_our_end(ends, id > 0, output);
+  keep_our_end(sockets, id > 0, channel);
   return id;
 }
 
@@ -41,4 +51,22 @@ int bl_process_first_line(int output, char *line, int size) {
   while (length < size && read(output, line + length, 1) == 1 && line[length] != '\n') length++;
   close(output);
   return length;
+}
+
+void bl_process_send(int channel, const char *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    ssize_t sent = send(channel, bytes + done, size - done, MSG_NOSIGNAL);
+    if (sent <= 0) break;
+    done += (size_t)sent;
+  }
+  shutdown(channel, SHUT_WR);
+}
+
+int bl_process_receive(int channel, char *bytes, int size, bool wait) {
+  ssize_t received = recv(channel, bytes, (size_t)size, wait ? 0 : MSG_DONTWAIT);
+  return received > 0 ? (int)received : 0;
+}
+
+void bl_process_close(int channel) {
+  close(channel);
 }

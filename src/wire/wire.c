@@ -77,7 +77,11 @@ BlWire *bl_wire_open(int gates, int max_in_flight) {
 }
 
 void bl_wire_close(BlWire *wire) {
-  bl_wire_flush(wire);
+  /* Jobs that were never flushed belong to a load that was called off: none may be sent. */
+  for (Letter *letter = wire->newest, *next; letter; letter = next) {
+    next = letter->next;
+    free(letter);
+  }
   wire->reactor.stopping = true;
   ev_async_send(wire->reactor.loop, &wire->reactor.wake);
   await(&thread.ended);

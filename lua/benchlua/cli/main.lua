@@ -26,6 +26,8 @@ local function dispatch(argv)
     local versions = system.versions()
     log.out(("benchlua %s (%s, libcurl %s)\n"):format(versions.benchlua, versions.luajit, versions.libcurl))
     return 0
+  elseif name == "--worker" then
+    return require("benchlua.runner.shards.worker").main()
   elseif name == nil then
     io.stderr:write(help())
     return errors.EXIT.usage

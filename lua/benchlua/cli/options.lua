@@ -10,6 +10,9 @@ local options = {}
 ---@class LaunchOptions: RunOptions
 ---@field mock? table<string, string> the flags of --mock-option, if --mock was given
 ---@field workers? integer
+---@field shard_timeout? number how long shards wait for each other
+---@field job? string the scheduler's name for this run
+---@field one_machine? boolean all the shards are this process's workers
 ---@field repeats? integer
 ---@field dry_run? boolean
 
@@ -65,6 +68,7 @@ function options.add(parser, without)
     { "--workers", "N", "Split the load over N processes on this machine." },
     { "--shard", "I/N", "Be shard I (from 0) of N. Default: as Slurm or Kubernetes says." },
     { "--start-at", "UNIX_TIME", "Start the load at this time." },
+    { "--shard-timeout", "TIME", "How long shards wait for each other before the start. Default: 5m." },
   })
 end
 
@@ -162,6 +166,10 @@ function options.read(args, command)
   local mock_flags = pairs_of("--mock-option", args.mock_option, "^%-*([^=]+)=(.*)$", "ttft=50ms")
   if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
   if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
+  local shard, job = shard_of(args.shard), nil
+  if not shard then
+    shard, job = require("benchlua.cli.scheduler").shard()
+  end
   return overrides,
     {
       command = { "benchlua", unpack(command) },
@@ -178,7 +186,9 @@ function options.read(args, command)
       repeats = whole_number("repeat", args["repeat"], 1),
       same_prompts = args.same_prompts,
       workers = whole_number("workers", args.workers, 1),
-      shard = shard_of(args.shard),
+      shard = shard,
+      job = job,
+      shard_timeout = time("shard-timeout", args.shard_timeout),
       start_at = positive_number("start-at", args.start_at),
     }
 end

@@ -44,8 +44,10 @@ function M.main(argv)
   end
   given.observers = outputs.prepare(args)
   local result = require("benchlua.runner.launch").file(args.scenario, overrides, given)
-  outputs.run(args, result.dir, result.summary, result.run)
-  log.note("results: %s", result.dir)
+  if not result.partial then
+    outputs.run(args, result.dir, result.summary, result.run)
+    log.note("results: %s", result.dir)
+  end
   if result.failure then log.error(result.failure.message) end
   return result.exit_code
 end

@@ -27,22 +27,32 @@ local function cannot_make(dir, why)
   errors.raise(errors.EXIT.write, "cannot make the folder %s: %s. Name another with --out", dir, why)
 end
 
+---@param dir string one that holds results
+function folder.refuse(dir)
+  errors.usage("%s holds results already: name another folder with --out, or remove that one", dir)
+end
+
+---@param prefix string a time, or a scheduler's job
+---@param name string the scenario's
+---@return string dir
+function folder.default_name(prefix, name)
+  return "results/" .. (prefix .. "-" .. name):gsub("[^%w_.-]+", "-"):sub(1, 100)
+end
+
 ---Makes the folder, so that one that cannot be written is known before any load.
 ---@param out? string what --out says
 ---@param name string the scenario's
 ---@return string dir
 function folder.claim(out, name)
   if out then
-    if folder.holds_results(out) then
-      errors.usage("%s holds results already: name another folder with --out, or remove that one", out)
-    end
+    if folder.holds_results(out) then folder.refuse(out) end
     local made, why = fs.mkdirs(out)
     if not made then cannot_make(out, why) end
     return out
   end
   local made, why = fs.mkdirs("results")
   if not made then cannot_make("results", why) end
-  local stem = ("results/%s-%s"):format(os.date("%Y%m%d-%H%M%S"), name:gsub("[^%w_.-]+", "-"):sub(1, 80))
+  local stem = folder.default_name(os.date("%Y%m%d-%H%M%S") --[[@as string]], name)
   for attempt = 1, math.huge do
     local dir = attempt == 1 and stem or ("%s-%d"):format(stem, attempt)
     made, why = fs.mkdir(dir)

@@ -5,6 +5,10 @@ local json = require("benchlua.util.json")
 
 local M = {}
 
+local CHUNK_BYTES = 32768
+-- The record of a reply of several million frames fits.
+local MAX_LINE_BYTES = 64 * 2 ^ 20
+
 ---@param value any
 ---@return boolean
 local function is_number(value)
@@ -107,7 +111,12 @@ end
 ---@field missing boolean
 ---@field damaged integer lines that were skipped
 ---@field first_damaged? integer the number of the first
+---@field package follows? boolean
 ---@field private file file*?
+---@field private chunk string
+---@field private position integer in the chunk
+---@field private held string[] the start of a line, from earlier chunks
+---@field private held_bytes integer
 ---@field private line_number integer
 ---@field private accepts fun(value: any): boolean
 local Reader = {}
@@ -125,19 +134,68 @@ function M.open(path, accepts)
   end
   local reader =
     { path = path, file = file, missing = not file, accepts = accepts, damaged = 0, line_number = 0 }
+  reader.chunk, reader.position, reader.held, reader.held_bytes = "", 1, {}, 0
   return setmetatable(reader, Reader)
+end
+
+---For a file that is still being written: its end is only the end so far.
+---@param path string
+---@param accepts fun(value: any): boolean
+---@return LineReader
+function M.follow(path, accepts)
+  local reader = M.open(path, accepts)
+  reader.follows = true
+  return reader
+end
+
+function Reader:close()
+  if self.file then self.file:close() end
+  self.file = nil
+end
+
+---A line past the limit is never held whole, and comes back as one that is not JSON.
+---@private
+---@return string? nil at the end
+function Reader:line()
+  while self.file do
+    local stop = self.chunk:find("\n", self.position, true)
+    local piece = self.chunk:sub(self.position, stop and stop - 1 or -1)
+    if stop and self.held_bytes == 0 then
+      self.position = stop + 1
+      return piece
+    end
+    self.held_bytes = self.held_bytes + #piece
+    if self.held_bytes > MAX_LINE_BYTES then
+      self.held = { "too long" }
+    elseif piece ~= "" then
+      self.held[#self.held + 1] = piece
+    end
+    if stop then
+      self.position = stop + 1
+    else
+      local chunk, why = self.file:read(CHUNK_BYTES)
+      if why then errors.usage("cannot read %s: %s", self.path, why) end
+      self.chunk, self.position = chunk or "", 1
+      if not chunk and self.follows then
+        self.file:seek("cur") -- forgets that the end was reached
+        return nil
+      end
+      if not chunk then self:close() end
+    end
+    if stop or not self.file then
+      local line = table.concat(self.held)
+      self.held, self.held_bytes = {}, 0
+      return line
+    end
+  end
+  return nil
 end
 
 ---@return table? nil at the end, where the file is closed
 function Reader:next()
-  while self.file do
-    local line, why = self.file:read("*l")
-    if why then errors.usage("cannot read %s: %s", self.path, why) end
+  for line in self.line, self do
     self.line_number = self.line_number + 1
-    if not line then
-      self.file:close()
-      self.file = nil
-    elseif line:find("%S") then
+    if line:find("%S") then
       local value = json.decode(self.line_number == 1 and line:gsub("^\239\187\191", "") or line)
       if self.accepts(value) then return value end
       self.damaged, self.first_damaged = self.damaged + 1, self.first_damaged or self.line_number

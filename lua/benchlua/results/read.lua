@@ -8,10 +8,11 @@ local json = require("benchlua.util.json")
 local lines = require("benchlua.results.lines")
 local paths = require("benchlua.util.paths")
 local reducer = require("benchlua.metrics.reducer")
+local system = require("benchlua.native.system")
 
 local M = {}
 
-local MAX_SHARDS = 100000
+M.MAX_SHARDS = 100000
 
 ---Reads run.json, summary.json or study.json.
 ---@param path string
@@ -62,9 +63,10 @@ local function damaged_field(run)
   end
   if type(scenario.cost_per_hour or 0) ~= "number" then return "scenario.cost_per_hour" end
   if not is_table_of(run.baseline_figures, "number") then return "baseline_figures" end
+  if type(run.started_unix_s or 0) ~= "number" then return "started_unix_s" end
   if not is_table_of(shard, "number") then return "shard" end
   if
-    shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= MAX_SHARDS)
+    shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= M.MAX_SHARDS)
   then
     return "shard"
   end
@@ -93,6 +95,7 @@ local function check_same_plan(first, part)
     or first.run.seed ~= part.run.seed and "seed"
     or first.run.salt ~= part.run.salt and "salt"
     or first.run.plan ~= part.run.plan and "scenario, parameters or start time"
+    or math.abs((first.run.started_unix_s or 0) - (part.run.started_unix_s or 0)) > 1 and "start time"
   if differs then
     errors.usage(
       "%s ran a different plan from %s (another %s), so they cannot be merged; give every shard the same "
@@ -141,7 +144,7 @@ end
 
 ---@param indexes integer[]
 ---@return string
-local function name_shards(indexes)
+function M.name_shards(indexes)
   local names = {}
   for i = 1, math.min(#indexes, 10) do
     names[i] = "shard-" .. indexes[i]
@@ -155,6 +158,7 @@ end
 ---@return LineReader[]
 local function open_all(parts, name, accepts)
   local readers = {}
+  system.descriptor_limit() -- raises it: a file of every shard is open at once
   for i, part in ipairs(parts) do
     readers[i] = lines.open(paths.join(part.dir, name), accepts)
   end
@@ -166,7 +170,7 @@ end
 ---@param problems string[] added to
 local function note_damage(parts, readers, problems)
   for i, reader in ipairs(readers) do
-    local name = (parts[i].index and name_shards({ parts[i].index }) .. "/" or "")
+    local name = (parts[i].index and M.name_shards({ parts[i].index }) .. "/" or "")
       .. paths.basename(reader.path)
     if reader.missing then
       problems[#problems + 1] = name .. " is missing"
@@ -189,21 +193,24 @@ end
 ---@param at_s number
 ---@return table[]
 local function closing_events(run, parts, endings, problems, at_s)
-  local events, unmarked, reason = {}, {}, nil
+  local events, unmarked, cut_short, reason = {}, {}, {}, nil
   for i, part in ipairs(parts) do
     if not endings[i] then
       unmarked[#unmarked + 1] = part.index or 0
     elseif not endings[i].complete then
-      reason = reason or endings[i].reason or "the run ended early"
+      cut_short[#cut_short + 1] = part.index
+      -- When one worker fails, the others are interrupted.
+      if not reason or reason == "interrupted" then reason = endings[i].reason or "the run ended early" end
     end
   end
   local function lose_shards(indexes, what)
     if #indexes == 0 then return end
-    local loss = ("%s %s"):format(name_shards(indexes), what)
+    local loss = ("%s %s"):format(M.name_shards(indexes), what)
     local message = ("%s, so the load was lower than asked"):format(loss)
     events[#events + 1], reason = { type = "fault", at_s = at_s, cause = "worker", message = message }, loss
   end
   if run.shards then
+    if #cut_short + #unmarked < #parts then lose_shards(cut_short, ("ended early (%s)"):format(reason)) end
     lose_shards(unmarked, "stopped without an end mark")
     lose_shards(run.shards.missing, ("of %d left no results"):format(run.shards.count))
   elseif #unmarked > 0 then
@@ -288,15 +295,18 @@ end
 
 ---@param dir string
 ---@param extra_figures? Figure[] figures that the summary must provide for
+---@param observer? { request: function, event: function } sees each record and event too
 ---@return table summary
 ---@return table run
-function M.summarize(dir, extra_figures)
+function M.summarize(dir, extra_figures, observer)
   local folder = M.open(dir)
   local counter = reducer.new(folder.run, extra_figures)
   folder.each(function(record)
     counter:request(record)
+    if observer then observer:request(record) end
   end, function(event)
     counter:event(event)
+    if observer then observer:event(event) end
   end)
   local summary = counter:summary()
   counter:close()

@@ -106,8 +106,9 @@ end
 ---Builds the first arrivals, and then starts the clock.
 ---@private
 ---@param apart boolean the warm-ups that run apart, or all the rest
+---@param run? table the contents of run.json, unless `apart`
 ---@return Feeder[]
-function Bench:start(apart)
+function Bench:start(apart, run)
   local list, marks, slots = {}, {}, {}
   for i, launcher in ipairs(self.launchers) do
     local workload, stages = launcher.sender.workload, {}
@@ -133,9 +134,9 @@ function Bench:start(apart)
   self.services.feeders = list
   self.loop.wire:stop_clock(true)
   drive.prefill(list)
+  local start_at = run and (self.options.on_ready and self.options.on_ready(run) or self.options.start_at)
   self.loop.wire:stop_clock(false)
   if not apart and self.options.on_start then self.options.on_start(self.targets) end
-  local start_at = not apart and self.options.start_at
   local delay_s = start_at and start_at - system.unix_time() or START_LEAD_S
   self.started_unix_s = system.unix_time() + delay_s
   self.recorder:shift(self.loop.wire:restart_clock(delay_s))
@@ -186,9 +187,10 @@ function Bench:warm_up_apart()
 end
 
 ---@param on_started fun(): report.Observer[] called once the clock runs
+---@param run table the contents of run.json
 ---@return string? reason why the load ended early
-function Bench:run_load(on_started)
-  local list = self:start(false)
+function Bench:run_load(on_started, run)
+  local list = self:start(false, run)
   local monitor = monitors.new({
     wire = self.loop.wire,
     feeders = list,

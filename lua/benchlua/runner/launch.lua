@@ -1,9 +1,10 @@
--- Runs a scenario's file as the command line asks.
+-- Runs a scenario's file as the command line asks: with the mock or without, alone or in shards.
 local load = require("benchlua.runner.load")
 local tables = require("benchlua.util.tables")
 
 local launch = {}
 
+---With workers or shards, the result is that of them all, unless it says `partial`.
 ---@param path string
 ---@param overrides Overrides
 ---@param given LaunchOptions
@@ -12,6 +13,9 @@ function launch.file(path, overrides, given)
   local scenario, options = load.file(path, overrides), tables.copy(given)
   if options.mock then
     options.mock_url = require("benchlua.runner.mock").start(scenario.mock, options.mock)
+  end
+  if options.shard or (options.workers or 1) > 1 then
+    return require("benchlua.runner.shards.split").run(path, scenario, options)
   end
   return require("benchlua.runner.run").run(scenario, options)
 end

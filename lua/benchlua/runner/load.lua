@@ -179,9 +179,13 @@ end
 
 ---Also makes the scenario's folder the start of its paths and modules.
 ---@param path string
+---@param known? string its content, if that has been read already
 ---@return string source
-local function enter(path)
-  local source, why = fs.read(path)
+local function enter(path, known)
+  local source, why = known, nil
+  if not source then
+    source, why = fs.read(path)
+  end
   if not source then
     errors.usage("cannot read the scenario %s: %s. `benchlua new FILE` writes one to start from", path, why)
   end
@@ -193,9 +197,10 @@ end
 
 ---@param path string
 ---@param overrides? Overrides
+---@param source? string its content, if that has been read already
 ---@return Scenario
-function M.file(path, overrides)
-  return M.source(enter(path), path, overrides)
+function M.file(path, overrides, source)
+  return M.source(enter(path, source), path, overrides)
 end
 
 ---The parameters that a scenario declares, whether or not its load is whole without the command line.

@@ -28,7 +28,7 @@ local targets = require("benchlua.runner.target")
 ---@field command? string[]
 ---@field figures? Figure[] that the summary must provide for, beyond the usual
 ---@field observers? report.Observer[]
----@field on_ready? fun(): number? called after the probe; may give `start_at`
+---@field on_ready? fun(run: table): number called once the first requests are built; gives `start_at`
 ---@field on_start? fun(targets: table<string, Target>) called just before the clock starts
 ---@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request) times may be shifted later
 
@@ -37,6 +37,7 @@ local targets = require("benchlua.runner.target")
 ---@field run table run.json
 ---@field dir? string
 ---@field exit_code integer
+---@field partial? boolean another shard merges and reports the run, so `summary` and `run` are empty
 ---@field failure? benchlua.Error what ended it early, for the caller to report
 
 local M = {}
@@ -97,7 +98,6 @@ local function measure(self)
   end
   bench:get_ready()
   bench:warm_up_apart()
-  options.start_at = options.on_ready and options.on_ready() or options.start_at
   local run = describe.run(self.scenario, self.targets, options)
   run.baseline_figures, run.max_in_flight = self.run.baseline_figures, bench.max_in_flight
   self.run, self.counter = run, reducer.new(run, options.figures)
@@ -105,7 +105,7 @@ local function measure(self)
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
   local reason = bench:run_load(function()
     return begin_recording(self)
-  end)
+  end, run)
   self.live:close()
   bench:tear_down()
   bench:event({ type = "end", complete = not reason, reason = reason })

@@ -1,0 +1,50 @@
+-- Which shard this process is, as Slurm or Kubernetes says.
+local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
+
+local scheduler = {}
+
+---@param name string
+---@return string?
+local function setting(name)
+  local value = os.getenv(name)
+  return value ~= "" and value or nil
+end
+
+---@param index_name string
+---@param count_name string
+---@return { index: integer, count: integer }?
+local function shard_from(index_name, count_name)
+  local index, count = setting(index_name), setting(count_name)
+  if not (index and count) then return nil end
+  if not (index:find("^%d+$") and count:find("^%d+$") and tonumber(index) < tonumber(count)) then
+    errors.usage(
+      "%s=%s and %s=%s name no shard: the first counts from 0, and must be below the second",
+      index_name,
+      index,
+      count_name,
+      count
+    )
+  end
+  return tonumber(count) > 1 and { index = tonumber(index), count = tonumber(count) } or nil
+end
+
+---@return { index: integer, count: integer }? shard
+---@return string? job a name that all shards of this run share, and no other run
+function scheduler.shard()
+  -- Not SLURM_NTASKS: a batch script has that too, though it runs once.
+  local shard = shard_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+  if shard then
+    local job, restarts = setting("SLURM_JOB_ID"), setting("SLURM_RESTART_COUNT")
+    local step = (setting("SLURM_STEP_ID") or "0") .. (restarts and "." .. restarts or "")
+    return shard, job and ("slurm-%s.%s"):format(job, step)
+  end
+  if setting("JOB_COMPLETION_INDEX") and not setting("BENCHLUA_SHARDS") then
+    log.warn(
+      "this pod of an Indexed Job sends the whole load; to split it, set BENCHLUA_SHARDS to the Job's completions"
+    )
+  end
+  return shard_from("JOB_COMPLETION_INDEX", "BENCHLUA_SHARDS")
+end
+
+return scheduler
