@@ -111,7 +111,7 @@ static void on_due(Reactor *reactor, Job *job) {
     drop_waiting(reactor, gate);
     admit_waiting(reactor, gate);
     outbox_retire(&reactor->outbox, job);
-  } else if (job->spec.stage <= gate->closed_stage) {
+  } else if (gate->aborted || job->spec.stage <= gate->closed_stage) {
     drop(reactor, job, BL_END_DROPPED);
   } else {
     gate_join(gate, job);
@@ -160,9 +160,21 @@ static void on_sent(void *user, Job *job) {
   if (job->spec.cancel_after_s >= 0) set_timer(user, job, transfer_deadline_ns(job->transfer));
 }
 
+/* What was due before a slot freed comes first, however late we see both: a stage may have ended. */
+static void catch_up(Reactor *reactor, int64_t until_ns) {
+  for (HeapNode *node; (node = heap_top(&reactor->timers)) && node->key <= until_ns;) {
+    Job *job = CONTAINER_OF(node, Job, timer);
+    if (job->transfer) return;
+    heap_remove(&reactor->timers, node);
+    on_due(reactor, job);
+  }
+}
+
 static void on_end(void *user, Job *job, int64_t end_ns) {
   Reactor *reactor = user;
   if (job->spec.gate != BL_NO_GATE) reactor->in_flight--;
+  heap_remove(&reactor->timers, &job->timer);
+  if (job->holds_slot) catch_up(reactor, end_ns);
   retire(reactor, job, end_ns);
 }
 

@@ -30,7 +30,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.gets.append(Seen(self))
         if self.server.get:
             self.server.get(self)
-        elif self.path.endswith("/v1/models"):
+        elif self.path.split("?")[0].endswith("/v1/models"):
             self.reply(200, {"data": [{"id": "stub"}]})
         else:
             self.reply(404, {"detail": "Not Found"})
@@ -39,7 +39,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.at = time.monotonic()
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.json = json.loads(self.body) if "json" in self.headers.get("Content-Type", "") else None
-        if self.path.endswith("/tokenize"):
+        if self.path.split("?")[0].endswith("/tokenize"):
             self.reply(404, {"detail": "Not Found"})
             return
         with self.server.lock:

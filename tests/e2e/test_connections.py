@@ -11,7 +11,7 @@ import pytest
 from certificates import certificate, server_context
 from exchanges import after_probe, all_output, measure
 
-KEY = "sk-made/up+0123456789"
+KEY = "sk-made/up+7q4zx81kw5"
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_a_key_reaches_the_server_and_no_output(run, server, way, handler):
     sent = f"{stub.requests[-1].headers} {stub.requests[-1].path}"
     assert any(spelling in sent for spelling in (KEY, QUOTED, BASIC))
     output = all_output(result)
-    assert "0123456789" not in output
+    assert "7q4zx81kw5" not in output
     assert BASIC not in output
 
 

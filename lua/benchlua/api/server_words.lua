@@ -39,7 +39,8 @@ local function body_text(body)
   local value = json.decode(body) or json.decode(body:match("data: ?([^\r\n]*)") or "")
   local message = message_in(value)
   if message then return message end
-  return body:find("^%s*<") and page_text(body:sub(1, MAX_EXAMINED_BYTES)) or body
+  local is_page = body:find("^%s*<") and body:sub(1, MAX_EXAMINED_BYTES):find("</%a")
+  return is_page and page_text(body:sub(1, MAX_EXAMINED_BYTES)) or body
 end
 
 ---One short line without secrets or control characters; "" if the server said nothing.
