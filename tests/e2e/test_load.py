@@ -124,11 +124,11 @@ def test_the_warm_up_starts_its_slots_one_by_one(load, tmp_path, warmup):
 
 
 def test_a_closed_loop_stops_arrivals_at_its_duration_and_skips_no_item(load):
-    stages = '{ concurrency = 2, duration = 0.4 }, { concurrency = 5, duration = 0.4, name = "more" }'
+    stages = '{ concurrency = 2, duration = 0.4 }, { concurrency = 5, requests = 400, name = "more" }'
     summary, records = load(f"stages = {{ {stages} }}", 'ttft = "20ms"')
     first = [record for record in records if record["tags"]["stage"] == "1"]
     assert (most_at_once(first), summary["peak_concurrency"]) == (2, 5)
-    assert max(record["due_s"] for record in first) <= 0.4 < max(record["due_s"] for record in records) <= 0.8
+    assert max(record["due_s"] for record in first) <= 0.4 and len(records) == len(first) + 400
     assert [record["index"] for record in records] == list(range(1, len(records) + 1))
     assert (summary["requests"]["unsent"], summary["requests"]["failed"]) == (0, 0)
 
