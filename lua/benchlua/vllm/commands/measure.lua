@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local load = require("benchlua.runner.load")
 local log = require("benchlua.util.log")
 local outcomes = require("benchlua.vllm.output.outcomes")
+local respell = require("benchlua.vllm.spelling")
 local secrets = require("benchlua.util.secrets")
 local server = require("benchlua.vllm.server")
 local system = require("benchlua.native.system")
@@ -12,21 +13,12 @@ local M = {}
 
 local SLEEP_STEP_S = 0.1
 
--- The runner's cures name the flags of `benchlua run`.
-local OWN_SPELLINGS = {
-  { "host and port in %-%-url", "--host and --port, or --base-url" },
-  { "path in %-%-url", "path in --base-url and --endpoint" },
-  { "`benchlua list` shows", "--help=backend shows" },
-  { "%-%-url", "--base-url" },
-  { "%-%-wait%-ready 10m", "--ready-check-timeout-sec 600" },
-  { "give %-%-api%-key", "give --header 'Authorization=Bearer KEY'" },
-}
-
 ---@class VllmMeasured: VllmRun
 ---@field result RunResult
 ---@field target Target
 ---@field model_id string
 ---@field warmup_failures { error: string }[]
+---@field warned table<string, boolean> the summary's warnings that were shown when they arose
 ---@field profiling boolean the server's profiler runs
 
 ---@class VllmHooks
@@ -85,6 +77,16 @@ local function stop_profiler_on_interrupt(scenario, measured)
   end
 end
 
+---@param warned table<string, boolean>
+---@return report.Observer
+local function warning_watcher(warned)
+  local function nothing() end
+  local function event(_, happened)
+    if happened.type == "warning" then warned[happened.message] = true end
+  end
+  return { event = event, request = nothing, tick = nothing, close = nothing }
+end
+
 ---@param scenario Scenario
 ---@param options RunOptions
 ---@return RunResult
@@ -92,10 +94,7 @@ local function run_scenario(scenario, options)
   local ok, result = xpcall(require("benchlua.runner.run").run, errors.explain, scenario, options)
   if ok then return result end
   local failure = result --[[@as benchlua.Error]]
-  for _, spelling in ipairs(OWN_SPELLINGS) do
-    failure.message = failure.message:gsub(spelling[1], spelling[2])
-  end
-  error(failure, 0)
+  error(errors.new(failure.code, respell(failure.message)), 0)
 end
 
 ---Raises if the load never started.
@@ -105,7 +104,7 @@ end
 ---@return VllmMeasured
 function M.run(args, lua, hooks)
   local scenario, collected = scenario_of(args, lua), outcomes.new(args.save_detailed)
-  local measured, first_gap_s = { profiling = false }, 0
+  local measured, first_gap_s = { profiling = false, warned = {} }, 0
   stop_profiler_on_interrupt(scenario, measured)
   local function on_start(targets)
     local target = targets.default
@@ -127,6 +126,7 @@ function M.run(args, lua, hooks)
     trace_http = args.trace_http,
     wait_ready = args.ready_check_timeout_sec > 0 and args.ready_check_timeout_sec or nil,
     mock_url = args.mock and require("benchlua.runner.mock").start(scenario.mock),
+    observers = { warning_watcher(measured.warned) },
     on_start = on_start,
     on_reply = function(record, reply, request)
       collected:add(record, reply, request)

@@ -44,7 +44,7 @@ local function write_files(result, measured, args)
   local path = files.result_path(args, measured.model_id, date)
   if args.save_result or args.append_result then
     local whole = files.heading(args, measured.model_id, date):extend(result)
-    save(whole:set("benchlua", verdict.own_keys(measured)), path, args)
+    save(whole:set("benchlua", verdict.own_keys(measured, args)), path, args)
   end
   if args.plot_timeline then
     local about = { name = measured.model_id, mock = args.mock }
@@ -97,7 +97,7 @@ return function(args)
   if #measured.warmup_failures > 0 then
     log.warn("%d warm-up requests failed: %s", #measured.warmup_failures, measured.warmup_failures[1].error)
   end
-  verdict.tell(measured, args.scheduled)
+  verdict.tell(measured, args)
   if measured.profiling then
     log.out("Stopping profiler...\n")
     if server.profile(measured.target, "stop") then log.out("Profiler stopped\n") end

@@ -1,4 +1,5 @@
 -- What vLLM's datasets share: a plan of requests made once, and counts as its tokenizer makes them.
+local counting = require("benchlua.vllm.datasets.counting")
 local datasets = require("benchlua.api.dataset")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
@@ -9,6 +10,7 @@ local M = {}
 ---@class VllmDatasetSpec
 ---@field name string
 ---@field fields table its options, as schema rules
+---@field made_up? boolean its prompts have exact lengths, so its plan follows what the server counts
 ---@field plan fun(options: table, ctx: table): integer, (fun(ctx: table, index: integer): table)
 
 local SHARED_FIELDS = {
@@ -36,9 +38,11 @@ function M.define(spec)
   return function(given)
     local options =
       schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
-    local total, make
+    local total, make, specials
     local function size(ctx)
-      if not total then
+      if spec.made_up and not total then counting.align_with_server(ctx) end
+      if not total or spec.made_up and specials ~= counting.specials(ctx) then
+        specials = spec.made_up and counting.specials(ctx)
         total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx)
       end
       return total
@@ -52,13 +56,6 @@ function M.define(spec)
     end
     return datasets.define({ name = "vllm." .. spec.name, options = options, size = size, item = item })
   end
-end
-
----The tokens, such as BOS, that the tokenizer adds to a text. vLLM's lengths include them.
----@param ctx table
----@return integer
-function M.specials(ctx)
-  return ctx.tokenizer.special_count or 0
 end
 
 ---@param ctx table

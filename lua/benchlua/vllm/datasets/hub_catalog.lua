@@ -1,6 +1,7 @@
 -- The hub datasets that vLLM knows, and how a row of each becomes a request. Where it wraps a row in an
 -- instruction, ours says the same in other words, at about the same length.
 local common = require("benchlua.vllm.datasets.common")
+local counting = require("benchlua.vllm.datasets.counting")
 local errors = require("benchlua.util.errors")
 local files = require("benchlua.vllm.datasets.files")
 local media = require("benchlua.vllm.datasets.media")
@@ -129,7 +130,7 @@ local function mlperf(row, from)
     { role = "system", content = from:text(row, "system_prompt") },
     { role = "user", content = from:text(row, "question") },
   }
-  local item = from:item(from.render(messages), from.ctx.tokenizer:count(from:text(row, "output")))
+  local item = from:item(from.render(messages), counting.count(from.ctx, from:text(row, "output")))
   item.messages = not from.options.template and messages or nil
   return from:filtered(item)
 end

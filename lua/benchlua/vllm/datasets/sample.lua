@@ -1,5 +1,6 @@
 -- vLLM's way from rows to requests: shuffle, take the first that are usable, and top up with repeats.
 local common = require("benchlua.vllm.datasets.common")
+local counting = require("benchlua.vllm.datasets.counting")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local text = require("benchlua.util.text")
@@ -58,7 +59,7 @@ end
 ---@param words string
 ---@return integer
 function Reader:length(words)
-  return self.ctx.tokenizer:count(words) + common.specials(self.ctx)
+  return counting.count(self.ctx, words) + counting.specials(self.ctx)
 end
 
 ---@param prompt string
@@ -67,7 +68,7 @@ end
 function Reader:item(prompt, output_tokens)
   return {
     prompt = prompt,
-    input_tokens = self.ctx.tokenizer:count(prompt),
+    input_tokens = self.ctx.tokenizer.exact and self.ctx.tokenizer:count(prompt) or nil,
     max_tokens = self.options.output_tokens or output_tokens,
   }
 end
@@ -88,7 +89,7 @@ end
 ---@return string? why
 function Reader:filtered(item, max_prompt, max_total)
   max_prompt, max_total = max_prompt or 1024, max_total or 2048
-  local prompt = item.input_tokens + common.specials(self.ctx)
+  local prompt = item.input_tokens and item.input_tokens + counting.specials(self.ctx) or self:length(item.prompt)
   if prompt < 4 then return nil, "a prompt under 4 tokens" end
   if prompt > max_prompt then return nil, ("a prompt over %d tokens"):format(max_prompt) end
   if item.max_tokens < 4 and not self.options.output_tokens then return nil, "a reply under 4 tokens" end

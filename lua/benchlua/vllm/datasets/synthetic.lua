@@ -1,5 +1,6 @@
 -- vLLM's datasets of made-up text. The lengths are its own, draw for draw; the words are ours.
 local common = require("benchlua.vllm.datasets.common")
+local counting = require("benchlua.vllm.datasets.counting")
 local errors = require("benchlua.util.errors")
 local pcg = require("benchlua.vllm.random.pcg")
 local rng = require("benchlua.api.rng")
@@ -59,13 +60,13 @@ end
 ---@param ctx table
 ---@return fun(ctx: table, index: integer): table
 function M.random_items(options, ctx)
-  local own = math.max(0, options.input_tokens - common.specials(ctx))
+  local own = math.max(0, options.input_tokens - counting.specials(ctx))
   if options.prefix_tokens + math.floor(own * (1 - options.input_range)) < 1 then
     errors.usage(
       "an input length of %d can leave a prompt empty (the tokenizer adds %d tokens of its own); "
         .. "raise it, or lower the range ratio",
       options.input_tokens,
-      common.specials(ctx)
+      counting.specials(ctx)
     )
   end
   local generator = pcg.new(options.seed)
@@ -82,6 +83,7 @@ end
 
 M.random = common.define({
   name = "random",
+  made_up = true,
   fields = common.merged(M.RANDOM_FIELDS, { batch = { type = "integer", min = 1, default = 1 } }),
   plan = function(options, ctx)
     local single, batch = M.random_items(options, ctx), options.batch
@@ -92,7 +94,7 @@ M.random = common.define({
         for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
           local one = single(item_ctx, i)
           table.insert(item.input, one.prompt)
-          item.input_tokens = item.input_tokens + one.input_tokens + common.specials(item_ctx)
+          item.input_tokens = item.input_tokens + one.input_tokens + counting.specials(item_ctx)
         end
         return item
       end
@@ -102,6 +104,7 @@ M.random = common.define({
 -- A reranker reads the query, a separator and one document together; an embedding model reads each alone.
 M.random_rerank = common.define({
   name = "random_rerank",
+  made_up = true,
   fields = {
     input_tokens = length(1024),
     input_range = RATIO,
@@ -116,7 +119,7 @@ M.random_rerank = common.define({
     end
     local generator = pcg.new(options.seed)
     local function lengths(how_many, mean)
-      return draw_lengths(generator, how_many, mean - common.specials(ctx), options.input_range, 1)
+      return draw_lengths(generator, how_many, mean - counting.specials(ctx), options.input_range, 1)
     end
     local query = lengths(1, paired and math.floor(asked / 2) - 1 or asked)(1)
     generator:word() -- vLLM draws the query's first token here
@@ -134,6 +137,7 @@ M.random_rerank = common.define({
 
 M.prefix_repetition = common.define({
   name = "prefix_repetition",
+  made_up = true,
   fields = {
     prefix_tokens = length(256),
     suffix_tokens = length(256),
