@@ -186,6 +186,19 @@ void transfer_report_unsent(Outbox *outbox, const Job *job, BlOutcome outcome,
   report_end(outbox, job, clock_now_ns(), end, (const char *[]){NULL, NULL, message});
 }
 
+static void configure(Transfer *transfer);
+
+/* Older libcurl counts a handle's resends over all its requests, and fails the sixth. llama-server
+   causes one with nearly every request, since it closes the connection after a stream. */
+static void renew_handle(Transfer *transfer) {
+  CURL *fresh = curl_easy_init();
+  if (!fresh) return;
+  curl_easy_cleanup(transfer->easy);
+  transfer->easy = fresh;
+  transfer->request_head.size = 0;
+  configure(transfer);
+}
+
 static void finish(Transfer *transfer, int64_t end_ns) {
   Transfers *transfers = transfer->transfers;
   Job *job = transfer->job;
@@ -201,6 +214,7 @@ static void finish(Transfer *transfer, int64_t end_ns) {
              (const char *[]){transfer->head.data, body, transfer->message});
 
   lane_stop(transfer->lane, transfer->easy);
+  if (end.resends || (end.sent && !end.status)) renew_handle(transfer);
   framer_free(&transfer->framer);
   buffer_free(&transfer->error_body);
   transfer->job = NULL;

@@ -204,3 +204,16 @@ def test_a_prompt_that_the_server_counts_differently_is_reported(benchlua, serve
     run = measure(benchlua, tmp_path, server().url, items=[{**ITEM, "input_tokens": 4000}])
     assert run.record["input_tokens"] == 5
     assert any("prompt" in warning or "input" in warning for warning in run.summary["warnings"])
+
+
+def test_a_server_that_drops_every_reused_connection_loses_no_request(benchlua, server, tmp_path):
+    served = set()
+
+    def once_a_connection(exchange):
+        if exchange.client_address in served:
+            return exchange.hang_up()
+        served.add(exchange.client_address)
+        return exchange.stream()
+
+    run = measure(benchlua, tmp_path, server(once_a_connection).url, load={"requests": 15, "concurrency": 1})
+    assert (run.summary["requests"]["ok"], run.summary["client"]["resends"]) == (15, 15)
