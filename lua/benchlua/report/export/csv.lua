@@ -90,6 +90,21 @@ local function figure_table(head, labels, groups)
   return table.concat(lines)
 end
 
+---@param summary table
+---@param of_requests? boolean leave out the tags of scraped or recorded values alone
+---@return string[]
+local function telling_tags(summary, of_requests)
+  local keys = {}
+  for _, key in ipairs(text.sorted_keys(summary.by_tag)) do
+    local groups, requests = 0, 0
+    for _, group in pairs(summary.by_tag[key]) do
+      groups, requests = groups + 1, requests + group.requests.sent + group.requests.unsent
+    end
+    keys[#keys + 1] = (requests > 0 or groups > 1 and not of_requests) and key or nil
+  end
+  return keys
+end
+
 local csv = {}
 
 ---A row for the whole run, then one for each value of each tag.
@@ -108,7 +123,7 @@ function csv.run(summary)
     }
   end
   local labels, groups = { label() }, { summary }
-  for _, key in ipairs(text.sorted_keys(summary.by_tag)) do
+  for _, key in ipairs(telling_tags(summary)) do
     for _, value in ipairs(digest.tag_values(summary, key)) do
       labels[#labels + 1], groups[#groups + 1] = label(key, value), summary.by_tag[key][value]
     end
@@ -159,7 +174,7 @@ end
 ---@param each fun(on_request: fun(record: table))
 ---@param write fun(chunk: string)
 function csv.requests(summary, each, write)
-  local head, tags = { unpack(REQUEST_FIELDS) }, text.sorted_keys(summary.by_tag)
+  local head, tags = { unpack(REQUEST_FIELDS) }, telling_tags(summary, true)
   local first = #head
   tags = { unpack(tags, 1, math.min(#tags, MAX_TAG_COLUMNS)) }
   head[first + 1], head[first + 2], head[first + 3] = "tpot_ms", "error_kind", "error_message"

@@ -220,7 +220,6 @@
       plugins: [overlays(spec)],
       options: {
         animation: false,
-        parsing: false,
         maintainAspectRatio: false,
         devicePixelRatio: sharp ? 3 : undefined,
         layout: { padding: { top: 18, right: 8 } },

@@ -12,6 +12,7 @@ local text = require("benchlua.util.text")
 local h = markup.element
 
 local MAX_TAG_KEYS = 12
+local MAX_TILES_A_ROW = 6
 local TOKEN_SOURCES = {
   server = "Tokens are counted by the server.",
   tokenizer = "Tokens are counted by the tokenizer, as the server gave no counts.",
@@ -45,9 +46,10 @@ local function opening(page, summary)
   for i, warning in ipairs(summary.warnings or {}) do
     warnings[i] = h("li", warning)
   end
+  local columns = #tiles > MAX_TILES_A_ROW and math.ceil(#tiles / 2) or MAX_TILES_A_ROW
   return {
     page:verdict(digest.status(summary), page:table(digest.thresholds(summary))),
-    h("div.tiles", tiles),
+    h("div.tiles", { style = "--columns: " .. columns, tiles }),
     warnings[1] and h("div.card.verdict.warn", { h("b", "Warnings"), h("ul", warnings) }),
   }
 end
