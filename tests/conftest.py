@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bench_runs import Bench
 from harness import BINARY, ROOT, Result, clean_environment
 from stub_server import StubServer
 
@@ -123,3 +124,9 @@ def dry_run(benchlua, scenario):
         return result
 
     return run
+
+
+@pytest.fixture
+def bench(benchlua, mock, tmp_path):
+    """Runs `benchlua bench`; see bench_runs.Bench."""
+    return Bench(benchlua, mock, tmp_path)
