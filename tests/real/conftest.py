@@ -4,6 +4,7 @@ import contextlib
 from types import SimpleNamespace
 
 import pytest
+from browser import Browser
 from servers import ROOT, free_port, script, serving
 
 
@@ -40,3 +41,9 @@ def llama_server(model, tmp_path_factory):
             return running[flags]
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with contextlib.closing(Browser(tmp_path_factory.mktemp("chromium"))) as tab:
+        yield tab

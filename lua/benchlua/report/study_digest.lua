@@ -15,7 +15,10 @@ function study_digest.status(study)
     invalid = invalid + (point.summary.verdict.valid and 0 or 1)
     failed = failed + (point.pass == false and 1 or 0)
   end
-  if not study.complete then reasons[1] = "Partial: the study ended early. These are its finished runs." end
+  if not study.complete then
+    local why = study.incomplete_reason or "the study ended early"
+    reasons[1] = ("Partial, with the finished runs alone: %s"):format(why)
+  end
   if invalid > 0 then
     reasons[#reasons + 1] = ("%d of %d runs are INVALID: the client distorted them."):format(
       invalid,

@@ -144,6 +144,7 @@ function markdown.study(study)
       grid(study_digest.failures(study)),
       grid(study_digest.spread(study)),
     }
+  blocks[table.maxn(blocks) + 1] = bullets(study.warnings or {}, "Warning: ")
   return assemble(study.kind, study, study_digest.status(study), blocks)
 end
 

@@ -80,7 +80,7 @@ return function(study, run, sides)
       { "B", study.sides.b.label },
       { "Runs", tostring(#study.points) },
     },
-    top = page:verdict(study_digest.status(study)),
+    top = { page:verdict(study_digest.status(study)), page:warnings(study.warnings) },
     version = run and (run.versions or {}).benchlua,
   })
 end

@@ -133,6 +133,16 @@ function Document:verdict(status, details)
   )
 end
 
+---@param messages string[]?
+---@return report.Markup? card nil without any
+function Document:warnings(messages)
+  local items = {}
+  for i, message in ipairs(messages or {}) do
+    items[i] = h("li", message)
+  end
+  return items[1] and h("div.card.verdict.warn", { h("b", "Warnings"), h("ul", items) })
+end
+
 ---@param chart report.Chart?
 ---@return report.Markup? figure nil if there is nothing to draw
 function Document:chart(chart)

@@ -35,7 +35,7 @@ end
 ---@param summary table
 ---@return report.Content
 local function opening(page, summary)
-  local tiles, warnings = {}, {}
+  local tiles = {}
   for i, entry in ipairs(digest.headline(summary)) do
     tiles[i] = h("div.card.tile", {
       h("p.label", page:term(entry.name)),
@@ -43,14 +43,11 @@ local function opening(page, summary)
       h("small", entry.note),
     })
   end
-  for i, warning in ipairs(summary.warnings or {}) do
-    warnings[i] = h("li", warning)
-  end
   local columns = #tiles > MAX_TILES_A_ROW and math.ceil(#tiles / 2) or MAX_TILES_A_ROW
   return {
     page:verdict(digest.status(summary), page:table(digest.thresholds(summary))),
     h("div.tiles", { style = "--columns: " .. columns, tiles }),
-    warnings[1] and h("div.card.verdict.warn", { h("b", "Warnings"), h("ul", warnings) }),
+    page:warnings(summary.warnings),
   }
 end
 

@@ -80,7 +80,7 @@ return function(study, run, axes)
     name = study.name or study.kind,
     mock = study.mock,
     facts = facts,
-    top = page:verdict(study_digest.status(study)),
+    top = { page:verdict(study_digest.status(study)), page:warnings(study.warnings) },
     version = run and (run.versions or {}).benchlua,
   })
 end
