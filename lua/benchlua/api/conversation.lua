@@ -1,4 +1,6 @@
 -- bl.conversation: a session that plays an item's `turns`, each on top of the replies so far.
+local errors = require("benchlua.util.errors")
+local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
 
 local FIELDS = { think = "time|function" }
@@ -21,8 +23,9 @@ end
 ---@return fun(ctx: table) session
 return function(given)
   local think = schema.check(given, FIELDS, "bl.conversation").think
-  return function(ctx)
-    local item = ctx.item
+  return origins.note("conversation", { think = think }, function(ctx)
+    local item = type(ctx.item) == "string" and { prompt = ctx.item } or ctx.item
+    if not item then errors.usage("bl.conversation needs a `dataset` whose items have `turns`") end
     -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh opening.
     local messages = item.messages and { unpack(item.messages) }
       or { { role = "user", content = item.prompt } }
@@ -34,5 +37,5 @@ return function(given)
       if think then ctx:sleep(type(think) == "function" and think(ctx) or think) end
       reply = ctx:send(later_request(item, messages, turn))
     end
-  end
+  end)
 end

@@ -1,4 +1,5 @@
 -- A scenario's `load`, and the list of stages that it stands for.
+local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
@@ -115,11 +116,13 @@ end
 ---@param refuse fun(message: string)
 ---@return Stage
 local function make_stage(fields, whole, refuse)
-  local rate = fields.rate or whole.rate
+  local rate, pattern = fields.rate or whole.rate, origins.of(whole.arrivals)
+  -- A pattern that only spaces out a rate leaves a stage with a cap and no rate a closed loop.
+  local closed = whole.stages and fields.concurrency and pattern and pattern.name ~= "trace"
   local stage = {
     name = fields.name,
     phase = fields.measure == false and "warmup" or "measure",
-    scheduled = rate ~= math.huge and (rate or whole.arrivals) ~= nil,
+    scheduled = rate ~= math.huge and (rate or not closed and whole.arrivals or nil) ~= nil,
     rate = rate ~= math.huge and rate or nil,
     concurrency = fields.concurrency or whole.concurrency,
     requests = fields.requests,

@@ -1,6 +1,7 @@
 -- bl.arrivals.trace: each item at its own time, `at`.
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
+local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
 
 local FIELDS = { speed = { type = "number", default = 1, above = 0 } }
@@ -22,7 +23,7 @@ return function(given)
   local speed = schema.check(given, FIELDS, "bl.arrivals.trace").speed
   -- The latest time so far, so that an item out of order shifts none after it. By rng: one for each workload.
   local reached_by, reached_index, reached
-  return function(ctx)
+  return origins.note("trace", { speed = speed }, function(ctx)
     if reached_index ~= ctx.index or reached_by ~= ctx.workload then reached = time_of(ctx, ctx.index) end
     local following = reached and time_of(ctx, ctx.index + 1)
     if not following then return nil end
@@ -36,5 +37,5 @@ return function(given)
     local gap = math.max(following - reached, 0)
     reached_by, reached_index, reached = ctx.workload, ctx.index + 1, math.max(following, reached)
     return gap / speed
-  end
+  end)
 end

@@ -67,7 +67,7 @@ end
 local function check(job, trials)
   local options = job.options
   if options.shard then
-    errors.usage("--shard splits one run, not a study: use --workers, or `benchlua run` for each point")
+    errors.usage("a study cannot be split into shards, by --shard or by a scheduler's tasks: start it once, with --workers")
   end
   for _, trial in ipairs(trials) do
     local scenario = require("benchlua.runner.load").file(job.path, (job.prepare(trial)))

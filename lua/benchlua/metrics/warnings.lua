@@ -37,6 +37,7 @@ function Watch:add_length(record)
   local counted_by_server = record.token_source == "server"
   -- Our own count of a reply that ran to its limit may be a little off; the reply is not short.
   if record.finish_reason == "length" and not counted_by_server then got = asked end
+  if record.finish_reason == "tool_calls" then return end -- a call is as long as it needs to be
   if got > asked and counted_by_server then self.too_long = self.too_long + 1 end
   local lengths = self.lengths[record.forced_length == true]
   lengths.replies, lengths.asked, lengths.got = lengths.replies + 1, lengths.asked + asked, lengths.got + got

@@ -122,9 +122,7 @@ end
 local function tag_table(summary, key)
   local values, has_slo = ordered_values(summary, key), summary.slo_attainment ~= nil
   if #values == 0 then return "" end
-  local last_heading = has_slo and "in slo"
-    or summary.tokens.cached and summary.tokens.cached > 0 and "cached"
-    or nil
+  local has_cached, has_cancelled = (summary.tokens.cached or 0) > 0, summary.requests.cancelled > 0
   local rows = {
     {
       layout.fit("By " .. key, 14),
@@ -135,9 +133,14 @@ local function tag_table(summary, key)
       "p99 ",
       "tpot p50 ",
       "e2el p50 ",
-      last_heading,
     },
   }
+  local function add_optional(row, cancelled, cached, in_slo)
+    if has_cancelled then table.insert(row, 4, cancelled) end
+    row[#row + 1] = has_cached and cached or nil
+    row[#row + 1] = has_slo and in_slo or nil
+  end
+  add_optional(rows[1], "cancel", "cached", "in slo")
   for i = 1, math.min(#values, MAX_TAG_ROWS) do
     local group = summary.by_tag[key][values[i]]
     local metrics = group.metrics
@@ -150,8 +153,9 @@ local function tag_table(summary, key)
       cell(metrics.ttft_ms, "p99"),
       cell(metrics.tpot_ms, "p50"),
       cell(metrics.e2el_ms, "p50"),
-      last_heading and format.share(group[has_slo and "slo_attainment" or "cache_hit_rate"]),
     }
+    local cached, in_slo = format.share(group.cache_hit_rate), format.share(group.slo_attainment)
+    add_optional(rows[i + 1], format.count(group.requests.cancelled), cached, in_slo)
   end
   local more = #values > MAX_TAG_ROWS and ("\n... and %d more in summary.json"):format(#values - MAX_TAG_ROWS)
   return layout.table(rows) .. (more or "")

@@ -127,36 +127,49 @@ local function failures(study)
   return table.concat(lines, "\n")
 end
 
----@param source report.Table
----@param name_of fun(row: integer): string in place of a row's title, spelled as thresholds spell it
----@param keep_second boolean whether the second column, which is prose, is shown
+---A row's title carries the unit of a time, and a rate's name tells its own, so that cells stay short.
+---@param row { figure: string, unit: string }
+---@return string title
+---@return fun(value: number?): string
+local function row_style(row)
+  local timed = row.unit == "ms" or row.unit == "s"
+  return timed and ("%s (%s)"):format(row.figure, row.unit) or row.figure,
+    row.unit == "share" and format.share or format.number
+end
+
+---@param study table
 ---@return string
-local function plain_table(source, name_of, keep_second)
-  local rows = {}
-  for r, cells in ipairs({ source.head, unpack(source.rows) }) do
-    rows[r] = { r > 1 and name_of(r - 1) or "" }
-    for c = keep_second and 2 or 3, #cells do
-      table.insert(rows[r], cells[c][1])
+local function spread(study)
+  local blocks, rows, label = {}, nil, nil
+  for _, row in ipairs(study.spread or {}) do
+    if study_digest.label(row.params, study.over) ~= label then
+      label = study_digest.label(row.params, study.over)
+      rows = { { layout.fit(label, MAX_VALUE_WIDTH), "mean", "95% interval", "min", "max", "runs" } }
+      blocks[#blocks + 1] = rows
     end
+    local title, shown = row_style(row)
+    local interval = row.low and ("%s to %s"):format(shown(row.low), shown(row.high)) or "-"
+    table.insert(rows, { title, shown(row.mean), interval, shown(row.min), shown(row.max), tostring(row.runs) })
   end
-  return #rows > 1 and layout.table(rows, { true, keep_second }) or ""
+  for i, block in ipairs(blocks) do
+    blocks[i] = layout.table(block)
+  end
+  return table.concat(blocks, "\n\n")
 end
 
 ---@param study table
 ---@return string
 local function differences(study)
-  local rows = study.differences or {}
-  if #rows == 0 then return "" end
-  local lines = {
-    plain_table(study_digest.differences(study), function(row)
-      return rows[row].figure
-    end, false),
-  }
-  for _, row in ipairs(rows) do
-    lines[#lines + 1] = row.note and layout.paragraph("  ", ("%s: %s"):format(row.figure, row.note))
+  local rows, notes = { { "", "A", "B", "change", "95% interval", "verdict" } }, {}
+  for i, row in ipairs(study.differences or {}) do
+    local title, shown = row_style(row)
+    local interval = row.low and ("%s to %s"):format(format.change(row.low), format.change(row.high)) or "-"
+    rows[i + 1] = { title, shown(row.a), shown(row.b), format.change(row.change), interval, row.verdict }
+    notes[#notes + 1] = row.note and layout.paragraph("  ", ("%s: %s"):format(row.figure, row.note))
   end
-  lines[#lines + 1] = layout.paragraph("", ("The intervals are from %s."):format(METHODS[study.method]))
-  return table.concat(lines, "\n")
+  if #rows == 1 then return "" end
+  notes[#notes + 1] = layout.paragraph("", ("Method: %s."):format(METHODS[study.method]))
+  return layout.table(rows, { true, [6] = true }) .. "\n" .. table.concat(notes, "\n")
 end
 
 ---@param study table
@@ -173,14 +186,11 @@ end
 ---@param study table
 ---@return string
 function M.summary(study)
-  local spread = plain_table(study_digest.spread(study), function(row)
-    return study.spread[row].figure
-  end, #study.over > 0)
   return layout.page({
     heading(study),
     runs(study),
     failures(study),
-    spread,
+    spread(study),
     differences(study),
     judgement(study),
     layout.paragraph("", study.conclusion),

@@ -3,8 +3,10 @@ local FORMAT = require("benchlua.metrics.summary").FORMAT
 local datasets = require("benchlua.api.dataset")
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
+local origins = require("benchlua.api.origins")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
+local text = require("benchlua.util.text")
 
 local describe = {}
 
@@ -59,7 +61,7 @@ local function digest(value)
   return hash.hex(hash.sha256(json.encode(value))):sub(1, 16)
 end
 
----@param callable? function
+---@param callable? any
 ---@param source string
 ---@return string? lines of the scenario that define it, without spaces
 local function lines_of(callable, source)
@@ -73,6 +75,20 @@ local function lines_of(callable, source)
   return (table.concat(lines):gsub("%s", ""))
 end
 
+---What tells one pace or session from another: the user's lines, or a built-in's name and settings.
+---@param callable? any
+---@param source string
+---@param code string[] gains the user's lines
+---@return table? built_in
+local function identify(callable, source, code)
+  local about = origins.of(callable)
+  if not about then code[#code + 1] = lines_of(callable, source) end
+  for _, name in ipairs(text.sorted_keys(about and about.options or {})) do
+    code[#code + 1] = lines_of(about and about.options[name], source)
+  end
+  return about and plain(about)
+end
+
 ---@param scenario Scenario
 ---@return table workloads
 ---@return string hash equal for runs that asked the same of their servers
@@ -84,9 +100,14 @@ local function describe_workloads(scenario)
     workloads[name] =
       { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
     workloads[name].session = workload.session and true
-    local code = { dataset = lines_of(workload.dataset, scenario.source) }
-    code.session = lines_of(workload.session, scenario.source)
-    essence[name] = { dataset, workloads[name].load, code, next(code) and plain(scenario.params) }
+    local code = { lines_of(workload.dataset, scenario.source) }
+    local session = identify(workload.session, scenario.source, code)
+    local arrivals = identify(workload.load.arrivals, scenario.source, code)
+    for _, stage in ipairs(workload.stages) do
+      code[#code + 1] = lines_of(stage.rate, scenario.source)
+    end
+    essence[name] = { dataset = dataset, load = workloads[name].load, session = session, arrivals = arrivals }
+    essence[name].code, essence[name].params = code, code[1] and plain(scenario.params)
   end
   return workloads, digest(essence)
 end

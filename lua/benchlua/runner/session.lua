@@ -27,6 +27,7 @@ local SIGN_AHEAD_S = 0.05
 ---@field why? string it failed
 ---@field last_failure? string of its last request
 ---@field made? Made
+---@field returned? boolean
 local Session = {}
 Session.__index = Session
 
@@ -81,6 +82,8 @@ function Methods:send_all(requests)
   elseif #requests == 0 then
     return {}
   end
+  -- What a session spawned may outlive it, but must not keep the run going.
+  if session.returned and not self:running(session.sender.workload.name) then loop.suspend() end
   local batch = { task = task, loop = loop, replies = {}, first_turn = session.turns + 1, left = #requests }
   local exchanges, prepared, signed = {}, {}, false
   session.turns = session.turns + #requests
@@ -129,6 +132,9 @@ function Session:start(start_s)
   self.tags = tags.merge(self.sender:automatic_tags(self.stage), type(item) == "table" and item.tags or nil)
   local ctx = self.owner:context(self.stage, self.index, self.due_s)
   ctx.item, ctx.made = item, self.entry.made and tables.deep_copy(self.entry.made)
+  if not ctx.made and self.sender.items:opening(self.stage.rehearsal and "warmup" or "measure", self.index) then
+    ctx.made = { heads = {}, images = {} } -- so that a new opening leaves made-up text at its length
+  end
   self.made, self.entry = ctx.made, nil
   local body = self.sender.workload.session or send_item
   loop:start(self, function()
@@ -158,6 +164,7 @@ function Session:report(end_s, why, cancelled)
 end
 
 function Session:on_return()
+  self.returned = true
   self:report(self.clock_s, self.why or self.last_failure)
   if self.ticket then self.services.loop.wire:command("release", self.sender.gate, self.clock_s) end
   self.owner:on_session(self, "ended")

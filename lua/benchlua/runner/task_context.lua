@@ -95,7 +95,9 @@ function Methods:running(workload)
     errors.misuse("ctx:running: there is no workload `%s`", tostring(workload))
   end
   for _, feeder in ipairs(self.services.feeders or {}) do
-    if feeder.launcher.sender.workload.name == workload then return not feeder:is_done() end
+    if feeder.launcher.sender.workload.name == workload then
+      return not (feeder.aborted or feeder:is_done())
+    end
   end
   return false
 end
@@ -137,7 +139,15 @@ local M = { methods = Methods, LOOK_AHEAD_S = LOOK_AHEAD_S }
 ---@param methods? table
 ---@return fun(index: integer, time: number): any
 function M.maker(services, sender, phase, purpose, methods)
-  local shared = tables.copy(methods or Methods)
+  local shared = {}
+  for name, method in pairs(methods or Methods) do
+    shared[name] = function(ctx, ...)
+      if type(ctx) ~= "table" or ctx.services ~= services then
+        errors.misuse("write ctx:%s(...), with a colon", name)
+      end
+      return method(ctx, ...)
+    end
+  end
   shared.services, shared.sender = services, sender
   return context.maker(sender.items:family_for(phase, purpose), shared)
 end

@@ -1,0 +1,338 @@
+"""sweep, search, ab, compare and --repeat as commands. Their arithmetic is in tests/lua/studies_spec.lua."""
+
+import csv
+import json
+import shutil
+import signal
+import time
+from xml.etree import ElementTree
+
+import pytest
+from harness import read_lines, read_records, read_summary, wait_until
+from study_runs import conduct, values_of
+
+SMALL = """
+local size, style = bl.param("size", 8), bl.param("style", "plain")
+return bl.scenario({
+  dataset = bl.datasets.random({ input_tokens = size, output_tokens = 1 }),
+  load = { concurrency = 2, requests = 4 },
+  thresholds = { %s },
+})"""
+
+
+@pytest.fixture
+def small(scenario):
+    return lambda thresholds="": scenario(SMALL % thresholds)
+
+
+@pytest.fixture
+def study(benchlua, tmp_path):
+    return lambda *args, out="study", **options: conduct(benchlua, tmp_path / out, *args, **options)
+
+
+def run_json(folder, point):
+    return json.loads((folder / point["dir"] / "run.json").read_text())
+
+
+def test_a_sweep_runs_the_product_of_its_lists(study, small, tmp_path):
+    over = ("--over", "size=8, 16", "--over", "concurrency=1,4")
+    result = study("sweep", small(), "--mock", *over, "--csv", "a.csv", "--markdown", "a.md", "--junit", "a.xml")
+    points, folder = result.study["points"], tmp_path / "study"
+    assert [p["params"] for p in points] == [{"size": s, "concurrency": c} for s in (8, 16) for c in (1, 4)]
+    for point in points:
+        assert point["summary"] == read_summary(folder / point["dir"])
+        assert point["summary"]["tokens"]["input"] == 4 * point["params"]["size"]
+        assert point["summary"]["peak_concurrency"] <= point["params"]["concurrency"]
+    assert len({run_json(folder, point)["salt"] for point in points}) == 4
+    assert result.words.endswith(result.study["conclusion"]) and "Highest throughput" in result.words
+    assert max(map(len, result.out.split("\n"))) <= 80
+    with (tmp_path / "a.csv").open() as table:
+        assert [row["size"] for row in csv.DictReader(table)] == ["8", "8", "16", "16"]
+    assert len(ElementTree.parse(tmp_path / "a.xml").findall("testsuite")) == 4
+    assert "Highest throughput" in (tmp_path / "a.md").read_text()
+
+
+def test_a_sweep_goes_on_past_a_failed_threshold_and_exits_1(study, small):
+    result = study("sweep", small('"input_tokens.max < 10"'), "--mock", "--over", "size=16,8", expect=1)
+    assert [p["pass"] for p in result.study["points"]] == [False, True]
+    assert "size=16 fails input_tokens.max < 10 (16 tokens)" in result.words
+
+
+def test_values_of_any_kind_name_safe_folders(study, small):
+    result = study("sweep", small(), "--mock", "--over", "style=../a b,<i>,7", "--over", "rate=inf")
+    assert values_of(result.study, "style") == ["../a b", "<i>", "7"]
+    assert values_of(result.study, "rate") == ["inf"] * 3
+    assert not any("/" in p["dir"] or "<" in p["dir"] for p in result.study["points"])
+
+
+def test_each_point_has_fresh_prompts_unless_told_not_to(study, benchlua, mock, scenario, tmp_path):
+    """Field case F33."""
+    rows = [json.dumps({"prompt": f"Row {i} " + "word " * 100, "max_tokens": 1}) for i in range(8)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    path = scenario('return bl.scenario({ dataset = bl.datasets.file("rows.jsonl") })')
+    command = ("sweep", path, "--over", "concurrency=1,4,8", "--url", mock().url)
+    fresh = study(*command)
+    assert [p["summary"]["tokens"]["cached"] for p in fresh.study["points"]] == [0, 0, 0]
+    assert "cached" not in fresh.out
+
+    same = benchlua(*command, "--same-prompts", "--out", "same", expect=(0, 4))
+    shares = [p["summary"]["cache_hit_rate"] for p in read_summary(tmp_path / "same")["points"]]
+    assert shares[0] == 0 and min(shares[1:]) > 0.8
+    assert "Run 2 (and 1 more)" in same.out and "were cached by the server" in " ".join(same.out.split())
+
+
+def test_a_salt_makes_a_study_repeatable_and_its_points_still_differ(benchlua, small):
+    def prompts():
+        lines = benchlua("sweep", small(), "--mock", "--over", "concurrency=1,2", "--salt", "s", "--dry-run").lines
+        return [line["body"]["messages"][0]["content"] for line in lines]
+
+    first = prompts()
+    assert len(set(first)) == 8 and prompts() == first
+
+
+def test_repeats_have_new_seeds_and_an_interval(study, small):
+    result = study("run", small(), "--mock", "--repeat", "3", "--seed", "5", "--strict")
+    assert [p["seed"] for p in result.study["points"]] == [5, 6, 7]
+    medians = [p["summary"]["metrics"]["ttft_ms"]["p50"] for p in result.study["points"]]
+    row = result.study["spread"][0]
+    mean = sum(medians) / 3
+    margin = 4.302653 * (sum((m - mean) ** 2 for m in medians) / 2 / 3) ** 0.5
+    assert (row["figure"], row["runs"]) == ("ttft.p50", 3)
+    assert (row["mean"], row["high"]) == pytest.approx((mean, mean + margin), rel=1e-5)
+    assert "95% interval" in result.out and max(map(len, result.out.split("\n"))) <= 80
+
+
+def test_a_search_finds_the_last_whole_value_and_confirms_it_on_a_new_seed(study, small):
+    result = study("search", small('"input_tokens.p99 <= 13"'), "--mock", "--over", "size=4..64")
+    best, last = result.study["best"], result.study["points"][-1]
+    assert (best["value"], best["fails_at"], best["dir"]) == (13, 14, last["dir"])
+    assert (last["confirms"], last["seed"], last["params"]) == (True, 1, {"size": 13})
+    assert "highest size that meets the SLO: 13; 14 fails input_tokens.p99 <= 13" in result.words
+    assert "needs 459 samples" in result.words
+
+
+def test_a_search_whose_low_end_fails_has_no_answer(study, small):
+    result = study("search", small('"input_tokens.max < 2"'), "--mock", "--over", "size=4..64", expect=1)
+    assert result.study["best"]["value"] is None and len(result.study["points"]) == 1
+    assert "lower LOW" in result.words
+
+
+def test_a_search_whose_high_end_passes_says_so(study, small):
+    result = study("search", small(), "--mock", "--over", "concurrency=2..3")
+    assert result.study["best"]["value"] == 3 and "raise HIGH" in result.words
+
+
+def test_errors_fail_a_point_of_a_search(study, small):
+    flaky = ("--mock", "--mock-option", "fault=500=50%", "--mock-option", "fault-skip=1", "--requests", "40")
+    result = study("search", small(), *flaky, "--over", "concurrency=4..8", expect=(1, 3))
+    assert result.study["points"][0]["why"].endswith("% errors")
+
+
+def test_an_invalid_point_ends_a_search(benchlua, scenario, tmp_path):
+    path = scenario("""return bl.scenario({ load = { requests = 3 }, session = function(ctx)
+        ctx:send("a") local stop = os.clock() + 0.15 while os.clock() < stop do end ctx:send("b") end })""")
+    result = benchlua("search", path, "--mock", "--over", "rate=50..500", "--out", "s", expect=4)
+    study = read_summary(tmp_path / "s")
+    assert (len(study["points"]), study["best"]["value"], study["complete"]) == (1, None, False)
+    assert "is INVALID" in result.err and "--resume s" in result.err
+    benchlua("report", "s", expect=4)
+
+
+def test_ab_runs_pairs_in_abba_order_and_finds_a_regression(study, small, mock, tmp_path):
+    fast, slow = mock("--ttft", "5ms", "--log", "a.log"), mock("--ttft", "200ms")
+    result = study("ab", small(), fast.url, slow.url, "--figure", "ttft.p50", "--junit", "a.xml", expect=1)
+    points = result.study["points"]
+    assert "".join(p["side"] for p in points) == "abbaabbaabba"
+    assert [p["seed"] for p in points] == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    for point in points:
+        target = run_json(tmp_path / "study", point)["scenario"]["targets"]["default"]
+        assert target["url"] == {"a": fast, "b": slow}[point["side"]].url
+    assert [(d["figure"], d["verdict"]) for d in result.study["differences"]] == [("ttft.p50", "regression")]
+    assert ElementTree.parse(tmp_path / "a.xml").getroot().get("failures") == "1"
+    assert max(map(len, result.out.split("\n"))) <= 80
+
+
+def test_the_sides_of_ab_may_be_parameters_or_mocks(study, small):
+    sized = study("ab", small(), "size=8", "size=16", "--mock", "--pairs", "2", "--figure", "tokens.input")
+    assert (sized.study["differences"][0]["a"], sized.study["differences"][0]["b"]) == (32, 64)
+    mocked = study("ab", small(), "mock", "mock:model=other", "--repeat", "2", out="m", expect=(0, 1))
+    assert mocked.study["mock"] and "A has mock, and B has other" in mocked.words
+
+
+def test_no_output_of_a_study_holds_a_secret(benchlua, small, mock, tmp_path):
+    url = mock().url.replace("//", "//me:made-up-password@")
+    result = benchlua("ab", small(), url, url, "--pairs", "2", "-H", "X-Key: made-up-key", "--out", "s", expect=(0, 1, 4))
+    written = "".join(path.read_text() for path in (tmp_path / "s").rglob("*") if path.is_file())
+    assert "study.json" in [path.name for path in (tmp_path / "s").iterdir()]
+    assert "made-up-password" not in written + result.out + result.err
+    assert "made-up-key" not in written + result.out + result.err
+
+
+def valid_run(benchlua, tmp_path, name, *args):
+    for _ in range(30):
+        shutil.rmtree(tmp_path / name, ignore_errors=True)
+        if benchlua("run", *args, "--mock", "--strict", "--out", name, expect=(0, 4)).code == 0:
+            return
+    pytest.fail("the machine is too busy for one valid run")
+
+
+def test_compare_bootstraps_two_single_runs_and_says_that_it_is_weaker(benchlua, small, tmp_path):
+    load = (small(), "--requests", "40", "--concurrency", "40", "--rate", "200")
+    valid_run(benchlua, tmp_path, "old", *load, "--mock-option", "ttft=10ms")
+    valid_run(benchlua, tmp_path, "new", *load, "--mock-option", "ttft=300ms")
+    result = benchlua("compare", "old", "new", "--figure", "ttft.p50", "--out", "c", expect=1)
+    assert "weaker evidence" in result.out and "Regression" in result.out
+    assert benchlua("report", "c", expect=1).out == result.out
+    back = json.loads(benchlua("compare", "new", "old", "--figure", "ttft.p50", "--json").out)
+    assert (back["method"], back["differences"][0]["verdict"]) == ("bootstrap", "improvement")
+    assert "Nothing was compared" in benchlua("compare", "old", "new", "--figure", "custom.x", expect=2).out
+
+
+def test_compare_pairs_repeats_by_seed_and_reads_a_lone_summary(study, benchlua, small, tmp_path):
+    study("run", small(), "--mock", "--repeat", "2", "--strict", out="old")
+    study("run", small(), "--mock", "--repeat", "2", "--strict", "--seed", "9", out="new")
+    shutil.copy(tmp_path / "old/summary.json", tmp_path / "kept.json")
+    same = json.loads(benchlua("compare", "kept.json", "old", "--json", "--out", "c").out)
+    assert same["method"] == "paired" and {d["verdict"] for d in same["differences"]} == {"same"}
+    assert json.loads(benchlua("compare", "old", "new", "--json", expect=(0, 1)).out)["method"] == "runs"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("think = 0", "think = 0.001"),
+        ("constant()", "poisson()"),
+        ("return 100", "return 101"),
+        ("input_tokens = 8", "input_tokens = 9"),
+    ],
+)
+def test_compare_refuses_unlike_workloads(benchlua, scenario, tmp_path, change):
+    source = """return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 8, output_tokens = 1 }),
+        session = bl.conversation({ think = 0 }),
+        load = { requests = 2, arrivals = bl.arrivals.constant(),
+          rate = function() return 100 end } })"""
+    valid_run(benchlua, tmp_path, "old", scenario(source))
+    valid_run(benchlua, tmp_path, "new", scenario(source.replace(*change)))
+    assert "unlike workloads" in benchlua("compare", "old", "new", expect=2).err
+    assert "workloads are unlike" in benchlua("compare", "old", "new", "--allow-unlike").out
+
+
+def test_compare_refuses_an_invalid_run(benchlua, small, tmp_path):
+    valid_run(benchlua, tmp_path, "old", small())
+    summary = {**read_summary(tmp_path / "old"), "verdict": {"valid": False, "reasons": ["It slept."]}}
+    (tmp_path / "bad.json").write_text(json.dumps(summary))
+    assert "bad.json is INVALID. It slept." in benchlua("compare", "old", "bad.json", expect=4).err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_study_keeps_its_points_and_resumes(study, benchlua, spawn, small, server, tmp_path, number):
+    hanging = [True]
+
+    def answer(exchange):
+        long = len(exchange.json["messages"][0]["content"].split()) > 100
+        asked = sum(len(r.body) > 500 for r in exchange.server.requests)
+        while long and asked > 1 and hanging[0]:
+            time.sleep(0.02)
+        exchange.stream()
+
+    stub, folder = server(answer), tmp_path / "study"
+    command = ("sweep", small(), "--url", stub.url, "--over", "size=20,200,30")
+    process = spawn(*command, "--out", folder)
+    wait_until(lambda: sum(len(r.body) > 500 for r in stub.requests) > 1)
+    process.send_signal(number)
+    out, _ = process.communicate(timeout=60)
+    hanging[0] = False
+    if number == signal.SIGINT:
+        assert process.returncode == 130 and "Unfinished: 1 of 3 runs" in out
+    partial = read_summary(folder)
+    assert (partial["complete"], values_of(partial, "size")) == (False, [20])
+    assert "Unfinished" in benchlua("report", folder, expect=1).out
+
+    assert "--resume" in benchlua(*command, "--out", folder, expect=2).err
+    assert "another --over" in benchlua(*command[:-1], "size=20,30", "--resume", folder, expect=2).err
+    assert "another -p" in benchlua(*command, "-p", "style=x", "--resume", folder, expect=2).err
+    resumed = study(*command).study
+    assert (resumed["complete"], values_of(resumed, "size")) == (True, [20, 200, 30])
+    assert (resumed["points"][0] == partial["points"][0]) == partial["points"][0]["summary"]["verdict"]["valid"]
+    assert (folder / "002-size=200.try-1/run.json").exists()
+
+
+def test_resume_finds_the_latest_such_study_and_repeats_nothing(study, benchlua, small, server):
+    stub = server()
+    command = ("sweep", small(), "--url", stub.url, "--over", "size=20,30")
+    assert "holds no study" in benchlua(*command, "--resume", expect=2).err
+    first = study(*command, out="results/20300101-000000-scenario-sweep")
+    sent = len(stub.requests)
+    assert benchlua(*command, "--resume").out == first.out and len(stub.requests) == sent
+
+
+def test_report_rebuilds_a_study_from_its_runs(study, benchlua, small, tmp_path):
+    first, folder = study("search", small('"input_tokens.max < 6"'), "--mock", "--over", "size=4..8"), tmp_path / "study"
+    for path in [*folder.rglob("summary.json"), *folder.rglob("report.html")]:
+        path.unlink()
+    assert benchlua("report", folder, "--x", "size", "--y", "e2el.p95", "--csv", "a.csv").out == first.out
+    assert read_summary(folder) == first.study
+    assert "E2EL p95 against size" in (folder / "report.html").read_text()
+    assert (folder / first.study["best"]["dir"] / "report.html").exists()
+    shutil.rmtree(folder / first.study["points"][0]["dir"])
+    assert benchlua("report", folder).out == first.out
+    (folder / "study.json").write_text('{ "format": 1, "plan": { "kind": "search" } }')
+    assert "study.json is damaged" in benchlua("report", folder, expect=2).err
+
+
+def test_report_exports_a_run(benchlua, small, tmp_path):
+    benchlua("run", small(), "--mock", "--out", "run")
+    rows = list(csv.DictReader(benchlua("report", "run", "--requests-csv", "-").out.splitlines()))
+    assert len(rows) == len(read_records(tmp_path / "run", None)) == 5
+    assert json.loads(benchlua("report", "run", "--json").out) == read_summary(tmp_path / "run")
+
+
+def test_workers_get_each_points_values(benchlua, small, tmp_path):
+    benchlua("sweep", small(), "--mock", "--over", "size=8,16", "--workers", "2", "--out", "s", expect=(0, 4))
+    study = read_summary(tmp_path / "s")
+    assert [p["summary"]["tokens"]["input"] for p in study["points"]] == [32, 64]
+    assert len(read_lines(tmp_path / "s" / study["points"][1]["dir"] / "shard-1/requests.jsonl")) >= 2
+    benchlua("report", "s", expect=(0, 4))
+    assert read_summary(tmp_path / "s") == study
+
+
+def test_a_server_that_is_down_leaves_no_folder(benchlua, small, server, tmp_path):
+    gone = server()
+    gone.stop()
+    benchlua("sweep", small(), "--url", gone.url, "--over", "size=8,16", "--out", "s", expect=3)
+    assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("sweep", "--over"),
+        ("sweep --over size", "a name and its values"),
+        ("sweep --over sise=1,2", "did you mean `size`"),
+        ("sweep --over size=8,big", "must be a number"),
+        ("sweep --over size=8,0", "input_tokens"),
+        ("sweep --over size=8,,9", "a value is missing"),
+        ("sweep --over size=8,8.0", "twice"),
+        ("sweep --over size=8 --over size=9", "twice"),
+        ("sweep --over size=1..8", "is a range"),
+        ("sweep --over concurrency=1,1.5", "whole number"),
+        ("sweep --over rate=1,nan", "above 0"),
+        ("sweep --over rate=1,2 --rate 3", "both varied and set"),
+        ("sweep --over size=8,9 --y nonsense", "no figure named"),
+        ("sweep --over size=8,9 --shard 0/2", "--workers"),
+        ("search --over rate=1,2", "a name and a range"),
+        ("search --over rate=8..2", "HIGH above LOW"),
+        ("search --over rate=1..inf", "finite numbers"),
+        ("search --over style=a..b", "finite numbers"),
+        ("search --over rate=1..8 --precision 5", "such as 5%"),
+        ("ab mock mock", "two servers"),
+        ("ab size=8 size=9 --pairs 1", "2 or more"),
+        ("ab size=8 size=9 --tolerance lots", "such as 5%"),
+        ("ab size=8 size=9 --figure ttft", "name one figure"),
+        ("run --resume", "needs --repeat"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_request(benchlua, small, server, tmp_path, words, message):
+    stub, (command, *flags) = server(), words.split()
+    assert message in benchlua(command, small(), "--url", stub.url, *flags, expect=2).err
+    assert not stub.requests and not (tmp_path / "results").exists()
