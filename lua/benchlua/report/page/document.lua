@@ -203,7 +203,7 @@ local function for_script(value, in_point)
   return copy
 end
 
----@param page { kind: string, name: string, mock: boolean?, facts: string[][], top: report.Content, version: string? }
+---@param page { kind: string, name: string, mock: boolean?, facts: string[][], top: report.Content, version: string?, origin: string? }
 ---@return string html
 function Document:render(page)
   self:add_definitions()
@@ -238,7 +238,10 @@ function Document:render(page)
     h("main", { page.top, self.sections }),
     h(
       "footer",
-      ("Measured by benchlua %s. The figures are those of summary.json."):format(page.version or "")
+      ("Measured by benchlua %s. %s"):format(
+        page.version or "",
+        page.origin or "The figures are those of summary.json."
+      )
     ),
     h(
       "script",

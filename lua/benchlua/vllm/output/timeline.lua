@@ -80,6 +80,7 @@ function M.html(main, limits_ms, about)
     mock = about.mock,
     facts = facts,
     top = false,
+    origin = "As in vLLM, a request starts before its connection is made.",
     version = system.version,
   })
 end
