@@ -22,12 +22,23 @@ local function write(path, content)
   assert(file:close())
 end
 
+-- Saved bytecode forgets how many fields a table constructor has, so its tables grow a field at a time and
+-- cost four times as much. These modules make tables for every request, and stay source.
+local KEPT_AS_SOURCE = {}
+for name in
+  ([[api.context api.reply api.rng backends.shared.openai datasets.shared.synthetic runner.exchange
+  runner.http runner.sender]]):gmatch("%S+")
+do
+  KEPT_AS_SOURCE["benchlua." .. name] = true
+end
+
 ---Bytecode keeps its line numbers, and loads several times as fast as source.
 ---@param name string
 ---@param source string
 local function add_module(name, source)
   local module = name:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
-  assets["module:" .. module] = string.dump(assert(loadstring(source, "=[" .. name .. "]")))
+  local bytecode = string.dump(assert(loadstring(source, "=[" .. name .. "]")))
+  assets["module:" .. module] = KEPT_AS_SOURCE[module] and source or bytecode
 end
 
 for i = 5, #arg do

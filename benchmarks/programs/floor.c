@@ -1,5 +1,5 @@
-/* The least that a client can do: it writes one fixed request and reads until the reply's last chunk,
- * with no HTTP library, no JSON and no clock.
+/* The least that a client can do: it writes one fixed request and reads until the reply's last
+ * chunk, with no HTTP library, no JSON and no clock.
  *
  *   floor PORT CONCURRENCY REQUESTS TOKENS     connects to loopback */
 #include <netinet/in.h>
@@ -21,7 +21,9 @@ static void require(bool condition) {
   _exit(1);
 }
 
-static void ask(int descriptor) { require(write(descriptor, request, request_size) == request_size); }
+static void ask(int descriptor) {
+  require(write(descriptor, request, request_size) == request_size);
+}
 
 static bool read_ends_reply(int descriptor) {
   static const char END[] = "\r\n0\r\n\r\n";
@@ -38,9 +40,16 @@ int main(int argc, char **argv) {
   }
   long slots = strtol(argv[2], NULL, 10), unsent = strtol(argv[3], NULL, 10), unfinished = unsent;
   char body[512];
-  int body_size = snprintf(body, sizeof body, "{\"max_tokens\":%s,\"model\":\"m\",\"prompt\":\"%180s\",\"stream\":true}", argv[4], "");
-  request_size = snprintf(request, sizeof request, "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", body_size, body);
-  struct sockaddr_in server = {.sin_family = AF_INET, .sin_port = htons(strtol(argv[1], NULL, 10)), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  int body_size = snprintf(
+      body, sizeof body, "{\"max_tokens\":%s,\"model\":\"m\",\"prompt\":\"%180s\",\"stream\":true}",
+      argv[4], "");
+  request_size =
+      snprintf(request, sizeof request,
+               "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s",
+               body_size, body);
+  struct sockaddr_in server = {.sin_family = AF_INET,
+                               .sin_port = htons(strtol(argv[1], NULL, 10)),
+                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
   int poll = epoll_create1(0);
   for (; slots > 0 && unsent > 0; slots--, unsent--) {
     int descriptor = socket(AF_INET, SOCK_STREAM, 0);

@@ -5,8 +5,8 @@
  *   GET /truth    a line for each finished request: arrival, first token, last token (seconds)
  *   GET /gaps     the median and the 99th percentile of the gaps between tokens (milliseconds)
  *
- * Each GET clears what it reports. Arrivals are the kernel's receive times, so a busy referee does not
- * pass its own delay off as the client's. */
+ * Each GET clears what it reports. Arrivals are the kernel's receive times, so a busy referee does
+ * not pass its own delay off as the client's. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdalign.h>
@@ -52,7 +52,9 @@ static FILE *truth;
 static char *truth_text;
 static size_t truth_size;
 
-static double seconds(struct timespec time) { return (double)time.tv_sec + (double)time.tv_nsec / 1e9; }
+static double seconds(struct timespec time) {
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
 
 /* The wall clock, as the kernel's stamps are; from the first call, to keep a double's digits. */
 static double since_start(struct timespec time) {
@@ -78,14 +80,16 @@ static double next_due(const Queue *queue) {
 }
 
 static void send_all(int descriptor, const char *bytes, size_t size) {
-  for (ssize_t sent; size && (sent = send(descriptor, bytes, size, MSG_NOSIGNAL)) > 0; size -= sent) {
+  for (ssize_t sent; size && (sent = send(descriptor, bytes, size, MSG_NOSIGNAL)) > 0;
+       size -= sent) {
     bytes += sent;
   }
 }
 
 static void respond(int descriptor, int status, const char *body) {
   char head[128];
-  const char *format = "HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n";
+  const char *format =
+      "HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n";
   send_all(descriptor, head, snprintf(head, sizeof head, format, status, strlen(body)));
   send_all(descriptor, body, strlen(body));
 }
@@ -102,9 +106,15 @@ static char *put_chunk(char *out, const char *format, const char *first, const c
 
 static void send_token(Turn turn) {
   static const char *const WORDS[] = {" red", " green", " blue", " and", " white"};
-  static const char CHAT[] = EVENT_START("chat.completion.chunk") "{\"index\":0,\"delta\":{\"content\":\"%s\"},\"logprobs\":null,\"finish_reason\":%s}]}\n\n";
-  static const char TEXT[] = EVENT_START("text_completion") "{\"index\":0,\"text\":\"%s\",\"logprobs\":null,\"finish_reason\":%s,\"stop_reason\":null}],\"usage\":null}\n\n";
-  static const char USAGE[] = EVENT_START("text_completion") "],\"usage\":{\"prompt_tokens\":32,\"completion_tokens\":%s,\"total_tokens\":%s}}\n\n";
+  static const char CHAT[] =
+      EVENT_START("chat.completion.chunk") "{\"index\":0,\"delta\":{\"content\":\"%s\"},"
+                                           "\"logprobs\":null,\"finish_reason\":%s}]}\n\n";
+  static const char TEXT[] =
+      EVENT_START("text_completion") "{\"index\":0,\"text\":\"%s\",\"logprobs\":null,\"finish_"
+                                     "reason\":%s,\"stop_reason\":null}],\"usage\":null}\n\n";
+  static const char USAGE[] =
+      EVENT_START("text_completion") "],\"usage\":{\"prompt_tokens\":32,\"completion_tokens\":%s,"
+                                     "\"total_tokens\":%s}}\n\n";
   Peer *peer = &peers[turn.descriptor];
   char bytes[2048], *end = bytes;
   bool first = peer->sent++ == 0, last = peer->sent == peer->tokens;
@@ -112,7 +122,8 @@ static void send_token(Turn turn) {
     end = stpcpy(end, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
                       "Transfer-Encoding: chunked\r\n\r\n");
   }
-  end = put_chunk(end, peer->chat ? CHAT : TEXT, WORDS[peer->sent % 5], last ? "\"length\"" : "null");
+  end =
+      put_chunk(end, peer->chat ? CHAT : TEXT, WORDS[peer->sent % 5], last ? "\"length\"" : "null");
   if (last) {
     char output[16], total[16];
     snprintf(output, sizeof output, "%d", peer->tokens);
@@ -153,7 +164,9 @@ static int asked_tokens(const char *body) {
   return tokens > 0 ? (int)tokens : 16;
 }
 
-static bool starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
+static bool starts(const char *text, const char *start) {
+  return !strncmp(text, start, strlen(start));
+}
 
 static void serve(int descriptor, const char *body) {
   Peer *peer = &peers[descriptor];
@@ -173,7 +186,8 @@ static void serve(int descriptor, const char *body) {
     memset(gap_counts, 0, sizeof gap_counts);
     respond(descriptor, 200, text);
   } else if (starts(peer->input, "GET /v1/models") || starts(peer->input, "GET /health")) {
-    respond(descriptor, 200, "{\"object\":\"list\",\"data\":[{\"id\":\"m\",\"object\":\"model\"}]}");
+    respond(descriptor, 200,
+            "{\"object\":\"list\",\"data\":[{\"id\":\"m\",\"object\":\"model\"}]}");
   } else {
     respond(descriptor, 404, "{\"detail\":\"no such route\"}");
   }
@@ -199,7 +213,8 @@ static void receive(int descriptor) {
     return;
   }
   const struct cmsghdr *stamp = CMSG_FIRSTHDR(&message);
-  if (!peer->size) peer->arrival = stamp ? since_start(*(const struct timespec *)CMSG_DATA(stamp)) : now();
+  if (!peer->size)
+    peer->arrival = stamp ? since_start(*(const struct timespec *)CMSG_DATA(stamp)) : now();
   peer->size += got;
   peer->input[peer->size] = '\0';
   char *blank = strstr(peer->input, "\r\n\r\n");
@@ -225,7 +240,8 @@ static int listen_on(int port) {
   setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   struct sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  bool failed = bind(listener, (struct sockaddr *)&address, sizeof address) || listen(listener, MAX_PEERS);
+  bool failed =
+      bind(listener, (struct sockaddr *)&address, sizeof address) || listen(listener, MAX_PEERS);
   return failed ? -1 : listener;
 }
 
@@ -258,14 +274,17 @@ int main(int argc, char **argv) {
   for (;;) {
     double first = next_due(&first_tokens), later = next_due(&later_tokens);
     double wait = (first < later ? first : later) - now();
-    struct timespec timeout = {.tv_nsec = wait < 0 ? 0 : wait < 0.5 ? (long)(wait * 1e9) : 500000000};
+    struct timespec timeout = {.tv_nsec = wait < 0     ? 0
+                                          : wait < 0.5 ? (long)(wait * 1e9)
+                                                       : 500000000};
     struct epoll_event ready[BATCH];
     for (int count = epoll_pwait2(poll, ready, BATCH, &timeout, NULL); count-- > 0;) {
       if (ready[count].data.fd != listener) {
         receive(ready[count].data.fd);
         continue;
       }
-      for (int i = 0, peer; i < BATCH && (peer = accept(listener, NULL, NULL)) >= 0; i++) watch(poll, peer);
+      for (int i = 0, peer; i < BATCH && (peer = accept(listener, NULL, NULL)) >= 0; i++)
+        watch(poll, peer);
     }
     send_due_tokens(&first_tokens);
     send_due_tokens(&later_tokens);

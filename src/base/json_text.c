@@ -26,7 +26,7 @@ static char *put_escape(char *out, unsigned char byte) {
   return mempcpy(out, (char[]){'u', '0', '0', hex[byte >> 4], hex[byte & 15]}, 5);
 }
 
-size_t bl_json_quote(char *out, const char *text, size_t size) {
+size_t json_text_quote(char *out, const char *text, size_t size) {
   const unsigned char *next = (const unsigned char *)text, *end = next + size;
   char *write = out;
   *write++ = '"';
@@ -66,7 +66,7 @@ static size_t put_fixed(char *out, int64_t units, int decimals) {
   return size;
 }
 
-size_t bl_json_number(char *out, double value) {
+size_t json_text_number(char *out, double value) {
   if (!isfinite(value)) return (char *)mempcpy(out, "null", 4) - out;
   /* Counts and rounded times are nearly all that we write, and printf is ten times slower. */
   if (fabs(value) < 9e15 && value == (double)(int64_t)value) {

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "script/assets.h"
+#include "script/json_writer.h"
+#include "script/lua_heap.h"
 
 int luaopen_cjson(lua_State *lua);
 
@@ -52,13 +54,17 @@ static int open_embedded(lua_State *lua) {
 static int find_module(lua_State *lua) {
   const Asset *asset = find_asset(lua_pushfstring(lua, "module:%s", luaL_checkstring(lua, 2)));
   if (!asset) return 0;
-  if (luaL_loadbuffer(lua, asset_bytes + asset->offset, asset->size, asset->name)) lua_error(lua);
+  const char *path = luaL_gsub(lua, lua_tostring(lua, 2), ".", "/");
+  const char *chunk_name = lua_pushfstring(lua, "=[%s.lua]", path);
+  if (luaL_loadbuffer(lua, asset_bytes + asset->offset, asset->size, chunk_name)) lua_error(lua);
   return 1;
 }
 
 void host_open_libraries(lua_State *lua) {
-  static const luaL_Reg modules[] = {
-      {"cjson", luaopen_cjson}, {"benchlua.embedded", open_embedded}, {NULL, NULL}};
+  static const luaL_Reg modules[] = {{"cjson", luaopen_cjson},
+                                     {"benchlua.json_writer", json_writer_open},
+                                     {"benchlua.embedded", open_embedded},
+                                     {NULL, NULL}};
   luaL_openlibs(lua);
   lua_getglobal(lua, "package");
   lua_getfield(lua, -1, "preload");
@@ -94,7 +100,7 @@ static int run(const char *program, int argc, char **argv) {
   /* Never closed: freeing a heap that the kernel is about to drop only delays the exit. */
   static lua_State *lua;
   Invocation call = {.argc = argc, .argv = argv, .program = program, .exit_code = 2};
-  lua = luaL_newstate();
+  lua = lua_newstate(lua_heap_resize, NULL);
   if (!lua || lua_cpcall(lua, run_protected, &call)) {
     fprintf(stderr, "benchlua: %s\n", lua ? lua_tostring(lua, -1) : "out of memory");
   }

@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { ROOM = 1024, LONGEST_ADDRESS = 64 };
 
@@ -21,4 +22,20 @@ const char *bl_resolve(const char *host, char *out) {
   }
   freeaddrinfo(found);
   return used ? NULL : "it has no usable address";
+}
+
+int addresses_parse(const char *text, Address addresses[MAX_ADDRESSES]) {
+  char copy[ROOM], *rest = NULL;
+  snprintf(copy, sizeof copy, "%s", text);
+  const char *port = strtok_r(copy, " ", &rest);
+  int count = 0;
+  for (const char *host; (host = strtok_r(NULL, " ", &rest)); count++) {
+    struct addrinfo *found,
+        wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
+    if (count == MAX_ADDRESSES || getaddrinfo(host, port, &wanted, &found)) return 0;
+    memcpy(&addresses[count].storage, found->ai_addr, found->ai_addrlen);
+    addresses[count].size = found->ai_addrlen;
+    freeaddrinfo(found);
+  }
+  return count;
 }

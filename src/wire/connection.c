@@ -75,6 +75,7 @@ static void list_texts(BlConnection *connection, const char **texts[TEXT_FIELDS]
 
 BlConnection connection_copy(const BlConnection *connection) {
   BlConnection copy = *connection;
+  copy.plain = NULL;
   const char **texts[TEXT_FIELDS];
   list_texts(&copy, texts);
   for (int i = 0; i < TEXT_FIELDS; i++) *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;

@@ -10,6 +10,7 @@ typedef struct {
   const char *proxy; /* NULL: as the environment says; "": none */
   const char *unix_socket;
   const char *resolve; /* "host:port:address,address" */
+  const char *plain;   /* "PORT ADDRESS...": the wire speaks HTTP/1.1 to these without libcurl */
   const char *cacert, *cert, *key;
   bool insecure, http2, tls;
 } BlConnection;

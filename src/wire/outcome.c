@@ -4,16 +4,20 @@
 #include <stdio.h>
 #include <string.h>
 
+BlOutcome outcome_of_errno(int number, char *message, size_t size) {
+  char words[128];
+  snprintf(message, size, "%s", strerror_r(number, words, sizeof words));
+  bool exhausted = number == EMFILE || number == ENFILE || number == ENOBUFS || number == ENOMEM ||
+                   number == EADDRNOTAVAIL;
+  return exhausted ? BL_END_CLIENT : BL_END_CONNECT;
+}
+
 static BlOutcome connect_outcome(const Failure *failure, char *message, size_t size) {
   long number = failure->socket_errno;
   if (!number || number == EAFNOSUPPORT) {
     curl_easy_getinfo(failure->easy, CURLINFO_OS_ERRNO, &number);
   }
-  char words[128];
-  if (number) snprintf(message, size, "%s", strerror_r((int)number, words, sizeof words));
-  bool exhausted = number == EMFILE || number == ENFILE || number == ENOBUFS || number == ENOMEM ||
-                   number == EADDRNOTAVAIL;
-  return exhausted ? BL_END_CLIENT : BL_END_CONNECT;
+  return number ? outcome_of_errno((int)number, message, size) : BL_END_CONNECT;
 }
 
 BlOutcome outcome_of(const Failure *failure, char *message, size_t size) {
@@ -34,9 +38,7 @@ BlOutcome outcome_of(const Failure *failure, char *message, size_t size) {
   case CURLE_WEIRD_SERVER_REPLY:
   case CURLE_BAD_CONTENT_ENCODING: return BL_END_MALFORMED;
   case CURLE_OPERATION_TIMEDOUT: return failure->sent ? BL_END_TIMEOUT : BL_END_CONNECT;
-  case CURLE_PARTIAL_FILE:
-    snprintf(message, size, "the connection closed before the reply was complete");
-    return BL_END_TRUNCATED;
+  case CURLE_PARTIAL_FILE: snprintf(message, size, OUTCOME_CUT_SHORT); return BL_END_TRUNCATED;
   default:
     /* TLS 1.3 refuses a client's certificate only after the request has gone. */
     if (!failure->answered && strstr(words, " alert ")) return BL_END_TLS;

@@ -11,6 +11,10 @@
 static const int64_t START_BUDGET_NS = 500 * NS_PER_US;
 static const int64_t STALL_NS = 100 * NS_PER_MS;
 
+/* See pace_reads. */
+static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US;
+enum { NAPS_PER_FRAME_GAP = 32, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
+
 static Gate *gate_of(Reactor *reactor, const Job *job) {
   return job->spec.gate == BL_NO_GATE ? NULL : &reactor->gates[job->spec.gate];
 }
@@ -160,7 +164,8 @@ static void on_sent(void *user, Job *job) {
   if (job->spec.cancel_after_s >= 0) set_timer(user, job, transfer_deadline_ns(job->transfer));
 }
 
-/* What was due before a slot freed comes first, however late we see both: a stage may have ended. */
+/* What was due before a slot freed comes first, however late we see both: a stage may have ended.
+ */
 static void catch_up(Reactor *reactor, int64_t until_ns) {
   for (HeapNode *node; (node = heap_top(&reactor->timers)) && node->key <= until_ns;) {
     Job *job = CONTAINER_OF(node, Job, timer);
@@ -173,6 +178,7 @@ static void catch_up(Reactor *reactor, int64_t until_ns) {
 static void on_end(void *user, Job *job, int64_t end_ns) {
   Reactor *reactor = user;
   if (job->spec.gate != BL_NO_GATE) reactor->in_flight--;
+  reactor->ends++;
   heap_remove(&reactor->timers, &job->timer);
   if (job->holds_slot) catch_up(reactor, end_ns);
   retire(reactor, job, end_ns);
@@ -205,11 +211,37 @@ static void end_load_if_unread(Reactor *reactor) {
   }
 }
 
+/* Waking for each frame costs more than reading it, and the kernel stamps frames whenever we come.
+ * So among many long streams the loop naps, for a small part of the time between one stream's
+ * frames. */
+static void pace_reads(Reactor *reactor, int64_t span_ns) {
+  int64_t frames = reactor->transfers.frames, nap_ns = 0;
+  if (frames > reactor->ends * FRAMES_PER_END) {
+    nap_ns = span_ns * reactor->in_flight / frames / NAPS_PER_FRAME_GAP;
+    if (nap_ns > LONGEST_NAP_NS) nap_ns = LONGEST_NAP_NS;
+  }
+  reactor->nap_ns = nap_ns * frames >= span_ns * FRAMES_PER_NAP ? nap_ns : 0;
+  reactor->transfers.frames = reactor->ends = 0;
+}
+
+/* Never past a deadline, nor while a request waits for its connection. */
+static void nap(const Reactor *reactor) {
+  if (!reactor->nap_ns || reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
+  int64_t until_ns = reactor->poll_ns + reactor->nap_ns;
+  if (until_ns > reactor->armed_ns) until_ns = reactor->armed_ns;
+  if (until_ns <= clock_now_ns()) return;
+  struct timespec until = clock_timespec(until_ns);
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
 /* Events go out in batches, since waking the script costs more than an event does. */
 static void report(Reactor *reactor, int64_t now_ns) {
   bool beat = now_ns >= reactor->heartbeat_ns;
   if (!beat && !reactor->urgent) return;
-  if (beat) reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
+  if (beat) {
+    pace_reads(reactor, now_ns - reactor->heartbeat_ns + HEARTBEAT_NS);
+    reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
+  }
   int waiting = 0;
   for (int gate = 0; gate < reactor->gate_count; gate++) {
     waiting += reactor->gates[gate].waiting_count;
@@ -263,6 +295,7 @@ void reactor_run(Reactor *reactor) {
   int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->transfers.lanes.stamps);
   while (!reactor->stopping) {
     arm_timer(reactor);
+    nap(reactor);
     ev_run(reactor->loop, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
     take_new_jobs(reactor);
     int64_t now_ns = clock_now_ns();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wire/gate.h"
-#include "wire/transfer.h"
+#include "wire/transfers.h"
 
 #define HEARTBEAT_NS INT64_C(4000000)
 
@@ -31,6 +31,7 @@ typedef struct {
   ev_io timer;
   int64_t armed_ns, heartbeat_ns, poll_ns;
   bool urgent;
+  int64_t nap_ns, ends; /* ends: since the last heartbeat */
 } Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */

@@ -46,15 +46,8 @@ static int64_t empty_ns(const Stamps *stamps, const SocketStamps *socket) {
   return socket && socket->unread_since_ns ? socket->unread_since_ns : stamps->seen_empty_ns;
 }
 
-void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor) {
-  char byte;
-  alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
-  struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                           .msg_iovlen = 1,
-                           .msg_control = control,
-                           .msg_controllen = sizeof control};
-  if (recvmsg(descriptor, &message, MSG_PEEK | MSG_DONTWAIT) <= 0) return;
-  const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+static void take_stamp(Stamps *stamps, SocketStamps *socket, int descriptor,
+                       const struct cmsghdr *header) {
   if (!header || header->cmsg_type != SCM_TIMESTAMPNS) return;
   /* Bytes from before a step of the wall clock carry the old clock's time. */
   if (stamps->wall_stepped_ns >= empty_ns(stamps, socket)) return;
@@ -68,6 +61,26 @@ void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor) {
   stamps->socket = socket;
   stamps->descriptor = descriptor;
   stamps->stamp_ns = stamp_ns;
+}
+
+static ssize_t receive(Stamps *stamps, SocketStamps *socket, int descriptor, struct iovec room,
+                       int flags) {
+  alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
+  struct msghdr message = {
+      .msg_iov = &room, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  ssize_t size = recvmsg(descriptor, &message, flags | MSG_DONTWAIT);
+  if (size > 0) take_stamp(stamps, socket, descriptor, CMSG_FIRSTHDR(&message));
+  return size;
+}
+
+void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor) {
+  char byte;
+  receive(stamps, socket, descriptor, (struct iovec){&byte, 1}, MSG_PEEK);
+}
+
+ssize_t stamps_read(Stamps *stamps, SocketStamps *socket, int descriptor, void *bytes,
+                    size_t size) {
+  return receive(stamps, socket, descriptor, (struct iovec){bytes, size}, 0);
 }
 
 int64_t stamps_arrival(Stamps *stamps, int64_t sent_ns) {

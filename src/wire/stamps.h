@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
 #include "wire/wire.h"
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
   int64_t wall_to_monotonic_ns, wall_stepped_ns;
   int64_t seen_empty_ns; /* a socket that is readable now was empty then, or later */
-  /* The call into libcurl that is under way. */
+  /* The read, or call into libcurl, that is under way. */
   SocketStamps *socket; /* NULL unless it is a read with a kernel stamp */
   int descriptor;
   int64_t stamp_ns;
@@ -34,8 +35,10 @@ void stamps_enable(int descriptor);
 /* Kernel stamps are wall-clock times: call this after each wait. Returns the monotonic time. */
 int64_t stamps_sync_clocks(Stamps *stamps);
 void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor);
-/* The time of the bytes that libcurl is handing over, for a request sent at `sent_ns`. */
+/* As recv; the stamp is that of the last segment read. */
+ssize_t stamps_read(Stamps *stamps, SocketStamps *socket, int descriptor, void *bytes, size_t size);
+/* The time of the bytes that the link is handing over, for a request sent at `sent_ns`. */
 int64_t stamps_arrival(Stamps *stamps, int64_t sent_ns);
 void stamps_note_frame(Stamps *stamps, BlEvent *frame, int64_t sent_ns);
-/* After each call into libcurl: sets the error of the frames that it produced. */
+/* After each read or call into libcurl: sets the error of the frames that it produced. */
 void stamps_settle(Stamps *stamps);

@@ -60,7 +60,6 @@ static bool ensure_thread(void) {
 }
 
 BlWire *bl_wire_open(int gates, int max_in_flight) {
-  connection_init_library();
   descriptors_reserve(max_in_flight);
   BlWire *wire = xcalloc(1, sizeof *wire);
   if (!reactor_init(&wire->reactor, gates, max_in_flight) || !ensure_thread()) {

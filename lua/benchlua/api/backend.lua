@@ -16,6 +16,7 @@ local text = require("benchlua.util.text")
 ---@field request fun(request: table, target: table): table
 ---@field decode fun(event: any, out: Out)
 ---@field other? fun(text: string, out: Out) takes frames that are not JSON objects or arrays
+---@field borrows_events? boolean `decode` neither keeps nor changes a table of its event, which is then reused
 ---@field end_marker boolean false: a clean end of the response completes the reply
 ---@field port? integer
 ---@field key_env? string
@@ -50,6 +51,7 @@ local FIELDS = {
   request = { type = "callable", required = true },
   decode = { type = "callable", required = true },
   other = "callable",
+  borrows_events = "boolean",
   end_marker = { type = "boolean", default = true },
   port = { type = "integer", min = 1, max = 65535 },
   key_env = "string",

@@ -1,5 +1,6 @@
 -- Turns the stamped frames of one response into a reply, through the backend's decode.
 local Out = require("benchlua.api.out")
+local decode_borrowed = require("benchlua.api.frame_json")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
@@ -47,7 +48,10 @@ function M.new(backend, framing)
     last_s = nil,
     input_tokens = nil,
     output_tokens = nil,
+    cached_tokens = nil,
+    reasoning_tokens = nil,
     finish_reason = nil,
+    event_name = nil,
   }, Out)
 end
 
@@ -167,7 +171,7 @@ function M.frame(out, text, event_name, time_s, kind)
   elseif text == "[DONE]" and out.framing == "sse" then
     out.finished = true
   else
-    local event = decode_json(text)
+    local event = (out.backend.borrows_events and decode_borrowed or decode_json)(text)
     if type(event) == "table" then
       call(out, out.backend.decode, event)
       if event_name == "error" then out:fail(event) end
@@ -209,8 +213,9 @@ end
 ---@return table[]
 local function tool_calls(out, message)
   local calls = {}
-  message.tool_calls = out.calls and {}
-  for i, pieces in ipairs(out.calls or calls) do
+  if not out.calls then return calls end
+  message.tool_calls = {}
+  for i, pieces in ipairs(out.calls) do
     local id, name = pieces.id or "call_" .. i, pieces.name or ""
     local arguments = #pieces.parts > 0 and table.concat(pieces.parts) or "{}"
     calls[i] = { id = id, name = name, arguments = arguments }
@@ -257,6 +262,11 @@ function M.close(out, clean_end)
     reasoning_tokens = out.reasoning_tokens,
     logprobs = out.logprobs,
     state = out.state,
+    -- The runner's, named for room.
+    status = nil,
+    cancelled = nil,
+    ttft = nil,
+    e2el = nil,
   }
 end
 

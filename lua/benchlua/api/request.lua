@@ -1,5 +1,6 @@
 -- A request as the user writes it, and as a backend gets it.
 local errors = require("benchlua.util.errors")
+local new_table = require("table.new")
 local schema = require("benchlua.util.schema")
 
 ---Any other field reaches the backend untouched.
@@ -70,7 +71,7 @@ function request.check(given, index)
   if type(given) ~= "table" then
     errors.misuse('request %d is %s, not a table such as { prompt = "Hi" }', index, tostring(given))
   end
-  local copy = {}
+  local copy = new_table(0, 8)
   for name, value in pairs(given) do
     local wanted = TYPES[name]
     if wanted and type(value) ~= wanted then
@@ -83,7 +84,7 @@ function request.check(given, index)
   elseif copy.messages and type(copy.messages[1]) ~= "table" then
     errors.misuse('request %d: `messages` is a list such as { { role = "user", content = "Hi" } }', index)
   end
-  copy.cancel = copy.cancel and schema.check(copy.cancel, CANCEL_FIELDS, "cancel")
+  if copy.cancel then copy.cancel = schema.check(copy.cancel, CANCEL_FIELDS, "cancel") end
   return copy
 end
 

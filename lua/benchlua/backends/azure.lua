@@ -29,4 +29,5 @@ return bl.backend({
     return http
   end,
   decode = openai.decode,
+  borrows_events = true,
 })

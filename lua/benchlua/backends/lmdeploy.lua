@@ -19,6 +19,7 @@ return bl.backend({
     return http
   end,
   decode = openai.decode,
+  borrows_events = true,
   models = openai.models,
   tokenize = function(http, text)
     local call = { path = "/v1/encode", json = { input = text, add_bos = false } }

@@ -8,6 +8,7 @@ return bl.backend({
   metrics_path = "/metrics",
   request = openai.chat,
   decode = openai.decode,
+  borrows_events = true,
   models = openai.models,
   tokenize = openai.tokenize,
   apply_template = openai.apply_template,

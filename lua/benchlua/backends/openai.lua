@@ -10,6 +10,7 @@ return bl.backend({
   unsupported = common.cannot("tools", "tool_choice"),
   request = openai.completions,
   decode = openai.decode,
+  borrows_events = true,
   models = openai.models,
   tokenize = openai.tokenize,
   apply_template = openai.apply_template,

@@ -15,5 +15,6 @@ return bl.backend({
     return http
   end,
   decode = openai.decode,
+  borrows_events = true,
   models = openai.models,
 })

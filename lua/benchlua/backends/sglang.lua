@@ -9,6 +9,7 @@ return bl.backend({
   metrics_path = "/metrics",
   request = openai.either,
   decode = openai.decode,
+  borrows_events = true,
   models = openai.models,
   tokenize = openai.tokenize,
   reset_cache = sglang.reset_cache,

@@ -47,6 +47,15 @@ end
 ---@param argv string[]
 ---@return integer exit_code
 function main.main(argv)
+  -- The path of one request is longer than the JIT expects of a trace.
+  jit.opt.start(
+    "maxtrace=4000",
+    "maxrecord=16000",
+    "maxmcode=16384",
+    "sizemcode=256",
+    "maxsnap=2000",
+    "maxirconst=2000"
+  )
   local ok, result = xpcall(dispatch, errors.explain, argv)
   if not ok then
     local failure = errors.explain(result)

@@ -10,6 +10,7 @@ local fetch = {}
 ---@field proxy? string nil: as the environment says; "": none
 ---@field unix_socket? string
 ---@field resolve? string
+---@field plain? string
 ---@field cacert? string
 ---@field cert? string
 ---@field key? string

@@ -3,10 +3,20 @@ local buffer = require("string.buffer")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local paths = require("benchlua.util.paths")
-local put_record = require("benchlua.results.record_text")
 local writers = require("benchlua.native.writer")
 
 local FLUSH_BYTES = 65536
+local NO_GAPS = json.array()
+
+-- stylua: ignore
+local record_shape = json.shape({
+  "index", "phase", "session", "turn", "ok", "cancelled", "status", "error", "due_s", "sent_s", "end_s",
+  "ttft_ms", "e2el_ms", "input_tokens", "output_tokens", "cached_tokens", "tags", "pacing",
+}, {
+  "unsent", "lag_ms", "connect_ms", "ttfa_ms", "stamp_error_ms", "harmed_frames", "first_harmed",
+  "asked_input_tokens", "asked_output_tokens", "forced_length", "reasoning_tokens", "token_source",
+  "finish_reason", "resends", "http_version", "itl_ms",
+})
 
 ---@class Recorder
 ---@field failure? benchlua.Error a write has failed
@@ -36,7 +46,8 @@ function Recorder:request(record)
   if self.held then return table.insert(self.held, record) end
   local observers, file = self.observers, self.files[1]
   if file then
-    put_record(file.text, record)
+    if not (record.itl_ms and record.itl_ms[1]) then record.itl_ms = NO_GAPS end
+    file.text:put(json.encode(record_shape(record)), "\n")
     if #file.text > FLUSH_BYTES then self:flush() end
   end
   for i = 1, #observers do

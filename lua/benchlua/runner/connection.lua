@@ -49,10 +49,24 @@ function connection.resolve(settings, url)
   settings.resolve = ("%s:%d:%s"):format(url.host, url.port, addresses)
 end
 
+---Where the wire can do without libcurl. Choosing among a name's addresses is left to libcurl.
+---@param settings benchlua.Connection
+---@param url Url
+---@return string?
+local function plain_addresses(settings, url)
+  local needs_curl = settings.tls or settings.http2 or settings.unix_socket or settings.proxy ~= ""
+  if needs_curl or os.getenv("BENCHLUA_LIBCURL") == "1" then return nil end
+  local found = settings.resolve and settings.resolve:match("^[^:]*:%d+:(.*)$") or url.host
+  if found:find(",") then return nil end
+  return url.port .. " " .. (found == "localhost" and "127.0.0.1 ::1" or found:gsub("[%[%]]", ""))
+end
+
 ---@param on Wire
 ---@param settings benchlua.Connection
+---@param url? Url for a target's load, which goes nowhere else
 ---@return integer route
-function connection.route(on, settings)
+function connection.route(on, settings, url)
+  settings.plain = url and plain_addresses(settings, url)
   return on:route(settings) or errors.usage("a run can reach at most 256 targets and other servers")
 end
 

@@ -140,6 +140,7 @@ end
 ---@param ending Ending
 ---@return table record of a request of which nothing is known but that it ended
 function Exchange:new_record(ending)
+  -- stylua: ignore
   return {
     index = self.index,
     phase = self.phase,
@@ -151,15 +152,11 @@ function Exchange:new_record(ending)
     cancelled = false,
     due_s = to_micros(self.due_s or ending.ready_s),
     end_s = to_micros(ending.end_s),
-    -- Named so that the table is born with room for them.
-    status = nil,
-    sent_s = nil,
-    lag_ms = nil,
-    ttft_ms = nil,
-    e2el_ms = nil,
-    itl_ms = nil,
-    input_tokens = nil,
-    output_tokens = nil,
+    -- Named so that the table is born with room for them: adding a field later costs far more.
+    status = nil, error = nil, sent_s = nil, lag_ms = nil, ttft_ms = nil, ttfa_ms = nil, e2el_ms = nil,
+    itl_ms = nil, stamp_error_ms = nil, input_tokens = nil, output_tokens = nil, cached_tokens = nil,
+    reasoning_tokens = nil, asked_input_tokens = nil, asked_output_tokens = nil, token_source = nil,
+    finish_reason = nil, forced_length = nil,
   }
 end
 
@@ -169,14 +166,14 @@ end
 function Exchange:add_times(record, reply, ending)
   local out = self.out --[[@as Out]]
   record.sent_s, record.lag_ms = to_micros(ending.sent_s), to_ms(math.max(ending.lag_s, 0))
-  record.connect_ms = ending.connected and to_ms(ending.connect_s) or nil
+  if ending.connected then record.connect_ms = to_ms(ending.connect_s) end
   record.ttft_ms, record.e2el_ms = reply.ttft and to_ms(reply.ttft), reply.e2el and to_ms(reply.e2el)
   record.ttfa_ms = out.first_answer_s and to_ms(out.first_answer_s - ending.sent_s)
   record.itl_ms, record.stamp_error_ms = out.itl_ms, to_ms(self.error_s + ending.send_error_s)
-  record.harmed_frames = self.harmed > 0 and self.harmed or nil
-  record.first_harmed = self.first_harmed or ending.send_error_s > HARM_S or nil
-  record.resends = ending.resends > 0 and ending.resends or nil
-  record.http_version = ending.http_version > 1 and ending.http_version or nil
+  if self.harmed > 0 then record.harmed_frames = self.harmed end
+  if self.first_harmed or ending.send_error_s > HARM_S then record.first_harmed = true end
+  if ending.resends > 0 then record.resends = ending.resends end
+  if ending.http_version > 1 then record.http_version = ending.http_version end
 end
 
 ---@param ending Ending
@@ -229,10 +226,9 @@ end
 
 local M = { to_micros = to_micros, to_ms = to_ms }
 
----@param fields table all of an Exchange but what it measures itself
+---@param fields table those of an Exchange
 ---@return Exchange
 function M.new(fields)
-  fields.error_s, fields.harmed = 0, 0
   return setmetatable(fields, Exchange)
 end
 

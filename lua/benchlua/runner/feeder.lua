@@ -6,7 +6,7 @@ local SESSION_LOOK_AHEAD_S = require("benchlua.runner.task_context").LOOK_AHEAD_
 local to_micros = require("benchlua.runner.exchange").to_micros
 
 local LOOK_AHEAD_S = 1
-local QUEUE_BYTES, MIN_QUEUE, MAX_QUEUE = 16 * 2 ^ 20, 32, 8192
+local QUEUE_BYTES, MIN_QUEUE, MAX_QUEUE = 16 * 2 ^ 20, 32, 4096
 local MAX_BACKLOG = 1e6
 -- Arrivals are made in batches, between which replies are read.
 local BATCH, BATCH_S = 64, 0.02
@@ -137,9 +137,8 @@ function Feeder:launch_first(now_s)
     entry = items:take(index, due_s - self.launcher.origin_s)
   end
   if entry then
-    entry.reusable = stage.duration
-      and not (stage.scheduled or stage.rehearsal)
-      and self.stages[self.position + 1]
+    local may_be_cut = stage.duration and not (stage.scheduled or stage.rehearsal)
+    if may_be_cut and self.stages[self.position + 1] then entry.reusable = true end
     return self.launcher:launch(stage, index, entry, due_s, self.slots(stage))
   end
   self.indexes, self.dues, self.stages_of, self.first, self.last = {}, {}, {}, 1, 0

@@ -88,7 +88,7 @@ function http.prepare(target, request)
   local backend = target.backend
   requests.complete(request)
   request.model = request.model or target.model
-  if request.stream == nil then request.stream = target.stream end
+  if request.stream == nil and target.stream ~= nil then request.stream = target.stream end
   warn_of_unsupported(backend, request)
   local given = backend.request(request, target)
   if type(given) ~= "table" or type(target.path or given.path) ~= "string" then

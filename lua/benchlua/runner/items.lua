@@ -13,7 +13,7 @@ local MAX_KEPT = 256
 ---@class MadeItem
 ---@field item any
 ---@field made? Made
----@field reusable? any a later stage sends it, if its own ends first
+---@field reusable? boolean a later stage sends it, if its own ends first
 ---@field stale? boolean it depends on something that only the rehearsal gave it
 
 ---@class Items

@@ -62,7 +62,7 @@ function Launcher:launch(stage, index, entry, due_s, slots)
   else
     local exchange, prepared = self.sender:prepare(entry.item, stage, index, entry.made)
     exchange.pacing, exchange.owner, exchange.due_s = pacing_of(stage), self, stage.scheduled and due_s or nil
-    exchange.entry = entry.reusable and entry or nil
+    if entry.reusable then exchange.entry = entry end
     self.open, self.body_bytes = self.open + 1, self.body_bytes + (#prepared.body - self.body_bytes) / 8
     wire:request(exchange, prepared, due_s, gate, slots or NO_LIMIT, stage.number, false)
   end

@@ -118,7 +118,7 @@ end
 ---@param options ProbeOptions
 ---@return number seconds that the reply took
 local function probe_target(loop, target, trial, options)
-  target.route = connection.route(loop.wire, target.connection)
+  target.route = connection.route(loop.wire, target.connection, target.base)
   for attempt = 1, math.huge do
     local reply, exchange, url = send(loop, trial, attempt, options)
     if reply.ok then

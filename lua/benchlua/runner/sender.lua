@@ -77,6 +77,9 @@ function Sender:prepare(given, stage, index, made)
     pacing = nil,
     owner = nil,
     due_s = nil,
+    out = nil,
+    error_s = 0,
+    harmed = 0,
   })
   return exchange, prepared
 end

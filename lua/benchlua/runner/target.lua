@@ -77,21 +77,25 @@ function Target:hook_http(timeout_s)
   end
 end
 
----Opened on first use, since that may mean a download.
+---@param target Target
 ---@return TextSource
-function Target:text_source()
-  if self.source then return self.source end
-  local tokenize, named = self.backend.tokenize, self.tokenizer
-  local wanted = named ~= false and named ~= "none"
-  self.source = require("benchlua.text").open({
-    name = wanted and type(named) == "string" and named or nil,
-    model = wanted and not self.mock and (self.base_model or self.model) or nil,
-    server = wanted and tokenize and not self.offline and {
+local function open_text_source(target)
+  local tokenize, named = target.backend.tokenize, target.tokenizer
+  return require("benchlua.text").open({
+    name = type(named) == "string" and named or nil,
+    model = named ~= false and not target.mock and (target.base_model or target.model) or nil,
+    server = named ~= false and tokenize and not target.offline and {
       tokenize = function(content)
-        return tokenize(self:hook_http(), content, self)
+        return tokenize(target:hook_http(), content, target)
       end,
     } or nil,
   })
+end
+
+---Opened on first use, since that may mean a download.
+---@return TextSource
+function Target:text_source()
+  self.source = self.source or open_text_source(self)
   return self.source
 end
 

@@ -1,8 +1,8 @@
 -- JSON as Lua programs expect it: null is nil, and what is read is written back the same.
 local cjson = require("cjson")
-local write = require("benchlua.util.json_write")
+local write = require("benchlua.json_writer")
 
-local parse, null, ARRAY = cjson.decode, cjson.null, write.ARRAY
+local parse, null, ARRAY = cjson.decode, cjson.null, { is_array = true }
 
 local json = {}
 
@@ -19,9 +19,10 @@ end
 
 ---Returns a function that marks objects: these keys come first, in order, as null if nil.
 ---@param keys string[]
+---@param optional? string[] the only other keys to write, in order, where they have a value
 ---@return fun(object: table): any
-function json.shape(keys)
-  local shape = { keys = keys, listed = {} }
+function json.shape(keys, optional)
+  local shape = { keys = keys, optional = optional, listed = {} }
   for _, key in ipairs(keys) do
     shape.listed[key] = true
   end
@@ -33,13 +34,13 @@ end
 ---@param value any
 ---@return string
 function json.encode(value)
-  return write.text(value)
+  return write(value)
 end
 
 ---@param value any
 ---@return string
 function json.pretty(value)
-  return write.text(value, "  ")
+  return write(value, true)
 end
 
 -- lua-cjson reads [] and {} alike, so an empty array is given this element to be known by.

@@ -238,7 +238,9 @@ local function make_generating(backend, edit)
     return http
   end
   backend.decode = function(event, out)
-    if type(event.metrics) == "table" then out.state.server_metrics = event.metrics end
+    if type(event.metrics) == "table" then
+      out.state.server_metrics = json.decode(json.encode(event.metrics))
+    end
     return decode(event, out)
   end
 end

@@ -5,6 +5,7 @@ local M = {}
 
 local problem_in = common.problem
 local STREAM_OPTIONS = { include_usage = true }
+local SAMPLING = { "temperature", "top_p", "seed", "stop", "response_format" }
 -- Not in OpenAI's own API, which refuses fields that it does not know.
 local EXTENSIONS = { "ignore_eos", "min_tokens", "top_k" }
 -- Under these reasons the server gave up on the request.
@@ -14,8 +15,9 @@ local FAILED = { abort = true, error = true, cancelled = true }
 ---@param target table
 ---@return boolean
 local function is_hosted(target)
-  local host = (target.url or ""):match("^%a+://([^/:?]*)") or ""
-  local known = host:find("%.openai%.com$") or host:find("%.openai%.azure%.com$")
+  local url = target.url or ""
+  local host = url:find(".openai.", 1, true) and url:match("^%a+://([^/:?]*)")
+  local known = host and (host:find("%.openai%.com$") or host:find("%.openai%.azure%.com$"))
   return known ~= nil or common.option(target, "hosted") == true
 end
 
@@ -25,8 +27,10 @@ end
 ---@param target table
 function M.extend(body, request, target)
   for _, field in ipairs(EXTENSIONS) do
-    body[field] = request[field] or nil
-    if body[field] and is_hosted(target) then common.drop(body, field) end
+    if request[field] then
+      body[field] = request[field]
+      if is_hosted(target) then common.drop(body, field) end
+    end
   end
 end
 
@@ -36,11 +40,10 @@ end
 ---@param path string
 ---@return table http
 local function complete(body, request, target, path)
-  local streamed = request.stream ~= false
-  body.model, body.stream = request.model, streamed
-  body.stream_options = streamed and common.option(target, "usage") ~= false and STREAM_OPTIONS or nil
-  body.temperature, body.top_p = request.temperature, request.top_p
-  body.seed, body.stop, body.response_format = request.seed, request.stop, request.response_format
+  body.stream_options = body.stream and common.option(target, "usage") ~= false and STREAM_OPTIONS or nil
+  for _, field in ipairs(SAMPLING) do
+    if request[field] then body[field] = request[field] end
+  end
   M.extend(body, request, target)
   return { path = path, json = body, framing = common.framing(request) }
 end
@@ -53,6 +56,8 @@ function M.completions(request, target)
     prompt = request.token_ids or common.prompt(request),
     max_tokens = request.max_tokens,
     logprobs = common.top_logprobs(request),
+    model = request.model,
+    stream = request.stream ~= false,
   }
   return complete(body, request, target, "/v1/completions")
 end
@@ -64,6 +69,8 @@ function M.chat(request, target)
   local top_logprobs = common.top_logprobs(request)
   local body = {
     messages = common.messages(request),
+    model = request.model,
+    stream = request.stream ~= false,
     tools = request.tools,
     tool_choice = request.tool_choice,
     logprobs = top_logprobs and true,

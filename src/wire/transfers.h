@@ -1,17 +1,27 @@
-/* Requests in flight: each is sent through libcurl, stamped, cut into frames, and ended. */
+/* Requests in flight: each is sent by a link, stamped, cut into frames, and ended. */
 #pragma once
 
+#include "wire/address.h"
 #include "wire/lanes.h"
 #include "wire/outbox.h"
+#include "wire/request_head.h"
 
 enum { MAX_ROUTES = 256 };
 
+typedef struct Link Link;
+
 typedef struct {
   BlConnection connection; /* owns its texts */
-  struct curl_slist *resolve;
+  const Link *link;
   Transfer *idle; /* the last to finish first, since its connection is the warmest */
-  Lane *lane;     /* the newest */
+  /* For libcurl. */
+  struct curl_slist *resolve;
+  Lane *lane; /* the newest */
   int lane_room;
+  /* For a plain link. */
+  Address addresses[MAX_ADDRESSES];
+  int address_count, address; /* the last that worked */
+  RequestHead last_head;
 } Route;
 
 typedef struct {
@@ -19,6 +29,8 @@ typedef struct {
   Outbox *outbox;
   Route routes[MAX_ROUTES];
   Transfer *all, *just_sent;
+  int64_t frames; /* for the owner to count and reset */
+  int unsent;     /* started, and still connecting */
   void *user;
   void (*on_sent)(void *user, Job *job);
   /* Called once for each job that was started, after its last event is in the outbox. */

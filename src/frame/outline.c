@@ -1,0 +1,82 @@
+#include "frame/outline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXACT_DIGITS = 15 };
+
+static bool is_digit(char byte) {
+  return byte >= '0' && byte <= '9';
+}
+
+static const char *skip_digits(const char *at) {
+  while (is_digit(*at)) at++;
+  return at;
+}
+
+/* Each returns where the value ends, or NULL. */
+static const char *read_number(const char *start, BlScalar *value) {
+  const char *digits = start + (*start == '-'), *whole_end = skip_digits(digits), *end = whole_end;
+  if (end == digits || (*digits == '0' && end - digits > 1)) return NULL;
+  if (*end == '.' && is_digit(end[1])) end = skip_digits(end + 1);
+  if (*end == 'e' || *end == 'E') {
+    const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
+    if (is_digit(*exponent)) end = skip_digits(exponent);
+  }
+  if (!strchr(",]} \t\r\n", *end)) return NULL;
+  value->size = -1;
+  if (end == whole_end && end - start <= EXACT_DIGITS && digits == start) {
+    long long whole = 0;
+    while (digits < end) whole = whole * 10 + (*digits++ - '0');
+    value->number = (double)whole;
+  } else {
+    value->number = strtod(start, NULL);
+  }
+  return end;
+}
+
+static const char *read_string(const char *at, char *strings, BlScalar *value) {
+  static const char ESCAPES[] = "nt\"\\/rbf", MEANINGS[] = "\n\t\"\\/\r\b\f";
+  char *out = strings + value->start;
+  for (at++;; at += 2) {
+    size_t plain = strcspn(at, "\"\\");
+    out = mempcpy(out, at, plain);
+    at += plain;
+    if (*at == '"') break;
+    const char *escape = *at && at[1] ? strchr(ESCAPES, at[1]) : NULL;
+    if (!escape) return NULL;
+    *out++ = MEANINGS[escape - ESCAPES];
+  }
+  value->size = (int)(out - strings) - value->start;
+  return at + 1;
+}
+
+bool bl_outline(BlOutline *outline, const char *json, size_t size) {
+  if (size >= BL_OUTLINE_BYTES) return false;
+  char *out = outline->text;
+  int count = 0, strings_size = 0;
+  for (const char *at = json, *end = json + size; at < end;) {
+    if (*at != '"' && *at != '-' && !is_digit(*at)) {
+      if (*at == '#' || !*at) return false;
+      *out++ = *at++;
+      continue;
+    }
+    if (count == BL_OUTLINE_VALUES) return false;
+    BlScalar *value = &outline->values[count];
+    value->start = strings_size;
+    const char *next =
+        *at == '"' ? read_string(at, outline->strings, value) : read_number(at, value);
+    if (!next) return false;
+    if (*at == '"' && *next == ':') {
+      out = mempcpy(out, at, next - at);
+    } else {
+      *out++ = '#';
+      strings_size += value->size > 0 ? value->size : 0;
+      count++;
+    }
+    at = next;
+  }
+  outline->size = (int)(out - outline->text);
+  outline->count = count;
+  return true;
+}

@@ -1,0 +1,26 @@
+/* Splits a small JSON text into its outline and its strings and numbers. A stream's frames nearly
+ * all share one outline, so Lua decodes that once and only fills in the values. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* ffi:begin */
+enum { BL_OUTLINE_BYTES = 2048, BL_OUTLINE_VALUES = 96 };
+
+typedef struct {
+  double number;
+  int start, size; /* in `strings`; a negative size for a number */
+} BlScalar;
+
+typedef struct {
+  int size, count;
+  BlScalar values[BL_OUTLINE_VALUES];
+  char text[BL_OUTLINE_BYTES]; /* the JSON text with a # for each value */
+  char strings[BL_OUTLINE_BYTES];
+} BlOutline;
+
+/* `json` ends in a NUL. False if it is too large, or has anything unusual: the full parser then
+ * decides. Otherwise the text is valid JSON exactly if the outline is, with a number for each #. */
+bool bl_outline(BlOutline *outline, const char *json, size_t size);
+/* ffi:end */
