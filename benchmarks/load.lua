@@ -3,25 +3,33 @@ local bl = require("benchlua")
 
 local input = bl.param("input", 32, "tokens in each prompt")
 local output = bl.param("output", 1, "tokens in each reply")
-local stall = bl.param("stall", 0, "seconds of every second in which the script does nothing else")
 local even = bl.param("even", false, "space arrivals evenly")
+local stall = bl.param("stall", 0, "seconds of every second in which the script is stuck")
+local work = bl.param("work", 0, "seconds of CPU that each item takes")
 
-local next_stall_s = os.time() + 1
+local random = bl.datasets.random({ input_tokens = input, output_tokens = output, include_overhead = false })
 
----@return boolean
-local function stall_now_and_then()
-  if os.time() >= next_stall_s then
-    next_stall_s = os.time() + 1
-    local until_s = os.clock() + stall
-    repeat until os.clock() >= until_s
-  end
-  return true
+---@param seconds number
+local function spin(seconds)
+  local until_s = os.clock() + seconds
+  repeat
+  until os.clock() >= until_s
 end
 
 return bl.scenario({
   target = { backend = "openai", model = "m", tokenizer = false },
-  dataset = bl.datasets.random({ input_tokens = input, output_tokens = output, include_overhead = false }),
   load = { arrivals = even and bl.arrivals.constant() or nil },
-  check = stall > 0 and stall_now_and_then or nil,
   scrape = false,
+  dataset = work == 0 and random or function(ctx)
+    spin(work)
+    return random(ctx)
+  end,
+  setup = stall > 0 and function(ctx)
+    ctx:spawn(function()
+      while true do
+        ctx:sleep(1 - stall)
+        spin(stall)
+      end
+    end)
+  end or nil,
 })

@@ -2,7 +2,8 @@
  * own record of what it did.
  *
  *   referee PORT TTFT_MS ITL_MS     listens on loopback
- *   GET /truth    a line for each finished request: arrival, first token, last token (seconds)
+ *   GET /truth    a line for each finished request: its arrival, its first and last token, and how
+ *                 long writing the first took (seconds)
  *   GET /gaps     the median and the 99th percentile of the gaps between tokens (milliseconds)
  *
  * Each GET clears what it reports. Arrivals are the kernel's receive times, so a busy referee does
@@ -29,7 +30,7 @@ typedef struct {
   unsigned generation;
   int tokens, sent;
   bool chat;
-  double arrival, first, last;
+  double arrival, first, last, first_write;
 } Peer;
 
 typedef struct {
@@ -134,13 +135,14 @@ static void send_token(Turn turn) {
   send_all(turn.descriptor, bytes, end - bytes);
   if (first) {
     peer->first = time;
+    peer->first_write = now() - time;
   } else {
     size_t micros = (size_t)((time - peer->last) * 1e6);
     gap_counts[micros < GAP_MICROS ? micros : GAP_MICROS - 1]++;
   }
   peer->last = time;
   if (last) {
-    fprintf(truth, "%.7f %.7f %.7f\n", peer->arrival, peer->first, time);
+    fprintf(truth, "%.7f %.7f %.7f %.7f\n", peer->arrival, peer->first, time, peer->first_write);
   } else {
     enqueue(&later_tokens, turn.descriptor, turn.due);
   }

@@ -1,9 +1,10 @@
 """A run that the client distorted says so, and no server can make it."""
 
+import resource
 import signal
 import time
 
-from harness import read_records, read_summary, wait_until
+from harness import read_records, read_summary, strict_json, wait_until
 
 STREAMS = """return bl.scenario({ mock = { ttft = "50ms", itl = "20ms" }, load = { rate = 100, duration = 2 },
   dataset = bl.datasets.random({ input_tokens = 16, output_tokens = 20 }) })"""
@@ -56,3 +57,15 @@ def test_a_slow_server_is_overloaded_and_not_the_clients_fault(benchlua, scenari
     summary = read_summary(tmp_path / "run")
     assert summary["overloaded"] and summary["metrics"]["ttft_ms"]["max"] > 1000
     assert summary["verdict"]["valid"] or summary["client"]["loop_gap_max_ms"] > 10
+
+
+def test_calibrate_names_what_was_reached_and_what_to_raise(benchlua):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1000, 1000))
+
+    result = benchlua("calibrate", "--steps", 1, "--step-time", "200ms", "--json", preexec_fn=limit)
+    found = strict_json(result.out)
+    assert found["streams"] == {"limited_by": "descriptors"}
+    assert any("ulimit" in line for line in found["advice"])
+    for name, step in (("events_per_s", 12500), ("requests_per_s", 1000)):
+        assert (found[name].get("reached") == step) == (found[name]["limited_by"] == "ceiling")

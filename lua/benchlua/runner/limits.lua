@@ -8,7 +8,14 @@ local limits = {}
 
 local DEFAULT_IN_FLIGHT = 16384
 local RESERVED_DESCRIPTORS = 48
-local DESCRIPTORS_PER_LANE = 2
+-- Its connection, and its share of the two that each of libcurl's lanes takes.
+local DESCRIPTORS_PER_REQUEST = 1 + 2 / TRANSFERS_PER_LANE
+
+---@param descriptors integer
+---@return integer requests that they let be in flight
+function limits.possible(descriptors)
+  return math.floor((descriptors - RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_REQUEST)
+end
 
 ---@param total integer
 ---@param shard? { index: integer, count: integer }
@@ -46,8 +53,7 @@ end
 ---@return integer? descriptors their limit, if it is what set this one
 function limits.in_flight(scenario, shard)
   local descriptors, slots = system.descriptor_limit(), slots_needed(scenario, shard)
-  local per_request = 1 + DESCRIPTORS_PER_LANE / TRANSFERS_PER_LANE
-  local possible = math.floor((descriptors - RESERVED_DESCRIPTORS) / per_request)
+  local possible = limits.possible(descriptors)
   local stated = scenario.max_in_flight and math.max(1, limits.share(scenario.max_in_flight, shard))
   if stated and stated < slots then errors.usage("max_in_flight is below the concurrency: raise it") end
   local needed = math.max(stated or slots, 1)
@@ -56,7 +62,7 @@ function limits.in_flight(scenario, shard)
       "%s requests in flight need %s open files, and the hard limit is %s. Raise it (ulimit -n), lower the "
         .. "concurrency, or split the load with --workers",
       text.thousands(needed),
-      text.thousands(math.ceil(needed * per_request) + RESERVED_DESCRIPTORS),
+      text.thousands(math.ceil(needed * DESCRIPTORS_PER_REQUEST) + RESERVED_DESCRIPTORS),
       text.thousands(descriptors)
     )
   end

@@ -1,0 +1,39 @@
+"""What the parts of the load benchmark share: the programs, the two cores and a scratch folder."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rig import clients, referee, usage
+from rig.referee import Referee
+
+
+@dataclass
+class Bench:
+    benchlua: Path
+    referee: Path
+    floor: Path
+    scratch: Path
+    client_core: int
+    server_core: int
+    limit_s: float
+    tokenizer: Path | None
+
+    def serving(self, ttft_ms: float, itl_ms: float) -> contextlib.AbstractContextManager[Referee]:
+        return referee.serving(self.referee, self.server_core, ttft_ms, itl_ms)
+
+    def run(self, command: Sequence[object], meanwhile: Callable[[int], None] | None = None) -> tuple[Path, usage.Usage]:
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        return folder, usage.run(command, self.client_core, folder, self.limit_s, meanwhile)
+
+    def run_benchlua(
+        self, server: Referee, *flags: object, meanwhile: Callable[[int], None] | None = None
+    ) -> tuple[Path, Any, usage.Usage]:
+        """Also returns summary.json."""
+        folder, used = self.run(clients.benchlua_command(self.benchlua, server, *flags), meanwhile)
+        if not (folder / "run/summary.json").exists():
+            raise SystemExit((folder / "output.txt").read_text())
+        return folder, clients.read_json(folder / "run/summary.json"), used

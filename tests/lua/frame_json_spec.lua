@@ -1,0 +1,37 @@
+local decode_borrowed = require("benchlua.api.frame_json")
+local json = require("benchlua.util.json")
+local rng = require("benchlua.api.rng")
+
+local FRAMES = {
+  '{"id":"c-1","choices":[{"index":0,"delta":{"content":"a\\n\\"b\\\\"},"finish_reason":null}],"usage":null}',
+  '{"choices": [], "usage": {"prompt_tokens": 12, "rate": -1.5e3, "ok": true, "big": 12345678901234567890}}',
+  '[{"a":"é#"},0,"",{"#":1}]',
+  '{"a":1,"a":"twice","b" :"\\u00e9"}',
+}
+
+describe("borrowed events", function()
+  it("equal the full parser's, for any damage to a frame", function()
+    local random = rng.new(7)
+    local pieces = { '"', "\\", ":", ",", "0", "7", "-", ".", "e", "#", " ", "}", "]", "\0", "inf", "x", "" }
+    local valid = 0
+    for _ = 1, 20000 do
+      local text = random:choice(FRAMES)
+      for _ = 1, random:int(0, 2) do
+        local at = random:int(1, #text)
+        text = text:sub(1, at - random:int(0, 1)) .. random:choice(pieces) .. text:sub(at + 1)
+      end
+      local expected = json.encode((json.decode(text)))
+      assert.equal(expected, json.encode((decode_borrowed(text))), text)
+      valid = valid + (expected ~= "null" and 1 or 0)
+    end
+    assert.is_true(valid > 5000 and valid < 15000)
+  end)
+
+  it("reuse one table for frames that differ only in their values", function()
+    package.loaded["benchlua.api.frame_json"] = nil
+    local decode = require("benchlua.api.frame_json")
+    local first = decode('{"text":"a","n":1}')
+    assert.equal(first, decode('{"text":2,"n":"b"}'))
+    assert.same({ text = 2, n = "b" }, first)
+  end)
+end)
