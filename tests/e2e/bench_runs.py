@@ -32,7 +32,9 @@ class Bench:
         result = self.plain("--base-url", url, *saving, *flags, command=command, **options)
         result.saved = strict_json(saved.read_text()) if saved.exists() else None
         result.log = read_lines(log) if log.exists() else []
-        result.sent = sorted((line for line in result.log if "x-request-id" in line["headers"]), key=number_of)
+        result.sent = sorted(
+            (line for line in result.log if "x-request-id" in line["headers"]), key=number_of
+        )
         result.bodies = [line["body"] for line in result.sent]
         result.paths = [line["path"] for line in result.log]
         return result

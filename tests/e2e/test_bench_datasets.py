@@ -40,7 +40,9 @@ def test_random_lengths_are_numpys(bench):
     result = bench.dry("--random-input-len 100 --random-output-len 20 --random-range-ratio 0.5")
     # default_rng(0).integers(50, 151, 4), then .integers(10, 31, 4)
     assert (result.lengths, result.limits) == ([135, 114, 101, 77], [16, 10, 11, 10])
-    one_side = bench.dry("""--input-len 100 --output-len 20 --random-range-ratio '{"input": 0.5, "output": 0}'""")
+    one_side = bench.dry(
+        """--input-len 100 --output-len 20 --random-range-ratio '{"input": 0.5, "output": 0}'"""
+    )
     assert (one_side.lengths, one_side.limits) == (result.lengths, [20] * 4)
 
 
@@ -58,14 +60,20 @@ def test_prompts_follow_a_server_whose_tokenizer_counts_more(bench, tmp_path):
         .replace('"vocab": {', '"vocab": {" a": 200, " t": 201, " to": 202, ')
         .replace('"merges": []', '"merges": [[" ", "a"], [" ", "t"], [" t", "o"]]')
     )
-    result = bench.run("--input-len 300 --output-len 1 --tokenizer", mine, mock=(*FAST, "--tokenizer", theirs))
+    result = bench.run(
+        "--input-len 300 --output-len 1 --tokenizer", mine, mock=(*FAST, "--tokenizer", theirs)
+    )
     assert "the server counts" in result.err
 
 
 def test_embedding_batches(bench):
     result = bench.run("--backend openai-embeddings --num-prompts 5 --random-batch-size 2 --input-len 6")
     assert [len(body["input"]) for body in result.bodies] == [2, 2, 1]
-    assert [result.saved[key] for key in ("completed", "total_input_sequences", "total_input_tokens")] == [3, 5, 30]
+    assert [result.saved[key] for key in ("completed", "total_input_sequences", "total_input_tokens")] == [
+        3,
+        5,
+        30,
+    ]
 
 
 def test_random_rerank(bench):
@@ -160,7 +168,9 @@ def test_the_template_is_the_servers_and_is_applied_once(bench, custom):
 
 
 def test_a_server_without_a_template_route_is_warned_of(bench, custom, server):
-    stub = server(lambda exchange: exchange.stream() if "prompt" in exchange.json else exchange.reply(404, {}))
+    stub = server(
+        lambda exchange: exchange.stream() if "prompt" in exchange.json else exchange.reply(404, {})
+    )
     assert "no chat template" in bench.run(*custom, url=stub.url).err
     assert {seen.json.get("prompt") for seen in stub.requests[-2:]} == {"first one", "second one"}
 
@@ -189,7 +199,9 @@ def test_custom_image(bench, tmp_path):
 
 
 def test_custom_audio(bench, tmp_path):
-    rows = bench.write("audio.jsonl", [{"prompt": "write it down", "audio": recording(tmp_path / "a.wav", 2)}])
+    rows = bench.write(
+        "audio.jsonl", [{"prompt": "write it down", "audio": recording(tmp_path / "a.wav", 2)}]
+    )
     flags = [*named("custom_audio", rows), "--output-len 3"]
     result = bench.run(*flags, "--backend openai-audio --extra-body.temperature 0.5")
     assert result.saved["rtfx"] == pytest.approx(8 / result.saved["duration"])
@@ -261,7 +273,10 @@ HUB_ROWS = {
     "vdaita/edit_5k_char": ({"code": FOUR, "change_request": "fix", "norm_distance": 0.5}, 4000),
     "zed-industries/zeta": ({"events": "typed", "input": FOUR, "output": some_words(6)}, 6),
     "AI-MO/NuminaMath-CoT": ({"problem": FOUR, "solution": some_words(6)}, 6),
-    "mgoin/mlperf-inference-llama2-data": ({"system_prompt": "be", "question": FOUR, "output": some_words(6)}, 6),
+    "mgoin/mlperf-inference-llama2-data": (
+        {"system_prompt": "be", "question": FOUR, "output": some_words(6)},
+        6,
+    ),
     "lmms-lab/LLaVA-OneVision-Data": (conversation(FOUR, some_words(6), image="a.png"), 6),
     "lmarena-ai/VisionArena-Chat": ({"conversation": [[{"content": FOUR}]], "images": ["a.png"]}, 128),
     "Lin-Chen/MMStar": ({"question": FOUR + " Options: A", "image": "a.png"}, 128),

@@ -41,7 +41,9 @@ def test_spellings(bench):
 
 
 def test_dotted_keys_build_a_json_flag(bench):
-    body = bench.dry("--extra-body.a.b 1 --extra-body.a.c_d text --extra-body.e+ x,y --extra-body.f null").bodies[0]
+    body = bench.dry(
+        "--extra-body.a.b 1 --extra-body.a.c_d text --extra-body.e+ x,y --extra-body.f null"
+    ).bodies[0]
     assert (body["a"], body["e"], body["f"]) == ({"b": 1, "c_d": "text"}, ["x", "y"], None)
 
 

@@ -76,7 +76,9 @@ def test_side_probes_go_outside_the_cap_until_the_end(bench):
     probes = [line for line in result.log if (line["body"] or {}).get("prompt") == "Hi"]
     assert {line["body"]["max_tokens"] for line in probes} == {1}
     assert max(line["in_flight"] for line in probes) == 2
-    assert 3 < table_of(result.out)["Probe requests completed"] == result.saved["probe_completed"] <= len(probes)
+    assert (
+        3 < table_of(result.out)["Probe requests completed"] == result.saved["probe_completed"] <= len(probes)
+    )
     assert (result.saved["completed"], result.saved["total_output_tokens"]) == (4, 120)
 
 

@@ -25,12 +25,19 @@ def test_latency_times_whole_batches_of_fresh_ids(bench, tmp_path):
     assert len({tuple(line["body"]["prompt"]) for line in sent}) == len(sent) == 18
     assert max(line["in_flight"] for line in sent) <= 3
     body = sent[-1]["body"]
-    assert [len(body["prompt"]), body["max_tokens"], body["stream"], body["ignore_eos"]] == [20, 3, False, True]
+    assert [len(body["prompt"]), body["max_tokens"], body["stream"], body["ignore_eos"]] == [
+        20,
+        3,
+        False,
+        True,
+    ]
     assert list(saved) == ["model_id", "avg_latency", "latencies", "percentiles", "benchlua"]
     assert len(saved["latencies"]) == 4 and min(saved["latencies"]) >= 0.09
     assert saved["avg_latency"] == pytest.approx(sum(saved["latencies"]) / 4)
     assert list(saved["percentiles"]) == ["10", "25", "50", "75", "90", "99"]
-    lines = [f"{percent}% percentile latency: {value} seconds" for percent, value in saved["percentiles"].items()]
+    lines = [
+        f"{percent}% percentile latency: {value} seconds" for percent, value in saved["percentiles"].items()
+    ]
     assert result.out.splitlines() == [f"Avg latency: {saved['avg_latency']} seconds", *lines]
     assert (tmp_path / "result1.json").read_text() == json.dumps(saved, indent=4)
     assert "HTTP" in result.err
@@ -72,12 +79,16 @@ def test_throughput_chooses_its_dataset_and_route_as_vllm_does(bench):
 
 
 def test_hf_max_batch_size_is_a_cap(bench):
-    result = bench.run(SMALL, "--num-prompts 6 --backend hf --hf-max-batch-size 2", command="throughput", mock=())
+    result = bench.run(
+        SMALL, "--num-prompts 6 --backend hf --hf-max-batch-size 2", command="throughput", mock=()
+    )
     assert max(line["in_flight"] for line in result.sent) == 2
 
 
 def test_an_adapter_that_the_server_has_is_named(bench):
-    result = bench.run(SMALL, "--num-prompts 3 --lora-path sql", command="throughput", mock=(*FAST, "--lora", "sql"))
+    result = bench.run(
+        SMALL, "--num-prompts 3 --lora-path sql", command="throughput", mock=(*FAST, "--lora", "sql")
+    )
     assert [body["model"] for body in result.bodies] == ["sql"] * 3
     err = bench.run(SMALL, "--lora-path /other", command="throughput", expect=3).err
     assert "VLLM_ALLOW_RUNTIME_LORA_UPDATING" in err
@@ -90,7 +101,9 @@ def test_another_adapter_is_loaded_for_the_run(bench, server):
     bench.run(*flags, command="throughput", url=stub.url)
     loads, sent, unloads = stub.requests[:2], stub.requests[3:-2], stub.requests[-2:]
     names = [seen.json["lora_name"] for seen in loads]
-    assert {(seen.path, seen.json["lora_path"]) for seen in loads} == {("/v1/load_lora_adapter", "/adapters/a")}
+    assert {(seen.path, seen.json["lora_path"]) for seen in loads} == {
+        ("/v1/load_lora_adapter", "/adapters/a")
+    }
     assert sorted(seen.json["model"] for seen in sent) == sorted(names * 2)
     assert sorted(seen.json["lora_name"] for seen in unloads) == names
     assert {seen.path for seen in unloads} == {"/v1/unload_lora_adapter"}
@@ -99,13 +112,18 @@ def test_another_adapter_is_loaded_for_the_run(bench, server):
 @pytest.mark.parametrize("command", FEW)
 def test_one_failed_request_is_exit_1(bench, server, command):
     reply = {"choices": [{"text": "a", "finish_reason": "length"}]}
-    stub = server(lambda exchange: exchange.reply(*((500, {"error": "on fire"}) if exchange.number == 3 else (200, reply))))
+    stub = server(
+        lambda exchange: exchange.reply(
+            *((500, {"error": "on fire"}) if exchange.number == 3 else (200, reply))
+        )
+    )
     result = bench.run(SMALL, FEW[command], command=command, url=stub.url, expect=1)
     assert (result.out, result.saved) == ("", None) and "on fire" in result.err
 
 
 @pytest.mark.parametrize(
-    ("command", "names"), [("latency", ["latency"]), ("throughput", ["requests_per_second", "tokens_per_second"])]
+    ("command", "names"),
+    [("latency", ["latency"]), ("throughput", ["requests_per_second", "tokens_per_second"])],
 )
 def test_the_pytorch_format(bench, tmp_path, command, names):
     bench.run(SMALL, FEW[command], command=command, env={"SAVE_TO_PYTORCH_BENCHMARK_FORMAT": "1"})

@@ -50,7 +50,14 @@ def test_the_body_of_completions(bench):
 
 def test_the_body_of_chat(bench):
     body = bench.run(SMALL, "--endpoint-type openai-chat").bodies[0]
-    assert set(body) == {"model", "messages", "max_completion_tokens", "ignore_eos", "stream", "stream_options"}
+    assert set(body) == {
+        "model",
+        "messages",
+        "max_completion_tokens",
+        "ignore_eos",
+        "stream",
+        "stream_options",
+    }
     assert [part["type"] for part in body["messages"][0]["content"]] == ["text"]
 
 
@@ -107,7 +114,10 @@ def test_sampling_is_sent_only_if_given_and_extra_body_wins(bench):
 
 
 def test_ignore_eos_forces_the_length(bench):
-    flags = ["--dataset-name custom --custom-output-len 9 --dataset-path", bench.write("p.jsonl", [{"prompt": "a"}])]
+    flags = [
+        "--dataset-name custom --custom-output-len 9 --dataset-path",
+        bench.write("p.jsonl", [{"prompt": "a"}]),
+    ]
     early = (*FAST, "--stop-after", 2)
     assert bench.run(*flags, mock=early).saved["output_lens"] == [2] * 4
     assert bench.run(*flags, "--ignore-eos", mock=early).saved["output_lens"] == [9] * 4
@@ -165,7 +175,9 @@ def test_served_model_name_is_sent_and_the_model_gives_the_tokenizer(bench):
 
 
 def test_tokenizer(bench):
-    assert {len(prompt) for prompt in bench.dry(SMALL, "--tokenizer", bench.letter_tokenizer()).prompts} == {12}
+    assert {len(prompt) for prompt in bench.dry(SMALL, "--tokenizer", bench.letter_tokenizer()).prompts} == {
+        12
+    }
 
 
 def test_endpoint(bench, server):
@@ -189,7 +201,9 @@ def test_the_probe_is_always_on_and_its_cure_names_our_flags(bench):
 
 
 def test_ready_check_waits_for_a_server_that_is_starting(bench):
-    assert bench.run(SMALL, "--ready-check-timeout-sec 60", mock=("--startup", "0.5s")).saved["completed"] == 4
+    assert (
+        bench.run(SMALL, "--ready-check-timeout-sec 60", mock=("--startup", "0.5s")).saved["completed"] == 4
+    )
 
 
 def test_trace_http_shows_the_probe(bench):

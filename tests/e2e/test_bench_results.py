@@ -45,17 +45,46 @@ Median ITL (ms):                         #
 P99 ITL (ms):                            #
 ==================================================
 """.replace("$", " ")
-KEYS = """date endpoint_type backend label model_id tokenizer_id num_prompts gpu request_rate burstiness
-max_concurrency duration completed failed total_input_tokens total_output_tokens request_throughput
-request_goodput output_throughput total_token_throughput max_output_tokens_per_s max_concurrent_requests rtfx
-mean_e2el_ms median_e2el_ms std_e2el_ms p50_e2el_ms p99.9_e2el_ms benchlua""".split()
+KEYS = [
+    "date",
+    "endpoint_type",
+    "backend",
+    "label",
+    "model_id",
+    "tokenizer_id",
+    "num_prompts",
+    "gpu",
+    "request_rate",
+    "burstiness",
+    "max_concurrency",
+    "duration",
+    "completed",
+    "failed",
+    "total_input_tokens",
+    "total_output_tokens",
+    "request_throughput",
+    "request_goodput",
+    "output_throughput",
+    "total_token_throughput",
+    "max_output_tokens_per_s",
+    "max_concurrent_requests",
+    "rtfx",
+    "mean_e2el_ms",
+    "median_e2el_ms",
+    "std_e2el_ms",
+    "p50_e2el_ms",
+    "p99.9_e2el_ms",
+    "benchlua",
+]
 
 
 @pytest.fixture
 def serve(bench, mock):
     """`bench serve` with no flags added but the server's."""
     url = mock(*FAST).url
-    return lambda *flags, **options: bench.plain("--base-url", url, SMALL, "--num-prompts 4", *flags, **options)
+    return lambda *flags, **options: bench.plain(
+        "--base-url", url, SMALL, "--num-prompts 4", *flags, **options
+    )
 
 
 def test_the_table(serve, tmp_path):
@@ -94,7 +123,10 @@ def test_file_names(serve, tmp_path, flags, start):
 def test_append_result(serve, tmp_path):
     for label in "ab":
         serve("--append-result --result-dir out --result-filename all.json --label", label)
-    assert [json.loads(line)["label"] for line in (tmp_path / "out/all.json").read_text().split("\n")] == ["a", "b"]
+    assert [json.loads(line)["label"] for line in (tmp_path / "out/all.json").read_text().split("\n")] == [
+        "a",
+        "b",
+    ]
 
 
 def test_a_result_that_cannot_be_written_is_found_before_the_run(bench, server, tmp_path):
@@ -111,7 +143,11 @@ def test_figures_follow_from_the_details(bench):
         mock=("--jitter", "0.5"),
     ).saved
     pairs = list(zip(saved["ttfts"], saved["latencies"], strict=True))
-    samples = {"ttft": saved["ttfts"], "e2el": saved["latencies"], "tpot": [(end - first) / 5 for first, end in pairs]}
+    samples = {
+        "ttft": saved["ttfts"],
+        "e2el": saved["latencies"],
+        "tpot": [(end - first) / 5 for first, end in pairs],
+    }
     samples["itl"] = [gap for gaps in saved["itls"] for gap in gaps]
     assert len(samples["itl"]) == 45 and min(saved["ttfts"]) >= 0.01
     for name, seconds in samples.items():
@@ -137,7 +173,9 @@ def test_no_samples_give_zero(bench):
 
 
 def test_goodput(bench, server):
-    stub = server(lambda exchange: exchange.stream(first=2.1 * exchange.headers.get("x-request-id", "").endswith("-0")))
+    stub = server(
+        lambda exchange: exchange.stream(first=2.1 * exchange.headers.get("x-request-id", "").endswith("-0"))
+    )
     result = bench.run(SMALL, "--goodput ttft:2000 e2el:60000 tpot:9000", url=stub.url)
     assert result.saved["request_goodput"] == pytest.approx(3 / result.saved["duration"])
     assert "Request goodput (req/s)" in table_of(result.out)
@@ -194,7 +232,9 @@ def test_diffusion_counters(bench, server):
     def get(exchange):
         done = len(exchange.server.requests)
         counts = {"denoising_steps": 5 * done, "canvas_positions": 40 * done, "committed_tokens": 8 * done}
-        exchange.reply(200, "".join(f"vllm:diffusion_num_{k}_total {v}\n" for k, v in counts.items()).encode())
+        exchange.reply(
+            200, "".join(f"vllm:diffusion_num_{k}_total {v}\n" for k, v in counts.items()).encode()
+        )
 
     table = table_of(bench.run(SMALL, "--model m", url=server(get=get).url).out)
     assert (table["Committed tokens"], table["Denoising steps per canvas"]) == (32, 4)
@@ -202,7 +242,17 @@ def test_diffusion_counters(bench, server):
 
 def test_invalid_is_told_and_leaves_the_exit_code(spawn, mock, tmp_path):
     log = tmp_path / "log.jsonl"
-    flags = "--input-len 8 --output-len 200 --num-prompts 4 --save-result --result-filename r.json".split()
+    flags = [
+        "--input-len",
+        "8",
+        "--output-len",
+        "200",
+        "--num-prompts",
+        "4",
+        "--save-result",
+        "--result-filename",
+        "r.json",
+    ]
     process = spawn("bench", "serve", "--base-url", mock("--log", log).url, *flags)
     wait_until(lambda: log.read_text().count("x-request-id") == 4)
     process.send_signal(signal.SIGSTOP)
@@ -215,7 +265,9 @@ def test_invalid_is_told_and_leaves_the_exit_code(spawn, mock, tmp_path):
 
 
 def test_plots(bench, tmp_path):
-    bench.run(SMALL, "--plot-timeline --timeline-itl-thresholds 0,9000 --plot-dataset-stats --model '<script>x'")
+    bench.run(
+        SMALL, "--plot-timeline --timeline-itl-thresholds 0,9000 --plot-dataset-stats --model '<script>x'"
+    )
     page = (tmp_path / "result1.timeline.html").read_text()
     assert "ITL 0 to 9000 ms" in page and "request 3: 8 in, 3 out" in page and "<script>x" not in page
     assert len(Image.open(tmp_path / "result1.dataset_stats.png").getcolors()) > 4

@@ -20,7 +20,9 @@ local FIELDS = {
 local function served_names(ctx, path)
   local listing, names = ctx:http({ path = "/v1/models" }).json, {}
   for _, model in ipairs(type(listing) == "table" and type(listing.data) == "table" and listing.data or {}) do
-    if type(model) == "table" and (model.id == path or model.root == path) then names[#names + 1] = model.id end
+    if type(model) == "table" and (model.id == path or model.root == path) then
+      names[#names + 1] = model.id
+    end
   end
   return names
 end
@@ -39,13 +41,15 @@ return function(given)
     while loaded[1] do
       local name = table.remove(loaded)
       local response = ctx:http({ path = "/v1/unload_lora_adapter", json = { lora_name = name } })
-      if response.status ~= 200 then log.warn("the adapter %s is still loaded: %s", name, refusal(response)) end
+      if response.status ~= 200 then
+        log.warn("the adapter %s is still loaded: %s", name, refusal(response))
+      end
     end
   end
   local function setup(ctx)
     local served = served_names(ctx, options.path)
     for i = 1, options.count do
-      names[i] = served[i] or "benchlua-lora-" .. i
+      names[i] = served[i] or ("benchlua-lora-%d"):format(i)
       local body = { lora_name = names[i], lora_path = options.path }
       local response = not served[i] and ctx:http({ path = "/v1/load_lora_adapter", json = body })
       if response and response.status ~= 200 then

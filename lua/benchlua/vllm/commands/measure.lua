@@ -115,7 +115,8 @@ function M.run(args, lua, hooks)
     if hooks.starting then hooks.starting(measured) end
     first_gap_s = arrivals.first_gap(scenario.workloads.default.load.arrivals)
     wait(first_gap_s)
-    measured.start_clock_s, measured.start_unix_s = system.now() - first_gap_s, system.unix_time() - first_gap_s
+    measured.start_clock_s, measured.start_unix_s =
+      system.now() - first_gap_s, system.unix_time() - first_gap_s
   end
   measured.result = run_scenario(scenario, {
     command = args.command,

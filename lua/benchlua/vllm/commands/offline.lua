@@ -45,7 +45,11 @@ return function(args, lua, report_of)
   verdict.tell(measured, args)
   if report and args.output_json then
     local result = python.object():set("model_id", measured.model_id):extend(report.result)
-    files.write_json(args.output_json, result:set("benchlua", verdict.own_keys(measured, args)), { indented = true })
+    files.write_json(
+      args.output_json,
+      result:set("benchlua", verdict.own_keys(measured, args)),
+      { indented = true }
+    )
     files.write_pytorch(args.output_json, args, report.metrics, report.extra)
   end
   return measured.result.failure and measured.result.failure.code or 0

@@ -14,8 +14,14 @@ local settle = require("benchlua.vllm.settle")
 local verdict = require("benchlua.vllm.output.verdict")
 
 local DATE = "%Y%m%d-%H%M%S"
-local BULKY =
-  { ttfts = true, itls = true, generated_texts = true, errors = true, server_queue_times = true, server_ttfts = true }
+local BULKY = {
+  ttfts = true,
+  itls = true,
+  generated_texts = true,
+  errors = true,
+  server_queue_times = true,
+  server_ttfts = true,
+}
 
 ---@param result VllmObject
 ---@param path string
@@ -48,7 +54,8 @@ local function write_files(result, measured, args)
   end
   if args.plot_timeline then
     local about = { name = measured.model_id, mock = args.mock }
-    local page = require("benchlua.vllm.output.timeline").html(measured.main, args.timeline_itl_thresholds, about)
+    local page =
+      require("benchlua.vllm.output.timeline").html(measured.main, args.timeline_itl_thresholds, about)
     files.write(files.beside(path, ".timeline.html"), page)
   end
   if args.plot_dataset_stats then

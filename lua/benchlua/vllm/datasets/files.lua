@@ -73,8 +73,8 @@ M.sharegpt = define({
 ---@param from VllmRowReader
 ---@return integer
 local function output_tokens_of(row, from)
-  local tokens = from.options.output_tokens or tonumber(row.output_tokens)
-  if not tokens or not (tokens >= 1 and tokens < 2 ^ 31) then
+  local tokens = from.options.output_tokens or tonumber(row.output_tokens) or 0
+  if not (tokens >= 1 and tokens < 2 ^ 31) then
     from:refuse("`output_tokens` must be a number from 1, unless --custom-output-len sets the length")
   end
   return math.floor(tokens)
@@ -92,7 +92,7 @@ M.custom = define({
 ---@param from VllmRowReader
 ---@return table
 local function content_part(part, from)
-  local kind = type(part) == "table" and part.type
+  local kind = type(part) == "table" and part.type or ""
   if kind == "text" then
     return { type = "text", text = from:text(part, "text") }
   elseif kind ~= "image" and kind ~= "image_url" then

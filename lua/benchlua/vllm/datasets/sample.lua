@@ -89,7 +89,8 @@ end
 ---@return string? why
 function Reader:filtered(item, max_prompt, max_total)
   max_prompt, max_total = max_prompt or 1024, max_total or 2048
-  local prompt = item.input_tokens and item.input_tokens + counting.specials(self.ctx) or self:length(item.prompt)
+  local prompt = item.input_tokens and item.input_tokens + counting.specials(self.ctx)
+    or self:length(item.prompt)
   if prompt < 4 then return nil, "a prompt under 4 tokens" end
   if prompt > max_prompt then return nil, ("a prompt over %d tokens"):format(max_prompt) end
   if item.max_tokens < 4 and not self.options.output_tokens then return nil, "a reply under 4 tokens" end

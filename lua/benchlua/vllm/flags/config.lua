@@ -131,7 +131,7 @@ end
 ---@return VllmConfigLine[]
 local function lines_of(path)
   local content, why = fs.read(path)
-  if not content then errors.usage("--config: %s", why) end
+  if not content then return errors.usage("--config: %s", why) end
   local lines, number = {}, 0
   for line in (content:gsub("^\239\187\191", "") .. "\n"):gmatch("([^\n]*)\n") do
     number = number + 1

@@ -164,7 +164,7 @@ function Parser:set_key(name, path, words)
     errors.usage("--%s%s: dotted keys are for JSON flags, and take one value", name, path)
   end
   if flag[2] == "range_ratio" then
-    local ratio = { input = 0, output = 0 }
+    local ratio = { input = 0, output = 0 } ---@type table<string, any>
     for side, value in pairs(self.args[field]) do
       ratio[side] = value
     end

@@ -57,7 +57,7 @@ function Canvas:write(words, x, top, anchor, colour)
   for letter in words:gmatch(".") do
     for row, digit in (GLYPHS[letter] or ""):gmatch("()(.)") do
       for place = 0, 2 do
-        if bit.band(tonumber(digit), bit.rshift(4, place)) ~= 0 then
+        if bit.band(tonumber(digit, 10), bit.rshift(4, place)) ~= 0 then
           self:fill(left + place * DOT, math.floor(top) + (row - 1) * DOT, DOT, DOT, colour or M.INK)
         end
       end

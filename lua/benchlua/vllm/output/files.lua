@@ -83,7 +83,7 @@ end
 function M.write(path, content, append)
   local status = append and fs.stat(path)
   local file, why = io.open(path, append and "ab" or "wb")
-  local ok = file
+  local ok = file ---@type any
   if file then
     ok, why = file:write((status and status.size > 0 and "\n" or "") .. content)
     local closed, why_not = file:close()

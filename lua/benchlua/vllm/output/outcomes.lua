@@ -34,7 +34,10 @@ local NO_GAPS = {}
 ---@param keep_text? boolean
 ---@return VllmOutcomes
 function M.new(keep_text)
-  return setmetatable({ main = {}, probes = {}, warmup_failures = {}, keep_text = keep_text == true }, Outcomes)
+  return setmetatable(
+    { main = {}, probes = {}, warmup_failures = {}, keep_text = keep_text == true },
+    Outcomes
+  )
 end
 
 ---@param record table

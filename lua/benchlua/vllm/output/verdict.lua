@@ -52,7 +52,9 @@ function M.own_keys(measured, args)
   own:set("verdict", python.object():set("valid", #reasons == 0):set("reasons", reasons))
   own:set("overloaded", summary.overloaded):set("peak_concurrency", summary.peak_concurrency)
   own:set("peak_output_tokens_per_s", float(summary.throughput.peak_output_tokens_per_s))
-  if not args.batch_size then own:set("p99_client_queue_time_ms", float(queue_ms(measured).percentile(99))) end
+  if not args.batch_size then
+    own:set("p99_client_queue_time_ms", float(queue_ms(measured).percentile(99)))
+  end
   own:set("p99_send_lag_ms", float(type(lag) == "table" and lag.p99 or nil))
   return own:set("token_source", summary.tokens.source):set("warnings", warnings)
 end
@@ -67,7 +69,10 @@ function M.tell(measured, args)
   -- Without a schedule, waiting for a slot is the design and not a delay that users would feel.
   local waited_ms = args.scheduled and queue_ms(measured).percentile(99) or 0
   if waited_ms > NOTABLE_QUEUE_MS then
-    log.warn("requests waited in the client (p99 %.0f ms); TTFT and E2EL leave that out, as in vLLM", waited_ms)
+    log.warn(
+      "requests waited in the client (p99 %.0f ms); TTFT and E2EL leave that out, as in vLLM",
+      waited_ms
+    )
   end
   if summary.overloaded then log.warn("overloaded: %s", summary.overload_reason) end
   if summary.mock then log.note("these figures are of the built-in simulated server") end

@@ -135,8 +135,8 @@ function Twister:normal()
   local spare = self.spare_normal
   self.spare_normal = nil
   while not spare do
-    local x, y = 2 * self:float() - 1, nil
-    y = 2 * self:float() - 1
+    local x = 2 * self:float() - 1
+    local y = 2 * self:float() - 1
     local square = x * x + y * y
     if square < 1 and square > 0 then
       local scale = math.sqrt(-2 * math.log(square) / square)

@@ -66,12 +66,12 @@ end
 local function requests_of(args)
   local modules = args.lora_path and code("adapters.names") or args.lora_modules
   local options = fields({
-      { "ignore_eos", args.ignore_eos },
-      { "logprobs", args.logprobs },
-      { "id_prefix", args.request_id_prefix },
-      { "lora_modules", modules },
-      { "lora_assignment", modules and args.lora_assignment },
-      { "seed", modules and seed_of(args) },
+    { "ignore_eos", args.ignore_eos },
+    { "logprobs", args.logprobs },
+    { "id_prefix", args.request_id_prefix },
+    { "lora_modules", modules },
+    { "lora_assignment", modules and args.lora_assignment },
+    { "seed", modules and seed_of(args) },
   })
   return call("vllm.requests", code("prompts"), options[1] and options)
 end
@@ -91,7 +91,10 @@ local function load_of(args)
     or (paced or ramp)
       and fields({
         { "burstiness", args.burstiness },
-        { "ramp", ramp and fields({ { "strategy", ramp.strategy }, { "from", ramp.from }, { "to", ramp.to } }) },
+        {
+          "ramp",
+          ramp and fields({ { "strategy", ramp.strategy }, { "from", ramp.from }, { "to", ramp.to } }),
+        },
         { "seed", seed_of(args) },
       })
   return fields({
@@ -187,7 +190,11 @@ function M.batches(args)
   return scenario_text(args, "latency", call("vllm.datasets.random_ids", batches), {
     { "dataset", code("prompts") },
     { "load", fields({ { "concurrency", 1 }, { "warmup", warmup_of(args) } }) },
-    { "session", code("function(ctx)\n  ctx:send_all(ctx.item.batch)\nend"), "session_time is a batch's latency." },
+    {
+      "session",
+      code("function(ctx)\n  ctx:send_all(ctx.item.batch)\nend"),
+      "session_time is a batch's latency.",
+    },
   })
 end
 
