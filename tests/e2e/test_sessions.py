@@ -54,6 +54,12 @@ def test_a_turn_is_due_at_the_last_replys_end_plus_its_sleeps(play):
     assert session_s == pytest.approx(third["end_s"] - first["due_s"], abs=1e-3)
 
 
+def test_now_and_time_share_a_clock_that_starts_after_the_warm_up(play):
+    body = f'ctx:sleep(0.25) ctx:record("slept", ctx:now() - ctx.time) ctx:send({ASK})'
+    slept = play(body, "rate = 20, requests = 3, warmup = { duration = 0.3 }").summary["custom"]["slept"]
+    assert (slept["min"], slept["max"]) == pytest.approx((0.25, 0.25))
+
+
 def test_send_all_sends_together_and_keeps_the_order(play):
     result = play("""
         local replies = ctx:send_all({ { prompt = "a", max_tokens = 120 }, "b", { prompt = "c", max_tokens = 60 } })

@@ -15,9 +15,11 @@ SMALL = """
 local size, style = bl.param("size", 8), bl.param("style", "plain")
 return bl.scenario({
   dataset = bl.datasets.random({ input_tokens = size, output_tokens = 1 }),
-  load = { concurrency = 2, requests = 4 },
+  load = { requests = 4 },
   thresholds = { %s },
 })"""
+# Slots that stand empty for a moment must be a small share of a closed loop.
+SLOW_MOCK = ("--mock", "--mock-option", "ttft=150ms")
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def run_json(folder, point):
 
 def test_a_sweep_runs_the_product_of_its_lists(study, small, tmp_path):
     over = ("--over", "size=8, 16", "--over", "concurrency=1,4")
-    result = study("sweep", small(), "--mock", *over, "--csv", "a.csv", "--markdown", "a.md", "--junit", "a.xml")
+    result = study("sweep", small(), *SLOW_MOCK, *over, "--csv", "a.csv", "--markdown", "a.md", "--junit", "a.xml")
     points, folder = result.study["points"], tmp_path / "study"
     assert [p["params"] for p in points] == [{"size": s, "concurrency": c} for s in (8, 16) for c in (1, 4)]
     for point in points:
@@ -65,14 +67,14 @@ def test_values_of_any_kind_name_safe_folders(study, small):
     assert not any("/" in p["dir"] or "<" in p["dir"] for p in result.study["points"])
 
 
-def test_each_point_has_fresh_prompts_unless_told_not_to(study, benchlua, mock, scenario, tmp_path):
+def test_each_point_has_fresh_prompts_unless_told_not_to(benchlua, mock, scenario, tmp_path):
     """Field case F33."""
     rows = [json.dumps({"prompt": f"Row {i} " + "word " * 100, "max_tokens": 1}) for i in range(8)]
     (tmp_path / "rows.jsonl").write_text("\n".join(rows))
     path = scenario('return bl.scenario({ dataset = bl.datasets.file("rows.jsonl") })')
     command = ("sweep", path, "--over", "concurrency=1,4,8", "--url", mock().url)
-    fresh = study(*command)
-    assert [p["summary"]["tokens"]["cached"] for p in fresh.study["points"]] == [0, 0, 0]
+    fresh = benchlua(*command, "--out", "fresh", expect=(0, 4))
+    assert [p["summary"]["tokens"]["cached"] for p in read_summary(tmp_path / "fresh")["points"]] == [0, 0, 0]
     assert "cached" not in fresh.out
 
     same = benchlua(*command, "--same-prompts", "--out", "same", expect=(0, 4))
@@ -118,13 +120,13 @@ def test_a_search_whose_low_end_fails_has_no_answer(study, small):
 
 
 def test_a_search_whose_high_end_passes_says_so(study, small):
-    result = study("search", small(), "--mock", "--over", "concurrency=2..3")
+    result = study("search", small(), *SLOW_MOCK, "--over", "concurrency=2..3")
     assert result.study["best"]["value"] == 3 and "raise HIGH" in result.words
 
 
 def test_errors_fail_a_point_of_a_search(study, small):
     flaky = ("--mock", "--mock-option", "fault=500=50%", "--mock-option", "fault-skip=1", "--requests", "40")
-    result = study("search", small(), *flaky, "--over", "concurrency=4..8", expect=(1, 3))
+    result = study("search", small(), *flaky, "--over", "size=4..8", expect=(1, 3))
     assert result.study["points"][0]["why"].endswith("% errors")
 
 
@@ -139,7 +141,7 @@ def test_an_invalid_point_ends_a_search(benchlua, scenario, tmp_path):
 
 
 def test_ab_runs_pairs_in_abba_order_and_finds_a_regression(study, small, mock, tmp_path):
-    fast, slow = mock("--ttft", "5ms", "--log", "a.log"), mock("--ttft", "200ms")
+    fast, slow = mock("--ttft", "5ms"), mock("--ttft", "200ms")
     result = study("ab", small(), fast.url, slow.url, "--figure", "ttft.p50", "--junit", "a.xml", expect=1)
     points = result.study["points"]
     assert "".join(p["side"] for p in points) == "abbaabbaabba"
@@ -215,6 +217,16 @@ def test_compare_refuses_unlike_workloads(benchlua, scenario, tmp_path, change):
     valid_run(benchlua, tmp_path, "new", scenario(source.replace(*change)))
     assert "unlike workloads" in benchlua("compare", "old", "new", expect=2).err
     assert "workloads are unlike" in benchlua("compare", "old", "new", "--allow-unlike").out
+
+
+def test_a_figure_that_one_summary_was_not_made_for_is_no_difference(benchlua, small, tmp_path):
+    valid_run(benchlua, tmp_path, "gated", small('"input_tokens.p99.9 < 100"'))
+    valid_run(benchlua, tmp_path, "plain", small())
+    assert "p99.9" not in benchlua("compare", "gated", "plain").out.split("verdict")[1]
+    asked = ("--figure", "input_tokens.p99.9", "--json")
+    assert json.loads(benchlua("compare", "gated", "plain", *asked).out)["differences"][0]["change"] == 0
+    shutil.copy(tmp_path / "plain/summary.json", tmp_path / "kept.json")
+    assert "was not made for" in benchlua("compare", "gated", "kept.json", *asked, expect=2).err
 
 
 def test_compare_refuses_an_invalid_run(benchlua, small, tmp_path):

@@ -74,7 +74,7 @@ def test_users_who_hang_up_are_counted_apart(run):
     result = run("""load = { requests = 6 }, dataset = function(ctx)
         local kind = ({ "frames", "after", "stays" })[ctx.index % 3 + 1]
         local cancel = ({ frames = { frames = 3 }, after = { after = "100ms" } })[kind]
-        return { prompt = "Hi", max_tokens = cancel and ctx.phase == "measure" and ctx.index > 1 and 2000 or 200,
+        return { prompt = "Hi", max_tokens = cancel and ctx.index > 1 and 2000 or 100,
           cancel = cancel, tags = { kind = kind } }
     end""")
     requests = result.summary["requests"]

@@ -28,6 +28,7 @@ local SIGN_AHEAD_S = 0.05
 ---@field last_failure? string of its last request
 ---@field made? Made
 ---@field returned? boolean
+---@field origin_s number where its ctx.time starts, on the wire's clock
 local Session = {}
 Session.__index = Session
 
@@ -131,6 +132,7 @@ function Session:start(start_s)
   self.queued_s = start_s - self.due_s
   self.tags = tags.merge(self.sender:automatic_tags(self.stage), type(item) == "table" and item.tags or nil)
   local ctx = self.owner:context(self.stage, self.index, self.due_s)
+  self.origin_s = self.due_s - ctx.time
   ctx.item, ctx.made = item, self.entry.made and tables.deep_copy(self.entry.made)
   if not ctx.made and self.sender.items:opening(self.stage.rehearsal and "warmup" or "measure", self.index) then
     ctx.made = { heads = {}, images = {} } -- so that a new opening leaves made-up text at its length

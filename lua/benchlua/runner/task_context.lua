@@ -81,10 +81,11 @@ function Methods:spawn(body)
   end)
 end
 
----@return number seconds from the start of the load; in a session, when its next step is due
+---@return number seconds from the start of the load; in a session, when its next step is due, as `time` counts
 function Methods:now()
   local loop = self.services.loop
-  return loop.current and loop.current.clock_s or loop.wire:now()
+  local task = loop.current
+  return task and task.session and task.clock_s - task.session.origin_s or loop.wire:now()
 end
 
 ---Lets background traffic end with the workload that it accompanies.

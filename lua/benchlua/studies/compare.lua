@@ -56,6 +56,17 @@ local function choose_method(a, b)
     )
 end
 
+---A summary has unusual percentiles and joint tags only if it was made for them. Where it was not,
+---their absence says nothing about the server.
+---@param summary table
+---@param figure Figure
+---@return boolean
+local function provides(summary, figure)
+  local samples = figures.distribution(summary, figure)
+  if samples then return samples[figure.stat] ~= nil end
+  return figures.group(summary, figure) ~= nil or not (figure.selector or ""):find(",")
+end
+
 ---@param path string
 ---@param side "a"|"b"
 ---@param wanted Figure[]
@@ -66,11 +77,32 @@ local function load_side(path, side, wanted, list)
   for i, run in ipairs(runs) do
     local why, code = stored.unfit(run)
     if why and code then errors.raise(code, "cannot compare: %s", why) end
+    for _, figure in ipairs(run.has_records and {} or wanted) do
+      if not provides(run.summary, figure) then
+        errors.usage("%s was not made for %s, and has no raw records to work it out from", run.dir, figure.name)
+      end
+    end
     local trial = { params = {}, seed = run.seed, side = side, pair = i }
     list[#list + 1] = points.new(trial, fs.absolute(run.dir), run.summary)
     if not run.has_records then list[#list].dir = nil end
   end
   return runs
+end
+
+---The usual figures, less those of thresholds that only one side was judged on.
+---@param list Point[]
+---@return string[]
+local function common_figures(list)
+  local names = {}
+  for _, figure in ipairs(points.usual_figures(list)) do
+    local everywhere, somewhere = true, false
+    for _, point in ipairs(list) do
+      everywhere = everywhere and provides(point.summary, figure)
+      somewhere = somewhere or figures.value(point.summary, figure) ~= nil
+    end
+    names[#names + 1] = everywhere and somewhere and figure.name or nil
+  end
+  return names
 end
 
 ---@param path_a string
@@ -101,7 +133,7 @@ function M.folders(path_a, path_b, settings)
     method = method,
     estimator = estimator,
     tolerance = settings.tolerance,
-    figures = settings.figures,
+    figures = settings.figures or common_figures(list),
     more_evidence = "more runs on each side (--repeat) would tell",
   }, study)
   return { study = study, exit_code = exit_code }

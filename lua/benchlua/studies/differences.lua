@@ -80,6 +80,7 @@ local function judge_without_ratio(row, a, b)
     b.worst,
     b.runs
   )
+  if not row.better then return end
   if a.worst == 0 and b.worst > b.runs / 2 then row.verdict = "regression" end
   if b.worst == 0 and a.worst > a.runs / 2 then row.verdict = "improvement" end
 end

@@ -130,10 +130,14 @@ function M.conclude(plan, study)
   end
   best.fails_at, best.why = failed and failed.params[name], failed and failed.why
   study.best, study.conclusion = best, conclusion(study, passed, failed)
+  local first = study.points[1] and study.points[1].summary
+  if first and first.slo_attainment and #first.thresholds == 0 then
+    table.insert(warnings, 'The slo decided nothing. To search on it, add a threshold such as "slo_attainment >= 99%".')
+  end
   warnings[#warnings + 1] = too_few_samples(study.points)
   warnings[#warnings + 1] = stray_rate(study.points, name, best)
   if best.value then return EXIT.ok end
-  return study.points[1] and outcome.nothing_succeeded(study.points[1].summary) and EXIT.probe or EXIT.threshold
+  return first and outcome.nothing_succeeded(first) and EXIT.probe or EXIT.threshold
 end
 
 return M

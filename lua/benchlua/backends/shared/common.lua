@@ -44,7 +44,7 @@ function M.ask_for(http, call, field, wanted)
 end
 
 ---Refuses a request that the backend cannot express, and so ends the run.
-M.refuse = errors.usage
+M.refuse = errors.misuse
 
 ---@param target table
 ---@param name string

@@ -1,0 +1,46 @@
+"""The example scenarios against llama.cpp's server."""
+
+from harness import ROOT, read_records, read_summary
+from study_runs import conduct
+
+SCENARIOS = ROOT / "scenarios"
+LONG = 1800
+
+
+def target(server):
+    return ("--url", server.url, "--tokenizer", server.tokenizer)
+
+
+def test_capacity_finds_a_rate_that_passes_and_one_that_fails(benchlua, llama_server, tmp_path):
+    sizes = ("-p", "input=48", "-p", "output=4", "-p", "ttft=3s", "-p", "tpot=2s", "--requests", "24")
+    flags = (*target(llama_server()), *sizes, "--over", "rate=0.8..200", "--precision", "99%")
+    result = conduct(benchlua, tmp_path / "s", "search", SCENARIOS / "capacity.lua", *flags, timeout=LONG)
+    print(result.out)
+    best = result.study["best"]
+    assert best["value"] < best["fails_at"] <= 2 * best["value"]
+    assert read_summary(tmp_path / "s" / best["dir"])["metrics"]["ttft_ms"]["p99"] < 3000
+
+
+def test_chat_feeds_real_replies_back_and_later_turns_hit_the_cache(benchlua, llama_server, tmp_path):
+    flags = ("-p", "think=0.2", "-p", "output=24", "--requests", "6", "--concurrency", "1", "--rate", "inf")
+    result = benchlua("run", SCENARIOS / "chat.lua", *target(llama_server()), *flags, "--out", "run", timeout=LONG)
+    print(result.out)
+    summary, records = read_summary(tmp_path / "run"), read_records(tmp_path / "run")
+    assert summary["sessions"]["ok"] == 6 and summary["requests"]["failed"] == 0
+    later = [(a, b) for a, b in zip(records, records[1:], strict=False) if b["turn"] > 1]
+    assert later
+    for earlier, turn in later:
+        assert turn["input_tokens"] > earlier["input_tokens"] + earlier["output_tokens"]
+        assert turn["cached_tokens"] >= earlier["input_tokens"]
+
+
+def test_the_cache_study_shows_the_cache_working(benchlua, llama_server, tmp_path_factory, tmp_path):
+    server = llama_server("--slot-save-path", tmp_path_factory.mktemp("slots"), "--parallel", "4")
+    sizes = ("-p", "input=400", "-p", "requests=8", "-p", "prefixes=1", "--concurrency", "1")
+    flags = (*target(server), "--backend", "llamacpp", *sizes, "--over", "share=0,0.5,0.9", "--out", "s")
+    result = benchlua("sweep", SCENARIOS / "prefix-cache.lua", *flags, expect=(0, 4), timeout=LONG)
+    print(result.out)
+    points = [point["summary"] for point in read_summary(tmp_path / "s")["points"]]
+    for summary, share in zip(points, (0, 0.5, 0.9), strict=True):
+        assert abs(summary["cache_hit_rate"] - share) < 0.1
+    assert points[0]["metrics"]["ttft_ms"]["p50"] > 2 * points[2]["metrics"]["ttft_ms"]["p50"]
