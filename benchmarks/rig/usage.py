@@ -49,7 +49,6 @@ def run(
             stdout=output,
             stderr=output,
             process_group=0,
-            env={**os.environ, "HF_HUB_OFFLINE": "1"},
         )
     cpu_by_process: dict[int, float] = {}
     memory_mb, deadline = 0.0, time.monotonic() + limit_s
