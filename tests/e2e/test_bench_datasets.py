@@ -248,6 +248,16 @@ def test_burstgpt_prompts_share_nothing(bench, tmp_path):
     assert " ".join(result.prompts[0].split()[1:6]) not in result.prompts[1]
 
 
+@pytest.mark.parametrize("cell", ["1.600", "1,600", "1 600", "1600.0", "1.000", "many"])
+def test_burstgpt_as_a_spreadsheet_saves_it(bench, tmp_path, cell):
+    (tmp_path / "burst.csv").write_text(f"Model;Request tokens;Response tokens\r\nGPT-4;3;{cell}\r\n")
+    if "6" in cell:
+        assert bench.dry(*named("burstgpt", "burst.csv")).limits == [1600] * 4
+    else:
+        err = bench.dry(*named("burstgpt", "burst.csv"), expect=2).err
+        assert "burst.csv:2" in err and f'in plain digits, not "{cell}"' in err
+
+
 def test_timed_trace(bench):
     rows = [{"t": 100, "i": 8, "o": 2, "h": [1, 2]}, {"t": 300, "i": 7, "o": 3, "h": [1, 3]}]
     flags = [

@@ -59,18 +59,27 @@ save-result: false
 """
 
 
-@pytest.mark.parametrize("saved", [CONFIG.encode(), b"\xef\xbb\xbf" + CONFIG.replace("\n", "\r\n").encode()])
-def test_config_file_and_the_command_line_wins(bench, tmp_path, saved):
-    (tmp_path / "flags.yaml").write_bytes(saved)
+@pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_config_file_and_the_command_line_wins(bench, tmp_path, start, end):
+    (tmp_path / "flags.yaml").write_bytes((start + CONFIG.replace("\n", end)).encode())
     result = bench.dry("--random-output-len 9 --config flags.yaml")
     body = result.bodies[0]
     assert (result.lengths[0], body["max_tokens"], body["model"]) == (6, 9, "a")
     assert (body["top_k"], body["stop"]) == (5, ["x: y"])
 
 
-def test_config_beyond_plain_yaml_is_refused_by_line(bench, tmp_path):
-    (tmp_path / "flags.yaml").write_text("model: m\nlabel: *anchor\n")
-    assert "flags.yaml:2" in bench.plain("--config flags.yaml", expect=2).err
+@pytest.mark.parametrize(
+    ("saved", "words"),
+    [
+        (b"model: m\nlabel: *anchor\n", "flags.yaml:2: anchors"),
+        (b"header:\n\t- a=b\n", "flags.yaml:2: YAML needs plain spaces"),
+        ("model: m".encode("utf-16"), "save it as UTF-8"),
+        (b"# nothing\n", "sets nothing"),
+    ],
+)
+def test_a_config_that_cannot_be_read_is_refused(bench, tmp_path, saved, words):
+    (tmp_path / "flags.yaml").write_bytes(saved)
+    assert words in bench.dry("--config flags.yaml", expect=2).err
 
 
 def test_flags_that_do_nothing_say_so(bench):

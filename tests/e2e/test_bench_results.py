@@ -220,6 +220,20 @@ def test_only_content_is_timed_and_any_sse_is_read(bench, server):
     assert ([len(gaps) for gaps in saved["itls"]], saved["output_lens"]) == ([1] * 4, [9] * 4)
 
 
+def test_the_servers_own_times_stay_with_their_request(bench, server):
+    def answer(exchange):
+        number = int(exchange.headers.get("x-request-id", "9")[-1])
+        exchange.begin()
+        metrics = {"queue_time_ms": 1000 * number, "time_to_first_token_ms": 500}
+        exchange.event({**chat_chunk("a"), "metrics": metrics})
+        time.sleep(0.1)
+        exchange.event(chat_chunk(finish="stop"))
+        exchange.end()
+
+    saved = bench.run(SMALL, url=server(answer).url).saved
+    assert (saved["server_queue_times"], saved["server_ttfts"]) == ([0, 1, 2, 3], [0.5] * 4)
+
+
 def test_speculative_decoding_counts_the_run_alone(bench):
     mock = (*FAST, "--spec-decode", "--tokens-per-chunk", 3)
     cold, warm = (bench.run("--input-len 8 --output-len 12 --num-warmups", n, mock=mock) for n in "03")

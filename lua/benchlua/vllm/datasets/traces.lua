@@ -1,7 +1,9 @@
 -- vLLM's datasets that take lengths from a production trace, and make up the prompts.
 local common = require("benchlua.vllm.datasets.common")
 local errors = require("benchlua.util.errors")
+local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
+local numbers = require("benchlua.datasets.shared.numbers")
 local open_rows = require("benchlua.api.rows")
 local sample = require("benchlua.vllm.datasets.sample")
 local synthetic = require("benchlua.vllm.datasets.synthetic")
@@ -18,13 +20,18 @@ local YEAR_S = 365 * 24 * 3600
 ---@param i integer
 ---@param row any
 ---@param key string
----@param limit number
+---@param whole boolean a count of tokens, which a spreadsheet may have written as 1,600 or 1.600
 ---@return number
-local function number_at(rows, i, row, key, limit)
-  local value = type(row) == "table" and tonumber(row[key])
-  if not value or not (value >= 0 and value <= limit) then
+local function number_at(rows, i, row, key, whole)
+  local cell = type(row) == "table" and row[key] or nil
+  if cell == nil then
     local keys = type(row) == "table" and table.concat(text.sorted_keys(row), ", ") or "no keys"
-    errors.usage("%s: `%s` must be a number from 0; the row has %s", rows:where(i), key, keys)
+    errors.usage("%s: there is no `%s`; the row has %s", rows:where(i), key, keys)
+  end
+  local value = numbers.read(cell, not whole and "." or numbers.decimal_mark_of(cell, true))
+  if not value or value < 0 or whole and (value > MAX_TOKENS or value % 1 ~= 0) then
+    local wanted = whole and "a whole number of tokens, in plain digits" or "a number from 0"
+    errors.usage("%s: `%s` must be %s, not %s", rows:where(i), key, wanted, text.clip(json.encode(cell), 40))
   end
   return value --[[@as number]]
 end
@@ -36,13 +43,13 @@ local function burstgpt_lengths(path)
   local usable, dropped = {}, {}
   for i = 1, rows:count() do
     local row = rows:get(i)
-    local output = number_at(rows, i, row, "Response tokens", MAX_TOKENS)
+    local output = number_at(rows, i, row, "Response tokens", true)
     local why = row.Model ~= "GPT-4" and "a Model other than GPT-4" or output < 1 and "no response tokens"
     if why then
       dropped[why] = (dropped[why] or 0) + 1
     else
-      local input = number_at(rows, i, row, "Request tokens", MAX_TOKENS)
-      usable[#usable + 1] = { input = math.max(1, math.floor(input)), output = math.floor(output) }
+      local input = number_at(rows, i, row, "Request tokens", true)
+      usable[#usable + 1] = { input = math.max(1, input), output = output }
     end
   end
   if #usable == 0 then sample.refuse_empty(path, rows:count(), dropped) end
@@ -96,11 +103,11 @@ local function trace_entries(options)
     local row = rows:get(i)
     -- Requests go in file order, so one that is out of order goes with the one before it.
     latest =
-      math.max(latest, number_at(rows, i, row, options.timestamp_key, 1e300) * options.seconds_per_unit)
+      math.max(latest, number_at(rows, i, row, options.timestamp_key, false) * options.seconds_per_unit)
     entries[i] = {
       at = latest,
-      input = math.max(1, math.floor(number_at(rows, i, row, options.input_key, MAX_TOKENS))),
-      output = math.max(1, math.floor(number_at(rows, i, row, options.output_key, MAX_TOKENS))),
+      input = math.max(1, number_at(rows, i, row, options.input_key, true)),
+      output = math.max(1, number_at(rows, i, row, options.output_key, true)),
       hashes = type(row[options.hashes_key]) == "table" and row[options.hashes_key] or {},
     }
   end

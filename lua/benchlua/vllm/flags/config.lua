@@ -132,12 +132,16 @@ end
 local function lines_of(path)
   local content, why = fs.read(path)
   if not content then return errors.usage("--config: %s", why) end
+  if content:find("%z") then errors.usage("--config: %s is UTF-16, or not text; save it as UTF-8", path) end
   local lines, number = {}, 0
-  for line in (content:gsub("^\239\187\191", "") .. "\n"):gmatch("([^\n]*)\n") do
+  for line in (content:gsub("^\239\187\191", ""):gsub("\r\n?", "\n") .. "\n"):gmatch("([^\n]*)\n") do
     number = number + 1
     local indent, rest = line:match("^( *)(.-)%s*$")
     if not rest:find("^%s*#") and rest ~= "" and rest ~= "---" then
       lines[#lines + 1] = { indent = #indent, text = rest, where = ("%s:%d"):format(path, number) }
+      if rest:find("^\t") or rest:find("^\194\160") or rest:find("^[%w_-]+:\194\160") then
+        refuse(lines[#lines], "YAML needs plain spaces here, not a tab or a no-break space")
+      end
     end
   end
   return lines
@@ -148,7 +152,7 @@ end
 ---@return table<string, boolean|string[]>
 function M.read(path)
   local lines = lines_of(path)
-  if #lines == 0 then return {} end
+  if #lines == 0 then errors.usage("--config: %s sets nothing", path) end
   local map, after = block(lines, 1, 0)
   if lines[after] or map[1] ~= nil then refuse(lines[after] or lines[1], "expected `name: value` here") end
   local settings = {}
