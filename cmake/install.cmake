@@ -4,7 +4,7 @@ set(data_dir ${CMAKE_INSTALL_DATADIR})
 
 install(TARGETS benchlua)
 # Side by side as in the source tree, since scenarios name their samples by relative paths.
-install(DIRECTORY scenarios datasets types DESTINATION ${data_dir}/benchlua USE_SOURCE_PERMISSIONS)
+install(DIRECTORY scenarios datasets deploy types DESTINATION ${data_dir}/benchlua USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
