@@ -24,7 +24,8 @@ print("| --- | --- | --- | --- | --- | --- |")
 for _, case in ipairs({ { 500, true }, { 500, false }, { 3000, false } }) do
   local answers, within = {}, 0
   for trial = 1, case[2] and 1 or 50 do
-    answers[trial] = simulated.search({ seed = 2 * trial, requests = case[1], even = case[2] }).study.best.value
+    answers[trial] =
+      simulated.search({ seed = 2 * trial, requests = case[1], even = case[2] }).study.best.value
     within = within + (math.abs(answers[trial] / simulated.CAPACITY - 1) <= 0.05 and 1 or 0)
   end
   table.sort(answers)

@@ -8,7 +8,10 @@ local peak = bl.param("peak", 20, "requests a second at the usual peak")
 
 return bl.scenario({
   target = { url = "http://localhost:8000" },
-  dataset = bl.datasets.random({ input_tokens = { median = 400, sigma = 0.7, max = 3000 }, output_tokens = 48 }),
+  dataset = bl.datasets.random({
+    input_tokens = { median = 400, sigma = 0.7, max = 3000 },
+    output_tokens = 48,
+  }),
   load = {
     stages = {
       { name = "night", duration = 3 * hour, rate = peak / 5 },

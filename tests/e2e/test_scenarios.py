@@ -46,7 +46,18 @@ def test_every_example_is_in_the_docs_and_in_a_test():
 
 def test_capacity(benchlua, tmp_path):
     # One slot for 50 ms: 20 requests a second.
-    flags = ("-p", "output=2", "-p", "tpot=1s", "--requests", "24", "--precision", "99%", "--over", "rate=12..400")
+    flags = (
+        "-p",
+        "output=2",
+        "-p",
+        "tpot=1s",
+        "--requests",
+        "24",
+        "--precision",
+        "99%",
+        "--over",
+        "rate=12..400",
+    )
     mock = mock_options("capacity=1", "ttft=49ms", "itl=1ms")
     result = conduct(benchlua, tmp_path / "s", "search", example("capacity"), *mock, *flags)
     assert 12 <= result.study["best"]["value"] < result.study["best"]["fails_at"] < 100
@@ -117,7 +128,10 @@ def test_rag(benchlua, mock, tmp_path):
     assert [r["tags"]["target"] for r in records] == [*names] * 3 and all(r["ok"] for r in records)
     for name, path in zip(names, ("embeddings", "rerank", "chat/completions"), strict=True):
         assert sum(line["path"] == f"/v1/{path}" for line in read_lines(tmp_path / name)) == 1 + 3
-    waits = [last["due_s"] - first["due_s"] + last["ttft_ms"] / 1000 for first, last in zip(records[::3], records[2::3], strict=True)]
+    waits = [
+        last["due_s"] - first["due_s"] + last["ttft_ms"] / 1000
+        for first, last in zip(records[::3], records[2::3], strict=True)
+    ]
     assert summary["custom"]["first_word_s"]["mean"] == pytest.approx(sum(waits) / 3, abs=1e-3)
 
 
@@ -125,20 +139,26 @@ def test_tenants(benchlua, tmp_path):
     mock = mock_options("capacity=4", "ttft=100ms", "itl=0", "tokens-per-chunk=64")
     flags = ("--over", "batch=1,32", "--duration", "1s", "--out", "s")
     benchlua("sweep", example("tenants"), *mock, *flags, expect=(1, 4))
-    quiet, noisy = (p["summary"]["by_tag"]["workload"]["chat"] for p in read_summary(tmp_path / "s")["points"])
+    quiet, noisy = (
+        p["summary"]["by_tag"]["workload"]["chat"] for p in read_summary(tmp_path / "s")["points"]
+    )
     assert noisy["metrics"]["ttft_ms"]["p50"] > 2 * quiet["metrics"]["ttft_ms"]["p50"]
 
 
 def test_trace(run):
     result = run("trace", "-p", "speed=4", expect=JUDGED)
     rows = read_lines(ROOT / "datasets/trace.jsonl")
-    assert [r["due_s"] for r in result.records] == pytest.approx([r["timestamp"] / 4000 for r in rows], abs=1e-4)
+    assert [r["due_s"] for r in result.records] == pytest.approx(
+        [r["timestamp"] / 4000 for r in rows], abs=1e-4
+    )
     assert [r["input_tokens"] for r in result.records] == [r["input_length"] for r in rows]
     assert result.summary["cache_hit_rate"] > 0.3
 
 
 def test_lora(run):
-    result = run("lora", "--requests", "200", "--rate", "200", mock=("tokens-per-chunk=64", "lora-load=300ms"))
+    result = run(
+        "lora", "--requests", "200", "--rate", "200", mock=("tokens-per-chunk=64", "lora-load=300ms")
+    )
     counts = Counter(body["model"] for body in result.bodies)
     assert counts.most_common(1)[0][0] == "adapter-1" and len(counts) > 25
     tiers = result.summary["by_tag"]["tier"]
@@ -174,7 +194,12 @@ def test_hang_up(run):
 
 def test_vision(run):
     result = run("vision", "--requests", "3", "--rate", "50", "-p", "images=2")
-    urls = [part["image_url"]["url"] for body in result.bodies for part in body["messages"][0]["content"] if "image_url" in part]
+    urls = [
+        part["image_url"]["url"]
+        for body in result.bodies
+        for part in body["messages"][0]["content"]
+        if "image_url" in part
+    ]
     assert len(set(urls)) == len(urls) == 2 * (1 + 3)
     assert all(len(base64.b64decode(url.split(",")[1], validate=True)) > 100 for url in urls)
     assert sorted(result.summary["by_tag"]["size"]) == ["1280x720", "320x240", "640x480"]
@@ -193,7 +218,9 @@ def test_prefix_cache(benchlua, tmp_path):
 
 def test_cost(benchlua, tmp_path):
     over = ("--over", "input=256,4096", "--over", "concurrency=1,8", "-p", "output=1", "--requests", "8")
-    result = benchlua("sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=JUDGED)
+    result = benchlua(
+        "sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=JUDGED
+    )
     study = read_summary(tmp_path / "s")
     assert values_of(study, "input") == [256, 256, 4096, 4096]
     costs = [point["summary"]["cost_per_m_output"] for point in study["points"]]

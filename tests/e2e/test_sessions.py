@@ -136,7 +136,9 @@ def test_http_enters_no_figure(play, server):
 def test_http_without_a_response_gives_status_0(play, server):
     gone = server()
     gone.stop()
-    result = play(f'local got = ctx:http({{ url = "{gone.url}" }}) assert(got.status == 0 and got.error) ctx:send("a")')
+    result = play(
+        f'local got = ctx:http({{ url = "{gone.url}" }}) assert(got.status == 0 and got.error) ctx:send("a")'
+    )
     assert "got no response" in result.err
 
 
@@ -154,7 +156,9 @@ def test_spawn_runs_beside_the_session(play):
 
 
 def test_what_a_session_spawned_ends_with_the_run(play):
-    result = play(f"ctx:spawn(function() while true do ctx:send({ASK}) end end) ctx:sleep(0.3)", "requests = 2")
+    result = play(
+        f"ctx:spawn(function() while true do ctx:send({ASK}) end end) ctx:sleep(0.3)", "requests = 2"
+    )
     assert result.summary["complete"]
     assert result.summary["requests"]["ok"] == result.summary["requests"]["sent"] >= 2
 
@@ -243,7 +247,12 @@ def test_thinking_is_not_fed_back(benchlua, scenario, server):
 
     def think_then_answer(exchange):
         exchange.begin()
-        for chunk in (chat_chunk(reasoning_content="R"), chat_chunk("A"), chat_chunk(finish="stop"), "[DONE]"):
+        for chunk in (
+            chat_chunk(reasoning_content="R"),
+            chat_chunk("A"),
+            chat_chunk(finish="stop"),
+            "[DONE]",
+        ):
             exchange.event(chunk)
             time.sleep(0.001)
         exchange.end()
@@ -266,4 +275,6 @@ def test_a_study_keeps_the_length_of_a_sessions_made_up_text(benchlua, scenario,
     benchlua("run", path, "--mock", "--out", "alone")
     benchlua("run", path, "--mock", "--repeat", "2", "--out", "study")
     alone = read_summary(tmp_path / "alone")["tokens"]["input"]
-    assert [p["summary"]["tokens"]["input"] for p in read_summary(tmp_path / "study")["points"]] == [alone] * 2
+    assert [p["summary"]["tokens"]["input"] for p in read_summary(tmp_path / "study")["points"]] == [
+        alone
+    ] * 2

@@ -38,7 +38,9 @@ def run_json(folder, point):
 
 def test_a_sweep_runs_the_product_of_its_lists(study, small, tmp_path):
     over = ("--over", "size=8, 16", "--over", "concurrency=1,4")
-    result = study("sweep", small(), *SLOW_MOCK, *over, "--csv", "a.csv", "--markdown", "a.md", "--junit", "a.xml")
+    result = study(
+        "sweep", small(), *SLOW_MOCK, *over, "--csv", "a.csv", "--markdown", "a.md", "--junit", "a.xml"
+    )
     points, folder = result.study["points"], tmp_path / "study"
     assert [p["params"] for p in points] == [{"size": s, "concurrency": c} for s in (8, 16) for c in (1, 4)]
     for point in points:
@@ -85,7 +87,9 @@ def test_each_point_has_fresh_prompts_unless_told_not_to(benchlua, mock, scenari
 
 def test_a_salt_makes_a_study_repeatable_and_its_points_still_differ(benchlua, small):
     def prompts():
-        lines = benchlua("sweep", small(), "--mock", "--over", "concurrency=1,2", "--salt", "s", "--dry-run").lines
+        lines = benchlua(
+            "sweep", small(), "--mock", "--over", "concurrency=1,2", "--salt", "s", "--dry-run"
+        ).lines
         return [line["body"]["messages"][0]["content"] for line in lines]
 
     first = prompts()
@@ -163,7 +167,9 @@ def test_the_sides_of_ab_may_be_parameters_or_mocks(study, small):
 
 def test_no_output_of_a_study_holds_a_secret(benchlua, small, mock, tmp_path):
     url = mock().url.replace("//", "//me:made-up-password@")
-    result = benchlua("ab", small(), url, url, "--pairs", "2", "-H", "X-Key: made-up-key", "--out", "s", expect=(0, 1, 4))
+    result = benchlua(
+        "ab", small(), url, url, "--pairs", "2", "-H", "X-Key: made-up-key", "--out", "s", expect=(0, 1, 4)
+    )
     written = "".join(path.read_text() for path in (tmp_path / "s").rglob("*") if path.is_file())
     assert "study.json" in [path.name for path in (tmp_path / "s").iterdir()]
     assert "made-up-password" not in written + result.out + result.err
@@ -237,7 +243,9 @@ def test_compare_refuses_an_invalid_run(benchlua, small, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_study_keeps_its_points_and_resumes(study, benchlua, spawn, small, server, tmp_path, number):
+def test_an_interrupted_study_keeps_its_points_and_resumes(
+    study, benchlua, spawn, small, server, tmp_path, number
+):
     hanging = [True]
 
     def answer(exchange):
@@ -265,7 +273,9 @@ def test_an_interrupted_study_keeps_its_points_and_resumes(study, benchlua, spaw
     assert "another -p" in benchlua(*command, "-p", "style=x", "--resume", folder, expect=2).err
     resumed = study(*command).study
     assert (resumed["complete"], values_of(resumed, "size")) == (True, [20, 200, 30])
-    assert (resumed["points"][0] == partial["points"][0]) == partial["points"][0]["summary"]["verdict"]["valid"]
+    assert (resumed["points"][0] == partial["points"][0]) == partial["points"][0]["summary"]["verdict"][
+        "valid"
+    ]
     assert (folder / "002-size=200.try-1/run.json").exists()
 
 
@@ -279,7 +289,10 @@ def test_resume_finds_the_latest_such_study_and_repeats_nothing(study, benchlua,
 
 
 def test_report_rebuilds_a_study_from_its_runs(study, benchlua, small, tmp_path):
-    first, folder = study("search", small('"input_tokens.max < 6"'), "--mock", "--over", "size=4..8"), tmp_path / "study"
+    first, folder = (
+        study("search", small('"input_tokens.max < 6"'), "--mock", "--over", "size=4..8"),
+        tmp_path / "study",
+    )
     for path in [*folder.rglob("summary.json"), *folder.rglob("report.html")]:
         path.unlink()
     assert benchlua("report", folder, "--x", "size", "--y", "e2el.p95", "--csv", "a.csv").out == first.out

@@ -95,7 +95,9 @@ def test_figures_by_tag_add_up_and_give_the_cost(run):
     assert sum(rates) == pytest.approx(summary["throughput"]["output_tokens_per_s"], rel=1e-4)
     spent = 7.2 * summary["duration_s"] / 3600
     assert summary["cost_per_m_output"] == pytest.approx(spent / 28e-6, rel=1e-4)
-    assert summary["cost_per_m_total"] == pytest.approx(spent / (28 + summary["tokens"]["input"]) * 1e6, rel=1e-4)
+    assert summary["cost_per_m_total"] == pytest.approx(
+        spent / (28 + summary["tokens"]["input"]) * 1e6, rel=1e-4
+    )
 
 
 def test_a_threshold_selects_by_several_tags(run):

@@ -58,15 +58,20 @@ describe("bisection", function()
         local best, failed = bisect.highest({ low = 0.5, high = 200, precision = precision }, function(value)
           return value <= limit
         end)
-        assert.is_true(best <= limit and (failed or 200) > limit and (failed or 200) <= best * (1 + precision))
+        assert.is_true(
+          best <= limit and (failed or 200) > limit and (failed or 200) <= best * (1 + precision)
+        )
       end
     end
   end)
 
   it("steps down from a value that passed by luck", function()
-    local best, failed = bisect.highest({ low = 1, high = 64, whole = true, precision = 0.01 }, function(value, again)
-      return value <= (again and 9 or 11)
-    end)
+    local best, failed = bisect.highest(
+      { low = 1, high = 64, whole = true, precision = 0.01 },
+      function(value, again)
+        return value <= (again and 9 or 11)
+      end
+    )
     assert.same({ 9, 10 }, { best, failed })
   end)
 end)
@@ -140,7 +145,10 @@ describe("search", function()
   it("stays below the capacity when random arrivals must meet a latency", function()
     local study = simulated.search({ requests = 2000, thresholds = { "ttft.p99 < 300ms" } }).study
     assert.is_true(study.best.value > 8 and study.best.value < 18)
-    assert.matches("^highest rate that meets the SLO: [%d.]+/s; [%d.]+/s fails ttft.p99 < 300ms", study.conclusion)
+    assert.matches(
+      "^highest rate that meets the SLO: [%d.]+/s; [%d.]+/s fails ttft.p99 < 300ms",
+      study.conclusion
+    )
   end)
 end)
 
@@ -156,6 +164,9 @@ describe("a sweep", function()
       return summary
     end)
     assert.equal(4, result.exit_code)
-    assert.matches("INVALID: 1 run. Highest throughput that passes: .* at n=2%. 1 of 2", result.study.conclusion)
+    assert.matches(
+      "INVALID: 1 run. Highest throughput that passes: .* at n=2%. 1 of 2",
+      result.study.conclusion
+    )
   end)
 end)

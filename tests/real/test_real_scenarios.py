@@ -23,7 +23,9 @@ def test_capacity_finds_a_rate_that_passes_and_one_that_fails(benchlua, llama_se
 
 def test_chat_feeds_real_replies_back_and_later_turns_hit_the_cache(benchlua, llama_server, tmp_path):
     flags = ("-p", "think=0.2", "-p", "output=24", "--requests", "6", "--concurrency", "1", "--rate", "inf")
-    result = benchlua("run", SCENARIOS / "chat.lua", *target(llama_server()), *flags, "--out", "run", timeout=LONG)
+    result = benchlua(
+        "run", SCENARIOS / "chat.lua", *target(llama_server()), *flags, "--out", "run", timeout=LONG
+    )
     print(result.out)
     summary, records = read_summary(tmp_path / "run"), read_records(tmp_path / "run")
     assert summary["sessions"]["ok"] == 6 and summary["requests"]["failed"] == 0

@@ -30,7 +30,9 @@ function M.ab(number, options)
   local noise = noise_of(number, options)
   local plan = { kind = "ab", over = {}, seed = 100 * number, repeats = 6, tolerance = 0.05 }
   local result = studies.play(plan, function(trial)
-    return records.summarize(busy_queue(trial.seed, noise, options.requests, trial.side == "b" and options.slowdown))
+    return records.summarize(
+      busy_queue(trial.seed, noise, options.requests, trial.side == "b" and options.slowdown)
+    )
   end)
   assert(not result.failure, result.failure)
   return result.study.differences
@@ -49,7 +51,12 @@ function M.single_runs(number, options)
     runs[i] = { folder = { run = records.run(), each = each }, summary = records.summarize(list) }
   end
   local sides = { a = { runs[1].summary }, b = { runs[2].summary } }
-  return differences.find(sides, figures.parse_all(figures.HEADLINE), bootstrap.estimator(runs[1], runs[2]), 0.05)
+  return differences.find(
+    sides,
+    figures.parse_all(figures.HEADLINE),
+    bootstrap.estimator(runs[1], runs[2]),
+    0.05
+  )
 end
 
 ---In how many trials `study` called the sides different in any figure, and in how many it found a regression.

@@ -78,7 +78,9 @@ end
 local function pair_count(args, given)
   if args.pairs and given.repeats then errors.usage("--pairs and --repeat say the same: give one") end
   local count = args.pairs and (tonumber(args.pairs) or 0) or given.repeats or DEFAULT_PAIRS
-  if not (count >= 2 and count % 1 == 0) then errors.usage("`ab` needs a whole number of pairs, 2 or more") end
+  if not (count >= 2 and count % 1 == 0) then
+    errors.usage("`ab` needs a whole number of pairs, 2 or more")
+  end
   return count
 end
 
@@ -105,7 +107,11 @@ function M.main(argv)
   local function prepare(trial)
     return sides[trial.side].overrides, sides[trial.side].mock
   end
-  return study.conduct(args, { plan = plan, overrides = overrides, options = given, prepare = prepare }, trials)
+  return study.conduct(
+    args,
+    { plan = plan, overrides = overrides, options = given, prepare = prepare },
+    trials
+  )
 end
 
 return M

@@ -36,7 +36,9 @@ function M.main(argv)
   local args = M.parser():parse(argv)
   local overrides, given = options.read(args, { "run", unpack(argv) })
   if (given.repeats or 1) > 1 then return run_repeatedly(args, overrides, given) end
-  if args.resume then errors.usage("--resume goes on from the finished runs of a study: it needs --repeat") end
+  if args.resume then
+    errors.usage("--resume goes on from the finished runs of a study: it needs --repeat")
+  end
   if given.dry_run then
     given.mock_url = given.mock and "http://mock"
     require("benchlua.runner.dry_run")(require("benchlua.runner.load").file(args.scenario, overrides), given)

@@ -19,7 +19,10 @@ function M.parser()
   parser:group(
     "Study",
     parser
-      :option("--over", "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are.")
+      :option(
+        "--over",
+        "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are."
+      )
       :argname("NAME=LOW..HIGH")
       :count(1)
       :overwrite(false),

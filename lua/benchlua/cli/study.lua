@@ -34,7 +34,12 @@ function M.share(flag, given, least)
   local percent = given and tonumber(given:match("^(.-)%s*%%$"))
   local share = not given and 0.05 or percent and percent / 100 or tonumber(given)
   if not (share and share >= least and share < 1) then
-    errors.usage("--%s needs a share from %g%% to under 100%%, such as 5%% or 0.05, not `%s`", flag, least * 100, given)
+    errors.usage(
+      "--%s needs a share from %g%% to under 100%%, such as 5%% or 0.05, not `%s`",
+      flag,
+      least * 100,
+      given
+    )
   end
   return share --[[@as number]]
 end
@@ -67,7 +72,9 @@ end
 local function check(job, trials)
   local options = job.options
   if options.shard then
-    errors.usage("a study cannot be split into shards, by --shard or by a scheduler's tasks: start it once, with --workers")
+    errors.usage(
+      "a study cannot be split into shards, by --shard or by a scheduler's tasks: start it once, with --workers"
+    )
   end
   for _, trial in ipairs(trials) do
     local scenario = require("benchlua.runner.load").file(job.path, (job.prepare(trial)))
@@ -123,7 +130,9 @@ function M.conduct(args, job, trials)
   local result = require("benchlua.studies.conduct").run(job)
   local exit_code = M.deliver(args, result)
   if result.failure then
-    log.error(("%s\nTo go on, repeat the command with --resume %s"):format(result.failure.message, result.dir))
+    log.error(
+      ("%s\nTo go on, repeat the command with --resume %s"):format(result.failure.message, result.dir)
+    )
   end
   return exit_code
 end

@@ -32,13 +32,21 @@ local function parse_list(given, varied)
   local name, list = given:match("^%s*([^=%s]+)%s*=(.*)$")
   if not name then errors.usage("--over needs a name and its values, as in --over rate=1,2,4") end
   if list:find("^[%d.]+%.%.[%d.]+$") then
-    errors.usage("--over %s is a range: list the values, as in %s=1,2,4, or use `benchlua search`", given, name)
+    errors.usage(
+      "--over %s is a range: list the values, as in %s=1,2,4, or use `benchlua search`",
+      given,
+      name
+    )
   end
   local values, seen = {}, {}
   for written in (list .. ","):gmatch("([^,]*),") do
-    if not written:find("%S") then errors.usage("--over %s: a value is missing; write %s=1,2,4", name, name) end
+    if not written:find("%S") then
+      errors.usage("--over %s: a value is missing; write %s=1,2,4", name, name)
+    end
     local value = varied:value(name, text.trim(written))
-    if seen[value] then errors.usage("--over %s lists %s twice: use --repeat to run it again", name, value) end
+    if seen[value] then
+      errors.usage("--over %s lists %s twice: use --repeat to run it again", name, value)
+    end
     values[#values + 1], seen[value] = value, true
   end
   return name, values
@@ -62,7 +70,11 @@ function M.main(argv)
   local function prepare(trial)
     return varied:apply(trial.params)
   end
-  return study.conduct(args, { plan = plan, overrides = overrides, options = given, prepare = prepare }, trials)
+  return study.conduct(
+    args,
+    { plan = plan, overrides = overrides, options = given, prepare = prepare },
+    trials
+  )
 end
 
 return M

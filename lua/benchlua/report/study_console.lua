@@ -89,7 +89,9 @@ local function runs_table(study, names)
       row[#row + 1] = layout.fit(study_digest.value(point.params[name]), MAX_VALUE_WIDTH)
     end
     for _, figure in ipairs(columns) do
-      row[#row + 1] = (figure.unit == "share" and format.share or format.number)(figures.ranked(point.summary, figure))
+      row[#row + 1] = (figure.unit == "share" and format.share or format.number)(
+        figures.ranked(point.summary, figure)
+      )
     end
     row[#row + 1] = point.confirms and point.pass and "confirmed" or study_digest.result(point)[1]
     rows[i + 2] = row
@@ -149,7 +151,10 @@ local function spread(study)
     end
     local title, shown = row_style(row)
     local interval = row.low and ("%s to %s"):format(shown(row.low), shown(row.high)) or "-"
-    table.insert(rows, { title, shown(row.mean), interval, shown(row.min), shown(row.max), tostring(row.runs) })
+    table.insert(
+      rows,
+      { title, shown(row.mean), interval, shown(row.min), shown(row.max), tostring(row.runs) }
+    )
   end
   for i, block in ipairs(blocks) do
     blocks[i] = layout.table(block)

@@ -134,7 +134,9 @@ function Session:start(start_s)
   local ctx = self.owner:context(self.stage, self.index, self.due_s)
   self.origin_s = self.due_s - ctx.time
   ctx.item, ctx.made = item, self.entry.made and tables.deep_copy(self.entry.made)
-  if not ctx.made and self.sender.items:opening(self.stage.rehearsal and "warmup" or "measure", self.index) then
+  if
+    not ctx.made and self.sender.items:opening(self.stage.rehearsal and "warmup" or "measure", self.index)
+  then
     ctx.made = { heads = {}, images = {} } -- so that a new opening leaves made-up text at its length
   end
   self.made, self.entry = ctx.made, nil

@@ -116,7 +116,10 @@ end
 ---@return string dir
 function M.create(out, plan, conditions)
   if out and fs.stat(paths.join(out, PLAN_FILE)) then
-    errors.usage("%s holds results already: add --resume to go on with that study, or name another --out", out)
+    errors.usage(
+      "%s holds results already: add --resume to go on with that study, or name another --out",
+      out
+    )
   end
   local dir = folder.claim(out, ("%s-%s"):format(plan.name, plan.kind))
   folder.write_json(dir, PLAN_FILE, shape({ format = FORMAT, plan = plan, conditions = conditions }))

@@ -45,9 +45,10 @@ local function choose_method(a, b)
     if share_seeds(a, b) then return "paired", statistics.paired_difference end
     return "runs", statistics.unpaired_difference
   elseif not (a[1].has_records and b[1].has_records) then
-    return "bootstrap", function()
-      return nil, "an interval needs the runs' raw records, or repeated runs"
-    end
+    return "bootstrap",
+      function()
+        return nil, "an interval needs the runs' raw records, or repeated runs"
+      end
   end
   return "bootstrap",
     require("benchlua.studies.bootstrap").estimator(
@@ -79,7 +80,11 @@ local function load_side(path, side, wanted, list)
     if why and code then errors.raise(code, "cannot compare: %s", why) end
     for _, figure in ipairs(run.has_records and {} or wanted) do
       if not provides(run.summary, figure) then
-        errors.usage("%s was not made for %s, and has no raw records to work it out from", run.dir, figure.name)
+        errors.usage(
+          "%s was not made for %s, and has no raw records to work it out from",
+          run.dir,
+          figure.name
+        )
       end
     end
     local trial = { params = {}, seed = run.seed, side = side, pair = i }
@@ -113,7 +118,8 @@ function M.folders(path_a, path_b, settings)
   local wanted, list = figures.parse_all(settings.figures or {}), {}
   local a, b = load_side(path_a, "a", wanted, list), load_side(path_b, "b", wanted, list)
   local first_a, first_b = a[1].summary, b[1].summary
-  local study = studies.summary({ kind = "compare", name = first_b.name, mock = first_a.mock or first_b.mock }, list)
+  local study =
+    studies.summary({ kind = "compare", name = first_b.name, mock = first_a.mock or first_b.mock }, list)
   if first_a.workload_hash ~= first_b.workload_hash then
     if not settings.allow_unlike then
       errors.usage(

@@ -40,7 +40,9 @@ local function add_warnings(comparison, rows, warnings)
   local models_a, overloaded_a = survey(comparison.a)
   local models_b, overloaded_b = survey(comparison.b)
   if models_a ~= models_b then warn("The models differ: A has %s, and B has %s.", models_a, models_b) end
-  if comparison.a[1].mock ~= comparison.b[1].mock then warn("One side is the mock, and the other is real.") end
+  if comparison.a[1].mock ~= comparison.b[1].mock then
+    warn("One side is the mock, and the other is real.")
+  end
   if overloaded_a + overloaded_b > 0 then
     warn(
       "%d of A's runs and %d of B's were overloaded, so their latencies depend on how long the runs were.",

@@ -28,7 +28,8 @@ local M = {}
 ---@field axes? { x: string?, y: string? }
 
 -- Keys and headers may be renewed between attempts, and scraping changes no figure of the load.
-local COMPARED_FLAGS = { "url", "backend", "model", "tokenizer", "rate", "concurrency", "requests", "duration" }
+local COMPARED_FLAGS =
+  { "url", "backend", "model", "tokenizer", "rate", "concurrency", "requests", "duration" }
 
 ---@param job StudyJob
 ---@return Conditions
@@ -89,7 +90,11 @@ local function run_source(job, dir)
     if result.summary.complete then return result.summary, result.failure end
     stop_if_interrupted()
     local code = result.exit_code > errors.EXIT.threshold and result.exit_code or errors.EXIT.invalid
-    error(result.failure or errors.new(code, ("the run %s ended early: %s"):format(name, result.summary.incomplete_reason)), 0)
+    error(
+      result.failure
+        or errors.new(code, ("the run %s ended early: %s"):format(name, result.summary.incomplete_reason)),
+      0
+    )
   end
 end
 

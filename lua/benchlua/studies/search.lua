@@ -19,7 +19,8 @@ function M.run(plan, measure)
   bisect.highest(plan.range, function(value, confirming)
     for round = 0, plan.repeats - 1 do
       local seed = plan.seed + round + (confirming and plan.repeats or 0)
-      local point = measure({ params = { [plan.over[1]] = value }, seed = seed, confirms = confirming or nil })
+      local point =
+        measure({ params = { [plan.over[1]] = value }, seed = seed, confirms = confirming or nil })
       points.require_valid(point)
       if not point.pass then return false end
     end
@@ -34,7 +35,9 @@ end
 local function bounds(list, name)
   local passed, failed
   for _, point in ipairs(list) do
-    if point.pass == false and (not failed or point.params[name] < failed.params[name]) then failed = point end
+    if point.pass == false and (not failed or point.params[name] < failed.params[name]) then
+      failed = point
+    end
   end
   for _, point in ipairs(list) do
     local value = point.params[name]
@@ -51,7 +54,9 @@ local function too_few_samples(list)
   for _, point in ipairs(list) do
     for _, result in ipairs(point.summary.thresholds) do
       local figure = assert(figures.parse(result.figure))
-      local samples = figure.percent and figure.percent % 100 > 0 and figures.distribution(point.summary, figure)
+      local samples = figure.percent
+        and figure.percent % 100 > 0
+        and figures.distribution(point.summary, figure)
       local needed = samples and statistics.samples_needed(figure.percent)
       if samples and samples.count / needed < worst then
         worst = samples.count / needed
@@ -109,7 +114,9 @@ local function conclusion(study, passed, failed)
     )
   end
   local goal = #study.points[1].summary.thresholds > 0 and "meets the SLO" or "the server keeps up with"
-  if not passed then return ("there is no %s in the range that %s: %s; lower LOW"):format(name, goal, limit) end
+  if not passed then
+    return ("there is no %s in the range that %s: %s; lower LOW"):format(name, goal, limit)
+  end
   return ("highest %s that %s: %s; %s"):format(
     name,
     goal,
@@ -132,7 +139,10 @@ function M.conclude(plan, study)
   study.best, study.conclusion = best, conclusion(study, passed, failed)
   local first = study.points[1] and study.points[1].summary
   if first and first.slo_attainment and #first.thresholds == 0 then
-    table.insert(warnings, 'The slo decided nothing. To search on it, add a threshold such as "slo_attainment >= 99%".')
+    table.insert(
+      warnings,
+      'The slo decided nothing. To search on it, add a threshold such as "slo_attainment >= 99%".'
+    )
   end
   warnings[#warnings + 1] = too_few_samples(study.points)
   warnings[#warnings + 1] = stray_rate(study.points, name, best)

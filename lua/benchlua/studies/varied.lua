@@ -39,7 +39,8 @@ function Varied:value(name, written)
   self:check_name(name)
   local value = tonumber(written) ---@type any
   if self:is_parameter(name) then
-    value = load.parameters(self.path, tables.merge(self.overrides.params or {}, { [name] = written })).values[name]
+    value =
+      load.parameters(self.path, tables.merge(self.overrides.params or {}, { [name] = written })).values[name]
   elseif not (value and value > 0) or name == "concurrency" and value % 1 ~= 0 then
     errors.usage("%s needs a %snumber above 0, not `%s`", name, name == "rate" and "" or "whole ", written)
   end
