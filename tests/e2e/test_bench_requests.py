@@ -136,6 +136,13 @@ def test_request_ids(bench):
     assert ids == ["job-0", "job-1", "job-2", "job-3"]
 
 
+def test_the_request_id_replaces_a_header_of_its_name(bench, server):
+    stub = server()
+    bench.run(SMALL, "--request-id-prefix job- --header X-Request-ID=mine", url=stub.url)
+    ids = sorted(seen.headers.get_all("x-request-id") for seen in stub.requests)
+    assert ids == [["job-0"], ["job-1"], ["job-2"], ["job-3"], ["mine"]]
+
+
 def test_the_key_and_headers_go_with_every_call(bench):
     result = bench.run(
         SMALL,

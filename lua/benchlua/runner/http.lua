@@ -5,10 +5,13 @@ local headers = require("benchlua.util.headers")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local requests = require("benchlua.api.request")
+local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
 local urls = require("benchlua.util.url")
 
 local http = {}
+
+local NO_HEADERS = {}
 
 ---@class Prepared: WireRequest
 ---@field method string
@@ -61,7 +64,7 @@ local function head_for(target, given, own, content_type)
   then
     return last
   end
-  local head = { method = method, path = path, type = content_type }
+  local head = { method = method, path = path, type = content_type, additions = {} }
   head.url = last and same_place and last.url or urls.join(target.base, path)
   head.headers = target:all_headers({ ["Content-Type"] = content_type }, given.headers, target.headers, own)
   head.text = http.head(method, head.url, head.headers)
@@ -69,6 +72,45 @@ local function head_for(target, given, own, content_type)
   head.of_target, head.of_request = target.headers and tables.copy(target.headers), own and tables.copy(own)
   target.last_head = head
   return head
+end
+
+---Whether a request's header of this name can be added to a head as one more line.
+---@param head table
+---@param name any
+---@return boolean
+local function is_addition(head, name)
+  if head.additions[name] == nil then
+    local lower, added = tostring(name):lower(), not secrets.is_secret_name(name)
+    for present in pairs(head.headers) do
+      added = added and present:lower() ~= lower
+    end
+    head.additions[name] = added
+  end
+  return head.additions[name]
+end
+
+---A lone header that differs in each request, such as its id, does not cost a whole new head.
+---@param target Target
+---@param given table what the backend returned
+---@param own? table the request's headers
+---@param content_type? string
+---@return { method: string, url: string, headers: table, text: string }
+local function head_with_own(target, given, own, content_type)
+  local name, value = next(own or NO_HEADERS)
+  local last = target.last_head
+  local lone = type(value) == "string" and not next(own, name)
+  if not lone or last and last.additions[name] == false then
+    return head_for(target, given, own, content_type)
+  end
+  local shared = head_for(target, given, nil, content_type)
+  if not is_addition(shared, name) then
+    local head = head_for(target, given, own, content_type)
+    head.additions[name] = false
+    return head
+  end
+  local all = tables.copy(shared.headers)
+  all[name] = value
+  return { method = shared.method, url = shared.url, headers = all, text = shared.text .. headers.format(own) }
 end
 
 ---@param backend Backend
@@ -100,7 +142,7 @@ function http.prepare(target, request)
     errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
   end
   local body, content_type, value = http.body(given, target.extra, request.extra)
-  local head = head_for(target, given, request.headers, content_type)
+  local head = head_with_own(target, given, request.headers, content_type)
   return {
     route = target.route,
     limits = target,

@@ -30,7 +30,7 @@ local targets = require("benchlua.runner.target")
 ---@field observers? report.Observer[]
 ---@field on_ready? fun(run: table): number called once the first requests are built; gives `start_at`
 ---@field on_start? fun(targets: table<string, Target>) called just before the clock starts
----@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request) times may be shifted later
+---@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request) times may be shifted later; no `headers`
 
 ---@class RunResult
 ---@field summary table

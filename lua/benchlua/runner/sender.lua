@@ -73,7 +73,7 @@ function Sender:prepare(given, stage, index, made)
     turn = 1,
     tags = tags.merge(self:automatic_tags(stage, target), request.tags),
     check = check,
-    wants_headers = shown ~= nil,
+    wants_headers = (check or self.workload.session) ~= nil,
     pacing = nil,
     owner = nil,
     due_s = nil,
