@@ -32,7 +32,7 @@ end
 local function send_with_retries(ctx)
   local reply, retries = ctx:send(ctx.item), 0
   while reply.status == 429 and retries < 4 do
-    ctx:sleep(tonumber(reply.headers["retry-after"]) or 2 ^ retries)
+    ctx:sleep(tonumber(reply.headers["retry-after"]) or (2 ^ retries))
     reply, retries = ctx:send(ctx.item), retries + 1
   end
   ctx:record("retries", retries)

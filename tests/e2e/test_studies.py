@@ -242,6 +242,13 @@ def test_compare_refuses_an_invalid_run(benchlua, small, tmp_path):
     assert "bad.json is INVALID. It slept." in benchlua("compare", "old", "bad.json", expect=4).err
 
 
+def test_a_damaged_summary_is_refused_in_plain_words(benchlua, small, tmp_path):
+    benchlua("run", small(), "--mock", "--out", "old")
+    for damage in ({"load": None}, {"thresholds": [{"figure": "x"}]}, {"targets": "x"}, {"warnings": "x"}):
+        (tmp_path / "bad.json").write_text(json.dumps({**read_summary(tmp_path / "old"), **damage}))
+        assert "bad.json holds no results" in benchlua("compare", "bad.json", "old", expect=2).err
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_study_keeps_its_points_and_resumes(
     study, benchlua, spawn, small, server, tmp_path, number

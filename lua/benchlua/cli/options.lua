@@ -14,6 +14,7 @@ local options = {}
 ---@field job? string the scheduler's name for this run
 ---@field one_machine? boolean all the shards are this process's workers
 ---@field repeats? integer
+---@field same_prompts? boolean
 ---@field dry_run? boolean
 
 ---@param parser any

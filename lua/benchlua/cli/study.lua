@@ -68,7 +68,7 @@ end
 
 ---Loads the scenario with each of the values, so that none is refused hours into the study.
 ---@param job StudyJob
----@param trials Trial[]
+---@param trials StudyTrial[]
 local function check(job, trials)
   local options = job.options
   if options.shard then
@@ -84,7 +84,7 @@ local function check(job, trials)
 end
 
 ---@param job StudyJob
----@param trials Trial[]
+---@param trials StudyTrial[]
 local function dry_run(job, trials)
   for number, trial in ipairs(trials) do
     local overrides, options = require("benchlua.studies.conduct").settings_for(job, trial, number, 0)

@@ -142,7 +142,7 @@ end
 ---@param study table
 ---@return string
 local function spread(study)
-  local blocks, rows, label = {}, nil, nil
+  local blocks, rows, label = {}, {}, nil
   for _, row in ipairs(study.spread or {}) do
     if study_digest.label(row.params, study.over) ~= label then
       label = study_digest.label(row.params, study.over)

@@ -1,6 +1,7 @@
 -- Earlier results, as a baseline or as one side of a comparison: a run, the runs of `--repeat`, or
 -- just their summary.json, which is small enough to keep in a repository.
 local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
 local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
@@ -17,9 +18,13 @@ local M = {}
 ---@return boolean
 function M.is_run_summary(summary)
   if type(summary) ~= "table" then return false end
-  for _, key in ipairs({ "verdict", "requests", "metrics", "throughput", "thresholds" }) do
+  for _, key in ipairs({ "verdict", "requests", "metrics", "throughput", "thresholds", "load", "warnings" }) do
     if type(summary[key]) ~= "table" then return false end
   end
+  for _, result in ipairs(summary.thresholds) do
+    if not (type(result) == "table" and figures.parse(tostring(result.figure))) then return false end
+  end
+  if type(summary.targets or {}) ~= "table" then return false end
   return type(summary.verdict.reasons) == "table" and type(summary.requests.ok) == "number"
 end
 

@@ -110,7 +110,7 @@ end
 ---@param urls? string[]|false
 local function override_scrape(scenario, urls)
   if urls == false then scenario.scrape = false end
-  for _, given in ipairs(urls or {}) do
+  for _, given in ipairs(type(urls) == "table" and urls or {}) do
     scenario.scrape = scenario.scrape or scrape.check(true)
     local name, url = given:match("^([%w_-]+)=(.*)$")
     local why = scrape.add(scenario.scrape --[[@as ScrapeSettings]], name, url or given)

@@ -20,7 +20,7 @@ local SIGN_AHEAD_S = 0.05
 ---@field pacing "schedule"|"slot"|"burst"
 ---@field due_s? number nil until a closed loop gives it a slot
 ---@field ticket boolean it waits for a slot, and holds it
----@field owner { context: fun(self: any, stage: Stage, index: integer, due_s: number): any, on_session: fun(self: any, session: Session, outcome: "ended"|"dropped") }
+---@field owner Launcher
 ---@field tags table<string, string>
 ---@field turns integer
 ---@field queued_s number how long it waited for its slot
@@ -184,7 +184,9 @@ end
 function Session:on_slot(time_s)
   if self.dropped then return self:on_end() end
   local ok, failure = xpcall(self.start, errors.explain, self, time_s)
-  if not ok then self.services.loop:fail(failure) end
+  if not ok then
+    self.services.loop:fail(failure --[[@as benchlua.Error]])
+  end
 end
 
 ---Its ticket never got a slot.

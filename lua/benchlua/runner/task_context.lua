@@ -42,7 +42,7 @@ local Methods = tables.copy(context.methods)
 function Methods:http(given)
   local task, call = self.services.loop:task("ctx:http"), schema.check(given, CALL_FIELDS, "ctx:http")
   if (call.url == nil) == (call.path == nil) then errors.misuse("ctx:http needs either `url` or `path`") end
-  call.target = call.path and (call.target and self.sender:target_named(call.target) or self.sender.target)
+  call.target = call.path and (given.target and self.sender:target_named(given.target) or self.sender.target)
   local response, why = self.services.caller:call(task, call)
   task.slept = false
   if not response then

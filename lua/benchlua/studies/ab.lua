@@ -17,7 +17,7 @@ end
 
 ---In ABBA order, a steady drift of the machines falls on both sides alike.
 ---@param plan StudyPlan
----@param measure fun(trial: Trial): Point
+---@param measure fun(trial: StudyTrial): StudyPoint
 function M.run(plan, measure)
   for pair = 1, plan.repeats do
     for _, side in ipairs(pair % 2 == 1 and { "a", "b" } or { "b", "a" }) do

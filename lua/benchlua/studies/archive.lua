@@ -94,7 +94,7 @@ local PLAN_WORDS = {
 ---@return string? what makes this another study
 local function mismatch(document, plan, conditions)
   local key = document.plan.kind ~= plan.kind and "kind" or first_difference(document.plan, plan)
-  return key and (PLAN_WORDS[key] or "--" .. key) or first_difference(document.conditions, conditions)
+  return key and (PLAN_WORDS[key] or ("--" .. key)) or first_difference(document.conditions, conditions)
 end
 
 ---@param plan StudyPlan
@@ -167,7 +167,7 @@ function M.finished_run(run_dir, wanted)
   else
     summary = read.document(paths.join(run_dir, "summary.json"))
   end
-  if stored.is_run_summary(summary) and summary.complete then return summary, run end
+  if summary and stored.is_run_summary(summary) and summary.complete then return summary, run end
   return nil
 end
 

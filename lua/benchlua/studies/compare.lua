@@ -71,7 +71,7 @@ end
 ---@param path string
 ---@param side "a"|"b"
 ---@param wanted Figure[]
----@param list Point[] gains the side's runs
+---@param list StudyPoint[] gains the side's runs
 ---@return StoredRun[]
 local function load_side(path, side, wanted, list)
   local runs = stored.load(path, wanted)
@@ -95,7 +95,7 @@ local function load_side(path, side, wanted, list)
 end
 
 ---The usual figures, less those of thresholds that only one side was judged on.
----@param list Point[]
+---@param list StudyPoint[]
 ---@return string[]
 local function common_figures(list)
   local names = {}

@@ -23,7 +23,7 @@ local M = {}
 ---@field scenario Scenario as its first run has it
 ---@field overrides Overrides those of the command line
 ---@field options LaunchOptions
----@field prepare fun(trial: Trial): Overrides, table<string, string>? a run's own, and its mock's flags
+---@field prepare fun(trial: StudyTrial): Overrides, table<string, string>? a run's own, and its mock's flags
 ---@field resume? boolean
 ---@field axes? { x: string?, y: string? }
 
@@ -52,7 +52,7 @@ local function conditions_of(job)
 end
 
 ---@param job StudyJob
----@param trial Trial
+---@param trial StudyTrial
 ---@param number integer
 ---@param tries integer earlier ones of this run, whose prompts the server may have cached
 ---@return Overrides

@@ -11,14 +11,14 @@ local tables = require("benchlua.util.tables")
 local M = {}
 
 ---What a study's program asks to have measured.
----@class Trial
+---@class StudyTrial
 ---@field params table<string, any> the values of the names that the study varies
 ---@field seed integer
 ---@field side? "a"|"b"
 ---@field pair? integer
 ---@field confirms? boolean
 
----@class Point: Trial
+---@class StudyPoint: StudyTrial
 ---@field dir string inside the study's folder
 ---@field summary table
 ---@field pass? boolean nil if the run is INVALID, and so says nothing of the server
@@ -53,11 +53,11 @@ local function why_not(summary, max_error_rate)
   return failed_thresholds(summary)
 end
 
----@param trial Trial
+---@param trial StudyTrial
 ---@param dir string
 ---@param summary table
 ---@param max_error_rate? number a share of failed requests that does not pass
----@return Point
+---@return StudyPoint
 function M.new(trial, dir, summary, max_error_rate)
   local point = shape(tables.copy(trial))
   point.dir, point.summary = dir, summary
@@ -69,18 +69,18 @@ function M.new(trial, dir, summary, max_error_rate)
 end
 
 ---For a study whose answer an INVALID run would spoil.
----@param point Point
+---@param point StudyPoint
 function M.require_valid(point)
   if point.summary.verdict.valid then return end
   local finding = point.summary.verdict.findings[1]
   errors.raise(errors.EXIT.invalid, "the run %s is INVALID. %s %s", point.dir, finding.message, finding.cure)
 end
 
----@class Setting: Point[] the valid runs that share their values
+---@class Setting: StudyPoint[] the valid runs that share their values
 ---@field params table<string, any>
 ---@field label string such as "rate=4, context=1024"
 
----@param points Point[]
+---@param points StudyPoint[]
 ---@param over string[]
 ---@return Setting[] in the order of their first runs
 function M.settings(points, over)
@@ -129,7 +129,7 @@ function M.usual_figures(points)
 end
 
 ---The runs' own warnings. Those that differ only in their numbers are said once.
----@param points Point[]
+---@param points StudyPoint[]
 ---@return string[]
 function M.warnings(points)
   local kinds, by_wording, said = {}, {}, json.array({})

@@ -37,8 +37,8 @@ local function stored_source(dir, plan, earlier)
     end
     -- The study's summary is all that is left of a run whose folder was removed.
     local copy = earlier and earlier.points[number]
-    summary = summary or copy and copy.dir == name and copy.summary
     if summary then return summary end
+    if copy and copy.dir == name then return copy.summary end
     local reason = earlier and #earlier.points == number - 1 and earlier.incomplete_reason
     error(errors.new(errors.EXIT.ok, reason or ("the run %s was not finished"):format(name)), 0)
   end

@@ -23,7 +23,7 @@ local function least_certain(rows)
     )
 end
 
----@param list Point[]
+---@param list StudyPoint[]
 ---@return string?
 local function passes(list)
   local judged, failed, first = 0, 0, nil

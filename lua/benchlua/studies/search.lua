@@ -14,7 +14,7 @@ local M = { MAX_ERROR_RATE = 0.01 }
 local best_shape = json.shape({ "name", "value", "dir", "fails_at", "why", "precision" })
 
 ---@param plan StudyPlan
----@param measure fun(trial: Trial): Point
+---@param measure fun(trial: StudyTrial): StudyPoint
 function M.run(plan, measure)
   bisect.highest(plan.range, function(value, confirming)
     for round = 0, plan.repeats - 1 do
@@ -28,10 +28,10 @@ function M.run(plan, measure)
   end)
 end
 
----@param list Point[]
+---@param list StudyPoint[]
 ---@param name string
----@return Point? passed the last run at the highest value below every failure
----@return Point? failed the lowest failure
+---@return StudyPoint? passed the last run at the highest value below every failure
+---@return StudyPoint? failed the lowest failure
 local function bounds(list, name)
   local passed, failed
   for _, point in ipairs(list) do
@@ -47,7 +47,7 @@ local function bounds(list, name)
   return passed, failed
 end
 
----@param list Point[]
+---@param list StudyPoint[]
 ---@return string? warning about the threshold that lacks the most samples
 local function too_few_samples(list)
   local worst, warning = 1, nil
@@ -57,7 +57,7 @@ local function too_few_samples(list)
       local samples = figure.percent
         and figure.percent % 100 > 0
         and figures.distribution(point.summary, figure)
-      local needed = samples and statistics.samples_needed(figure.percent)
+      local needed = samples and statistics.samples_needed(figure.percent) or 1
       if samples and samples.count / needed < worst then
         worst = samples.count / needed
         warning = ("Too few requests for %s: it needs %s samples, and the run %s has %s. Raise %s."):format(
@@ -74,7 +74,7 @@ local function too_few_samples(list)
 end
 
 ---A short run of random arrivals may be far from the rate that it is filed under.
----@param list Point[]
+---@param list StudyPoint[]
 ---@param name string
 ---@param best table
 ---@return string?
@@ -96,8 +96,8 @@ local function stray_rate(list, name, best)
 end
 
 ---@param study table
----@param passed? Point
----@param failed? Point
+---@param passed? StudyPoint
+---@param failed? StudyPoint
 ---@return string
 local function conclusion(study, passed, failed)
   local name = study.over[1]

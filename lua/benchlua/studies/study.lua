@@ -27,7 +27,7 @@ local MAX_NAME_BYTES = 120
 ---@field strict? boolean
 
 ---@class StudyProgram
----@field run fun(plan: StudyPlan, measure: fun(trial: Trial): Point) raises to end the study early
+---@field run fun(plan: StudyPlan, measure: fun(trial: StudyTrial): StudyPoint) raises to end the study early
 ---@field conclude fun(plan: StudyPlan, study: table): integer adds its findings; gives the exit code
 ---@field count? fun(plan: StudyPlan): integer how many runs it makes, if that is known ahead
 ---@field MAX_ERROR_RATE? number
@@ -44,7 +44,7 @@ function M.program(kind)
 end
 
 ---@param about { kind: string, name: string, mock: boolean, over: string[]? }
----@param list Point[]
+---@param list StudyPoint[]
 ---@return table study a summary without findings
 function M.summary(about, list)
   return shape({
@@ -60,7 +60,7 @@ function M.summary(about, list)
 end
 
 ---@param plan StudyPlan
----@param trial Trial
+---@param trial StudyTrial
 ---@return string such as "rate=4, context=1024", "B 2" or "seed 3"
 function M.label(plan, trial)
   if trial.side then return ("%s %d"):format(trial.side:upper(), trial.pair) end
@@ -70,7 +70,7 @@ end
 
 ---The same plan gives the same names, which is how a later attempt finds the runs of an earlier one.
 ---@param plan StudyPlan
----@param trial Trial
+---@param trial StudyTrial
 ---@param number integer
 ---@return string
 local function folder_name(plan, trial, number)
@@ -79,7 +79,7 @@ local function folder_name(plan, trial, number)
 end
 
 ---@param plan StudyPlan
----@param list Point[]
+---@param list StudyPoint[]
 ---@param unfinished? string why the study has not reached its end
 ---@return table study
 ---@return integer exit_code
@@ -90,7 +90,7 @@ local function conclude(plan, list, unfinished)
 end
 
 ---Gives a finished run's summary, and perhaps a failure that must end the study after it. Or raises.
----@alias RunSource fun(trial: Trial, name: string, number: integer): table, benchlua.Error?
+---@alias RunSource fun(trial: StudyTrial, name: string, number: integer): table, benchlua.Error?
 
 ---@class StudyResult
 ---@field study table summary.json
@@ -100,7 +100,7 @@ end
 
 ---@param plan StudyPlan
 ---@param source RunSource
----@param on_point? fun(point: Point, study: table) gets the study as it stands after each run
+---@param on_point? fun(point: StudyPoint, study: table) gets the study as it stands after each run
 ---@return StudyResult
 function M.play(plan, source, on_point)
   local program, list = assert(M.program(plan.kind)), {}

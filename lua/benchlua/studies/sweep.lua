@@ -37,7 +37,7 @@ end
 
 ---Repeats go round the whole sweep, so that a server's drift does not pass for an effect of the values.
 ---@param plan StudyPlan
----@param measure fun(trial: Trial): Point
+---@param measure fun(trial: StudyTrial): StudyPoint
 function M.run(plan, measure)
   for round = 0, plan.repeats - 1 do
     for _, params in ipairs(M.combinations(plan)) do
@@ -47,7 +47,7 @@ function M.run(plan, measure)
 end
 
 ---The first code that applies to any run.
----@param list Point[]
+---@param list StudyPoint[]
 ---@param strict? boolean
 ---@return integer
 function M.exit_code(list, strict)
