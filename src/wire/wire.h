@@ -87,6 +87,7 @@ typedef struct BlWire BlWire;
 
 /* One at a time. NULL, with errno set, if descriptors or threads have run out. */
 BlWire *bl_wire_open(int gates, int max_in_flight);
+/* Jobs that were never flushed are never sent. */
 void bl_wire_close(BlWire *wire);
 /* Adds a way to a server and returns its number, or -1 if there are too many. */
 int bl_wire_route(BlWire *wire, const BlConnection *connection);

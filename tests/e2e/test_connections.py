@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import hmac
+import json
 import socket
 import time
 
@@ -250,3 +251,18 @@ def test_a_dead_proxy_is_blamed(run, server):
         unlistening.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{unlistening.getsockname()[1]}"
         assert "proxy" in run(server().url, env={"http_proxy": proxy}, expect=3).err
+
+
+@pytest.mark.parametrize("key", ["token", "1000"])
+def test_a_short_key_is_masked_without_damage_to_the_results(run, server, key):
+    stub = server(after_probe(echo_credentials))
+    items = [{"prompt": "Hi", "max_tokens": 1000}]
+    result = run(stub.url, "--json", items=items, api_key=key, expect=3)
+    assert json.loads(result.out) == result.summary
+    assert "Bearer [redacted]" in result.record["error"]["message"]
+
+
+def test_keys_that_change_with_every_request_reach_no_output(run, server):
+    items = [{"prompt": "Hi", "headers": {"X-Api-Key": f"{KEY}-{n}-end"}} for n in range(600)]
+    result = run(server(after_probe(echo_credentials)).url, items=items, load={"requests": 600}, expect=3)
+    assert KEY not in all_output(result)

@@ -57,6 +57,29 @@ def test_random_arrivals_have_their_rate_and_spread(times, pattern, spread):
     assert statistics.stdev(gaps) == pytest.approx(0.01 * spread, rel=0.08)
 
 
+def test_random_arrivals_meet_the_asked_rate_unless_told_not_to(times):
+    for seed in range(3):
+        assert times("rate = 50, requests = 101", "--seed", seed)[-1] == 2
+        assert len(times("rate = 50, duration = 2", "--seed", seed)) == 100
+    free = "rate = 50, duration = 2, arrivals = bl.arrivals.poisson({ exact = false })"
+    assert len({len(times(free, "--seed", seed)) for seed in range(4)}) > 1
+
+
+def test_nothing_is_sent_if_the_first_items_fail(benchlua, scenario, server):
+    stub = server()
+    path = scenario("""return bl.scenario({ load = { requests = 9 },
+      dataset = function(ctx) return ctx.index < 9 and "Hi" or error("bad row") end })""")
+    assert "bad row" in benchlua("run", path, "--url", stub.url, expect=2).err
+    endless = scenario('return bl.scenario({ max_in_flight = 50, dataset = function() return "Hi" end })')
+    assert "no end" in benchlua("run", endless, "--url", stub.url, expect=2).err
+    assert len(stub.requests) == 2  # the probes
+
+
+def test_a_dataset_that_ends_early_is_warned_of(benchlua, scenario):
+    path = scenario('return bl.scenario({ dataset = function(ctx) return ctx.index <= 3 and "Hi" end })')
+    assert "used up after 3" in benchlua("run", path, "--mock", "--requests", 10).out
+
+
 def test_the_seed_fixes_times_and_lengths_and_the_salt_text(benchlua, scenario):
     path = scenario("""return bl.scenario({ load = { rate = 5, requests = 300 },
       dataset = bl.datasets.random({ input_tokens = { 20, 200 } }) })""")

@@ -1,12 +1,9 @@
--- bl.arrivals.poisson: independent users, at `load.rate` on average.
-local origins = require("benchlua.api.origins")
+-- bl.arrivals.poisson: independent users, at `load.rate`.
+local gamma = require("benchlua.arrivals.gamma")
 local schema = require("benchlua.util.schema")
 
----@param options? table
+---@param options? { exact: boolean? } false leaves the number of arrivals to chance
 ---@return fun(ctx: benchlua.ArrivalContext): number
 return function(options)
-  schema.check(options, {}, "bl.arrivals.poisson")
-  return origins.note("poisson", {}, function(ctx)
-    return ctx.rng:exponential(ctx:mean_gap())
-  end)
+  return gamma(schema.check(options, { exact = "boolean" }, "bl.arrivals.poisson"))
 end

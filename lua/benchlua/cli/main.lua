@@ -47,6 +47,10 @@ end
 ---@param argv string[]
 ---@return integer exit_code
 function main.main(argv)
+  -- No collection while the modules load: the first comes at a few megabytes.
+  collectgarbage("setpause", 3000)
+  collectgarbage()
+  collectgarbage("setpause", 200)
   -- The path of one request is longer than the JIT expects of a trace.
   jit.opt.start(
     "maxtrace=4000",

@@ -26,7 +26,6 @@ local START_LEAD_S = 0.001
 ---@class Bench
 ---@field loop Loop
 ---@field max_in_flight integer
----@field started_unix_s? number
 ---@field private scenario Scenario
 ---@field private targets table<string, Target>
 ---@field private options RunOptions
@@ -36,6 +35,8 @@ local START_LEAD_S = 0.001
 ---@field private senders Sender[]
 ---@field private launchers Launcher[]
 ---@field private plans Plan[]
+---@field private feeders Feeder[]
+---@field private early_marks? table[] stage events from before the clock ran
 ---@field private reply_s number
 ---@field private descriptors? integer their limit, if it is what bounds the requests in flight
 local Bench = {}
@@ -103,13 +104,11 @@ function Bench:slots(stage)
   return slots
 end
 
----Builds the first arrivals, and then starts the clock.
----@private
+---Builds the first arrivals while the clock stands still. Raises, with nothing sent, if that fails.
 ---@param apart boolean the warm-ups that run apart, or all the rest
----@param run? table the contents of run.json, unless `apart`
----@return Feeder[]
-function Bench:start(apart, run)
-  local list, marks, slots = {}, {}, {}
+function Bench:prefill(apart)
+  local list, slots = {}, {}
+  self.early_marks = {}
   for i, launcher in ipairs(self.launchers) do
     local workload, stages = launcher.sender.workload, {}
     for _, stage in ipairs(workload.stages) do
@@ -120,37 +119,35 @@ function Bench:start(apart, run)
     list[#list + 1] = stages[1]
       and feeders.new(launcher, self.plans[i], self.loop.wire, {
         stages = stages,
+        slots = slots,
         reply_s = apart and 0 or self.reply_s,
-        slots = function(stage)
-          return slots[stage]
-        end,
         event = function(event)
-          if not marks then return self:event(event) end
-          marks[#marks + 1] = event
+          if not self.early_marks then return self:event(event) end
+          table.insert(self.early_marks, event)
         end,
       })
   end
-  if #list == 0 then return list end
-  self.services.feeders = list
-  self.loop.wire:stop_clock(true)
-  drive.prefill(list)
-  local start_at = run and (self.options.on_ready and self.options.on_ready(run) or self.options.start_at)
-  self.loop.wire:stop_clock(false)
-  if not apart and self.options.on_start then self.options.on_start(self.targets) end
+  self.feeders, self.services.feeders = list, list
+  drive.prefill(self.loop, list)
+end
+
+---Starts the clock, and hands the first arrivals to the wire.
+---@private
+---@param start_at? number Unix time
+function Bench:start_clock(start_at)
+  local wire, marks = self.loop.wire, self.early_marks or {}
   local delay_s = start_at and start_at - system.unix_time() or START_LEAD_S
-  self.started_unix_s = system.unix_time() + delay_s
-  self.recorder:shift(self.loop.wire:restart_clock(delay_s))
+  self.recorder:shift(wire:restart_clock(delay_s))
+  wire:flush()
   self.loop:restart_sleeps()
-  self.loop.wire:flush()
+  self.early_marks = nil
   for _, event in ipairs(marks) do
     self:event(event)
   end
-  marks = nil
   if delay_s < -LATE_START_S then
     local message = ("a shard started %.2f s after the agreed time"):format(-delay_s)
     self:event({ type = "fault", cause = "late_start", message = message })
   end
-  return list
 end
 
 ---@private
@@ -182,20 +179,26 @@ end
 
 ---A warm-up that must be over before measurement starts. Raises if it is ended early.
 function Bench:warm_up_apart()
-  local reason = drive.run(self.loop, self:start(true), self.desk, self.recorder)
+  self:prefill(true)
+  if #self.feeders == 0 then return end
+  self:start_clock()
+  local reason = drive.run(self.loop, self.feeders, self.desk, self.recorder)
   if reason then error(self.loop.failure or errors.new(errors.EXIT.interrupted, reason), 0) end
 end
 
----@param on_started fun(): report.Observer[] called once the clock runs
----@param run table the contents of run.json
+---Call `prefill(false)` first.
+---@param observers report.Observer[]
+---@param start_at? number Unix time
 ---@return string? reason why the load ended early
-function Bench:run_load(on_started, run)
-  local list = self:start(false, run)
+function Bench:run_load(observers, start_at)
+  local list = self.feeders
+  self:start_clock(start_at)
+  self.recorder:begin(observers)
   local monitor = monitors.new({
     wire = self.loop.wire,
     feeders = list,
     recorder = self.recorder,
-    observers = on_started(),
+    observers = observers,
     event = self.services.event,
     shards = self.options.shard and self.options.shard.count or 1,
   })

@@ -48,7 +48,9 @@ local function http_cure(target, status, words, model)
   if words:find("context") or words:find("too long") or words:find("maximum") then
     return "The prompt and its reply may not fit the model's context: ask for fewer tokens."
   end
-  local about_model = model and words:find("model%f[%A]") and (model_cure(target, model) or status == 404 and "Check --model.")
+  local about_model = model
+    and words:find("model%f[%A]")
+    and (model_cure(target, model) or status == 404 and "Check --model.")
   if about_model then return about_model end
   if status == 404 or status == 405 then
     return ("Check the path in --url, and that the server speaks %s; `benchlua list` shows the other backends."):format(

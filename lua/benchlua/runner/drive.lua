@@ -5,13 +5,24 @@ local system = require("benchlua.native.system")
 local drive = {}
 
 ---Builds what is due first while the clock stands still, so that the load starts on time.
+---@param loop Loop
 ---@param feeders Feeder[]
-function drive.prefill(feeders)
+function drive.prefill(loop, feeders)
+  loop.wire:stop_clock(true)
   for _, feeder in ipairs(feeders) do
-    while feeder:feed(0) <= 0 and not system.interrupted() do
+    repeat
+      local wake_s = feeder:feed(0)
+      if loop.failure then error(loop.failure, 0) end
+      if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    until wake_s > 0
+    if feeder:is_endless_burst() then
+      errors.usage(
+        "the load has no end, and would go all at once: give it `requests`, `rate` or `concurrency`"
+      )
     end
     feeder.running = true
   end
+  loop.wire:stop_clock(false)
 end
 
 ---@param feeder Feeder

@@ -38,6 +38,7 @@ local USUAL_REASONS = { stop = true, length = true }
 ---@field due_s? number nil: when its slot frees
 ---@field tags table<string, string>
 ---@field check? benchlua.Check
+---@field own_headers? table<string, string> where they differ from request to request
 ---@field wants_headers? boolean
 ---@field owner { on_exchange: fun(self: any, exchange: Exchange, reply: benchlua.Reply?, end_s: number) }
 ---@field trace? Trace
@@ -104,9 +105,19 @@ local function transfer_problem(ending, desk)
   end
 end
 
+---Only the newest short-lived secrets are remembered, and this request's may be older by now.
+function Exchange:recall_secrets()
+  for name, value in pairs(self.own_headers) do
+    secrets.add_header(name, tostring(value), true)
+  end
+  local problem = self.out and self.out.error
+  if problem then problem.message = secrets.redact(problem.message) end
+end
+
 ---@param ending Ending
 ---@return benchlua.Reply
 function Exchange:conclude(ending)
+  if self.own_headers then self:recall_secrets() end
   local out, outcome = self.out or replies.new(self.target.backend, self.framing), ending.outcome
   local said = out.error
   local reply = replies.close(out, outcome == "done") --[[@as benchlua.Reply]]

@@ -3,6 +3,7 @@
 -- Planned arrivals wait here as three numbers each. They become requests only while the wire's
 -- queue is short, so a backlog of any length costs little memory.
 local SESSION_LOOK_AHEAD_S = require("benchlua.runner.task_context").LOOK_AHEAD_S
+local log = require("benchlua.util.log")
 local to_micros = require("benchlua.runner.exchange").to_micros
 
 local LOOK_AHEAD_S = 1
@@ -18,7 +19,7 @@ local DEFAULT_DRAIN_S = 600
 
 ---@class FeederSettings
 ---@field stages Stage[]
----@field slots fun(stage: Stage): integer? this shard's
+---@field slots table<Stage, integer?> this shard's
 ---@field reply_s number how long the probe took
 ---@field event fun(event: table)
 
@@ -87,7 +88,7 @@ function Feeder:next_stage(start_s, now_s)
     self.end_s = start_s or now_s
     return
   end
-  self.limit, self.stagger_s = self.slots(stage), 0
+  self.limit, self.stagger_s = self.slots[stage], 0
   if stage.rehearsal and stage.concurrency and not (stage.scheduled or stage.duration) then
     self.stagger_s = math.min(self.reply_s, LONGEST_STAGGER_S) / self.limit
   end
@@ -139,7 +140,11 @@ function Feeder:launch_first(now_s)
   if entry then
     local may_be_cut = stage.duration and not (stage.scheduled or stage.rehearsal)
     if may_be_cut and self.stages[self.position + 1] then entry.reusable = true end
-    return self.launcher:launch(stage, index, entry, due_s, self.slots(stage))
+    return self.launcher:launch(stage, index, entry, due_s, self.slots[stage])
+  end
+  local load = self.launcher.sender.workload.load
+  if load.requests or load.duration or load.stages then
+    log.warn("the dataset was used up after %d items, before the load's end", items.count or index - 1)
   end
   self.indexes, self.dues, self.stages_of, self.first, self.last = {}, {}, {}, 1, 0
   self.stage, self.end_s = nil, math.max(now_s, stage.scheduled and due_s or now_s)
@@ -160,7 +165,7 @@ function Feeder:queue_wanted(stage, now_s, taken)
     if pace.taken >= (self.limit or 0) then pace.per_s = pace.per_s + (per_s - pace.per_s) * fading end
     pace.at_s, pace.taken = now_s, taken
   end
-  local slots = self.slots(stage) or 0
+  local slots = self.slots[stage] or 0
   local wanted = stage.scheduled and most
     or math.min(most, math.max(pace.per_s * LOOK_AHEAD_S, 4 * MIN_QUEUE))
   return math.max(wanted, MIN_QUEUE, slots + math.max(0, stage.concurrency and slots - taken or 0))
@@ -266,6 +271,13 @@ end
 ---@return boolean
 function Feeder:has_schedule()
   return self.stages[math.min(self.position, #self.stages)].scheduled
+end
+
+---Whether its dataset has outlasted every slot, with nothing else to end or to pace it.
+---@return boolean
+function Feeder:is_endless_burst()
+  local stage = self.stage
+  return stage ~= nil and not (stage.scheduled or stage.concurrency or stage.requests)
 end
 
 ---@return boolean

@@ -18,6 +18,8 @@ local LONGEST_SILENCE_S = 86400
 ---@field phase "warmup"|"measure"
 ---@field seed integer
 ---@field requests? integer how many the stage asks for, if it says
+---@field gaps_left? integer how many gaps, this one included, must fill `seconds_left` to meet a fixed rate
+---@field seconds_left? number
 ---@field package plan Plan
 local ArrivalContext = {}
 ArrivalContext.__index = ArrivalContext
@@ -49,6 +51,8 @@ end
 ---@field private rounding_s number what the sum of the gaps has lost so far
 ---@field private pending boolean the gap after the last arrival is not drawn yet
 ---@field private rate_at? fun(seconds: number): number
+---@field private gaps? integer
+---@field private span_s? number
 ---@field private key number
 local Plan = {}
 Plan.__index = Plan
@@ -100,6 +104,9 @@ function Plan:advance()
   ctx.index, ctx.rate = self.count, rate == 0 and 1 or rate
   ctx.time = self.start_s + offset_s - (self.origin_s or self.start_s)
   ctx.rng = rng.new(child(self.key, self.made))
+  local gaps_left = self.gaps and self.gaps - self.made + 1
+  ctx.gaps_left = gaps_left and gaps_left > 0 and gaps_left or nil
+  ctx.seconds_left = ctx.gaps_left and math.max(0, self.span_s - offset_s)
   local gap = self.arrivals(ctx)
   if gap == nil then
     self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
@@ -162,6 +169,17 @@ function Plan:rate_function(stage)
 end
 
 ---@param stage Stage
+---@return integer? gaps that a stage at a fixed rate has, if it has an end
+---@return number? seconds that they add up to
+local function extent_of(stage)
+  local rate, requests = stage.rate, stage.requests
+  if type(rate) ~= "number" or rate == 0 then return nil end
+  local in_duration = stage.duration and math.floor(rate * stage.duration + 0.5)
+  if in_duration and in_duration <= (requests or math.huge) then return in_duration, stage.duration end
+  return requests and requests - 1, requests and (requests - 1) / rate
+end
+
+---@param stage Stage
 ---@param start_s number
 function Plan:begin(stage, start_s)
   local last, shards = self.stage, self.shard.count
@@ -176,6 +194,7 @@ function Plan:begin(stage, start_s)
   self.stage, self.start_s, self.end_s, self.rate_at = stage, start_s, nil, self:rate_function(stage)
   self.origin_s = self.origin_s or not stage.rehearsal and start_s or nil
   self.made, self.pending, self.rounding_s = 0, false, 0
+  self.gaps, self.span_s = extent_of(stage)
   self.offset_s = stage.rate == 0 and stage.duration or carried_s or 0
   self.ctx.phase, self.ctx.requests = stage.rehearsal and "warmup" or "measure", stage.requests
   self.key =

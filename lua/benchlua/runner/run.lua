@@ -70,21 +70,16 @@ end
 ---@field collector? report.Collector
 ---@field live? report.Observer
 
----Opens the files and the observers. The clock is running, so this must be quick.
+---Done before the clock starts, so that a slow disk delays no send.
 ---@param self Running
----@return report.Observer[]
-local function begin_recording(self)
-  local run, options = self.run, self.options
-  run.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(self.bench.started_unix_s))
-  run.started_unix_s = self.bench.started_unix_s
-  if self.dir then
-    folder.write_json(self.dir, "run.json", run)
-    self.recorder:open(self.dir)
-  end
-  local observers = { self.counter, self.live, unpack(options.observers or {}) }
-  observers[#observers + 1] = self.collector
-  self.recorder:begin(observers)
-  return observers
+---@param start_at? number
+local function open_files(self, start_at)
+  local run = self.run
+  run.started_unix_s = start_at or system.unix_time()
+  run.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(run.started_unix_s))
+  if not self.dir then return end
+  folder.write_json(self.dir, "run.json", run)
+  self.recorder:open(self.dir)
 end
 
 ---@param self Running
@@ -103,9 +98,13 @@ local function measure(self)
   self.run, self.counter = run, reducer.new(run, options.figures)
   self.live = require("benchlua.report.live").new(run, { quiet = options.quiet or log.quiet })
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
-  local reason = bench:run_load(function()
-    return begin_recording(self)
-  end, run)
+  local observers = { self.counter, self.live, unpack(options.observers or {}) }
+  observers[#observers + 1] = self.collector
+  bench:prefill(false)
+  local start_at = options.on_ready and options.on_ready(run) or options.start_at
+  if options.on_start then options.on_start(self.targets) end
+  open_files(self, start_at)
+  local reason = bench:run_load(observers, start_at)
   self.live:close()
   bench:tear_down()
   bench:event({ type = "end", complete = not reason, reason = reason })

@@ -81,6 +81,7 @@ function Sender:prepare(given, stage, index, made)
     error_s = 0,
     harmed = 0,
   })
+  if request.headers then exchange.own_headers = request.headers end
   return exchange, prepared
 end
 

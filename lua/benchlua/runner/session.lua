@@ -51,6 +51,7 @@ Batch.__index = Batch
 ---@param end_s number
 function Batch:on_exchange(exchange, reply, end_s)
   local task = self.task
+  if not reply then return end -- it was never sent, since the load is ending
   self.replies[exchange.turn - self.first_turn + 1], self.left = reply, self.left - 1
   task.clock_s = math.max(task.clock_s, end_s)
   if self.left == 0 then self.loop:resume(task) end
@@ -95,7 +96,10 @@ function Methods:send_all(requests)
   local early_s = task.clock_s - loop.wire:now() - SIGN_AHEAD_S
   if signed and early_s > 0 then loop:sleep(task, early_s) end
   for i, exchange in ipairs(exchanges) do
-    if exchange.target.sign then http.sign(exchange.target, prepared[i]) end
+    if exchange.target.sign then
+      http.sign(exchange.target, prepared[i])
+      exchange.own_headers = prepared[i].headers
+    end
     loop.wire:request(exchange, prepared[i], task.clock_s, session.sender.gate, 0, session.stage.number, true)
     prepared[i] = nil
   end

@@ -5,10 +5,13 @@ secrets.MASK = "[redacted]"
 
 -- Masking anything shorter would garble ordinary text, and hide nothing worth hiding.
 local MIN_LENGTH = 4
+-- From this length on, a key is no part of anything else.
+local DISTINCT_LENGTH = 12
 -- Tokens and signatures may change with every request; the oldest of those have expired.
 local MAX_PASSING = 256
 
----@type table<string, boolean>
+---Each secret, and how JSON may spell it.
+---@type table<string, string>
 local known = {}
 ---@type string[]
 local passing = {}
@@ -17,7 +20,7 @@ local passing = {}
 ---@param short_lived? boolean
 function secrets.add(value, short_lived)
   if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then return end
-  known[value] = true
+  known[value] = value:gsub('[/"\\]', "\\%0")
   if short_lived then
     passing[#passing + 1] = value
     if #passing > MAX_PASSING then known[table.remove(passing, 1)] = nil end
@@ -64,21 +67,44 @@ function secrets.add_url(url)
   end
 end
 
+---A key such as "test" or "1234" must not eat into other words, or into the numbers of a result.
+---@param value string
+---@param secret string
+---@return string
+local function mask(value, secret)
+  local pattern = secret:gsub("%p", "%%%0")
+  if #secret >= DISTINCT_LENGTH then return (value:gsub(pattern, secrets.MASK)) end
+  return (
+    value:gsub("()" .. pattern .. "()", function(from, to)
+      local before, after = value:sub(math.max(1, from - 2), from - 1), value:sub(to, to)
+      local within_word = before:find("%w_?$") or after:find("[%w_]")
+      local within_figures = tonumber(secret)
+        and (before:find("[.,[-]%s?$") or before:find('":$') or before == ": ")
+      return not (within_word or within_figures) and secrets.MASK or nil
+    end)
+  )
+end
+
+---@param a string
+---@param b string
+---@return boolean
+local function longer(a, b)
+  return #a > #b
+end
+
 ---@param value string
 ---@return string
 function secrets.redact(value)
   local found = {}
-  for secret in pairs(known) do
-    for _, spelling in ipairs({ secret, (secret:gsub('[/"\\]', "\\%0")) }) do -- also as JSON has it
-      found[#found + 1] = value:find(spelling, 1, true) and spelling or nil
-    end
+  for secret, in_json in pairs(known) do
+    found[#found + 1] = value:find(secret, 1, true) and secret or nil
+    found[#found + 1] = in_json ~= secret and value:find(in_json, 1, true) and in_json or nil
   end
-  table.sort(found, function(a, b)
-    return #a > #b
-  end)
+  if found[2] then table.sort(found, longer) end
   for _, secret in ipairs(found) do
-    value = value:gsub(secret:gsub("%p", "%%%0"), secrets.MASK)
+    value = mask(value, secret)
   end
+  if not value:find("@", 1, true) then return value end
   return (value:gsub("(://)[^/@%s\"']+@", "%1" .. secrets.MASK .. "@"))
 end
 

@@ -15,7 +15,8 @@ local part = {}
 ---@return benchlua.Error? failure if nothing came to be measured
 function part.run(scenario, given, meeting, index)
   local options = tables.copy(given)
-  options.shard, options.out = { index = index, count = meeting.count }, paths.join(meeting.dir, "shard-" .. index)
+  options.shard, options.out =
+    { index = index, count = meeting.count }, paths.join(meeting.dir, "shard-" .. index)
   if not options.start_at then
     function options.on_ready(run)
       return meeting:agree_on_start(index, run)

@@ -127,7 +127,8 @@ local M = {}
 ---@return Watch
 function M.new(dir, options)
   local observers = { unpack(options.observers or {}) }
-  local watch = { dir = dir, quiet = options.quiet or log.quiet, observers = observers, files = {}, next_s = 0 }
+  local watch =
+    { dir = dir, quiet = options.quiet or log.quiet, observers = observers, files = {}, next_s = 0 }
   return setmetatable(watch, Watch)
 end
 

@@ -50,7 +50,9 @@ end
 ---@return integer exit_code
 function worker.main()
   local decoded, orders = pcall(buffer.decode, process.read_orders())
-  if not decoded or type(orders) ~= "table" then errors.usage("benchlua starts its own workers: use --workers") end
+  if not decoded or type(orders) ~= "table" then
+    errors.usage("benchlua starts its own workers: use --workers")
+  end
   ---@cast orders table
   local options = orders.options
   options.observers = { { request = nothing, event = nothing, tick = tell_progress, close = nothing } }
@@ -59,7 +61,10 @@ function worker.main()
     xpcall(require("benchlua.runner.load").file, errors.explain, orders.path, orders.overrides, orders.source)
   if not loaded then
     local failure = errors.explain(scenario)
-    meeting:leave(orders.index, { code = failure.code, message = require("benchlua.util.secrets").redact(failure.message) })
+    meeting:leave(
+      orders.index,
+      { code = failure.code, message = require("benchlua.util.secrets").redact(failure.message) }
+    )
     return failure.code
   end
   -- Until it has left its note, so that Ctrl-C is never taken for a death.
