@@ -74,6 +74,8 @@ class Cluster:
         folder, nodes = self.folder, [f"node{number}" for number in range(1, count + 1)]
         text = CONFIGURATION.format(folder=folder, head=HEAD_ADDRESS, count=count, last=10 + count)
         (folder / "slurm.conf").write_text(text)
+        # No cgroups are used, and this is the plugin that does not insist on them at its start.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
         self.add_host("head", HEAD_ADDRESS)
@@ -84,6 +86,7 @@ class Cluster:
         self.start("head", "slurmctld", "-D")
         for number, node in enumerate(nodes, 11):
             self.add_host(node, f"192.0.2.{number}")
+            (folder / f"spool-{node}").mkdir()
             self.start(node, "slurmd", "-D", "-N", node)
         wait_until(lambda: self.ask("sinfo", "--noheader", "--format=%D %t").strip() == f"{count} idle")
         self.stack.callback(self.ask, "scancel", "--partition=all")
