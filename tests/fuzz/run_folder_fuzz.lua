@@ -9,10 +9,6 @@ local page = require("benchlua.report.page.run")
 local read = require("benchlua.results.read")
 
 local NAMES = { "run.json", "requests.jsonl", "events.jsonl" }
-local root = assert(os.getenv("TMPDIR"), "scripts/fuzz sets TMPDIR")
-for _, dir in ipairs({ "one", "two/shard-0", "two/shard-1" }) do
-  assert(fs.mkdirs(root .. "/" .. dir))
-end
 
 local function rebuild(dir)
   local collector = collectors.new()
@@ -24,13 +20,15 @@ local function rebuild(dir)
   page(summary, run, collector)
 end
 
-return function(input)
+return function(input, scratch)
+  local root = scratch or assert(os.getenv("TMPDIR"), "scripts/fuzz sets TMPDIR")
   local files = {}
   for content in (input .. "\0"):gmatch("(%Z*)%z") do
     files[#files + 1] = content
   end
   local sharded = #files > #NAMES
   for i, dir in ipairs(sharded and { "two/shard-0", "two/shard-1" } or { "one" }) do
+    assert(fs.mkdirs(root .. "/" .. dir))
     for j, name in ipairs(NAMES) do
       local file = assert(io.open(("%s/%s/%s"):format(root, dir, name), "wb"))
       file:write(files[(i - 1) * #NAMES + j] or "")
@@ -41,4 +39,5 @@ return function(input)
     return errors.is(raised) and raised or debug.traceback(raised)
   end, root .. (sharded and "/two" or "/one"))
   assert(ok or errors.is(failure), failure)
+  return ok
 end

@@ -57,13 +57,26 @@ local function object_of(types)
   end
 end
 
+---A null in a list would leave a hole.
+---@param value any
+---@return boolean
+local function is_numbers(value)
+  if type(value) ~= "table" then return false end
+  for i = 1, #value do
+    if not is_number(value[i]) then return false end
+  end
+  return #value > 0 or next(value) == nil
+end
+
+M.is_targets = table_of("string", object_of({ [is_string] = "model url backend" }))
+
 local has_request_types = object_of({
   [is_number] = [[index turn status due_s sent_s end_s ttft_ms ttfa_ms e2el_ms connect_ms lag_ms resends
     stamp_error_ms harmed_frames input_tokens output_tokens cached_tokens reasoning_tokens
     asked_input_tokens asked_output_tokens]],
   [is_string] = "phase pacing token_source finish_reason",
   [is_boolean] = "ok cancelled unsent first_harmed forced_length",
-  [table_of("number", is_number)] = "itl_ms",
+  [is_numbers] = "itl_ms",
   [table_of("string", is_string)] = "tags",
   [object_of({ [is_string] = "kind message tail" })] = "error",
 })
@@ -75,7 +88,7 @@ local has_event_types = object_of({
   [is_boolean] = "ok cancelled complete",
   [table_of("string", is_string)] = "tags",
   [table_of("string", is_number)] = "values",
-  [table_of("string", is("table"))] = "targets",
+  [M.is_targets] = "targets",
 })
 
 local EVENT_NEEDS = {

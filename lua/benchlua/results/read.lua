@@ -9,10 +9,17 @@ local lines = require("benchlua.results.lines")
 local paths = require("benchlua.util.paths")
 local reducer = require("benchlua.metrics.reducer")
 local system = require("benchlua.native.system")
+local text = require("benchlua.util.text")
 
 local M = {}
 
 M.MAX_SHARDS = 100000
+
+local MAX_DOCUMENT_BYTES = 256 * 2 ^ 20
+-- stylua: ignore
+local RUN_TYPES = {
+  name = "string", command = "table", params = "table", host = "table", versions = "table", started_unix_s = "number",
+}
 
 ---Reads run.json, summary.json or study.json.
 ---@param path string
@@ -21,6 +28,7 @@ function M.document(path)
   local info = fs.stat(path)
   if not info then return nil end
   if info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
+  if info.size > MAX_DOCUMENT_BYTES then errors.usage("%s is over 256 MiB, so it is not benchlua's", path) end
   local content, why = fs.read(path)
   if not content then errors.usage("cannot read %s: %s", path, why) end
   local document
@@ -55,15 +63,17 @@ end
 local function damaged_field(run)
   local scenario, shard = run.scenario, run.shard
   if type(scenario) ~= "table" then return "scenario" end
+  for _, field in ipairs(text.sorted_keys(RUN_TYPES)) do
+    if run[field] ~= nil and type(run[field]) ~= RUN_TYPES[field] then return field end
+  end
   if not is_table_of(scenario.thresholds, "string") then return "scenario.thresholds" end
-  if not is_table_of(scenario.targets, "table") then return "scenario.targets" end
+  if not lines.is_targets(scenario.targets or {}) then return "scenario.targets" end
   if not is_table_of(scenario.workloads, "table") then return "scenario.workloads" end
   for _, workload in pairs(scenario.workloads or {}) do
     if not is_table_of(workload.slo, "number") then return "slo" end
   end
   if type(scenario.cost_per_hour or 0) ~= "number" then return "scenario.cost_per_hour" end
   if not is_table_of(run.baseline_figures, "number") then return "baseline_figures" end
-  if type(run.started_unix_s or 0) ~= "number" then return "started_unix_s" end
   if not is_table_of(shard, "number") then return "shard" end
   if
     shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= M.MAX_SHARDS)
