@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "wire/sockets.h"
 
 /* A multiplexed connection hands over one stream's data a call, and asks to be called again. */
 enum { MAX_FOLLOW_UPS = 256 };
@@ -107,9 +108,8 @@ static int watch_socket(CURL *easy, curl_socket_t descriptor, int what, void *us
 }
 
 int lanes_open_socket(Lanes *lanes, const struct curl_sockaddr *address, bool encrypted) {
-  int descriptor = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  int descriptor = sockets_open(address->family, address->socktype, address->protocol);
   if (descriptor < 0) return descriptor;
-  stamps_enable(descriptor);
   Socket *socket = socket_at(lanes, descriptor);
   socket->ours = true;
   socket->stamps = (SocketStamps){.encrypted = encrypted};

@@ -14,6 +14,7 @@
 #include "wire/link.h"
 #include "wire/outcome.h"
 #include "wire/request_head.h"
+#include "wire/sockets.h"
 
 enum { READ_BYTES = 65536 };
 
@@ -107,14 +108,12 @@ static void open_connection(Plain *plain) {
   plain->reused = false;
   plain->written = 0;
   if (!transfer->progress.end.sent) transfer->progress.end.connected = true;
-  int descriptor =
-      socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  int descriptor = sockets_open(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
   if (descriptor < 0) {
     lose_connection(plain, errno);
     return;
   }
   setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-  stamps_enable(descriptor);
   plain->stamps = (SocketStamps){0};
   ev_io_set(&plain->watcher, descriptor, EV_READ);
   ev_io_start(loop_of(plain), &plain->watcher);

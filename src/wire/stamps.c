@@ -22,10 +22,6 @@ typedef struct {
   int64_t sent_ns;
 } NotedFrame;
 
-void stamps_enable(int descriptor) {
-  setsockopt(descriptor, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
-}
-
 int64_t stamps_sync_clocks(Stamps *stamps) {
   int64_t before_ns, wall_ns, after_ns;
   int tries = 0;

@@ -31,7 +31,6 @@ typedef struct {
   Buffer frames; /* their events, whose error is known only afterwards */
 } Stamps;
 
-void stamps_enable(int descriptor);
 /* Kernel stamps are wall-clock times: call this after each wait. Returns the monotonic time. */
 int64_t stamps_sync_clocks(Stamps *stamps);
 void stamps_peek(Stamps *stamps, SocketStamps *socket, int descriptor);

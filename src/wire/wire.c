@@ -13,6 +13,7 @@
 #include "base/limits.h"
 #include "base/thread.h"
 #include "wire/reactor.h"
+#include "wire/sockets.h"
 
 /* On a shared core the wire must win. Much more than this, and the script starves instead. */
 enum { SCRIPT_NICENESS = 5 };
@@ -52,6 +53,8 @@ static void *serve(void *unused) {
 
 static bool ensure_thread(void) {
   if (thread.started) return true;
+  /* The kernel stamps packets only while some socket asks for it, and is slow to start again. */
+  sockets_open(AF_INET, SOCK_DGRAM, 0);
   sem_init(&thread.begin, 0, 0);
   sem_init(&thread.ended, 0, 0);
   thread.started = thread_start(&thread.id, "wire", serve, NULL);

@@ -116,3 +116,10 @@ def test_a_repeated_salt_hits_the_cache_and_the_run_says_so(benchlua, mock, scen
     rates = [read_summary(tmp_path / out)["cache_hit_rate"] for out in "abc"]
     assert rates[:2] == [0, 0] and rates[2] > 0.5
     assert "cached" in result.out
+
+
+def test_the_probe_does_not_wait_for_a_long_reply(benchlua, scenario, server):
+    stub = server()
+    path = scenario("return bl.scenario({ dataset = bl.datasets.random({ output_tokens = 9000 }) })")
+    benchlua("run", path, "--url", stub.url, "--requests", 1)
+    assert [request.json["max_tokens"] for request in stub.requests] == [128, 9000]

@@ -69,11 +69,11 @@ local function describe(reaches, advice)
   for _, reach in ipairs(reaches) do
     lines[#lines + 1] = ("%9s %s"):format(reach.reached and text.thousands(reach.reached) or "none of the", reach.words)
     lines[#lines + 1] = reach.reached
-      and ("          p99 lag %.2f ms, p99 stamp error %.2f ms, %.2f cores, %.0f MB"):format(
+      and ("          p99 lag %.2f ms, p99 stamp error %.2f ms, %.2f cores%s"):format(
         reach.lag_p99_ms,
         reach.stamp_error_p99_ms,
         reach.cores,
-        reach.rss_mb
+        reach.rss_mb and (", %.0f MB"):format(reach.rss_mb) or ""
       )
     lines[#lines + 1] = "          " .. LIMITED_BY[reach.limited_by] .. (reach.reason and ": " .. reach.reason or "")
   end

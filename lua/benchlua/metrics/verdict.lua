@@ -112,7 +112,8 @@ end
 
 CHECKS[#CHECKS + 1] = function(summary)
   for _, cause in ipairs(summary.error_causes) do
-    if cause.kind == "client" then
+    -- Requests that a full queue ended have that fault to speak for them.
+    if cause.kind == "client" and not cause.message:find("^the script fell") then
       return {
         cause = "client_error",
         message = ("%s failed in the client: %s."):format(

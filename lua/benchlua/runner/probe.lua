@@ -13,6 +13,8 @@ local text = require("benchlua.util.text")
 
 local STAGE = { number = 1, phase = "probe", rehearsal = true, scheduled = false }
 local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
+-- A longer reply would prove nothing more, and each point of a study would wait for it.
+local MAX_TOKENS = 128
 local RETRY_S, SLOW_S = 0.5, 3
 -- No chat template is longer; a larger difference means that our own count was wrong.
 local MAX_OVERHEAD = 4096
@@ -21,6 +23,7 @@ local MAX_OVERHEAD = 4096
 ---@field sender Sender
 ---@field request benchlua.Request
 ---@field made? Made
+---@field scale number how many times as long the item's own reply may be
 ---@field guessed? boolean its `input_tokens` rests on a guess of the overhead
 
 ---@class ProbeOptions
@@ -53,7 +56,12 @@ function probe.choose(senders, targets)
   for name, target in pairs(targets) do
     trials[name] = trials[name]
       or { sender = senders[1], request = tables.copy(target.backend.sample or SAMPLE) }
-    trials[name].request.target, trials[name].request.cancel = name, nil
+    local request = trials[name].request
+    request.target, request.cancel, trials[name].scale = name, nil, 1
+    if (request.max_tokens or 0) > MAX_TOKENS then
+      trials[name].scale, request.max_tokens = request.max_tokens / MAX_TOKENS, MAX_TOKENS
+      request.min_tokens = request.min_tokens and math.min(request.min_tokens, MAX_TOKENS)
+    end
   end
   return trials
 end
@@ -116,14 +124,15 @@ end
 ---@param target Target
 ---@param trial Trial
 ---@param options ProbeOptions
----@return number seconds that the reply took
+---@return number seconds that the item's whole reply would take
 local function probe_target(loop, target, trial, options)
   target.route = connection.route(loop.wire, target.connection, target.base)
   for attempt = 1, math.huge do
     local reply, exchange, url = send(loop, trial, attempt, options)
     if reply.ok then
       target.overhead_tokens = overhead_of(trial, exchange)
-      return reply.e2el or 0
+      local first_s = reply.ttft or 0
+      return first_s + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)
     end
     local problem = reply.error --[[@as table]]
     if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then
@@ -149,6 +158,7 @@ function probe.run(loop, senders, targets, options)
     targets[name].offline, failure = why ~= nil, failure or why
   end
   -- A fault in the user's own files comes before one of the server.
+  log.quiet = log.quiet or failure ~= nil -- notes would only bury the error
   local trials = probe.choose(senders, targets)
   if failure then errors.raise(errors.EXIT.probe, failure) end
   local slowest_s = 0

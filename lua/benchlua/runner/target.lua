@@ -83,8 +83,9 @@ local function open_text_source(target)
   local tokenize, named = target.backend.tokenize, target.tokenizer
   return require("benchlua.text").open({
     name = type(named) == "string" and named or nil,
-    model = named ~= false and not target.mock and (target.base_model or target.model) or nil,
-    server = named ~= false and tokenize and not target.offline and {
+    declined = named == false,
+    model = not target.mock and (target.base_model or target.model) or nil,
+    server = tokenize and not target.offline and {
       tokenize = function(content)
         return tokenize(target:hook_http(), content, target)
       end,

@@ -103,7 +103,8 @@ local function climb(ladder, options)
       break
     end
     local client = summary.client
-    reach.reached, reach.rss_mb = step, client.rss_mb
+    -- A process keeps its memory, so only the first ladder's is its own.
+    reach.reached, reach.rss_mb = step, ladder == LADDERS[1] and client.rss_mb or nil
     reach.cores = client.cpu_s / (summary.duration_s - summary.reply_s)
     reach.lag_p99_ms, reach.stamp_error_p99_ms = client.lag_ms.p99, client.stamp_error_ms.p99
   end

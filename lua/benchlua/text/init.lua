@@ -36,11 +36,13 @@ end
 ---@class TextOptions
 ---@field name? string the tokenizer that the user named; it is an error if that cannot be loaded
 ---@field model? string
+---@field declined? boolean the user wants none, and needs no telling
 ---@field server? { tokenize?: fun(text: string): integer[]? }
 
 ---@param options TextOptions
 ---@return TextSource
 function text.open(options)
+  if options.declined then return sources.word_list() end
   local source, why
   local name = options.name or options.model
   if name then

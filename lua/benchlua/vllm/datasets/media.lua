@@ -1,6 +1,6 @@
 -- Images, video and audio that rows name, as parts of a request.
 local download = require("benchlua.datasets.shared.download")
-local hub = require("benchlua.util.hub")
+local hub = require("benchlua.text.hub")
 local log = require("benchlua.util.log")
 local media = require("benchlua.api.media")
 
