@@ -1,0 +1,368 @@
+---@meta benchlua
+-- The public API for the Lua language server. Add this file's folder to `workspace.library`.
+
+---@alias bl.Time number|string seconds, or text such as "250ms" or "1h30m"
+---@alias bl.Tags table<string, string|number|boolean>
+---@alias bl.Headers table<string, string>
+---@alias bl.Dataset fun(ctx: bl.Context): any an item (usually a bl.Request or a prompt), or nil when used up
+---@alias bl.Arrivals fun(ctx: bl.ArrivalContext): number? seconds until the next arrival, or nil to stop
+---@alias bl.Session fun(ctx: bl.SessionContext): ...
+---@alias bl.Rate number|{ from: number, to: number }|fun(seconds: number): number
+
+---@class bl.Workload
+---@field dataset? bl.Dataset
+---@field load? bl.Load
+---@field session? bl.Session runs for each arrival; default: send the item
+---@field check? fun(reply: bl.Reply, request: bl.Request): any, string? a false result fails the request
+---@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time } decides goodput
+---@field target? bl.Target|string
+
+---@class bl.Scenario: bl.Workload
+---@field name? string default: the file's
+---@field targets? table<string, bl.Target>
+---@field workloads? table<string, bl.Workload> several at once
+---@field thresholds? string[] such as "ttft.p99 < 800ms"; they decide the exit code
+---@field setup? fun(ctx: bl.TaskContext) before the probe
+---@field teardown? fun(ctx: bl.TaskContext) after the last reply
+---@field cost_per_hour? number
+---@field max_in_flight? integer arrivals beyond it are not sent
+---@field scrape? boolean|string|table Prometheus endpoints to read
+---@field mock? table<string, string|number|boolean> flags of `benchlua mock`, for --mock
+
+---@class bl.Target
+---@field url? string
+---@field backend? string|table a name from `benchlua list`, a .lua file, or a bl.backend
+---@field model? string default: asked of the server
+---@field tokenizer? string|false a file, a folder or a hub name
+---@field api_key? string default: the backend's variable
+---@field headers? bl.Headers
+---@field extra? table merged into every body
+---@field options? table the backend's own settings
+---@field path? string in place of the backend's
+---@field stream? boolean
+---@field timeout? bl.Time default: 600 s
+---@field idle_timeout? bl.Time
+---@field http2? boolean
+---@field insecure? boolean
+---@field cacert? string
+---@field cert? string
+---@field key? string the file of the client certificate's key
+---@field proxy? string|false
+---@field unix_socket? string
+---@field max_frame_bytes? integer default: 32 MiB
+---@field max_reply_bytes? integer default: 256 MiB
+---@field sign? fun(http: { method: string, url: string, body: string, headers: bl.Headers }) edits `headers`
+
+---@class bl.Pace
+---@field rate? bl.Rate arrivals a second; without it, as fast as slots free up
+---@field concurrency? integer
+---@field requests? integer
+---@field duration? bl.Time
+
+---@class bl.Stage: bl.Pace
+---@field name? string
+---@field measure? boolean false: its requests enter no figure
+
+---@class bl.Load: bl.Pace
+---@field arrivals? bl.Arrivals default: bl.arrivals.poisson()
+---@field drain? bl.Time how long open work may go on after the last arrival
+---@field warmup? { requests?: integer, duration?: bl.Time, apart?: boolean }
+---@field stages? bl.Stage[]
+
+---@class bl.Request
+---@field prompt? string
+---@field messages? table[]
+---@field token_ids? integer[]
+---@field max_tokens? integer
+---@field ignore_eos? boolean
+---@field tools? table[]
+---@field input_tokens? integer if known
+---@field at? number seconds, for bl.arrivals.trace
+---@field tags? bl.Tags
+---@field model? string
+---@field target? string
+---@field stream? boolean
+---@field headers? bl.Headers
+---@field extra? table merged into the body
+---@field cancel? { after?: bl.Time, frames?: integer } the user hangs up
+---@field [string] any reaches the backend untouched
+
+---@class bl.Usage
+---@field input_tokens? integer cached tokens included
+---@field output_tokens? integer reasoning included
+---@field cached_tokens? integer
+---@field reasoning_tokens? integer
+
+---@class bl.Reply: bl.Usage
+---@field ok boolean
+---@field cancelled boolean
+---@field error? { kind: string, message: string }
+---@field status? integer
+---@field headers bl.Headers by lower-case name
+---@field text string
+---@field reasoning string
+---@field tool_calls { id: string, name: string, arguments: string }[]
+---@field message table the assistant's turn, ready to append to `messages`
+---@field finish_reason? string
+---@field logprobs? number[]
+---@field ttft? number seconds
+---@field e2el? number seconds
+---@field state table what the backend kept
+
+---@class bl.Rng
+---@field float fun(self: bl.Rng): number
+---@field int fun(self: bl.Rng, low: integer, high: integer): integer
+---@field normal fun(self: bl.Rng, mean?: number, sd?: number): number
+---@field exponential fun(self: bl.Rng, mean?: number): number
+---@field gamma fun(self: bl.Rng, shape: number, scale?: number): number
+---@field zipf fun(self: bl.Rng, n: integer, s?: number): integer
+---@field choice fun(self: bl.Rng, list: any[]): any
+
+---@class bl.Tokenizer
+---@field encode fun(self: bl.Tokenizer, text: string): integer[]
+---@field decode fun(self: bl.Tokenizer, ids: integer[]): string
+---@field count fun(self: bl.Tokenizer, text: string): integer
+
+---@class bl.Arrival
+---@field index integer from 1
+---@field time number when it is due, in seconds from the start of measurement
+---@field rng bl.Rng fixed by the seed and the index
+---@field workload string
+---@field phase "probe"|"warmup"|"measure"
+---@field seed integer
+---@field requests? integer how many the load asks for, if it says
+
+---@class bl.ArrivalContext: bl.Arrival
+---@field rate? number
+---@field gaps_left? integer
+---@field seconds_left? number
+---@field mean_gap fun(self: bl.ArrivalContext): number
+---@field item fun(self: bl.ArrivalContext, index: integer): any
+
+---@class bl.Context: bl.Arrival
+---@field tokenizer bl.Tokenizer
+---@field text fun(self: bl.Context, tokens: integer, key?: string|number): string the same for the same key
+---@field token_ids fun(self: bl.Context, tokens: integer, key?: string|number): integer[]?
+---@field image fun(self: bl.Context, width: integer, height: integer, key?: string|number): string a data URL
+---@field shared_rng fun(self: bl.Context, name: string): bl.Rng the same for every index
+---@field overhead fun(self: bl.Context): integer tokens that the server adds to a prompt
+---@field apply_template fun(self: bl.Context, messages: table[], arguments?: table): string?
+
+---@class bl.Http
+---@field url? string
+---@field path? string on the target
+---@field method? string
+---@field headers? bl.Headers
+---@field json? any
+---@field form? table
+---@field body? string
+
+---@class bl.Call: bl.Http
+---@field target? string
+---@field timeout? bl.Time
+
+---@class bl.Response
+---@field status integer 0 if no response came
+---@field headers bl.Headers
+---@field body string
+---@field json any
+---@field error? string
+
+---@class bl.TaskContext: bl.Context
+---@field http fun(self: bl.TaskContext, call: bl.Call): bl.Response enters no figure
+---@field sleep fun(self: bl.TaskContext, time: bl.Time)
+---@field spawn fun(self: bl.TaskContext, body: fun(ctx: bl.SessionContext))
+---@field now fun(self: bl.TaskContext): number
+---@field running fun(self: bl.TaskContext, workload: string): boolean
+---@field record fun(self: bl.TaskContext, name: string, value: number|boolean, tags?: bl.Tags) to custom.NAME
+---@field reset_cache fun(self: bl.TaskContext, target?: string)
+
+---@class bl.SessionContext: bl.TaskContext
+---@field item any the dataset's
+---@field send fun(self: bl.SessionContext, request: bl.Request|string): bl.Reply
+---@field send_all fun(self: bl.SessionContext, requests: (bl.Request|string)[]): bl.Reply[]
+---@field fail fun(self: bl.SessionContext, why?: string)
+
+---@class bl.Out
+---@field state table for this reply alone; later `reply.state`
+---@field event_name? string the SSE event type
+---@field text fun(self: bl.Out, piece?: string)
+---@field reasoning fun(self: bl.Out, piece?: string)
+---@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string })
+---@field tick fun(self: bl.Out) the frame is content without text
+---@field blank fun(self: bl.Out) the frame may be a token that is not shown
+---@field logprob fun(self: bl.Out, value?: number)
+---@field usage fun(self: bl.Out, usage: bl.Usage)
+---@field finish fun(self: bl.Out, reason?: string)
+---@field fail fun(self: bl.Out, problem: any)
+
+---@class bl.Backend
+---@field request fun(request: bl.Request, target: table): bl.Http
+---@field decode fun(event: any, out: bl.Out): ...
+---@field framing? "sse"|"ndjson"|"body"|"raw"
+---@field name? string
+---@field description? string
+---@field other? fun(text: string, out: bl.Out) takes frames that are not JSON
+---@field borrows_events? boolean `decode` neither keeps nor changes its event's tables
+---@field end_marker? boolean false: a clean end of the response completes the reply
+---@field port? integer
+---@field key_env? string
+---@field auth? fun(key: string): bl.Headers
+---@field needs_model? boolean
+---@field generates? boolean
+---@field sample? bl.Request for the probe
+---@field metrics_path? string
+---@field unsupported? table<string, string> why a request's field cannot be sent
+---@field models? function
+---@field tokenize? function
+---@field apply_template? function
+---@field reset_cache? function
+
+---@class bl.Distribution
+---@field min? integer
+---@field max? integer
+---@field mean? number
+---@field sd? number
+---@field median? number
+---@field sigma? number
+---@field weights? table<integer, number>
+
+---@alias bl.Length integer|bl.Distribution|fun(ctx: bl.Context): integer
+
+---@class bl.ItemOptions
+---@field ignore_eos? boolean
+---@field tags? bl.Tags
+---@field extra? table
+
+---@class bl.MadeUpOptions: bl.ItemOptions
+---@field include_overhead? boolean
+---@field token_ids? boolean
+
+---@class bl.SizedOptions: bl.MadeUpOptions
+---@field input_tokens? bl.Length
+---@field output_tokens? bl.Length
+---@field prefix_tokens? integer
+
+---@class bl.RandomOptions: bl.SizedOptions
+---@field images? { count?: integer, width?: integer, height?: integer }
+
+---@class bl.PrefixOptions: bl.SizedOptions
+---@field groups? integer
+---@field share? number
+---@field zipf? number
+
+---@class bl.SonnetOptions: bl.SizedOptions
+---@field path? string
+---@field encoding? string
+
+---@class bl.RowsOptions
+---@field format? "json"|"jsonl"|"csv"|"text"
+---@field encoding? string
+---@field delimiter? string
+---@field header_line? integer
+
+---@class bl.SourceOptions: bl.RowsOptions
+---@field path? string
+---@field name? string a public file to download
+
+---@class bl.PromptOptions: bl.ItemOptions
+---@field column? string
+---@field map? fun(row: any, ctx: bl.Context): any
+---@field output_tokens? bl.Length|string
+---@field shuffle? boolean
+---@field repeats? boolean
+---@field skip_broken? boolean
+---@field media? boolean
+---@field turns? boolean
+---@field min_turns? integer
+---@field max_turns? integer
+---@field min_input_tokens? integer
+---@field max_input_tokens? integer
+---@field min_output_tokens? integer
+---@field max_total_tokens? integer
+
+---@class bl.FileOptions: bl.PromptOptions, bl.SourceOptions
+
+---@class bl.HubOptions: bl.PromptOptions
+---@field name string
+---@field subset? string
+---@field split? string
+---@field max_rows? integer
+
+---@class bl.TraceOptions: bl.MadeUpOptions, bl.SourceOptions
+---@field from? bl.Time
+---@field to? bl.Time
+---@field max_input_tokens? integer
+---@field max_total_tokens? integer
+---@field repeats? boolean
+---@field block_tokens? integer
+---@field columns? table<string, string>
+---@field time_unit? "s"|"ms"|"us"|"ns"
+---@field date_order? "dmy"|"mdy"
+---@field decimal_mark? "."|","
+
+---@class bl.Datasets
+---@field random fun(options?: bl.RandomOptions): bl.Dataset made-up prompts of exact lengths
+---@field prefix fun(options?: bl.PrefixOptions): bl.Dataset groups that share a prefix
+---@field sonnet fun(options?: bl.SonnetOptions): bl.Dataset lines of verse
+---@field sharegpt fun(options?: bl.FileOptions): bl.Dataset
+---@field file fun(options: bl.FileOptions|string): bl.Dataset your own prompts
+---@field trace fun(options: bl.TraceOptions): bl.Dataset recorded lengths and times
+---@field hf fun(options: bl.HubOptions): bl.Dataset rows from the Hugging Face hub
+
+---@class bl.ArrivalPatterns
+---@field poisson fun(options?: { exact?: boolean }): bl.Arrivals
+---@field constant fun(): bl.Arrivals
+---@field gamma fun(options?: { burstiness?: number, exact?: boolean }): bl.Arrivals
+---@field trace fun(options?: { speed?: number }): bl.Arrivals at each item's `at`
+
+---@class bl.Rows
+---@field columns? string[] a table's header
+---@field count fun(self: bl.Rows): integer
+---@field get fun(self: bl.Rows, i: integer): any
+---@field raw fun(self: bl.Rows, i: integer): string?
+---@field where fun(self: bl.Rows, i: integer): string
+---@field close fun(self: bl.Rows)
+
+---@class bl.Json
+---@field encode fun(value: any): string
+---@field pretty fun(value: any): string
+---@field decode fun(text: string): any, string?
+---@field array fun(list?: table): table written as [] when empty
+---@field null userdata
+
+---@class bl.Media
+---@field image fun(source: string): table a content part
+---@field video fun(source: string): table a content part
+---@field audio fun(path: string): table a content part
+---@field file fun(path: string, kind?: "image"|"audio"|"video"): table a part of a form
+---@field url fun(source: string, kind?: "image"|"audio"|"video"): string
+
+---@class bl
+---@field scenario fun(fields: bl.Scenario): table
+---@field backend fun(fields: bl.Backend): table
+---@field dataset fun(fields: { item: bl.Dataset, size?: function, name?: string, options?: table }): bl.Dataset
+---@field datasets bl.Datasets
+---@field arrivals bl.ArrivalPatterns
+---@field conversation fun(options?: { think?: bl.Time|fun(ctx: bl.SessionContext): bl.Time }): bl.Session
+---@field rows fun(path: string, options?: bl.RowsOptions): bl.Rows opens a file without loading it
+---@field read fun(path: string): string
+---@field json bl.Json
+---@field media bl.Media
+---@field warn fun(format: string, ...: any)
+---@field base64 fun(data: string): string
+---@field hex fun(data: string): string
+---@field sha256 fun(data: string): string raw bytes
+---@field hmac_sha256 fun(key: string, data: string): string raw bytes
+---@field version string
+local bl = {}
+
+---A value that `-p NAME=VALUE` sets and a study can vary. It has the type of its default.
+---@generic T
+---@param name string
+---@param default T
+---@param help? string
+---@return T
+function bl.param(name, default, help) end -- luacheck: ignore 212
+
+return bl
