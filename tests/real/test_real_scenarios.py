@@ -12,13 +12,18 @@ def target(server):
 
 
 def test_capacity_finds_a_rate_that_passes_and_one_that_fails(benchlua, llama_server, tmp_path):
-    sizes = ("-p", "input=48", "-p", "output=4", "-p", "ttft=3s", "-p", "tpot=2s", "--requests", "24")
-    flags = (*target(llama_server()), *sizes, "--over", "rate=0.8..200", "--precision", "99%")
-    result = conduct(benchlua, tmp_path / "s", "search", SCENARIOS / "capacity.lua", *flags, timeout=LONG)
+    command = (SCENARIOS / "capacity.lua", *target(llama_server()), "-p", "input=48", "-p", "output=4")
+    # The limits follow from this machine's speed for one request at a time.
+    alone = ("--rate", "inf", "--concurrency", "1", "--requests", "3", "--out", "alone")
+    benchlua("run", *command, *alone, expect=(0, 1, 4), timeout=LONG)
+    reply_ms = read_summary(tmp_path / "alone")["metrics"]["e2el_ms"]["p50"]
+    limits = ("-p", f"ttft={4 * reply_ms:.0f}ms", "-p", f"tpot={4 * reply_ms:.0f}ms", "--requests", "20")
+    over = ("--over", f"rate={400 / reply_ms:.2f}..{50000 / reply_ms:.2f}", "--precision", "99%")
+    result = conduct(benchlua, tmp_path / "s", "search", *command, *limits, *over, timeout=LONG)
     print(result.out)
     best = result.study["best"]
     assert best["value"] < best["fails_at"] <= 2 * best["value"]
-    assert read_summary(tmp_path / "s" / best["dir"])["metrics"]["ttft_ms"]["p99"] < 3000
+    assert read_summary(tmp_path / "s" / best["dir"])["metrics"]["ttft_ms"]["p99"] < 4 * reply_ms + 1
 
 
 def test_chat_feeds_real_replies_back_and_later_turns_hit_the_cache(benchlua, llama_server, tmp_path):
