@@ -7,7 +7,7 @@ import subprocess
 import wave
 
 import pytest
-from harness import ROOT
+from harness import ROOT, read_records
 from PIL import Image
 
 PROMPTS = ["Café au lait; bitte", 'Say "hi", twice']
@@ -259,3 +259,23 @@ def test_the_bundled_samples_are_usable_whole(dry_run, kind, name, count):
 )
 def test_public_files_are_usable_whole(dry_run, shared, name, count):
     assert len(dry_run(f'bl.datasets.file("{shared("data/" + name)}")').lines) == count
+
+
+def test_a_spreadsheets_row_of_totals_is_no_prompt(from_file):
+    run = from_file("prompt,max_tokens\nTotal,5\nb,7\nTotal,12\n", name="rows.csv")
+    assert run.prompts == ["Total", "b"]
+    assert "1 holding the table's totals" in run.err
+
+
+def test_a_chat_between_unknown_speakers_names_one(from_file):
+    row = {"conversations": [{"from": "customer", "value": "a"}, {"from": "agent", "value": "b"}]}
+    assert "rows.jsonl:1: no speaker is `human` or `user`, and `customer`" in from_file([row], expect=2).err
+
+
+def test_the_probes_opening_does_not_skew_what_is_asked(benchlua, mock, scenario, shared, tmp_path):
+    file = shared("data/tokenizers/falcon/tokenizer.json")
+    (tmp_path / "rows.txt").write_text("Janet sells eggs.\n")  # one token after a space, two without
+    path = scenario('return bl.scenario({ dataset = bl.datasets.file("rows.txt"), load = { requests = 1 } })')
+    benchlua("run", path, "--url", mock("--tokenizer", file, "--itl", 0).url, "--tokenizer", file, "--out", "run")
+    [record] = read_records(tmp_path / "run")
+    assert record["input_tokens"] == record["asked_input_tokens"]

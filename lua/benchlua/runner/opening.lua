@@ -30,7 +30,12 @@ end
 ---@return integer added tokens
 local function reopen_text(text, how, source)
   local replaceable = math.min(WORDS, made_up_words(text, how.made))
-  if replaceable == 0 then return source:text(WORDS, how.key) .. " " .. text, WORDS end
+  if replaceable == 0 then
+    -- The space before it may change the tokens of the text's own first word.
+    local words, tokenizer = source:text(WORDS, how.key) .. " ", source.tokenizer
+    local first = tokenizer.exact and text:match("^%s*%S*")
+    return words .. text, first and tokenizer:count(words .. first) - tokenizer:count(first) or WORDS
+  end
   if how.real_only then return text, 0 end
   local count, last = 0, 0
   for after in text:gmatch("%S+()") do

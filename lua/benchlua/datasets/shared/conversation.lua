@@ -1,10 +1,16 @@
 -- A recorded chat, in OpenAI's or ShareGPT's spelling, as the user's turns and the replies that they got.
 local loose = require("benchlua.util.loose")
+local text = require("benchlua.util.text")
 
 local M = {}
 
--- Any other speaker is a model: ShareGPT has "gpt", "chatgpt", "bing" and "bard".
+-- Any other speaker who answers a user is taken for a model.
 local ROLES = {
+  assistant = "assistant",
+  gpt = "assistant",
+  chatgpt = "assistant",
+  bing = "assistant",
+  bard = "assistant",
   human = "user",
   user = "user",
   prompter = "user",
@@ -43,7 +49,7 @@ end
 ---@return Conversation?
 ---@return string? why
 function M.read(messages)
-  local turns, replies, system = {}, {}, nil
+  local turns, replies, system, stranger = {}, {}, nil, nil
   for position, message in ipairs(messages) do
     local fields = type(message) == "table" and loose.fields(message) or {}
     local speaker, content =
@@ -52,6 +58,7 @@ function M.read(messages)
       return nil, ("message %d needs `from` and `value`, or `role` and `content`, as text"):format(position)
     end
     local role = content:find("%S") and (ROLES[loose.name(speaker)] or "assistant")
+    stranger = stranger or not ROLES[loose.name(speaker)] and speaker or nil
     if role == "system" and #turns == 0 then
       system = joined(system, content)
     elseif role == "user" then
@@ -60,6 +67,9 @@ function M.read(messages)
     elseif role == "assistant" and #turns > 0 then
       replies[#turns] = joined(replies[#turns], content)
     end
+  end
+  if stranger and #turns == 0 then
+    return nil, ("no speaker is `human` or `user`, and `%s` is unknown"):format(text.clip(stranger, 40))
   end
   return { system = system, turns = turns, replies = replies }
 end

@@ -33,6 +33,8 @@ M.FIELDS = {
 }
 
 local SAMPLE_ROWS = 20
+-- What a spreadsheet calls the row of sums under a table.
+local TOTALS = { total = true, totals = true, grandtotal = true, sum = true }
 
 --- Column names by which the header of a table is told from a title above it.
 ---@param options table
@@ -102,6 +104,8 @@ local function entry_reader(rows, options)
     else
       entry, why = shapes.read(value, column)
     end
+    local closes_table = entry and rows.columns and row == rows:count() and row > 1
+    if closes_table and TOTALS[loose.name(entry.turns[1] or "")] then return nil, "holding the table's totals" end
     if entry and not options.media then entry.media = nil end
     why = why or entries.locate_media(entry --[[@as Entry]], paths.dirname(rows.path))
     if why then return nil, why, true end
