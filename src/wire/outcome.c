@@ -20,9 +20,20 @@ static BlOutcome connect_outcome(const Failure *failure, char *message, size_t s
   return number ? outcome_of_errno((int)number, message, size) : BL_END_CONNECT;
 }
 
+/* Before 8.6, libcurl calls this a lack of memory, which would let a server make a run INVALID. */
+static bool is_long_header(const Failure *failure) {
+  enum { TOO_LARGE = 100 }; /* CURLE_TOO_LARGE */
+  return failure->sent && (failure->code == CURLE_OUT_OF_MEMORY || (int)failure->code == TOO_LARGE);
+}
+
 BlOutcome outcome_of(const Failure *failure, char *message, size_t size) {
   const char *words = failure->curl_words;
   snprintf(message, size, "%s", *words ? words : curl_easy_strerror(failure->code));
+  if (is_long_header(failure)) {
+    snprintf(message, size, "the response's headers are over libcurl's limit of %d KiB a line",
+             CURL_MAX_HTTP_HEADER / 1024);
+    return BL_END_MALFORMED;
+  }
   switch (failure->code) {
   case CURLE_COULDNT_CONNECT: return connect_outcome(failure, message, size);
   case CURLE_OUT_OF_MEMORY:

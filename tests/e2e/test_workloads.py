@@ -166,3 +166,15 @@ def test_the_helpers(run, server, tmp_path):
     )
     digests = [hashlib.sha256(b"k\xff").hexdigest(), hmac.new(b"k\xff", b"body", "sha256").hexdigest()]
     assert stub.requests[-1].json["found"] == [2, "second", base64.b64encode(b"k\xff").decode(), *digests]
+
+
+def test_lengths_are_exact_when_the_first_workload_tells_nothing_of_the_template(run):
+    chat = 'a = { dataset = function() return { messages = { { role = "user", content = "Hi" } } } end }'
+    exact = "b = { dataset = bl.datasets.random({ input_tokens = 40, output_tokens = 1 }) }"
+    result = run(f"workloads = {{ {chat}, {exact} }}, load = {{ requests = 2 }}")
+    assert [r["input_tokens"] for r in result.records if r["tags"]["workload"] == "b"] == [40, 40]
+
+
+def test_one_wave_of_a_closed_loop_is_no_achieved_rate(run):
+    result = run(f"{ITEM}, load = {{ requests = 4, concurrency = 4 }}")
+    assert result.summary["load"]["achieved_per_s"] is None and "achieved" not in result.out

@@ -135,7 +135,9 @@ local function take_other(out, text, value, kind)
   elseif kind == FRAME_UNFINISHED and text:find("^%s*[{[]") then
     fail(out, "truncated", "the stream ended in the middle of a frame")
   else
-    fail(out, "malformed", (streamed and "a frame" or "the reply") .. " is not JSON: " .. server_words(text))
+    local too_deep = tostring(select(2, decode_json(text))):find("nested")
+    local fault = too_deep and " is nested more than 1,000 deep: " or " is not JSON: "
+    fail(out, "malformed", (streamed and "a frame" or "the reply") .. fault .. server_words(text))
   end
 end
 

@@ -106,7 +106,7 @@ M.SCALARS = entries(false, {
   { "steady.goodput_per_s", "steady.goodput_per_s", "/s", "higher",
     "The steady request rate, counting only requests within their slo." },
   { "load.asked_per_s", "load.asked_per_s", "/s", "", "The mean arrival rate that the scenario asks for." },
-  { "load.achieved_per_s", "load.achieved_per_s", "/s", "", "The rate at which arrivals were sent." },
+  { "load.achieved_per_s", "load.achieved_per_s", "/s", "", "The rate at which scheduled arrivals were sent." },
   { "requests.sent", "requests.sent", "", "", "ok + failed + cancelled." },
   { "requests.ok", "requests.ok", "", "higher", "Requests that succeeded." },
   { "requests.failed", "requests.failed", "", "lower", "Requests that failed, of any kind." },

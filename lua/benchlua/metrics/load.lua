@@ -51,7 +51,7 @@ end
 ---@field measuring_from_s? number the start of the first measured stage, once it is known
 ---@field private arrivals Span due times of all measured arrivals
 ---@field private scheduled Span due times of those with a schedule
----@field private sends table<boolean, Span> send times, by whether they have a schedule
+---@field private sends Span send times of those with a schedule; the waves of a closed loop have no rate
 ---@field private last_due_s table<string, number> by workload, for those with a schedule
 ---@field private stages table[]
 ---@field private stage_seen table<string, boolean>
@@ -65,7 +65,7 @@ function M.new()
     in_flight = overlap.new(),
     arrivals = new_span(),
     scheduled = new_span(),
-    sends = { [true] = new_span(), [false] = new_span() },
+    sends = new_span(),
     last_due_s = {},
     stages = {},
     stage_seen = {},
@@ -95,10 +95,9 @@ function Meter:add_measured(seen)
   local record, workload = seen.record, seen.workload
   if record.sent_s then self.in_flight:add(record.sent_s, record.end_s) end
   if not seen.arrival then return end
-  local scheduled = record.pacing == "schedule"
   extend(self.arrivals, record.due_s)
-  if record.sent_s then extend(self.sends[scheduled], record.sent_s) end
-  if scheduled then
+  if record.pacing == "schedule" then
+    if record.sent_s then extend(self.sends, record.sent_s) end
     extend(self.scheduled, record.due_s)
     self.last_due_s[workload] = math.max(self.last_due_s[workload] or 0, record.due_s)
   end
@@ -139,12 +138,11 @@ end
 ---@param shards integer how many share the asked rate, if these records are one shard's
 ---@return table
 function Meter:describe(shards)
-  local scheduled = self.scheduled.count > 0
   return load_shape({
-    scheduled = scheduled,
+    scheduled = self.scheduled.count > 0,
     asked_per_s = ratio(self:asked_per_s(), shards),
     planned_per_s = rate_of(self.scheduled),
-    achieved_per_s = rate_of(self.sends[scheduled]),
+    achieved_per_s = rate_of(self.sends),
     stages = json.array({ unpack(self.stages) }),
   })
 end

@@ -32,7 +32,8 @@ local MAX_OVERHEAD = 4096
 
 local probe = {}
 
----The first item of each workload, for each target that none before it goes to; else a sample.
+---For each target, the first item of a workload that goes to it, or else a sample. An item of a known
+---length is preferred, since its reply tells the overhead that such items need.
 ---@param senders Sender[]
 ---@param targets table<string, Target>
 ---@return table<string, Trial> by target
@@ -47,9 +48,9 @@ function probe.choose(senders, targets)
       local request = requests.check(item, 1)
       local known = request.target or sender.workload.target or not sender.workload.session
       local name = known and sender:target_named(request.target).name
-      if name and not trials[name] then
-        trials[name] = { sender = sender, request = request, made = entry.made }
-        trials[name].guessed = sender.target.guesses > guesses
+      local guessed = sender.target.guesses > guesses
+      if name and (not trials[name] or guessed and not trials[name].guessed) then
+        trials[name] = { sender = sender, request = request, made = entry.made, guessed = guessed }
       end
     end
   end
