@@ -48,7 +48,7 @@ function probe.choose(senders, targets)
       local request = requests.check(item, 1)
       local known = request.target or sender.workload.target or not sender.workload.session
       local name = known and sender:target_named(request.target).name
-      local guessed = sender.target.guesses > guesses
+      local guessed = sender.target.guesses > guesses and request.input_tokens ~= nil
       if name and (not trials[name] or guessed and not trials[name].guessed) then
         trials[name] = { sender = sender, request = request, made = entry.made, guessed = guessed }
       end
