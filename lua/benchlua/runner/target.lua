@@ -83,7 +83,7 @@ local function open_text_source(target)
   local tokenize, named = target.backend.tokenize, target.tokenizer
   return require("benchlua.text").open({
     name = type(named) == "string" and named or nil,
-    declined = named == false,
+    declined = named == false or named == "none",
     model = not target.mock and (target.base_model or target.model) or nil,
     server = tokenize and not target.offline and {
       tokenize = function(content)
