@@ -39,7 +39,11 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--aiperf", type=path, help="the `aiperf` program")
     parser.add_argument("--guidellm", type=path, help="the `guidellm` program")
     parser.add_argument(
-        "--peer", type=path, action="append", default=[], help="a program with the flags of `vllm bench serve`"
+        "--peer",
+        type=path,
+        action="append",
+        default=[],
+        help="a program with the flags of `vllm bench serve`",
     )
     parser.add_argument("--tokenizer", type=path, help="a model's folder, which the peers need")
     parser.add_argument("--referee", type=path, help="in place of programs/referee.c")
@@ -78,7 +82,9 @@ def main() -> None:
         scratch = Path(name)
         server = args.referee or referee.build("referee", scratch)
         floor = args.floor or referee.build("floor", scratch)
-        bench = Bench(args.benchlua, server, floor, scratch, client_core, server_core, args.limit, args.tokenizer)
+        bench = Bench(
+            args.benchlua, server, floor, scratch, client_core, server_core, args.limit, args.tokenizer
+        )
         os.sched_setaffinity(0, os.sched_getaffinity(0) - {client_core})
         paces = [part for part in args.parts if part in streams.PACES]
         if paces:

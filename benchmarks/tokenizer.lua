@@ -8,7 +8,9 @@ local PROMPTS, PROMPT_TOKENS = 20000, 700
 
 local path, texts_path = arg[1], arg[2]
 local texts = json.decode(assert(fs.read(texts_path)))
-local result, tokenizer = {}, nil
+local result = {}
+---@type Tokenizer
+local tokenizer
 
 ---@param name string
 ---@param work fun()

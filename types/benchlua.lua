@@ -119,6 +119,7 @@
 ---@field choice fun(self: bl.Rng, list: any[]): any
 
 ---@class bl.Tokenizer
+---@field exact boolean false if counts are estimates
 ---@field encode fun(self: bl.Tokenizer, text: string): integer[]
 ---@field decode fun(self: bl.Tokenizer, ids: integer[]): string
 ---@field count fun(self: bl.Tokenizer, text: string): integer
@@ -186,6 +187,9 @@
 ---@class bl.Out
 ---@field state table for this reply alone; later `reply.state`
 ---@field event_name? string the SSE event type
+---@field frames integer how many frames with content came before this one
+---@field finished boolean
+---@field framing string of this reply: "body" if it is not streamed
 ---@field text fun(self: bl.Out, piece?: string)
 ---@field reasoning fun(self: bl.Out, piece?: string)
 ---@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string })
@@ -317,11 +321,14 @@
 ---@field trace fun(options?: { speed?: number }): bl.Arrivals at each item's `at`
 
 ---@class bl.Rows
+---@field path string
+---@field delimiter? string
 ---@field columns? string[] a table's header
 ---@field count fun(self: bl.Rows): integer
 ---@field get fun(self: bl.Rows, i: integer): any
 ---@field raw fun(self: bl.Rows, i: integer): string?
 ---@field where fun(self: bl.Rows, i: integer): string
+---@field offset fun(self: bl.Rows, i: integer): number bytes of the file before that row
 ---@field close fun(self: bl.Rows)
 
 ---@class bl.Json
@@ -337,6 +344,8 @@
 ---@field audio fun(path: string): table a content part
 ---@field file fun(path: string, kind?: "image"|"audio"|"video"): table a part of a form
 ---@field url fun(source: string, kind?: "image"|"audio"|"video"): string
+---@field is_url fun(source: string): boolean
+---@field identify fun(path: string, kind?: "image"|"audio"|"video"): string?, string? its media type, or nil and why
 
 ---@class bl
 ---@field scenario fun(fields: bl.Scenario): table

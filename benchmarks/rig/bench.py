@@ -25,7 +25,9 @@ class Bench:
     def serving(self, ttft_ms: float, itl_ms: float) -> contextlib.AbstractContextManager[Referee]:
         return referee.serving(self.referee, self.server_core, ttft_ms, itl_ms)
 
-    def run(self, command: Sequence[object], meanwhile: Callable[[int], None] | None = None) -> tuple[Path, usage.Usage]:
+    def run(
+        self, command: Sequence[object], meanwhile: Callable[[int], None] | None = None
+    ) -> tuple[Path, usage.Usage]:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         return folder, usage.run(command, self.client_core, folder, self.limit_s, meanwhile)
 

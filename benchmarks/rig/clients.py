@@ -64,7 +64,9 @@ def benchlua(program: Path, name: str = "benchlua", *more: object, prefix: tuple
 
 
 def floor(program: Path) -> Client:
-    return Client("floor", lambda load: [program, load.referee.port, load.streams, load.requests, load.tokens])
+    return Client(
+        "floor", lambda load: [program, load.referee.port, load.streams, load.requests, load.tokens]
+    )
 
 
 def like_vllm(name: str, *program: object) -> Client:
@@ -79,7 +81,9 @@ def like_vllm(name: str, *program: object) -> Client:
 
     def read(folder: Path) -> Reported:
         result = read_json(folder / "result.json")
-        return Reported(result["completed"], result["median_ttft_ms"], result["mean_ttft_ms"], result["p99_itl_ms"])
+        return Reported(
+            result["completed"], result["median_ttft_ms"], result["mean_ttft_ms"], result["p99_itl_ms"]
+        )
 
     return Client(name, command, read)
 
@@ -118,7 +122,9 @@ def guidellm(program: Path) -> Client:
 
     def read(folder: Path) -> Reported:
         """It reports each request's mean gap, and not the gaps themselves."""
-        ttft = read_json(folder / "result.json")["benchmarks"][0]["metrics"]["time_to_first_token_ms"]["successful"]
+        ttft = read_json(folder / "result.json")["benchmarks"][0]["metrics"]["time_to_first_token_ms"][
+            "successful"
+        ]
         return Reported(ttft["count"], ttft["median"], ttft["mean"], None)
 
     return Client("GuideLLM", command, read)

@@ -48,4 +48,6 @@ def start(bench: Bench) -> None:
             subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, check=True)
             mark, probe, _ = referee.truth(3)
             times_ms.append((probe.arrival_s - mark.last_s - (started - marked)) * 1000)
-    print_table("Start", ["from exec to the first request, median"], [[f"{statistics.median(times_ms):.1f} ms"]])
+    print_table(
+        "Start", ["from exec to the first request, median"], [[f"{statistics.median(times_ms):.1f} ms"]]
+    )

@@ -8,7 +8,16 @@ from rig.clients import Client, Load
 from rig.tables import print_table, progress
 
 TTFT_MS = 50
-HEADER = ["client", "TTFT error, median", "mean", "p99 ITL error", "CPU per event", "× floor", "memory", "verdict"]
+HEADER = [
+    "client",
+    "TTFT error, median",
+    "mean",
+    "p99 ITL error",
+    "CPU per event",
+    "× floor",
+    "memory",
+    "verdict",
+]
 
 
 @dataclass
@@ -45,7 +54,9 @@ def measure(bench: Bench, client: Client, pace: Pace, start_up_s: float) -> tupl
     """Returns its CPU per event in microseconds, and its row but for the ratio."""
     progress(f"{pace.title}: {client.name}")
     with bench.serving(TTFT_MS if pace.tokens > 1 else 0, pace.itl_ms) as referee:
-        folder, used = bench.run(client.command(Load(referee, pace.streams, pace.requests, pace.tokens, bench.tokenizer)))
+        folder, used = bench.run(
+            client.command(Load(referee, pace.streams, pace.requests, pace.tokens, bench.tokenizer))
+        )
         truth, true_p99_ms = [served.ttft_ms for served in referee.truth(pace.requests)], referee.gap_p99_ms()
     if used.exit_code != 0:
         progress((folder / "output.txt").read_text()[-1000:])
@@ -69,7 +80,12 @@ def compare(bench: Bench, clients: list[Client], paces: list[str]) -> None:
     """The first client is the floor."""
     start_ups = [start_up_cpu_s(bench, client) for client in clients]
     for pace in (PACES[name] for name in paces):
-        results = [measure(bench, client, pace, start_up) for client, start_up in zip(clients, start_ups, strict=True)]
+        results = [
+            measure(bench, client, pace, start_up)
+            for client, start_up in zip(clients, start_ups, strict=True)
+        ]
         floor_us = results[0][0]
-        rows = [[*row[:5], f"{cpu / floor_us:.2f}" if cpu and floor_us else "", *row[5:]] for cpu, row in results]
+        rows = [
+            [*row[:5], f"{cpu / floor_us:.2f}" if cpu and floor_us else "", *row[5:]] for cpu, row in results
+        ]
         print_table(pace.title, HEADER, rows)

@@ -28,7 +28,9 @@ ROUNDING_MS = 0.002
 def beyond_bound(folder: Path, served: list[Served]) -> list[float]:
     """By how much each request's TTFT error passed its own stated bound, and the referee's time to write."""
     records = [json.loads(line) for line in (folder / "run/requests.jsonl").read_text().splitlines()]
-    measured = sorted((record for record in records if record["phase"] == "measure"), key=lambda r: r["sent_s"])
+    measured = sorted(
+        (record for record in records if record["phase"] == "measure"), key=lambda r: r["sent_s"]
+    )
     return [
         abs(record["ttft_ms"] - true.ttft_ms) - record["stamp_error_ms"] - true.first_write_s * 1000
         for record, true in zip(measured, served, strict=True)

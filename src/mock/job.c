@@ -112,7 +112,7 @@ void job_plan(Job *job, Call *call) {
         call, 400,
         "The maximum context length is %d tokens, but the request needs %lld (%d in the prompt "
         "and %lld for the reply).",
-        options->max_context, (long long)(job->input_tokens + asked), job->input_tokens,
+        options->max_context, (long long)asked + job->input_tokens, job->input_tokens,
         (long long)asked);
   }
 }

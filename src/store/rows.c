@@ -129,8 +129,8 @@ static bool pass_row(Rows *rows, Scan *row) {
       wanted = size < MAX_ROW_BYTES / 2 ? size * 2 + 1 : MAX_ROW_BYTES + 1;
       continue;
     }
-    if (!good) return fail_in_row(rows, &scan, rows->cursor + (int64_t)size);
     *row = (Scan){.at = start, .end = scan.at};
+    if (!good) return fail_in_row(rows, &scan, rows->cursor + (int64_t)size);
     rows->cursor += (int64_t)size;
     return true;
   }

@@ -1,5 +1,6 @@
 """Self-signed certificates for servers and clients on loopback."""
 
+import shlex
 import ssl
 import subprocess
 from types import SimpleNamespace
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 
 def certificate(folder, name, hosts="DNS:localhost,IP:127.0.0.1"):
     cert, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2".split()
+    command = shlex.split("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2")
     command += ["-subj", f"/CN={name}", "-addext", f"subjectAltName={hosts}", "-out", cert, "-keyout", key]
     subprocess.run(command, check=True, capture_output=True)
     return SimpleNamespace(cert=cert, key=key)

@@ -16,7 +16,11 @@ def missing(then, now, path=""):
     if isinstance(then, dict) and isinstance(now, dict):
         return [gap for key in then for gap in missing(then[key], now.get(key, ...), f"{path}.{key}")]
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return [gap for i, pair in enumerate(zip(then, now, strict=True)) for gap in missing(*pair, f"{path}[{i}]")]
+        return [
+            gap
+            for i, pair in enumerate(zip(then, now, strict=True))
+            for gap in missing(*pair, f"{path}[{i}]")
+        ]
     return [] if now == (pytest.approx(then) if isinstance(then, float) else then) else [(path, then, now)]
 
 
@@ -44,7 +48,9 @@ def test_a_released_folder_serves_in_a_comparison(benchlua):
     benchlua("compare", folder, folder, "--out", "compared")
 
 
-@pytest.mark.parametrize("command", [("report", "newer"), ("compare", "newer", "newer")], ids=lambda words: words[0])
+@pytest.mark.parametrize(
+    "command", [("report", "newer"), ("compare", "newer", "newer")], ids=lambda words: words[0]
+)
 def test_a_newer_format_is_refused_and_left_alone(benchlua, tmp_path, command):
     copy = shutil.copytree(COMPAT / "format-1/sessions", tmp_path / "newer")
     for path in copy.glob("*.json"):

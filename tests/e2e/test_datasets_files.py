@@ -276,6 +276,8 @@ def test_the_probes_opening_does_not_skew_what_is_asked(benchlua, mock, scenario
     file = shared("data/tokenizers/falcon/tokenizer.json")
     (tmp_path / "rows.txt").write_text("Janet sells eggs.\n")  # one token after a space, two without
     path = scenario('return bl.scenario({ dataset = bl.datasets.file("rows.txt"), load = { requests = 1 } })')
-    benchlua("run", path, "--url", mock("--tokenizer", file, "--itl", 0).url, "--tokenizer", file, "--out", "run")
+    benchlua(
+        "run", path, "--url", mock("--tokenizer", file, "--itl", 0).url, "--tokenizer", file, "--out", "run"
+    )
     [record] = read_records(tmp_path / "run")
     assert record["input_tokens"] == record["asked_input_tokens"]

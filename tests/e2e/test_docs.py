@@ -126,7 +126,9 @@ def test_a_fragment_compiles(block):
         local chunk, why = loadstring(text)
         assert(chunk or loadstring("return " .. text) or loadstring("return {" .. text .. "\\n}"), why)
     """
-    done = subprocess.run(["luajit", "-e", check], input=block.text, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["luajit", "-e", check], input=block.text, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
 
 

@@ -76,7 +76,18 @@ def test_a_runs_folder_follows_the_schema(benchlua, scenario, tmp_path, text, fl
 )
 def test_a_study_follows_the_schema_and_exports(benchlua, scenario, tmp_path, command):
     scenario(PLAIN)
-    benchlua(*command, "--out", "out", "--csv", "a.csv", "--junit", "a.xml", "--markdown", "a.md", expect=ANY_VERDICT)
+    benchlua(
+        *command,
+        "--out",
+        "out",
+        "--csv",
+        "a.csv",
+        "--junit",
+        "a.xml",
+        "--markdown",
+        "a.md",
+        expect=ANY_VERDICT,
+    )
     study = read_summary(tmp_path / "out")
     validate("study", study)
     validate_folder(tmp_path / "out" / study["points"][0]["dir"])
@@ -105,7 +116,10 @@ def test_exports_hold_the_summarys_figures(benchlua, scenario, tmp_path):
         ("ttft.p50 < 1us", "failure"),
     ]
     assert "| ❌ FAIL | `ttft.p50 < 1us` |" in (tmp_path / "new/a.md").read_text()
-    assert benchlua("report", "out", "--csv", "-", expect=(1, 4)).out.encode() == (tmp_path / "a.csv").read_bytes()
+    assert (
+        benchlua("report", "out", "--csv", "-", expect=(1, 4)).out.encode()
+        == (tmp_path / "a.csv").read_bytes()
+    )
 
 
 def test_text_from_a_user_or_a_server_stays_text(benchlua, server, tmp_path):
@@ -113,7 +127,9 @@ def test_text_from_a_user_or_a_server_stays_text(benchlua, server, tmp_path):
     files = ["--csv", "a.csv", "--requests-csv", "r.csv", "--junit", "a.xml", "--markdown", "a.md"]
     items = [{"prompt": "a", "tags": {"kind": HOSTILE}}] * 2
     run = measure(benchlua, tmp_path, stub.url, *files, items=items, model=HOSTILE)
-    cells = [cell for name in ("a.csv", "r.csv") for row in read_csv(tmp_path / name) for cell in row.values()]
+    cells = [
+        cell for name in ("a.csv", "r.csv") for row in read_csv(tmp_path / name) for cell in row.values()
+    ]
     assert {cell[:5] for cell in cells if "cmd" in cell} == {"'=cmd"}
     markdown, page = (tmp_path / "a.md").read_text(), (run.folder / "report.html").read_text()
     assert "&lt;img" in markdown and "&lt;img" in page
@@ -149,12 +165,21 @@ def test_an_impossible_output_is_refused_before_the_load(benchlua, scenario, ser
 GPU = b'DCGM_FI_DEV_POWER_USAGE{gpu="0"} 250\nDCGM_FI_DEV_POWER_USAGE{gpu="1"} 150\n'
 
 
-def test_scraped_figures_reach_thresholds_and_a_failing_scrape_warns(benchlua, mock, scenario, server, tmp_path):
+def test_scraped_figures_reach_thresholds_and_a_failing_scrape_warns(
+    benchlua, mock, scenario, server, tmp_path
+):
     exporter, broken = server(get=lambda e: e.reply(200, GPU)), server(get=lambda e: e.reply(500, b""))
     path = scenario("""return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 20, output_tokens = 1 }),
       load = { concurrency = 4, requests = 8 }, scrape = { every = "50ms" },
       thresholds = { "server.gpu_power_w.mean < 500", "server.queue_length.max < 1" } })""")
-    flags = ["--scrape", f"gpu={exporter.url}", "--scrape", f"broken={broken.url}", "--api-key", "made-up-key"]
+    flags = [
+        "--scrape",
+        f"gpu={exporter.url}",
+        "--scrape",
+        f"broken={broken.url}",
+        "--api-key",
+        "made-up-key",
+    ]
     url = mock("--capacity", 1, "--ttft", "100ms").url
     result = benchlua("run", path, "--url", url, *flags, "--out", "out", expect=(1, 4))
     thresholds = read_summary(tmp_path / "out")["thresholds"]

@@ -9,7 +9,10 @@ from stub_server import chat_chunk
 
 BODY = f"data: {json.dumps(chat_chunk('a', 'stop'))}\n\ndata: [DONE]\n\n".encode()
 SIZED = b"Content-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
-CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n%x;note=1\r\n%s\r\n0\r\nX-Trailer: t\r\n\r\n" % (len(BODY), BODY)
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n%x;note=1\r\n%s\r\n0\r\nX-Trailer: t\r\n\r\n" % (
+    len(BODY),
+    BODY,
+)
 OK = b"HTTP/1.1 200 OK\r\n"
 
 
@@ -50,13 +53,17 @@ def raw(data, close=False, step=None):
 )
 def test_a_legal_response_is_read_and_its_connection_reused(run, data, close, step):
     result = run(raw(data, close, step))
-    assert [(reply["ok"], reply["text"], reply["status"]) for reply in result.replies] == [(True, "a", 200)] * 2
+    assert [(reply["ok"], reply["text"], reply["status"]) for reply in result.replies] == [
+        (True, "a", 200)
+    ] * 2
     assert len({request.peer for request in result.stub.requests}) == 1 + close
     assert result.summary["client"]["resends"] == 0
 
 
 def test_headers_reach_the_session(run):
-    headers = run(raw(OK + b"X-A: 1\r\nX-Empty:\r\nx-a: 2\r\nX-Last:  z \r\n" + SIZED, step=2)).reply["headers"]
+    headers = run(raw(OK + b"X-A: 1\r\nX-Empty:\r\nx-a: 2\r\nX-Last:  z \r\n" + SIZED, step=2)).reply[
+        "headers"
+    ]
     assert (headers["x-a"], headers["x-empty"], headers["x-last"]) == ("1, 2", "", "z")
 
 

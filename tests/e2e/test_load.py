@@ -18,7 +18,9 @@ def load(benchlua, scenario, tmp_path):
     """Runs a load on the mock, or on `url`, and returns the summary and the measured records."""
 
     def run(fields, mock="ttft = 0", url=None, rest="", flags=(), **options):
-        path = scenario(f"return bl.scenario({{ {ITEM}, load = {{ {fields} }}, mock = {{ {mock} }}, {rest} }})")
+        path = scenario(
+            f"return bl.scenario({{ {ITEM}, load = {{ {fields} }}, mock = {{ {mock} }}, {rest} }})"
+        )
         benchlua("run", path, *(("--url", url) if url else ("--mock",)), "--out", "run", *flags, **options)
         return read_summary(tmp_path / "run"), read_records(tmp_path / "run")
 
@@ -48,7 +50,10 @@ def test_constant_arrivals_fill_a_duration_exactly(times):
     assert len(times("rate = 3000, duration = 7, arrivals = bl.arrivals.constant()")) == 21000
 
 
-@pytest.mark.parametrize(("pattern", "spread"), [("poisson()", 1), ("gamma({ burstiness = 0.25 })", 2), ("gamma({ burstiness = 4 })", 0.5)])
+@pytest.mark.parametrize(
+    ("pattern", "spread"),
+    [("poisson()", 1), ("gamma({ burstiness = 0.25 })", 2), ("gamma({ burstiness = 4 })", 0.5)],
+)
 def test_random_arrivals_have_their_rate_and_spread(times, pattern, spread):
     at = times(f"rate = 100, requests = 10000, arrivals = bl.arrivals.{pattern}")
     gaps = [b - a for a, b in pairwise(at)]
@@ -89,7 +94,11 @@ def test_the_seed_fixes_times_and_lengths_and_the_salt_text(benchlua, scenario):
     )
     assert first == again
     for field in ("at_s", "input_tokens"):
-        assert [line[field] for line in first] == [line[field] for line in salted] != [line[field] for line in seeded]
+        assert (
+            [line[field] for line in first]
+            == [line[field] for line in salted]
+            != [line[field] for line in seeded]
+        )
     assert all(one["body"] != other["body"] for one, other in zip(first, salted))
     gaps = [b["at_s"] - a["at_s"] for a, b in pairwise(first)]
     assert abs(statistics.correlation(gaps, [line["input_tokens"] for line in first[:-1]])) < 0.2
@@ -109,7 +118,11 @@ def test_stages_follow_each_other(times):
 
 
 def test_an_arrival_function_can_stop(times):
-    assert times("arrivals = function(ctx) return ctx.index < 3 and ctx.index + ctx.time or nil end") == [0, 1, 4]
+    assert times("arrivals = function(ctx) return ctx.index < 3 and ctx.index + ctx.time or nil end") == [
+        0,
+        1,
+        4,
+    ]
 
 
 def test_a_schedule_does_not_drift(load, mock, tmp_path):
@@ -123,14 +136,18 @@ def test_a_schedule_does_not_drift(load, mock, tmp_path):
 
 
 def test_waiting_for_a_slot_is_in_the_figures(load):
-    summary, _ = load("rate = 20, requests = 8, concurrency = 1, arrivals = bl.arrivals.constant()", 'ttft = "250ms"')
+    summary, _ = load(
+        "rate = 20, requests = 8, concurrency = 1, arrivals = bl.arrivals.constant()", 'ttft = "250ms"'
+    )
     metrics = summary["metrics"]
     assert 250 <= metrics["e2el_ms"]["p50"] < 500
     assert 950 <= metrics["e2el_due_ms"]["mean"] < 2000
     assert summary["client"]["lag_ms"]["p50"] < 100
 
 
-@pytest.mark.parametrize("warmup", ["requests = 100", "requests = 2", 'duration = "300ms"', "requests = 9, apart = true"])
+@pytest.mark.parametrize(
+    "warmup", ["requests = 100", "requests = 2", 'duration = "300ms"', "requests = 9, apart = true"]
+)
 def test_the_warm_up_keeps_to_the_cap_and_its_connections(load, server, tmp_path, warmup):
     stub = server(lambda exchange: exchange.stream(first=0.02))
     summary, _ = load(f"concurrency = 4, requests = 40, warmup = {{ {warmup} }}", url=stub.url)
@@ -163,7 +180,9 @@ def test_five_hundred_are_open_at_once(load, server):
 
 
 def limit_descriptors(soft, hard=None):
-    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard or resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    return lambda: resource.setrlimit(
+        resource.RLIMIT_NOFILE, (soft, hard or resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
 
 
 def test_the_soft_limit_on_descriptors_is_raised(load):

@@ -69,7 +69,9 @@ def test_wait_ready_waits_for_a_server_that_is_loading(benchlua, fails, mock, sc
 
 def test_a_failed_setup_is_named(benchlua, scenario, server):
     stub = server()
-    path = scenario('return bl.scenario({ dataset = function() end,\nsetup = function() error("no token") end })')
+    path = scenario(
+        'return bl.scenario({ dataset = function() end,\nsetup = function() error("no token") end })'
+    )
     assert "scenario.lua:2: no token" in benchlua("run", path, "--url", stub.url, expect=3).err
     assert not stub.requests
 

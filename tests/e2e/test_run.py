@@ -124,7 +124,9 @@ def test_a_full_disk_ends_the_run_and_keeps_its_lines(benchlua, small, tmp_path)
     result = benchlua("run", path, *FAST, "--out", "run", preexec_fn=limit_files, expect=5)
     assert "cannot write" in result.err and "ttft" in result.out
     benchlua("report", "run")
-    assert read_summary(tmp_path / "run")["requests"]["ok"] == count_lines(tmp_path / "run/requests.jsonl") - 1
+    assert (
+        read_summary(tmp_path / "run")["requests"]["ok"] == count_lines(tmp_path / "run/requests.jsonl") - 1
+    )
 
 
 @pytest.mark.parametrize(("threshold", "code"), [("ttft.p50 < 1h", 0), ("ttft.p50 < 1ms", 1)])
@@ -161,15 +163,27 @@ def test_a_dataset_that_raises_is_named_and_the_results_are_kept(benchlua, scena
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (f"return bl.scenario({{ {SMALL},\nload = {{\nconcurency = 2 }} }})", "scenario.lua:3: load: unknown field `concurency`; did you mean `concurrency`?"),
-        (f"return bl.scenario({{ {SMALL},\nload = {{ duration = '5 lightyears' }} }})", "scenario.lua:2: load: `duration` must be a time"),
+        (
+            f"return bl.scenario({{ {SMALL},\nload = {{\nconcurency = 2 }} }})",
+            "scenario.lua:3: load: unknown field `concurency`; did you mean `concurrency`?",
+        ),
+        (
+            f"return bl.scenario({{ {SMALL},\nload = {{ duration = '5 lightyears' }} }})",
+            "scenario.lua:2: load: `duration` must be a time",
+        ),
         (f"return bl.scenario({{ {SMALL} }})", "the load has no end"),
         (f"return bl.scenario({{ {SMALL}, load = {{ duration = 1 }} }})", "needs `rate` or `concurrency`"),
         (f"return bl.scenario({{ {SMALL}, load = {{ rate = 0, duration = 1 }} }})", "a rate of 0"),
-        (f"return bl.scenario({{ {SMALL}, load = {{ requests = 2, arrivals = bl.arrivals.constant() }} }})", "needs a rate"),
+        (
+            f"return bl.scenario({{ {SMALL}, load = {{ requests = 2, arrivals = bl.arrivals.constant() }} }})",
+            "needs a rate",
+        ),
         ("return bl.scenario({})", "`dataset` is required"),
         ("return bl.scenario({ dataset = function() end })", "the dataset is empty"),
-        ("return bl.scenario({ dataset = function() return { prompt = 5 } end })", "`prompt` must be a string"),
+        (
+            "return bl.scenario({ dataset = function() return { prompt = 5 } end })",
+            "`prompt` must be a string",
+        ),
         ("\nreturn {", "scenario.lua:2:"),
         ("\nlocal x = nil + 1", "scenario.lua:2: attempt to perform arithmetic"),
         ("return {}", "must end with `return bl.scenario"),
@@ -201,7 +215,10 @@ def test_a_bad_flag_is_named(benchlua, flags, words):
 def test_a_scenario_as_editors_save_it_runs(benchlua, tmp_path):
     source = (ROOT / "scenarios/hello.lua").read_text()
     (tmp_path / "saved.lua").write_bytes(("\ufeff" + source).replace("\n", "\r\n").encode())
-    lines = [benchlua("run", path, "--dry-run", "--salt", 1).lines for path in ("saved.lua", ROOT / "scenarios/hello.lua")]
+    lines = [
+        benchlua("run", path, "--dry-run", "--salt", 1).lines
+        for path in ("saved.lua", ROOT / "scenarios/hello.lua")
+    ]
     assert lines[0] == lines[1] != []
 
 

@@ -106,7 +106,9 @@ def test_a_killed_worker_is_named_and_its_records_count(spawn, load, server, tmp
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_workers_end_with_their_parent(spawn, benchlua, load, server, tmp_path, number):
-    parent = spawn("run", load("rate = 40, duration = 100"), "--url", server().url, "--workers", 2, "--out", "out")
+    parent = spawn(
+        "run", load("rate = 40, duration = 100"), "--url", server().url, "--workers", 2, "--out", "out"
+    )
     wait_for_records(tmp_path / "out", 0, 1)
     parent.send_signal(number)
     codes, _, _ = finish(parent)
@@ -120,7 +122,9 @@ def test_workers_end_with_their_parent(spawn, benchlua, load, server, tmp_path, 
 def test_an_error_in_one_worker_ends_them_all(benchlua, load, server, tmp_path):
     more = 'session = function(ctx) assert(ctx.index ~= 60, "sixty") ctx:send(ctx.item) end'
     path = load("rate = 20, duration = 100", more)
-    result = benchlua("run", path, "--url", server().url, "--workers", 2, "--out", "out", expect=2, timeout=60)
+    result = benchlua(
+        "run", path, "--url", server().url, "--workers", 2, "--out", "out", expect=2, timeout=60
+    )
     assert result.err.count("sixty") == 1
     assert read_summary(tmp_path / "out")["incomplete_reason"] == "the scenario raised an error"
 
@@ -166,7 +170,9 @@ def test_shards_agree_through_their_folder_and_one_merges(spawn, load, server, t
     assert sorted(record["index"] for record in shard_records(folder)) == list(range(1, 31))
     runs = [json.loads(path.read_text()) for path in folder.glob("shard-*/run.json")]
     assert len(runs) == (4 if way is with_workers else 2) and len({run["salt"] for run in runs}) == 1
-    assert [run["started_unix_s"] for run in runs] == pytest.approx([runs[0]["started_unix_s"]] * len(runs), abs=0.1)
+    assert [run["started_unix_s"] for run in runs] == pytest.approx(
+        [runs[0]["started_unix_s"]] * len(runs), abs=0.1
+    )
     assert not (folder / "rendezvous").exists()
 
 
@@ -187,7 +193,9 @@ def test_a_shard_that_never_comes_is_named(benchlua, load, server, tmp_path, ind
 def test_different_commands_are_refused_before_any_load(spawn, load, server):
     path, stub = load(), server()
     flags = ("--url", stub.url, "--out", "out")
-    codes, _, err = finish(*(spawn("run", path, *flags, "--shard", f"{i}/2", "--rate", 5 + i) for i in (0, 1)))
+    codes, _, err = finish(
+        *(spawn("run", path, *flags, "--shard", f"{i}/2", "--rate", 5 + i) for i in (0, 1))
+    )
     assert codes == [2, 2] and err.count("shard-1 has another scenario, load or parameter") == 2
     assert len(stub.requests) == 2
 

@@ -23,7 +23,9 @@ def test_a_server_killed_and_restarted(spawn, mock, scenario, tmp_path):
     assert all(record["ok"] for record in records[-20:])
 
 
-@pytest.mark.parametrize(("fault", "kinds"), [("drip", set()), ("reset", {"truncated"}), ("stall", {"timeout"})])
+@pytest.mark.parametrize(
+    ("fault", "kinds"), [("drip", set()), ("reset", {"truncated"}), ("stall", {"timeout"})]
+)
 def test_drips_resets_and_stalls(benchlua, mock, scenario, tmp_path, fault, kinds):
     server = mock("--fault", f"{fault}=30%", "--fault-skip", 1)
     path = scenario(streams("rate = 100, requests = 200", "idle_timeout = 2"))

@@ -72,4 +72,7 @@ def test_a_partition_that_never_heals_ends_with_the_drain(scenario, tmp_path):
         link.drop(100)
         finish(client)
     records, summary = accounted_for(tmp_path / "out", 200)
-    assert records[-1]["error"]["kind"] == "timeout" and set(summary["requests"]["errors"]) <= {"timeout", "connect"}
+    assert records[-1]["error"]["kind"] == "timeout" and set(summary["requests"]["errors"]) <= {
+        "timeout",
+        "connect",
+    }

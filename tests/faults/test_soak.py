@@ -37,7 +37,14 @@ def test_memory_and_descriptors_stay_flat(spawn, mock, scenario, tmp_path):
     finish(client)
 
     _, summary = accounted_for(tmp_path / "out", RATE * SECONDS)
-    assert set(summary["requests"]["errors"]) >= {"connect", "http", "malformed", "server", "timeout", "truncated"}
+    assert set(summary["requests"]["errors"]) >= {
+        "connect",
+        "http",
+        "malformed",
+        "server",
+        "timeout",
+        "truncated",
+    }
     quarters = [readings[start : start + 15] for start in range(0, 60, 15)]
     memory = [statistics.median(mb for mb, _ in quarter) for quarter in quarters]
     descriptors = [statistics.median(count for _, count in quarter) for quarter in quarters]

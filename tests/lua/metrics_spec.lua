@@ -17,7 +17,10 @@ describe("the figures", function()
     local ttft = summarize(many(101, function(i)
       return { ttft_ms = i * i }
     end)).metrics.ttft_ms
-    assert.same({ 101, 1, 2601, 8281, 10000, 10201 }, { ttft.count, ttft.min, ttft.p50, ttft.p90, ttft.p99, ttft.max })
+    assert.same(
+      { 101, 1, 2601, 8281, 10000, 10201 },
+      { ttft.count, ttft.min, ttft.p50, ttft.p90, ttft.p99, ttft.max }
+    )
     assert.same({ "p95", "p99" }, { unpack(ttft.thin) })
     local few = summarize({ reply({ ttft_ms = 10 }), reply({ ttft_ms = 20 }) }).metrics.ttft_ms
     assert.same({ 15, 19, 5 }, { few.p50, few.p90, few.std })
@@ -40,7 +43,10 @@ describe("the figures", function()
   it("count tokens, not chunks", function()
     local summary = summarize({ reply({ frames = 10, gap_ms = 40, output_tokens = 40 }) })
     assert.near(360 / 39, summary.metrics.tpot_ms.mean, 1e-6)
-    assert.same({ 40, 9, 4 }, { summary.metrics.itl_ms.mean, summary.metrics.itl_ms.count, summary.tokens.per_chunk })
+    assert.same(
+      { 40, 9, 4 },
+      { summary.metrics.itl_ms.mean, summary.metrics.itl_ms.count, summary.tokens.per_chunk }
+    )
     local long = summarize({ reply({ frames = 125, gap_ms = 40, output_tokens = 500 }) })
     assert.near(100, long.throughput.peak_output_tokens_per_s, 5)
   end)
@@ -50,7 +56,10 @@ describe("the figures", function()
       return { due_s = (i - 1) / 10, sent_s = (i - 1) / 2, ttft_ms = 500 }
     end)
     local summary = summarize(list, { slo = { e2el = 1 } })
-    assert.same({ 500, 1900, 4 }, { summary.metrics.e2el_ms.mean, summary.metrics.e2el_due_ms.mean, summary.duration_s })
+    assert.same(
+      { 500, 1900, 4 },
+      { summary.metrics.e2el_ms.mean, summary.metrics.e2el_due_ms.mean, summary.duration_s }
+    )
     assert.same({ 0.5, 0.25 }, { summary.throughput.goodput_per_s, summary.slo_attainment })
   end)
 
@@ -64,7 +73,10 @@ describe("the figures", function()
     })
     local requests = summary.requests
     assert.same({ 3, 1, 1, 1 }, { requests.sent, requests.ok, requests.failed, requests.cancelled })
-    assert.same({ 1, 100, 1 }, { summary.metrics.ttft_ms.count, summary.metrics.ttft_ms.mean, summary.tokens.output })
+    assert.same(
+      { 1, 100, 1 },
+      { summary.metrics.ttft_ms.count, summary.metrics.ttft_ms.mean, summary.tokens.output }
+    )
     assert.near(1 / 3, summary.error_rate, 1e-9)
   end)
 
@@ -100,7 +112,13 @@ describe("thresholds", function()
   end)
 
   it("are refused if they make no sense", function()
-    for _, text in ipairs({ "tfft.p99 < 1s", "ttft < 1s", "ttft.p99 < 5%", "error_rate < 0", "ttft.p99 < baseline" }) do
+    for _, text in ipairs({
+      "tfft.p99 < 1s",
+      "ttft < 1s",
+      "ttft.p99 < 5%",
+      "error_rate < 0",
+      "ttft.p99 < baseline",
+    }) do
       assert.has_error(function()
         thresholds.check({ text }, {})
       end)
@@ -116,7 +134,10 @@ describe("overload", function()
       assert.is_false(summarize(records.queue(options)).overloaded)
       options.rate = 26
       local summary = summarize(records.queue(options), { thresholds = { "ttft.p50 < 1h" } })
-      assert.same({ true, true, false }, { summary.overloaded, summary.verdict.valid, summary.thresholds[1].pass })
+      assert.same(
+        { true, true, false },
+        { summary.overloaded, summary.verdict.valid, summary.thresholds[1].pass }
+      )
     end
   end)
 

@@ -34,7 +34,8 @@ describe("a run's folder", function()
           holder[key] = kept
           for i, odd in ipairs(ODD) do
             if (first + #head + i) % stride == 0 then
-              local ok, why = pcall(rebuilds, input:sub(1, first - 1) .. head .. odd .. tail .. input:sub(after), scratch)
+              local ok, why =
+                pcall(rebuilds, input:sub(1, first - 1) .. head .. odd .. tail .. input:sub(after), scratch)
               tried = tried + 1
               if not ok then crashes[("%s: %s"):format(key, why:match("[^\n]*"))] = odd end
             end

@@ -18,7 +18,9 @@ def terminal(scenario, tmp_path):
     with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
 
         def start(**variables):
-            env = clean_environment(tmp_path, {"CI": None, "NO_COLOR": None, "LC_ALL": "C.UTF-8", **variables})
+            env = clean_environment(
+                tmp_path, {"CI": None, "NO_COLOR": None, "LC_ALL": "C.UTF-8", **variables}
+            )
 
             def tmux(*words):
                 command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/socket", *words]
@@ -43,7 +45,7 @@ def test_it_fits_survives_a_resize_and_leaves_the_terminal_as_it_was(terminal):
 
     for columns in (80, 50, 100):
         tmux("resize-window", "-x", str(columns))
-        wait_until(lambda width=min(columns, 80): one_panel(width))
+        wait_until(lambda columns=columns: one_panel(min(columns, 80)))
     assert "\x1b[" in tmux("capture-pane", "-p", "-e")
     tmux("send-keys", "C-c")
     wait_until(lambda: "exit 130" in tmux("capture-pane", "-p"))

@@ -43,7 +43,9 @@ WORDS = "one two three four five six seven eight nine ten"
 
 @pytest.fixture
 def llama(llama_server, tmp_path_factory):
-    return llama_server("--parallel", 4, "--ctx-size", 8192, "--slot-save-path", tmp_path_factory.getbasetemp())
+    return llama_server(
+        "--parallel", 4, "--ctx-size", 8192, "--slot-save-path", tmp_path_factory.getbasetemp()
+    )
 
 
 @pytest.mark.parametrize("source", ["own", "mt-bench"])
@@ -87,7 +89,9 @@ def test_asked_lengths_are_the_servers_prompt_tokens(benchlua, llama, scenario, 
     ("backend", "options"),
     [("openai-chat", ""), ("openai", ""), ("llamacpp", ""), ("llamacpp", ", token_ids = true")],
 )
-def test_the_servers_tokenize_route_gives_exact_lengths(benchlua, llama, scenario, tmp_path, backend, options):
+def test_the_servers_tokenize_route_gives_exact_lengths(
+    benchlua, llama, scenario, tmp_path, backend, options
+):
     path = scenario(
         "return bl.scenario({ load = { requests = 3 },"
         f" dataset = bl.datasets.random({{ input_tokens = 100, output_tokens = 5{options} }}) }})"

@@ -34,7 +34,15 @@ def behind_nginx(tmp_path):
             own, port, plain = certificate(tmp_path, "nginx"), free_port(), free_port()
             text = CONFIGURATION.format(own=own, port=port, plain=plain, upstream=upstream)
             (tmp_path / "nginx.conf").write_text(text)
-            command = [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]
+            command = [
+                shutil.which("nginx") or "/usr/sbin/nginx",
+                "-e",
+                "stderr",
+                "-p",
+                tmp_path,
+                "-c",
+                "nginx.conf",
+            ]
             stack.enter_context(serving(command, f"http://127.0.0.1:{plain}", tmp_path / "nginx.log"))
             return {"url": f"https://127.0.0.1:{port}/llm", "cacert": own.cert}
 

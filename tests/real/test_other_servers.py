@@ -8,10 +8,26 @@ from exchanges import measure
 from harness import read_records
 from servers import free_port, script, serving
 
-pytestmark = pytest.mark.skipif(not os.environ.get("BENCHLUA_ALL_SERVERS"), reason="needs BENCHLUA_ALL_SERVERS=1")
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("BENCHLUA_ALL_SERVERS"), reason="needs BENCHLUA_ALL_SERVERS=1"
+)
 
-ITEM = {"prompt": "Go on counting: one two three four five six seven eight nine ten", "max_tokens": 8, "temperature": 0}
-TRANSFORMERS = "python=3.12 pytorch=*=cpu* transformers accelerate fastapi uvicorn openai rich pillow".split()
+ITEM = {
+    "prompt": "Go on counting: one two three four five six seven eight nine ten",
+    "max_tokens": 8,
+    "temperature": 0,
+}
+TRANSFORMERS = [
+    "python=3.12",
+    "pytorch=*=cpu*",
+    "transformers",
+    "accelerate",
+    "fastapi",
+    "uvicorn",
+    "openai",
+    "rich",
+    "pillow",
+]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +44,18 @@ def ollama(model, tmp_path_factory):
 @pytest.fixture(scope="module")
 def transformers(model, tmp_path_factory):
     program, port = script("conda-env", "transformers", *TRANSFORMERS) / "bin/transformers", free_port()
-    command = [program, "serve", "--host", "127.0.0.1", "--port", port, "--device", "cpu", "--dtype", "float32"]
+    command = [
+        program,
+        "serve",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--device",
+        "cpu",
+        "--dtype",
+        "float32",
+    ]
     url, env = f"http://127.0.0.1:{port}", {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     with serving(command, url + "/health", tmp_path_factory.mktemp("transformers") / "log", env):
         yield {"url": url, "model": str(model.folder)}

@@ -18,7 +18,9 @@ def test_prometheus_counts_what_the_summary_counts(scenario, spawn, tmp_path):
     page = run.stderr.readline().split()[-1]
     assert page.startswith("http://127.0.0.1:")
     job = {"job_name": "benchlua", "static_configs": [{"targets": [page.split("/")[2]]}]}
-    (tmp_path / "p.yml").write_text(json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]}))
+    (tmp_path / "p.yml").write_text(
+        json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]})
+    )
     address = f"127.0.0.1:{free_port()}"
     command = ["prometheus", f"--config.file={tmp_path}/p.yml", f"--storage.tsdb.path={tmp_path}/data"]
 
@@ -26,7 +28,9 @@ def test_prometheus_counts_what_the_summary_counts(scenario, spawn, tmp_path):
         with DIRECT.open(f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}") as reply:
             return [float(row["value"][1]) for row in json.load(reply)["data"]["result"]]
 
-    with serving([*command, f"--web.listen-address={address}"], f"http://{address}/-/ready", tmp_path / "log"):
+    with serving(
+        [*command, f"--web.listen-address={address}"], f"http://{address}/-/ready", tmp_path / "log"
+    ):
         wait_until(lambda: ask('benchlua_requests_total{outcome="ok"}') == [30])
         [tokens], [ttft_s] = ask('benchlua_tokens_total{type="output"}'), ask("benchlua_ttft_seconds_sum")
         [median_s] = ask("histogram_quantile(0.5, benchlua_ttft_seconds_bucket)")

@@ -25,7 +25,9 @@ CHARTS = """[...document.querySelectorAll("canvas")].map((canvas) => {
     .filter((p) => p.y !== null && (free(x) && outside(x, p.x) || free(y) && outside(y, p.y)));
   return [canvas.ariaLabel, pixels.filter((value, at) => at % 4 === 3 && value).length, lost.length];
 })"""
-CELLS = '[...document.querySelectorAll("[data-figure]")].map((cell) => [cell.dataset.figure, cell.textContent])'
+CELLS = (
+    '[...document.querySelectorAll("[data-figure]")].map((cell) => [cell.dataset.figure, cell.textContent])'
+)
 
 
 def open_page(browser, folder, **options):
@@ -37,7 +39,7 @@ def open_page(browser, folder, **options):
     assert [title for title, inked, lost in charts if inked < 1000 or lost] == []
     assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert browser.evaluate(
-        '[...document.querySelectorAll("a[href^=\'#\']")].every((a) => document.getElementById(a.hash.slice(1)))'
+        "[...document.querySelectorAll(\"a[href^='#']\")].every((a) => document.getElementById(a.hash.slice(1)))"
     )
     return [title for title, _, _ in charts]
 
@@ -66,7 +68,13 @@ def run_folder(benchlua, scenario, tmp_path):
 
 def test_a_runs_page_draws_its_charts_and_shows_the_summarys_values(browser, run_folder):
     titles = open_page(browser, run_folder)
-    wanted = {"TTFT distribution", "Concurrency", "Request timeline", "TTFT against prompt length", "Queue length"}
+    wanted = {
+        "TTFT distribution",
+        "Concurrency",
+        "Request timeline",
+        "TTFT against prompt length",
+        "Queue length",
+    }
     assert wanted <= set(titles)
     summary, cells = read_summary(run_folder), browser.evaluate(CELLS)
     assert len(cells) > 100
@@ -78,7 +86,9 @@ def test_a_runs_page_draws_its_charts_and_shows_the_summarys_values(browser, run
 def test_it_reads_in_the_dark_on_a_phone_and_on_paper(browser, run_folder):
     def brightness(scheme, width):
         open_page(browser, run_folder, scheme=scheme, width=width)
-        colours = browser.evaluate("(({ color, backgroundColor }) => [color, backgroundColor])(getComputedStyle(document.body))")
+        colours = browser.evaluate(
+            "(({ color, backgroundColor }) => [color, backgroundColor])(getComputedStyle(document.body))"
+        )
         return [sum(map(int, re.findall(r"\d+", colour)[:3])) / 3 for colour in colours]
 
     (ink, ground), (dark_ink, dark_ground) = brightness("light", 400), brightness("dark", 1200)
@@ -105,7 +115,9 @@ def test_a_run_in_which_nothing_succeeded(benchlua, browser, server, tmp_path):
 @pytest.mark.parametrize("command", [["sweep", "concurrency=1,4,8"], ["search", "concurrency=2..4"]])
 def test_a_studys_curves_hold_its_points(benchlua, browser, scenario, tmp_path, command):
     axes = ["--x", "requests_per_s", "--y", "e2el.p50"]
-    benchlua(command[0], scenario(SCENARIO), *MOCK, "--over", command[1], *axes, "--out", "out", expect=ANY_VERDICT)
+    benchlua(
+        command[0], scenario(SCENARIO), *MOCK, "--over", command[1], *axes, "--out", "out", expect=ANY_VERDICT
+    )
     assert "Tokens/s per user against total tokens/s" in open_page(browser, tmp_path / "out")
     drawn = browser.evaluate('Chart.getChart("chart-1").data.datasets.flatMap((set) => set.data)')
     for point in read_summary(tmp_path / "out")["points"]:
@@ -116,7 +128,9 @@ def test_a_studys_curves_hold_its_points(benchlua, browser, scenario, tmp_path, 
 def write_run(benchlua, scenario, folder, count, slowness=1):
     """A run of any size and without a clock: a real run.json over made-up records."""
     benchlua("run", scenario(SCENARIO), *MOCK, "--requests", 1, "--out", folder, expect=ANY_VERDICT)
-    (folder / "events.jsonl").write_text(json.dumps({"type": "end", "at_s": count / 250, "complete": True}) + "\n")
+    (folder / "events.jsonl").write_text(
+        json.dumps({"type": "end", "at_s": count / 250, "complete": True}) + "\n"
+    )
     with (folder / "requests.jsonl").open("w") as file:
         for i in range(count):
             at, ttft, gap = i / 250, (20 + i * 7919 % 997 / 5) * slowness, 5 + i % 13
@@ -131,9 +145,13 @@ def test_a_comparison_shows_each_difference_with_its_interval(benchlua, browser,
     write_run(benchlua, scenario, tmp_path / "a", 5000)
     write_run(benchlua, scenario, tmp_path / "b", 5000, slowness=1.5)
     benchlua("compare", "a", "b", "--out", "out", expect=1)
-    assert {"B against A, with 95% intervals", "TTFT distribution"} <= set(open_page(browser, tmp_path / "out"))
+    assert {"B against A, with 95% intervals", "TTFT distribution"} <= set(
+        open_page(browser, tmp_path / "out")
+    )
     assert browser.evaluate('Chart.getChart("chart-2").data.datasets.map((set) => set.label)') == ["A", "B"]
-    drawn = browser.evaluate('Chart.getChart("chart-1").data.datasets.flatMap((set) => set.data.map((p) => p.x))')
+    drawn = browser.evaluate(
+        'Chart.getChart("chart-1").data.datasets.flatMap((set) => set.data.map((p) => p.x))'
+    )
     [ttft] = [row for row in read_summary(tmp_path / "out")["differences"] if row["figure"] == "ttft.p50"]
     assert ttft["change"] == pytest.approx(0.5, abs=0.01)
     assert all(pytest.approx(ttft[key], abs=1e-5) in drawn for key in ("low", "change", "high"))

@@ -9,13 +9,18 @@ local server_words = require("benchlua.api.server_words")
 ---@field arguments? string a piece of the JSON text
 ---@field signature? string something that the server wants back with the call in the next turn
 
+---@class Problem
+---@field kind string
+---@field message string
+---@field tail? string the last bytes of a broken stream
+
 ---@class Usage
 ---@field input_tokens? integer the whole prompt, cached tokens included
 ---@field output_tokens? integer reasoning included
 ---@field cached_tokens? integer
 ---@field reasoning_tokens? integer
 
----@class Out: Usage
+---@class Out: bl.Out, Usage
 ---@field backend Backend
 ---@field framing string
 ---@field state table the backend's own, for this reply alone
@@ -36,7 +41,7 @@ local server_words = require("benchlua.api.server_words")
 ---@field began boolean the backend has been given a frame
 ---@field finished boolean
 ---@field finish_reason? string
----@field error? { kind: string, message: string }
+---@field error? Problem
 local Out = { NOTHING = 0, BLANK = 1, REASONING = 2, ANSWER = 3 }
 Out.__index = Out
 

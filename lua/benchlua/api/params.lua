@@ -23,7 +23,7 @@ local given, declared = nil, { values = {}, help = {} }
 ---@param default any
 ---@return any value of the default's type
 local function convert(name, value, default)
-  local converted, expected = value, nil
+  local converted, expected
   if type(default) == "number" then
     converted, expected = tonumber(value), "a number"
   elseif type(default) == "boolean" then

@@ -16,7 +16,7 @@ local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true
 
 ---@class Reply: Usage
 ---@field ok boolean
----@field error? { kind: string, message: string, tail: string? }
+---@field error? Problem
 ---@field text string
 ---@field reasoning string
 ---@field tool_calls { id: string, name: string, arguments: string }[]
@@ -218,7 +218,7 @@ local function tool_calls(out, message)
   if not out.calls then return calls end
   message.tool_calls = {}
   for i, pieces in ipairs(out.calls) do
-    local id, name = pieces.id or "call_" .. i, pieces.name or ""
+    local id, name = pieces.id or ("call_" .. i), pieces.name or ""
     local arguments = #pieces.parts > 0 and table.concat(pieces.parts) or "{}"
     calls[i] = { id = id, name = name, arguments = arguments }
     local called = { name = name, arguments = arguments }

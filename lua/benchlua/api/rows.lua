@@ -26,11 +26,8 @@ local FIELDS = {
 -- A file may be one object that holds its rows under one of these keys.
 local WRAPPERS = { "data", "rows", "prompts", "examples", "items", "records", "questions", "instances" }
 
----@class Rows
----@field path string
+---@class Rows: bl.Rows
 ---@field format "json"|"csv"|"text"
----@field columns? string[] a table's header
----@field delimiter? string
 ---@field package index RowIndex
 ---@field package row_metatable? table
 ---@field package wrapped? any[]

@@ -57,7 +57,7 @@ end
 
 ---`input_tokens` is only the part that came after the cache, and later events may omit any part.
 ---@param usage table?
----@param out Out
+---@param out bl.Out
 local function decode_input(usage, out)
   if not usage then return end
   local state = out.state
@@ -69,7 +69,7 @@ local function decode_input(usage, out)
 end
 
 ---@param message table a reply that was not streamed
----@param out Out
+---@param out bl.Out
 local function decode_whole(message, out)
   for _, block in ipairs(message.content) do
     out:text(block.text)

@@ -63,7 +63,7 @@ local function add_tools(body, request)
 end
 
 ---@param candidate table
----@param out Out
+---@param out bl.Out
 local function decode_candidate(candidate, out)
   for _, part in ipairs(candidate.content and candidate.content.parts or {}) do
     local call = part.functionCall
@@ -92,11 +92,11 @@ local function decode_candidate(candidate, out)
 end
 
 ---@param event table
----@param out Out
+---@param out bl.Out
 local function decode_chunk(event, out)
   local problem, blocked = common.problem(event), event.promptFeedback and event.promptFeedback.blockReason
   if problem or blocked then
-    return out:fail(problem or "the prompt was blocked: " .. blocked)
+    return out:fail(problem or ("the prompt was blocked: " .. blocked))
   elseif event.candidates and event.candidates[1] then
     decode_candidate(event.candidates[1], out)
   elseif out.framing == "body" and not out.finished then

@@ -3,7 +3,7 @@ local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
 ---@param event table the last one
----@param out Out
+---@param out bl.Out
 local function decode_end(event, out)
   -- `tokens_cached` is what the slot holds afterwards; the hits are `cache_n`.
   out:usage({

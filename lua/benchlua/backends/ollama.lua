@@ -25,7 +25,7 @@ local function message_of(message)
 end
 
 ---@param message table
----@param out Out
+---@param out bl.Out
 local function decode_message(message, out)
   out:reasoning(message.thinking)
   out:text(message.content)

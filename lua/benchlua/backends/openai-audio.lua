@@ -7,7 +7,7 @@ local SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2
   .. ("\0"):rep(32000)
 
 ---@param usage table?
----@param out Out
+---@param out bl.Out
 local function decode_usage(usage, out)
   if usage then
     out.state.audio_s = usage.seconds

@@ -45,7 +45,7 @@ end
 
 ---The whole output of a reply that was not streamed.
 ---@param item table
----@param out Out
+---@param out bl.Out
 local function decode_item(item, out)
   if item.type == "function_call" then
     return out:tool_call({ id = item.call_id, name = item.name, arguments = item.arguments })
@@ -58,10 +58,10 @@ local function decode_item(item, out)
 end
 
 ---@param response table
----@param out Out
+---@param out bl.Out
 local function decode_end(response, out)
   if response.error or response.status == "failed" or response.status == "cancelled" then
-    return out:fail(response.error or "the response is " .. response.status)
+    return out:fail(response.error or ("the response is " .. response.status))
   end
   local usage = response.usage or {}
   out:usage({

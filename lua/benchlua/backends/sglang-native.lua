@@ -18,7 +18,7 @@ local function is_cumulative(event, state)
 end
 
 ---@param event table
----@param out Out
+---@param out bl.Out
 local function decode_progress(event, out)
   local state, meta = out.state, event.meta_info
   state.text, state.tokens, event.text = state.text or "", state.tokens or 0, event.text or ""

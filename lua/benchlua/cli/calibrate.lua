@@ -36,7 +36,11 @@ end
 ---@return { cores: integer, descriptors: integer, ports: integer? }
 local function machine_limits()
   local low, high = (fs.read("/proc/sys/net/ipv4/ip_local_port_range") or ""):match("(%d+)%s+(%d+)")
-  return { cores = system.host().cores, descriptors = system.descriptor_limit(), ports = low and high - low + 1 }
+  return {
+    cores = system.host().cores,
+    descriptors = system.descriptor_limit(),
+    ports = low and high - low + 1,
+  }
 end
 
 ---@param machine table
@@ -67,7 +71,10 @@ end
 local function describe(reaches, advice)
   local lines = { "One benchlua process on this machine truthfully generated:", "" }
   for _, reach in ipairs(reaches) do
-    lines[#lines + 1] = ("%9s %s"):format(reach.reached and text.thousands(reach.reached) or "none of the", reach.words)
+    lines[#lines + 1] = ("%9s %s"):format(
+      reach.reached and text.thousands(reach.reached) or "none of the",
+      reach.words
+    )
     lines[#lines + 1] = reach.reached
       and ("          p99 lag %.2f ms, p99 stamp error %.2f ms, %.2f cores%s"):format(
         reach.lag_p99_ms,
@@ -75,7 +82,9 @@ local function describe(reaches, advice)
         reach.cores,
         reach.rss_mb and (", %.0f MB"):format(reach.rss_mb) or ""
       )
-    lines[#lines + 1] = "          " .. LIMITED_BY[reach.limited_by] .. (reach.reason and ": " .. reach.reason or "")
+    lines[#lines + 1] = "          "
+      .. LIMITED_BY[reach.limited_by]
+      .. (reach.reason and ": " .. reach.reason or "")
   end
   lines[#lines + 1] = "\nThese are for plain HTTP; TLS, HTTP/2 and a proxy cost more."
   return table.concat(lines, "\n") .. "\n" .. table.concat(advice, "\n") .. "\n"
@@ -85,13 +94,14 @@ end
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
-  local seconds, steps = units.seconds(args.step_time), tonumber(args.steps)
-  if not (seconds and seconds > 0) then errors.usage("--step-time needs a time such as 2s") end
-  if not (steps and steps >= 1 and steps % 1 == 0) then errors.usage("--steps needs a whole number of 1 or more") end
+  local seconds, steps = units.seconds(args.step_time) or 0, tonumber(args.steps) or 0
+  if seconds <= 0 then errors.usage("--step-time needs a time such as 2s") end
+  if not (steps >= 1 and steps % 1 == 0) then errors.usage("--steps needs a whole number of 1 or more") end
   log.quiet = args.quiet or false
   local machine = machine_limits()
   local in_flight = math.min(limits.possible(machine.descriptors), machine.ports or math.huge)
-  local reaches = require("benchlua.studies.calibrate").run({ seconds = seconds, steps = steps, in_flight = in_flight })
+  local reaches =
+    require("benchlua.studies.calibrate").run({ seconds = seconds, steps = steps, in_flight = in_flight })
   local advice = advise(machine)
   if not args.json then
     log.out(describe(reaches, advice))

@@ -62,7 +62,7 @@ local function new_backend(args)
     content = assets.read(("benchlua/backends/%s.lua"):format(args.from))
       or errors.usage("there is no built-in backend `%s`; %s", args.from, text.suggest(args.from, known))
   end
-  local path = with_extension(args.file or "backends/" .. name)
+  local path = with_extension(args.file or ("backends/" .. name))
   create(path, content)
   local flag = typed(args.file and fs.absolute(path) or name)
   local next_step = "benchlua run SCENARIO.lua --backend %s --mock --requests 1 --trace-http"

@@ -52,7 +52,7 @@ local function unfit(input, output, options)
   end
 end
 
----@param rows Rows
+---@param rows bl.Rows
 ---@param row integer
 ---@param input integer
 ---@param ids any[]?
@@ -69,7 +69,7 @@ local function check_blocks(rows, row, input, ids, block_tokens)
 end
 
 --- Logs are often written as requests end, so a few steps back are normal. Many mean another order.
----@param rows Rows
+---@param rows bl.Rows
 ---@param late { count: integer, row: integer?, worst_s: number }
 ---@param usable integer
 local function report_disorder(rows, late, usable)
@@ -85,7 +85,7 @@ local function report_disorder(rows, late, usable)
 end
 
 --- Reads and checks every row up to the end of the window.
----@param rows Rows
+---@param rows bl.Rows
 ---@param options table
 ---@return Replay
 local function survey(rows, options)

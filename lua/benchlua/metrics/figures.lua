@@ -140,8 +140,9 @@ end
 ---@return string? why
 function M.parse(name)
   local before, inside, after = text.trim(name):match("^([^{}]*){([^{}]*)}([^{}]*)$")
-  local bare, tags, why = text.trim(name), nil, nil
+  local bare, tags = text.trim(name), nil
   if before then
+    local why
     bare = before .. after
     tags, why = parse_tags(inside)
     if not tags then return nil, why end
@@ -153,8 +154,7 @@ function M.parse(name)
   if percent and percent > 100 then
     return nil, "a percentile is at most p100; the 99.9th is written p99.9"
   end
-  local figure
-  figure, why = look_up(base, stat, tags)
+  local figure, why = look_up(base, stat, tags)
   if not figure then return nil, why end
   figure.percent, figure.tags, figure.selector = percent, tags, tags and selector_of(tags)
   figure.name = figure.base

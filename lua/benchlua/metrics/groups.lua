@@ -31,7 +31,7 @@ function M.new(make, wanted)
   local seen = {}
   for _, figure in ipairs(wanted) do
     local key, value = next(figure.tags or {})
-    if key and not next(figure.tags, key) then
+    if key and value and not next(figure.tags, key) then
       groups.named[key] = groups.named[key] or {}
       groups.named[key][value] = true
     elseif key and not seen[figure.selector] then

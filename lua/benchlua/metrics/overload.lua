@@ -43,6 +43,7 @@ function Watch:history(workload, name)
   local stages = self.workloads[workload]
   local history = stages and stages[name or ""]
   if history or self.count == MAX_STAGES then return history end
+  ---@type table<string, any>
   history = { name = name, count = 0, first_s = math.huge, last_s = -math.huge }
   for _, key in ipairs({ "due", "ended", "lost", "start", "start_squared", "whole", "whole_squared" }) do
     history[key] = timeline.new(BINS)

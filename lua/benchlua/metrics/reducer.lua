@@ -106,25 +106,34 @@ function Reducer:request(record)
   self.request_pool:trim()
 end
 
----@type table<string, fun(self: Reducer, event: table)>
 local ON_EVENT = {}
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.ready(self, event)
   self.targets = self.targets or event.targets
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.stage(self, event)
   self.load:add_stage(event)
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.client(self, event)
   self.client:add_event(event)
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.fault(self, event)
   self.faults:add(event.message, event.cause)
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.warning(self, event)
   for _, note in ipairs(self.notes) do
     if note == event.message then return end
@@ -132,6 +141,8 @@ function ON_EVENT.warning(self, event)
   if #self.notes < MAX_WARNINGS then table.insert(self.notes, event.message) end
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.session(self, event)
   if event.phase ~= "measure" then return end
   for i = 1, self.events:match(event.tags) do
@@ -140,6 +151,8 @@ function ON_EVENT.session(self, event)
   if not event.ok and not event.cancelled then self.session_failures:add(event.why) end
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.value(self, event)
   if (event.phase or "measure") ~= "measure" or not event.value then return end
   for i = 1, self.events:match(event.tags) do
@@ -147,6 +160,8 @@ function ON_EVENT.value(self, event)
   end
 end
 
+---@param self Reducer
+---@param event table
 function ON_EVENT.server(self, event)
   if event.at_s < (self.load.measuring_from_s or math.huge) then return end
   local names = text.sorted_keys(event.values)
@@ -157,6 +172,8 @@ function ON_EVENT.server(self, event)
   end
 end
 
+---@param self Reducer
+---@param event table
 ON_EVENT["end"] = function(self, event)
   self.ending = { complete = event.complete == true, reason = event.reason }
 end

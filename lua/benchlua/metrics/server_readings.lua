@@ -54,14 +54,14 @@ local function increase(metric, before)
 end
 
 ---@class ServerReadings
----@field private names table<string, true> Prometheus names to record as they are
----@field private explore boolean whether to pick names from the first scrape, should it have none that we know
----@field private before? table<string, prometheus.Metric>
----@field private before_s number
+---@field package names table<string, true> Prometheus names to record as they are
+---@field package explore boolean whether to pick names from the first scrape, should it have none that we know
+---@field package before? table<string, prometheus.Metric>
+---@field package before_s number
 local Readings = {}
 Readings.__index = Readings
 
----@private
+---@package
 ---@param metric prometheus.Metric
 ---@param how "sum"|"mean"|"max"
 ---@param at_s number
@@ -72,7 +72,7 @@ function Readings:value_of(metric, how, at_s)
   return increase(metric, self.before[metric.name]) / (at_s - self.before_s)
 end
 
----@private
+---@package
 ---@param figure ServerFigure
 ---@param metrics table<string, prometheus.Metric>
 ---@param at_s number
@@ -89,7 +89,7 @@ function Readings:figure(figure, metrics, at_s)
   end
 end
 
----@private
+---@package
 ---@param metrics table<string, prometheus.Metric>
 function Readings:pick_names(metrics)
   self.explore = false

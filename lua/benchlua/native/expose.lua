@@ -25,10 +25,8 @@ function expose.open(host, port)
   local why = ffi.new("const char *[1]")
   local handle = C.bl_expose_open(host, tostring(port), why)
   if handle == nil then return nil, ffi.string(why[0]) end
-  return setmetatable(
-    { handle = ffi.gc(handle, C.bl_expose_close), port = C.bl_expose_port(handle) },
-    Listener
-  )
+  local listener = { handle = ffi.gc(handle, C.bl_expose_close), port = C.bl_expose_port(handle) }
+  return setmetatable(listener, Listener), nil
 end
 
 return expose

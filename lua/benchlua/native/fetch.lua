@@ -21,7 +21,7 @@ local fetch = {}
 ---@class benchlua.FetchRequest
 ---@field url string
 ---@field method? string
----@field headers? table<string, string>
+---@field headers? table<string, string?>
 ---@field body? string
 ---@field timeout? number seconds; default 30, or none with `to_file`
 ---@field connect_timeout? number seconds; default 10

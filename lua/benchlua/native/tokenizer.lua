@@ -110,11 +110,12 @@ function M.load(json)
   local handle = C.bl_tokenizer_load(json, #json, why, ERROR_BYTES)
   if handle == nil then return nil, ffi.string(why) end
   local special_count = C.bl_tokenizer_framing_count(handle)
-  return setmetatable({
+  local tokenizer = setmetatable({
     handle = ffi.gc(handle, C.bl_tokenizer_free),
     size = C.bl_tokenizer_size(handle),
     special_count = special_count >= 0 and special_count or nil,
   }, Exact)
+  return tokenizer
 end
 
 return M

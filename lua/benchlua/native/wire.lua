@@ -4,6 +4,8 @@ local system = require("benchlua.native.system")
 local C = require("benchlua.native.ffi").declare("wire/connection", "wire/wire", "wire/address")
 
 local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
+---@type fun(kind: ffi.ctype*, pointer: any): any a struct, whose fields only its C header declares
+local cast = ffi.cast
 local END_SIZE = ffi.sizeof("BlEnd")
 local FRAMINGS = { sse = 0, ndjson = 1, body = 2, raw = 3 }
 local JOB_KINDS = {
@@ -48,18 +50,18 @@ Ending.__index = Ending
 ---@return string lines the response's status line and headers
 function Ending:head()
   local bytes = self.event.bytes
-  return ffi.string(bytes + END_SIZE, ffi.cast(END, bytes).head_size)
+  return ffi.string(bytes + END_SIZE, cast(END, bytes).head_size)
 end
 
 ---@return string bytes the start of an error's body, else the last bytes
 function Ending:body()
-  local sizes = ffi.cast(END, self.event.bytes)
+  local sizes = cast(END, self.event.bytes)
   return ffi.string(self.event.bytes + END_SIZE + sizes.head_size, sizes.body_size)
 end
 
 ---@return string
 function Ending:message()
-  local sizes = ffi.cast(END, self.event.bytes)
+  local sizes = cast(END, self.event.bytes)
   return ffi.string(self.event.bytes + END_SIZE + sizes.head_size + sizes.body_size, sizes.message_size)
 end
 
@@ -163,7 +165,7 @@ end
 ---@param event any
 ---@param offset_s number
 function Wire:finish(event, offset_s)
-  local ending, given = self.ending, ffi.cast(END, event.bytes)
+  local ending, given = self.ending, cast(END, event.bytes)
   ending.event, ending.outcome, ending.status = event, OUTCOMES[tonumber(given.outcome)], given.status
   ending.sent, ending.connected = given.sent, given.connected
   ending.resends, ending.http_version = given.resends, given.http_version
@@ -181,7 +183,7 @@ function Wire:dispatch()
   local at, size, offset_s = 0, self.size[0], C.bl_wire_event_offset(self.handle)
   local waiters = self.waiters
   while at < size do
-    local event = ffi.cast(EVENT, batch + at)
+    local event = cast(EVENT, batch + at)
     at = at + event.size
     if event.kind == C.BL_EVENT_FRAME then
       local name_size = event.name_size
@@ -256,7 +258,7 @@ local M = {
 function M.open(gates, max_in_flight)
   local handle = C.bl_wire_open(gates, max_in_flight)
   if handle == nil then return nil, system.error_text() end
-  return setmetatable({
+  local wire = setmetatable({
     handle = handle,
     job = ffi.new("BlJob"),
     size = ffi.new("int[1]"),
@@ -267,6 +269,7 @@ function M.open(gates, max_in_flight)
     gated = 0,
     stopped = false,
   }, Wire)
+  return wire
 end
 
 ---@param host string

@@ -39,7 +39,7 @@ local M = {}
 function M.open(path)
   local handle = C.bl_writer_open(path)
   if handle == nil then return nil, system.error_text() end
-  return setmetatable({ handle = handle, path = path }, Writer)
+  return setmetatable({ handle = handle, path = path }, Writer), nil
 end
 
 return M

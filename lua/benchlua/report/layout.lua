@@ -19,6 +19,7 @@ end
 local function split_at(line, width)
   local used = 0
   for at, character in line:gmatch("()([^\128-\191][\128-\191]*)") do
+    ---@cast at any
     used = used + width_of(character)
     if used > width then return line:sub(1, at - 1), line:sub(at) end
   end

@@ -42,7 +42,7 @@ local function on_terminal(run, state)
   log.before_write = erase
   local function show()
     local columns, rows = system.terminal(STDERR)
-    if not columns then return end
+    if not (columns and rows) then return end
     display:draw(
       lines.panel(state, run, math.min(columns, PANEL_COLUMNS) - 1, unicode),
       math.max(columns, 2),

@@ -139,9 +139,10 @@ Reader.__index = Reader
 ---@param accepts fun(value: any): boolean
 ---@return LineReader
 function M.open(path, accepts)
-  local info, file, why = fs.stat(path), nil, nil
+  local info, file = fs.stat(path), nil
   if info and info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
   if info then
+    local why
     file, why = io.open(path, "rb")
     if not file then errors.usage("cannot read %s", why) end
   end

@@ -81,7 +81,7 @@ function Recorder:open(dir)
     local path = paths.join(dir, name)
     local writer, why = writers.open(path)
     if not writer then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
-    self.files[i] = { writer = writer, text = buffer.new() }
+    self.files[i] = { writer = assert(writer), text = buffer.new() }
   end
 end
 

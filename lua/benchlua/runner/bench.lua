@@ -26,19 +26,19 @@ local START_LEAD_S = 0.001
 ---@class Bench
 ---@field loop Loop
 ---@field max_in_flight integer
----@field private scenario Scenario
----@field private targets table<string, Target>
----@field private options RunOptions
----@field private recorder Recorder
----@field private desk Desk
----@field private services Services
----@field private senders Sender[]
----@field private launchers Launcher[]
----@field private plans Plan[]
----@field private feeders Feeder[]
----@field private early_marks? table[] stage events from before the clock ran
----@field private reply_s number
----@field private descriptors? integer their limit, if it is what bounds the requests in flight
+---@field package scenario Scenario
+---@field package targets table<string, Target>
+---@field package options RunOptions
+---@field package recorder Recorder
+---@field package desk Desk
+---@field package services Services
+---@field package senders Sender[]
+---@field package launchers Launcher[]
+---@field package plans Plan[]
+---@field package feeders Feeder[]
+---@field package early_marks? table[] stage events from before the clock ran
+---@field package reply_s number
+---@field package descriptors? integer their limit, if it is what bounds the requests in flight
 local Bench = {}
 Bench.__index = Bench
 
@@ -48,7 +48,7 @@ function Bench:event(event)
   self.recorder:event(event)
 end
 
----@private
+---@package
 ---@param name "setup"|"teardown"
 function Bench:run_hook(name)
   local hook = self.scenario[name]
@@ -59,7 +59,7 @@ function Bench:run_hook(name)
   end)
 end
 
----@private
+---@package
 function Bench:report_ready()
   local found = {}
   for name, target in pairs(self.targets) do
@@ -90,7 +90,7 @@ function Bench:get_ready()
   self:report_ready()
 end
 
----@private
+---@package
 ---@param stage Stage
 ---@return integer? slots
 function Bench:slots(stage)
@@ -132,7 +132,7 @@ function Bench:prefill(apart)
 end
 
 ---Starts the clock, and hands the first arrivals to the wire.
----@private
+---@package
 ---@param start_at? number Unix time
 function Bench:start_clock(start_at)
   local wire, marks = self.loop.wire, self.early_marks or {}
@@ -150,7 +150,7 @@ function Bench:start_clock(start_at)
   end
 end
 
----@private
+---@package
 ---@return Scraper
 function Bench:start_scraping()
   local loop, shard = self.loop, self.options.shard
@@ -223,7 +223,7 @@ function Bench:tear_down()
     or nil
 end
 
----@private
+---@package
 ---@param record table
 function Bench:record(record)
   if record.unsent and self.descriptors and not self.desk.stop then

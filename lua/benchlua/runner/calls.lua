@@ -69,8 +69,7 @@ local function prepare(call)
   local limits = { timeout = call.timeout or DEFAULT_TIMEOUT_S }
   limits.max_frame_bytes, limits.max_reply_bytes = MAX_BYTES, MAX_BYTES
   local head = http.head(view.method, view.url, view.headers)
-  return url, --[[@as Url]]
-    { head = head, body = body, framing = "body", any_status = true, limits = limits }
+  return assert(url), { head = head, body = body, framing = "body", any_status = true, limits = limits }
 end
 
 ---Call it from a task.
@@ -79,10 +78,11 @@ end
 ---@return benchlua.Response? response
 ---@return string? why there is none
 function Caller:call(task, call)
-  local loop, response, why = self.loop, { body = "" }, nil
+  local loop, response = self.loop, { body = "" }
   local url, request = prepare(call)
-  request.route, why = self:route_to(url)
-  if why then return nil, why end
+  local route, why = self:route_to(url)
+  if not route then return nil, why end
+  request.route = route
   local waiter = {}
   function waiter.on_frame(_, text)
     response.body = text

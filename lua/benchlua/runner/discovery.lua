@@ -56,7 +56,7 @@ local function list_models(target)
     local response, why_not = ask(call)
     local url = urls.join(target.base, call.path)
     if not response then
-      failure = diagnosis.of(target, url, { kind = kind_of(why_not or ""), message = why_not })
+      failure = diagnosis.of(target, url, { kind = kind_of(why_not or ""), message = why_not or "" })
     elseif response.status >= 300 then
       local problem = { kind = "http", message = response.headers.location or server_words(response.body) }
       local unlisted = response.status == 404

@@ -28,6 +28,7 @@ local function nothing() end
 ---@return any[] requests
 ---@return number time_s
 local function first_requests(sender, index, entry, time_s)
+  ---@type table<string, function>, any[]
   local methods, found = tables.copy(context.methods), {}
   methods.fail, methods.record, methods.spawn = nothing, nothing, nothing
   function methods.send_all(_, requests)
@@ -97,7 +98,7 @@ local function walk(sender, options)
         shown = shown + 1
         if open_ended and shown == SHOWN_OF_CLOSED_LOOP then break end
       end
-      timed = timed and (stage.scheduled or open_ended) and true
+      if not (stage.scheduled or open_ended) then timed = false end
       start_s = plan.end_s or start_s + (stage.duration or 0)
     end
   end

@@ -22,11 +22,12 @@ local USUAL_REASONS = { stop = true, length = true }
 
 ---What the exchanges of a run share.
 ---@class Desk
----@field record fun(record: table, exchange: Exchange)
+---@field record fun(record: table, exchange: Exchange?)
 ---@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request)
 ---@field stop? { at_s: number, timed_out: boolean } why and when the load was ended
 
----@class Exchange
+---@class Exchange: Waiter
+---@field entry? MadeItem for a later stage, should its own end before it is sent
 ---@field desk Desk
 ---@field target Target
 ---@field request benchlua.Request
@@ -93,7 +94,7 @@ end
 
 ---@param ending Ending
 ---@param desk Desk
----@return { kind: string, message: string }? problem of the transfer itself
+---@return Problem? problem of the transfer itself
 local function transfer_problem(ending, desk)
   local outcome = ending.outcome
   if outcome == "aborted" then
@@ -230,7 +231,7 @@ function Exchange:on_end(ending)
   local desk, unsent = self.desk, ending.outcome == "dropped" or ending.outcome == "overflow"
   local record, reply = (unsent and self.give_up or self.measure)(self, ending)
   if record then desk.record(record, self) end
-  if reply and desk.on_reply then desk.on_reply(record, reply, self.request) end
+  if record and reply and desk.on_reply then desk.on_reply(record, reply, self.request) end
   if reply and self.trace then self.trace:done(reply, ending.sent_s) end
   self.owner:on_exchange(self, reply, ending.end_s)
 end

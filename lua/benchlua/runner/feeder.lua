@@ -27,36 +27,33 @@ local DEFAULT_DRAIN_S = 600
 ---@field launcher Launcher
 ---@field running? boolean the clock has started
 ---@field aborted? boolean
----@field private measuring? boolean
----@field private latest_due_s number
----@field private plan Plan
----@field private wire Wire
----@field private position integer
----@field private stage? Stage the one being planned
----@field private limit? integer its slots
----@field private start_s? number its start, once that is known
----@field private queued_before integer jobs of the stages before it
----@field private drawn integer its arrivals so far
----@field private stagger_s number between the first arrivals of a closed loop
----@field private waits_for_gate? boolean all of it is planned, but its end is not known
----@field private end_s? number when arrivals ended
----@field private indexes integer[] these three are a queue, from `first` to `last`
----@field private dues number[]
----@field private stages_of Stage[]
----@field private first integer
----@field private last integer
----@field private spare integer[] indexes that a closed loop had no time for
----@field private pace { at_s: number, taken: integer, per_s: number }
+---@field package measuring? boolean
+---@field package latest_due_s number
+---@field package plan Plan
+---@field package wire Wire
+---@field package position integer
+---@field package stage? Stage the one being planned
+---@field package limit? integer its slots
+---@field package start_s? number its start, once that is known
+---@field package queued_before integer jobs of the stages before it
+---@field package drawn integer its arrivals so far
+---@field package stagger_s number between the first arrivals of a closed loop
+---@field package waits_for_gate? boolean all of it is planned, but its end is not known
+---@field package end_s? number when arrivals ended
+---@field package indexes integer[] these three are a queue, from `first` to `last`
+---@field package dues number[]
+---@field package stages_of Stage[]
+---@field package first integer
+---@field package last integer
+---@field package spare integer[] indexes that a closed loop had no time for
+---@field package pace { at_s: number, taken: integer, per_s: number }
 local Feeder = {}
 Feeder.__index = Feeder
 
----@private
+---@package
 ---@param start_s number
 function Feeder:mark_start(start_s)
-  local stage, wire, gate =
-    self.stage, --[[@as Stage]]
-    self.wire,
-    self.launcher.sender.gate
+  local stage, wire, gate = assert(self.stage), self.wire, self.launcher.sender.gate
   self.start_s = start_s
   if not (stage.rehearsal or self.measuring) then
     self.measuring, self.launcher.origin_s = true, start_s
@@ -77,7 +74,7 @@ function Feeder:mark_start(start_s)
   end
 end
 
----@private
+---@package
 ---@param start_s? number nil: it starts when its first arrival gets a slot
 ---@param now_s number
 function Feeder:next_stage(start_s, now_s)
@@ -96,7 +93,7 @@ function Feeder:next_stage(start_s, now_s)
   if start_s then self:mark_start(start_s) end
 end
 
----@private
+---@package
 ---@param stage Stage
 ---@return boolean planned false at the stage's end
 function Feeder:plan_one(stage)
@@ -109,7 +106,7 @@ function Feeder:plan_one(stage)
   return true
 end
 
----@private
+---@package
 ---@return Stage stage
 ---@return integer index
 ---@return number due_s
@@ -123,11 +120,12 @@ function Feeder:pop()
   return stage, index, due_s
 end
 
----@private
+---@package
 ---@param now_s number
 function Feeder:launch_first(now_s)
   local stage, index, due_s = self:pop()
-  local items, entry = self.launcher.sender.items, nil
+  local items = self.launcher.sender.items
+  local entry
   if stage.rehearsal then
     entry = items:rehearse("warmup", index)
   else
@@ -151,7 +149,7 @@ function Feeder:launch_first(now_s)
 end
 
 ---How many arrivals should be waiting on the wire: a second's worth, and one for each slot.
----@private
+---@package
 ---@param stage Stage
 ---@param now_s number
 ---@param taken integer
@@ -171,7 +169,7 @@ function Feeder:queue_wanted(stage, now_s, taken)
   return math.max(wanted, MIN_QUEUE, slots + math.max(0, stage.concurrency and slots - taken or 0))
 end
 
----@private
+---@package
 ---@param stage Stage
 ---@param now_s number
 ---@return number? wake_s nil if it could go on at once
@@ -189,7 +187,7 @@ function Feeder:plan_schedule(stage, now_s)
   end
 end
 
----@private
+---@package
 ---@param stage Stage
 ---@param now_s number
 ---@param taken integer
@@ -218,7 +216,7 @@ function Feeder:plan_closed(stage, now_s, taken)
   end
 end
 
----@private
+---@package
 ---@param now_s number
 ---@param taken integer
 ---@return number? wake_s nil if it could go on at once

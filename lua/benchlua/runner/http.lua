@@ -13,6 +13,14 @@ local http = {}
 
 local NO_HEADERS = {}
 
+---A request's method, URL and headers, which most requests share with the one before.
+---@class Head
+---@field method string
+---@field url string
+---@field headers table<string, string>
+---@field text string
+---@field additions? table<string, boolean> see `is_addition`
+
 ---@class Prepared: WireRequest
 ---@field method string
 ---@field url string
@@ -51,7 +59,7 @@ end
 ---@param given table what the backend returned
 ---@param own? table the request's headers
 ---@param content_type? string
----@return { method: string, url: string, headers: table, text: string }
+---@return Head
 local function head_for(target, given, own, content_type)
   local last, method, path = target.last_head, given.method or "POST", target.path or given.path
   local same_place = last and last.method == method and last.path == path and last.type == content_type
@@ -94,12 +102,12 @@ end
 ---@param given table what the backend returned
 ---@param own? table the request's headers
 ---@param content_type? string
----@return { method: string, url: string, headers: table, text: string }
+---@return Head
 local function head_with_own(target, given, own, content_type)
-  local name, value = next(own or NO_HEADERS)
+  local extra = own or NO_HEADERS
+  local name, value = next(extra)
   local last = target.last_head
-  local lone = type(value) == "string" and not next(own, name)
-  if not lone or last and last.additions[name] == false then
+  if not name or type(value) ~= "string" or next(extra, name) or last and last.additions[name] == false then
     return head_for(target, given, own, content_type)
   end
   local shared = head_for(target, given, nil, content_type)
@@ -110,7 +118,12 @@ local function head_with_own(target, given, own, content_type)
   end
   local all = tables.copy(shared.headers)
   all[name] = value
-  return { method = shared.method, url = shared.url, headers = all, text = shared.text .. headers.format(own) }
+  return {
+    method = shared.method,
+    url = shared.url,
+    headers = all,
+    text = shared.text .. headers.format(extra),
+  }
 end
 
 ---@param backend Backend

@@ -18,13 +18,13 @@ local MAX_KEPT = 256
 
 ---@class Items
 ---@field count? integer how many there are, once the end has been seen
----@field private dataset? benchlua.Dataset
----@field private about? benchlua.DatasetSpec
----@field private family ContextFamily
----@field private makers table<string, fun(index: integer, time: number?): benchlua.Context> by phase
----@field private ahead table<integer, MadeItem> made for the load, and not taken yet
----@field private kept MadeItem[] made for a rehearsal
----@field private fresh_key? number of the one opening that a study puts on real prompts
+---@field package dataset? benchlua.Dataset
+---@field package about? benchlua.DatasetSpec
+---@field package family ContextFamily
+---@field package makers table<string, fun(index: integer, time: number?): benchlua.Context> by phase
+---@field package ahead table<integer, MadeItem> made for the load, and not taken yet
+---@field package kept MadeItem[] made for a rehearsal
+---@field package fresh_key? number of the one opening that a study puts on real prompts
 local Items = {}
 Items.__index = Items
 
@@ -35,7 +35,7 @@ function Items:family_for(phase, purpose)
   return tables.merge(self.family, { phase = phase, purpose = purpose })
 end
 
----@private
+---@package
 ---@param phase string
 ---@param index integer
 ---@param time? number
@@ -46,7 +46,7 @@ function Items:context(phase, index, time)
   return ctx
 end
 
----@private
+---@package
 ---@param ctx benchlua.Context
 ---@return MadeItem?
 function Items:produce(ctx)
@@ -58,7 +58,7 @@ function Items:produce(ctx)
   return nil
 end
 
----@private
+---@package
 ---@param index integer
 ---@return MadeItem?
 function Items:keep(index)
@@ -76,7 +76,7 @@ function Items:keep(index)
   return entry
 end
 
----@private
+---@package
 ---@param phase string
 ---@param index integer
 ---@return MadeItem?

@@ -6,20 +6,20 @@ local TICK_S, REPORT_S = 0.2, 1
 
 ---@class Monitor
 ---@field next_s number when it has to look again
----@field private wire Wire
----@field private feeders Feeder[]
----@field private recorder Recorder
----@field private observers report.Observer[]
----@field private event fun(event: table)
----@field private planned { requests: integer?, seconds: number? }
----@field private report_s number
----@field private cpu_before_s number
----@field private wire_cpu_before_s number
----@field private overflowed? boolean
+---@field package wire Wire
+---@field package feeders Feeder[]
+---@field package recorder Recorder
+---@field package observers report.Observer[]
+---@field package event fun(event: table)
+---@field package planned { requests: integer?, seconds: number? }
+---@field package report_s number
+---@field package cpu_before_s number
+---@field package wire_cpu_before_s number
+---@field package overflowed? boolean
 local Monitor = {}
 Monitor.__index = Monitor
 
----@private
+---@package
 ---@param now_s number
 ---@param state table
 ---@return integer

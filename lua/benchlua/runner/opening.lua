@@ -50,8 +50,9 @@ end
 ---@return table[]
 local function reopen_messages(messages, reopen)
   local first = tables.copy(messages[1])
-  if type(first.content) == "table" then
-    local parts = tables.copy(first.content)
+  local content = first.content
+  if type(content) == "table" then
+    local parts = tables.copy(content)
     if type(parts[1]) ~= "table" or type(parts[1].text) ~= "string" then
       table.insert(parts, 1, { type = "text", text = "" })
     end

@@ -41,19 +41,19 @@ end
 ---@field end_s? number when the next stage starts, once a schedule has ended
 ---@field origin_s? number the start of the first stage that is not a rehearsal
 ---@field stopped? boolean the arrival pattern has ended the load
----@field private items Items
----@field private arrivals fun(ctx: benchlua.ArrivalContext): number?
----@field private ctx benchlua.ArrivalContext
----@field private shard { index: integer, count: integer }
----@field private count integer arrivals so far, of all shards
----@field private made integer in this stage
----@field private offset_s? number of the coming arrival, in the stage
----@field private rounding_s number what the sum of the gaps has lost so far
----@field private pending boolean the gap after the last arrival is not drawn yet
----@field private rate_at? fun(seconds: number): number
----@field private gaps? integer
----@field private span_s? number
----@field private key number
+---@field package items Items
+---@field package arrivals fun(ctx: benchlua.ArrivalContext): number?
+---@field package ctx benchlua.ArrivalContext
+---@field package shard { index: integer, count: integer }
+---@field package count integer arrivals so far, of all shards
+---@field package made integer in this stage
+---@field package offset_s? number of the coming arrival, in the stage
+---@field package rounding_s number what the sum of the gaps has lost so far
+---@field package pending boolean the gap after the last arrival is not drawn yet
+---@field package rate_at? fun(seconds: number): number
+---@field package gaps? integer
+---@field package span_s? number
+---@field package key number
 local Plan = {}
 Plan.__index = Plan
 
@@ -67,7 +67,7 @@ function Plan:item(index)
   return entry and index <= (items.count or index) and entry.item or nil
 end
 
----@private
+---@package
 ---@param seconds number
 ---@return number
 function Plan:rate(seconds)
@@ -78,7 +78,7 @@ function Plan:rate(seconds)
   return rate
 end
 
----@private
+---@package
 ---@param from_s number
 ---@param work number arrivals that are to be expected
 ---@return number? seconds by when the rate adds up to them
@@ -97,7 +97,7 @@ function Plan:integrate(from_s, work)
 end
 
 ---Moves on by the gap that follows the last arrival.
----@private
+---@package
 function Plan:advance()
   local ctx, offset_s = self.ctx, self.offset_s --[[@as number]]
   local rate = self.rate_at and self:rate(offset_s) or self.stage.rate --[[@as number?]]
@@ -125,7 +125,7 @@ function Plan:advance()
   end
 end
 
----@private
+---@package
 ---@return number? due_s of the next arrival of any shard
 function Plan:next_of_all()
   local stage = self.stage
@@ -156,7 +156,7 @@ function Plan:next()
   end
 end
 
----@private
+---@package
 ---@param stage Stage
 ---@return (fun(seconds: number): number)?
 function Plan:rate_function(stage)

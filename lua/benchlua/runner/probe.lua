@@ -133,7 +133,8 @@ local function probe_target(loop, target, trial, options)
     if reply.ok then
       target.overhead_tokens = overhead_of(trial, exchange)
       local first_s = reply.ttft or 0
-      return first_s + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)
+      return first_s
+        + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)
     end
     local problem = reply.error --[[@as table]]
     if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then

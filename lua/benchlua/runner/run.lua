@@ -98,6 +98,7 @@ local function measure(self)
   self.run, self.counter = run, reducer.new(run, options.figures)
   self.live = require("benchlua.report.live").new(run, { quiet = options.quiet or log.quiet })
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
+  ---@type table[]
   local observers = { self.counter, self.live, unpack(options.observers or {}) }
   observers[#observers + 1] = self.collector
   bench:prefill(false)

@@ -86,14 +86,14 @@ local function list_sources(host, names)
 end
 
 ---@class Scraper
----@field private host ScrapeHost
----@field private awaited table<string, true> figures that thresholds name and no endpoint has given
----@field private finished? boolean
+---@field package host ScrapeHost
+---@field package awaited table<string, true> figures that thresholds name and no endpoint has given
+---@field package finished? boolean
 local Scraper = {}
 Scraper.__index = Scraper
 
 ---Scrapes once.
----@private
+---@package
 ---@param source ScrapeSource
 ---@return boolean again whether the source is worth another try
 function Scraper:visit(source)
@@ -127,7 +127,7 @@ function Scraper:visit(source)
   return true
 end
 
----@private
+---@package
 ---@param source ScrapeSource
 function Scraper:follow(source)
   local host = self.host

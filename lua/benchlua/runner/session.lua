@@ -11,7 +11,7 @@ local to_micros = require("benchlua.runner.exchange").to_micros
 
 local SIGN_AHEAD_S = 0.05
 
----@class Session: Task
+---@class Session: Task, Waiter
 ---@field services Services
 ---@field sender Sender
 ---@field stage Stage

@@ -34,7 +34,7 @@ local GUESSED_OVERHEAD = 64
 local Target = { GUESSED_OVERHEAD = GUESSED_OVERHEAD }
 Target.__index = Target
 
----@param ... table<string, string>? further headers; later ones win
+---@param ... table<string, string?>? further headers; later ones win
 ---@return table<string, string>
 function Target:all_headers(...)
   local own = { ["User-Agent"] = "benchlua/" .. system.version }

@@ -13,9 +13,8 @@ function heap.push(list, entry)
   list[place] = entry
 end
 
----@generic T: { at: number }
----@param list T[] not empty
----@return T earliest
+---@param list { at: number }[] not empty
+---@return table earliest
 function heap.pop(list)
   local first, last = list[1], table.remove(list)
   local count, place = #list, 1

@@ -120,7 +120,7 @@ local function decode(source, keep_nulls)
   if not ok then
     return nil, value
   elseif type(value) == "table" then
-    return tidy(value, keep_nulls)
+    return tidy(value, keep_nulls), nil
   elseif value ~= null or keep_nulls then
     return value
   end

@@ -93,7 +93,7 @@ end
 local function check_value(value, rule)
   local accepted, expected = nil, {}
   for kind in (rule.type or "any"):gmatch("[^|]+") do
-    expected[#expected + 1] = DESCRIPTIONS[kind] or "a " .. kind
+    expected[#expected + 1] = DESCRIPTIONS[kind] or ("a " .. kind)
     if accepted == nil then accepted = accept(value, kind) end
   end
   if accepted == nil then

@@ -106,7 +106,7 @@ function text.suggest(word, names)
 end
 
 ---@param number number
----@return string rounded, as "12,345"
+---@return string grouped rounded and written like "12,345"
 function text.thousands(number)
   local grouped = ("%.0f"):format(number):reverse():gsub("(%d%d%d)", "%1,"):reverse()
   return (grouped:gsub("^(%-?),", "%1"))

@@ -66,7 +66,7 @@ end
 local function join_paths(base, route)
   base = base:gsub("/+$", "")
   if before(base, route) then return base end
-  local versioned = base:find("/v%d+%w*$") or base:find("/v%d+%w*/openai$")
+  local versioned = (base:find("/v%d+%w*$") or base:find("/v%d+%w*/openai$")) ~= nil
   for _, endpoint in ipairs(ENDPOINTS) do
     local rest = before(base, endpoint)
     if rest then

@@ -97,7 +97,7 @@ function M.either(request, target)
 end
 
 ---@param usage table
----@param out Out
+---@param out bl.Out
 function M.usage(usage, out)
   local input, output = usage.prompt_tokens_details, usage.completion_tokens_details
   out:usage({
@@ -109,7 +109,7 @@ function M.usage(usage, out)
 end
 
 ---@param calls table[]
----@param out Out
+---@param out bl.Out
 local function decode_tool_calls(calls, out)
   for _, call in ipairs(calls) do
     local called = call["function"] or {}
@@ -118,7 +118,7 @@ local function decode_tool_calls(calls, out)
 end
 
 ---@param delta table a chunk's delta, or the message of an unstreamed reply
----@param out Out
+---@param out bl.Out
 local function decode_delta(delta, out)
   local reasoning = delta.reasoning_content
   -- Some versions of vLLM fill both fields with the same text.
@@ -134,7 +134,7 @@ local function decode_delta(delta, out)
 end
 
 ---@param tokens (number|{ logprob: number })[]?
----@param out Out
+---@param out bl.Out
 function M.logprobs(tokens, out)
   if not tokens then return end
   for _, token in ipairs(tokens) do
@@ -144,7 +144,7 @@ end
 
 ---Decodes completions and chat, streamed or whole.
 ---@param event table
----@param out Out
+---@param out bl.Out
 function M.decode(event, out)
   local problem = problem_in(event)
   if problem then return out:fail(problem) end

@@ -5,7 +5,7 @@ local text = require("benchlua.util.text")
 
 ---@class Drops
 ---@field total integer
----@field private rows Rows
+---@field private rows bl.Rows
 ---@field private reasons table<string, { count: integer, row: integer }>
 local Drops = {}
 Drops.__index = Drops
@@ -59,7 +59,7 @@ end
 
 local M = {}
 
----@param rows Rows
+---@param rows bl.Rows
 ---@return Drops
 function M.new(rows)
   return setmetatable({ rows = rows, total = 0, reasons = {} }, Drops)

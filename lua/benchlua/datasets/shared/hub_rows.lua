@@ -189,7 +189,7 @@ end
 
 --- A row that the hub cut short has the field `truncated_cells`. Images and audio are paths of files.
 ---@param choice HubChoice
----@return Rows
+---@return bl.Rows
 function M.open(choice)
   local subset, split = resolve(choice)
   local stem = escaped(subset) .. "+" .. escaped(split)

@@ -13,7 +13,7 @@ local CHECK_FIRST_ROWS = 1000
 ---@alias RowJudge fun(row: integer): string?, boolean? why the row is left out, and whether it is broken
 
 ---@class Picker
----@field package rows Rows
+---@field package rows bl.Rows
 ---@field package judge RowJudge
 ---@field package order? fun(place: integer): integer
 ---@field package usable integer[]
@@ -81,7 +81,7 @@ end
 
 local M = {}
 
----@param rows Rows
+---@param rows bl.Rows
 ---@param judge RowJudge
 ---@param ctx table
 ---@param options { shuffle: boolean?, repeats: boolean, skip_broken: boolean? }

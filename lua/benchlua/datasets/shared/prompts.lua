@@ -46,7 +46,7 @@ function M.expected_columns(options)
 end
 
 --- Settles on one column for the whole file, so that a row without it is broken rather than read otherwise.
----@param rows Rows
+---@param rows bl.Rows
 ---@param named string?
 ---@return string? column nil where the rows have a shape that needs no column
 local function choose_column(rows, named)
@@ -86,7 +86,7 @@ local function choose_column(rows, named)
 end
 
 --- Returns a function that reads a row's entry, or says why there is none and whether the row is broken.
----@param rows Rows
+---@param rows bl.Rows
 ---@param options table
 ---@return fun(row: integer): Entry?, string?, boolean?
 local function entry_reader(rows, options)
@@ -104,8 +104,10 @@ local function entry_reader(rows, options)
     else
       entry, why = shapes.read(value, column)
     end
-    local closes_table = entry and rows.columns and row == rows:count() and row > 1
-    if closes_table and TOTALS[loose.name(entry.turns[1] or "")] then return nil, "holding the table's totals" end
+    local closes_table = rows.columns and row == rows:count() and row > 1
+    if entry and closes_table and TOTALS[loose.name(entry.turns[1] or "")] then
+      return nil, "holding the table's totals"
+    end
     if entry and not options.media then entry.media = nil end
     why = why or entries.locate_media(entry --[[@as Entry]], paths.dirname(rows.path))
     if why then return nil, why, true end
@@ -115,7 +117,7 @@ end
 
 ---@param name string
 ---@param options table checked against FIELDS
----@param open fun(ctx: table): Rows
+---@param open fun(ctx: table): bl.Rows
 ---@return function dataset
 function M.dataset(name, options, open)
   local what, asked = "bl.datasets." .. name, options.output_tokens

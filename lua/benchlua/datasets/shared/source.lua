@@ -27,7 +27,7 @@ end
 ---@param options table
 ---@param named table<string, string> the public sets that suit this dataset
 ---@param what string
----@return fun(expect: string[]?): Rows
+---@return fun(expect: string[]?): bl.Rows
 function M.opener(options, named, what)
   local names = text.sorted_keys(named)
   if (options.path == nil) == (options.name == nil) then

@@ -22,7 +22,7 @@ local MAX_TOKENS = 1e8
 local SAMPLE_ROWS = 1000
 
 ---@class TraceRows
----@field package rows Rows
+---@field package rows bl.Rows
 ---@field package columns table<string, string>
 ---@field package decimal_mark? string
 ---@field package per_second? number
@@ -42,7 +42,7 @@ function M.expected_columns(named)
   return names
 end
 
----@param rows Rows
+---@param rows bl.Rows
 ---@param named table<string, string>
 ---@return table<string, string> by role, as the file spells them
 local function find_columns(rows, named)
@@ -195,7 +195,7 @@ function Trace:get(i)
   return time, self:count(i, row, "input_tokens"), self:count(i, row, "output_tokens"), self:hash_ids(i, row)
 end
 
----@param rows Rows with at least one row
+---@param rows bl.Rows with at least one row
 ---@param options table
 ---@return TraceRows
 function M.new(rows, options)

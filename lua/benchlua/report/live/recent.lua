@@ -45,6 +45,7 @@ local LATENCIES = { "ttft", "itl", "e2el", "lag" }
 ---@param sent_before integer
 ---@return table
 local function new_second(start_s, sent_before)
+  ---@type table<string, any>
   local second = { start_s = start_s, sent_before = sent_before, ended = 0, tokens = 0 }
   for _, name in ipairs(LATENCIES) do
     second[name] = histogram.new(PRECISION)

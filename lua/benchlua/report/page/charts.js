@@ -16,7 +16,8 @@
 
   function clock(seconds) {
     const two = (part) => String(Math.floor(part)).padStart(2, "0");
-    const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}`;
+    const minutes =
+      seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}`;
     return `${minutes}:${two(seconds % 60)}`;
   }
 
@@ -51,7 +52,8 @@
     }
     if (axis.unit === "time" && max - min > 180) {
       const steps = [30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600];
-      const step = steps.find((size) => (max - min) / size <= 8) ?? 86400 * Math.ceil((max - min) / 8 / 86400);
+      const step =
+        steps.find((size) => (max - min) / size <= 8) ?? 86400 * Math.ceil((max - min) / 8 / 86400);
       values = Array.from({ length: 10 }, (_, index) => (Math.floor(min / step) + index) * step);
     }
     return values?.filter((value) => value >= min && value <= max);
@@ -101,9 +103,19 @@
       line: () => ({ pointRadius: lonePoints() }),
       dashed: () => ({ borderDash: [4, 3], borderWidth: 1.25, pointRadius: lonePoints() }),
       bins: () => ({ stepped: "middle", fill: "origin", backgroundColor: `${ink}38`, borderWidth: 1.25 }),
-      dots: () => ({ showLine: false, pointRadius: data.length > 300 ? 1.8 : 3, borderWidth: 0, backgroundColor: `${ink}99` }),
+      dots: () => ({
+        showLine: false,
+        pointRadius: data.length > 300 ? 1.8 : 3,
+        borderWidth: 0,
+        backgroundColor: `${ink}99`,
+      }),
       bars: () => ({ borderWidth: series.width, pointHoverRadius: 0 }),
-      halo: () => ({ borderWidth: 9, borderColor: `${ink}40`, backgroundColor: `${ink}40`, borderCapStyle: "round" }),
+      halo: () => ({
+        borderWidth: 9,
+        borderColor: `${ink}40`,
+        backgroundColor: `${ink}40`,
+        borderCapStyle: "round",
+      }),
       points: () => ({
         pointRadius: byShape({ invalid: 7, best: 8 }, 4),
         pointHoverRadius: 7,
@@ -184,7 +196,8 @@
         if (!words) return;
         const width = ctx.measureText(words).width;
         const left = Math.min(x + 8, chart.width - width);
-        const covers = (box) => left < box.right + 3 && box.left < left + width + 3 && Math.abs(box.y - y) < 12;
+        const covers = (box) =>
+          left < box.right + 3 && box.left < left + width + 3 && Math.abs(box.y - y) < 12;
         if (taken.some(covers)) return;
         taken.push({ left, right: left + width, y });
         ctx.fillText(words, left, y - 7);

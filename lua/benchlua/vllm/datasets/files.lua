@@ -12,7 +12,7 @@ local M = {}
 ---@field name string
 ---@field fields table
 ---@field convert VllmConvert
----@field skip? fun(rows: Rows, i: integer, options: table): string?
+---@field skip? fun(rows: bl.Rows, i: integer, options: table): string?
 ---@field file? fun(options: table): string default: the path
 
 ---@param spec VllmFileSpec
@@ -33,7 +33,7 @@ end
 
 ---Decides from a row's text, since decoding all of a 700 MB file would take many seconds. Inside a JSON
 ---string every quote is escaped, so only keys can match.
----@param rows Rows
+---@param rows bl.Rows
 ---@param i integer
 ---@return string?
 local function lacks_two_turns(rows, i)
@@ -138,7 +138,7 @@ M.custom_audio = define({
   end,
 })
 
----@param rows Rows
+---@param rows bl.Rows
 ---@param i integer
 ---@param options table
 ---@return string?

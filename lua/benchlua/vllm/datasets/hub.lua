@@ -39,8 +39,8 @@ local function local_file(folder, subset, split)
 end
 
 ---Several files as one, a row of each in turn.
----@param parts Rows[]
----@return Rows
+---@param parts bl.Rows[]
+---@return bl.Rows
 local function interleaved(parts)
   local places, longest = {}, 0
   for _, rows in ipairs(parts) do
@@ -65,7 +65,7 @@ end
 
 ---@param options table
 ---@param folder string? of a local copy
----@return Rows
+---@return bl.Rows
 local function category_rows(options, folder)
   local parts = {}
   for i, category in ipairs(options.categories) do
@@ -78,7 +78,7 @@ end
 
 ---@param options table
 ---@param entry VllmHubEntry
----@return Rows
+---@return bl.Rows
 local function rows_of(options, entry)
   local path = paths.resolve(options.path)
   local status = fs.stat(path)

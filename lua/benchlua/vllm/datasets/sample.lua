@@ -18,14 +18,14 @@ M.FIELDS = {
 ---@alias VllmConvert fun(row: table, from: VllmRowReader): table?, string?
 
 ---@class VllmSource
----@field rows Rows
+---@field rows bl.Rows
 ---@field convert VllmConvert an item, or nil and why the row is dropped
----@field skip? fun(rows: Rows, i: integer): string? why a row is left out before the shuffle
+---@field skip? fun(rows: bl.Rows, i: integer): string? why a row is left out before the shuffle
 
 ---@class VllmRowReader what a converter needs beside its row
 ---@field ctx table
 ---@field options table
----@field rows Rows
+---@field rows bl.Rows
 ---@field row_number integer
 ---@field render fun(messages: table[]): string
 local Reader = {}

@@ -16,7 +16,7 @@ local MAX_TOKENS = 1e8
 -- No trace waits a year for its first request, so a later time is a date.
 local YEAR_S = 365 * 24 * 3600
 
----@param rows Rows
+---@param rows bl.Rows
 ---@param i integer
 ---@param row any
 ---@param key string
