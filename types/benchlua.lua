@@ -77,6 +77,7 @@
 ---@field ignore_eos? boolean
 ---@field tools? table[]
 ---@field input_tokens? integer if known
+---@field shared_tokens? integer how much of the prompt others are meant to share
 ---@field at? number seconds, for bl.arrivals.trace
 ---@field tags? bl.Tags
 ---@field model? string

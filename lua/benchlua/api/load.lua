@@ -128,7 +128,11 @@ local function make_stage(fields, whole, refuse)
     requests = fields.requests,
     duration = fields.duration,
   }
-  if type(rate) == "table" and not (stage.duration or stage.requests) then
+  if stage.rate and rate ~= 0 and pattern and pattern.name == "trace" then
+    refuse(
+      "a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param"
+    )
+  elseif type(rate) == "table" and not (stage.duration or stage.requests) then
     refuse("a ramp needs `duration` or `requests`")
   elseif rate == 0 and not (whole.stages and stage.duration) then
     refuse("a rate of 0 would never send: it is only for a stage that pauses for a `duration`")
@@ -178,12 +182,23 @@ function load.stages(whole, refuse)
   return stages
 end
 
+---A closed loop that ends by time takes each shard as far as its server lets it, so that from then on the
+---shards have only their turns to keep their indexes apart.
 ---@param stages Stage[]
----@return string[]
+---@return boolean
+function load.counts_diverge(stages)
+  for i = 1, #stages - 1 do
+    if stages[i].duration and not (stages[i].scheduled or stages[i].rehearsal) then return true end
+  end
+  return false
+end
+
+---@param stages Stage[]
+---@return string[] names of the measured ones
 function load.stage_names(stages)
   local names = {}
   for _, stage in ipairs(stages) do
-    if stage.name then names[stage.name] = true end
+    if stage.name and stage.phase == "measure" then names[stage.name] = true end
   end
   return text.sorted_keys(names)
 end

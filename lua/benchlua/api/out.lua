@@ -32,6 +32,7 @@ local server_words = require("benchlua.api.server_words")
 ---@field frames integer frames with content
 ---@field itl_ms number[]
 ---@field blanks integer blank frames since the last content
+---@field leading_blanks integer those before the first content
 ---@field blank_s? number[] when they came
 ---@field text_parts string[]
 ---@field reasoning_parts? string[]

@@ -38,6 +38,7 @@ function M.new(backend, framing)
     carried = NOTHING,
     frames = 0,
     blanks = 0,
+    leading_blanks = 0,
     itl_ms = {},
     text_parts = {},
     began = false,
@@ -146,7 +147,7 @@ end
 local function stamp(out, time_s)
   local frames = out.frames
   if frames == 0 then
-    out.first_s = time_s
+    out.first_s, out.leading_blanks = time_s, out.blanks
   else
     out.itl_ms[frames] = floor((time_s - out.last_s) * 1e6 + 0.5) / 1e3
   end
@@ -196,18 +197,25 @@ function M.frame(out, text, event_name, time_s, kind)
   return true
 end
 
+---One blank may be a finish that has its own chunk; a few prove nothing.
+---@param out Out
+---@param blanks integer frames
+---@return boolean tokens the server's count leaves room for them
+local function are_tokens(out, blanks)
+  return blanks >= MIN_UNSHOWN_TOKENS and (out.output_tokens or 0) - out.frames >= blanks - 1
+end
+
 ---Told to ignore the end of text, a model may repeat its end token, which vLLM and others send as
 ---empty chunks. Ending the reply at its last visible text would give those tokens no time at all.
 ---@param out Out
 local function stamp_unshown_tokens(out)
-  local blanks, unseen = out.blanks, (out.output_tokens or 0) - out.frames
-  -- One blank may be a finish that has its own chunk; a few prove nothing.
-  if blanks >= MIN_UNSHOWN_TOKENS and unseen >= blanks - 1 then
-    out.carried = ANSWER
-    for i = 1, math.min(blanks, unseen) do
-      stamp(out, out.blank_s[i])
-    end
+  if not are_tokens(out, out.blanks) then return end
+  local count, leading = math.min(out.blanks, out.output_tokens - out.frames), out.leading_blanks
+  out.carried = ANSWER
+  for i = 1, count do
+    stamp(out, out.blank_s[i])
   end
+  out.leading_blanks = leading
 end
 
 ---@param out Out
@@ -238,10 +246,11 @@ function M.close(out, clean_end)
     fail(out, "truncated", how .. " before the reply was complete")
   end
   stamp_unshown_tokens(out)
-  if out.first_s and (out.reasoning_tokens or 0) > 0 and not out.reasoning_parts then
+  local hid_reasoning = (out.reasoning_tokens or 0) > 0 and not out.reasoning_parts
+  if out.first_s and (hid_reasoning or are_tokens(out, out.leading_blanks)) then
     log.warn_once(
-      "hidden reasoning",
-      "the server counts reasoning tokens that it does not stream:"
+      "hidden tokens",
+      "the server counts tokens, such as reasoning, that it does not show before its first text:"
         .. " ttft includes their time, and tpot reads too low"
     )
   end

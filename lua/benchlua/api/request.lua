@@ -1,5 +1,6 @@
 -- A request as the user writes it, and as a backend gets it.
 local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
 local new_table = require("table.new")
 local schema = require("benchlua.util.schema")
 
@@ -12,6 +13,7 @@ local schema = require("benchlua.util.schema")
 ---@field ignore_eos? boolean
 ---@field tools? table[]
 ---@field input_tokens? integer if known
+---@field shared_tokens? integer how much of it other prompts are meant to share
 ---@field at? number seconds, for bl.arrivals.trace
 ---@field tags? table<string, string|number|boolean>
 ---@field model? string
@@ -30,6 +32,7 @@ local TYPES = {
   token_ids = "table",
   max_tokens = "number",
   input_tokens = "number",
+  shared_tokens = "number",
   tools = "table",
   tags = "table",
   model = "string",
@@ -37,6 +40,20 @@ local TYPES = {
   headers = "table",
   extra = "table",
   cancel = "table",
+}
+-- A backend of the user's may want any field, but these are far likelier to be slips.
+local NEAR_MISSES = {
+  max_token = "max_tokens",
+  maxtokens = "max_tokens",
+  maxTokens = "max_tokens",
+  max_new_tokens = "max_tokens",
+  max_completion_tokens = "max_tokens",
+  max_output_tokens = "max_tokens",
+  output_tokens = "max_tokens",
+  ignoreEos = "ignore_eos",
+  tag = "tags",
+  header = "headers",
+  extra_body = "extra",
 }
 local CANCEL_FIELDS = { after = "time", frames = { type = "integer", min = 1, max = 1e9 } }
 
@@ -76,6 +93,13 @@ function request.check(given, index)
     local wanted = TYPES[name]
     if wanted and type(value) ~= wanted then
       errors.misuse("request %d: `%s` must be a %s, not a %s", index, name, wanted, type(value))
+    elseif NEAR_MISSES[name] and given[NEAR_MISSES[name]] == nil then
+      log.warn_once(
+        name,
+        "no built-in backend reads a request's `%s`; did you mean `%s`?",
+        name,
+        NEAR_MISSES[name]
+      )
     end
     copy[name] = value
   end

@@ -30,6 +30,8 @@ local function sample(index, delimiter, expected)
     for _, cell in ipairs(cells) do
       if #cell < 100 and expected[loose.name(cell)] then known = known + 1 end
     end
+    -- "2,query" is a row of data whose prompt happens to be a column's name.
+    if row > 1 and known == 1 and #cells > 1 and tonumber(cells[1]) then known = 0 end
     -- Excel reads a first line of "sep=;" as the separator's name.
     if row > 1 or not cells[1]:find("^sep=.?$") then
       records[#records + 1] =

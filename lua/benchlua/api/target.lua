@@ -65,6 +65,12 @@ function target.note_secrets(fields)
   for name, value in pairs(type(fields.headers) == "table" and fields.headers or {}) do
     if type(value) == "string" then secrets.add_header(name, value) end
   end
+  -- Not every `key` or `token` in a body is a secret: prompt_cache_key and eos_token are none.
+  for name, value in pairs(type(fields.extra) == "table" and fields.extra or {}) do
+    local plain = tostring(name):lower():gsub("[^%a]", "")
+    local harmless = plain:find("cachekey$") or plain:find("token$") and not plain:find("^a[cpu]")
+    if secrets.is_secret_name(name) and not harmless then secrets.add(value) end
+  end
 end
 
 ---@param fields any

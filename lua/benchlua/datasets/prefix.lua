@@ -51,6 +51,7 @@ return function(given)
     )
   end
   local even_group = even_groups(options.groups)
+  local own_key = synthetic.own_key()
 
   return bl.dataset({
     name = "prefix",
@@ -59,7 +60,8 @@ return function(given)
       local own, total = lengths.budget(ctx, input_length(ctx), options)
       local shared = math.min(own, fixed or math.floor(own * (options.share or DEFAULT_SHARE) + 0.5))
       local group = options.zipf and ctx.rng:zipf(options.groups, options.zipf) or even_group(ctx)
-      local pieces = { { tokens = shared, key = "prefix group " .. group }, { tokens = own - shared } }
+      local pieces =
+        { { tokens = shared, key = own_key(ctx) .. "prefix group " .. group }, { tokens = own - shared } }
       return synthetic.item(ctx, options, pieces, total, output_length(ctx))
     end,
   })

@@ -49,6 +49,7 @@ return function(given)
     )
   end
   if images and options.token_ids then errors.misuse("%s: images cannot go with token_ids", WHAT) end
+  local own_key = synthetic.own_key()
 
   return bl.dataset({
     name = "random",
@@ -56,7 +57,9 @@ return function(given)
     item = function(ctx)
       local own, total = lengths.budget(ctx, input_length(ctx), options, prefix + 1)
       local pieces = { { tokens = own - prefix } }
-      if prefix > 0 then table.insert(pieces, 1, { tokens = prefix, key = "random prefix" }) end
+      if prefix > 0 then
+        table.insert(pieces, 1, { tokens = prefix, key = own_key(ctx) .. "random prefix" })
+      end
       local item = synthetic.item(ctx, options, pieces, total, output_length(ctx))
       if images then add_images(ctx, item, images) end
       return item

@@ -45,6 +45,7 @@ local function read_lines(path, encoding)
 end
 
 ---@class Verse
+---@field key string
 ---@field lines string[]
 ---@field tokenizer table
 ---@field costs table<string, integer>
@@ -93,7 +94,7 @@ function Verse:prefix(ctx, tokens)
     return taken == 1 and INSTRUCTION or self.lines[(taken - 2) % #self.lines + 1]
   end
   return self:extend(
-    ctx:text(math.min(tokens, TITLE_TOKENS), "sonnet title"),
+    ctx:text(math.min(tokens, TITLE_TOKENS), self.key .. "sonnet title"),
     tokens,
     next_line,
     function(count)
@@ -133,19 +134,21 @@ return function(given)
   if options.token_ids then errors.misuse("%s sends text; for token_ids use bl.datasets.random", WHAT) end
   local lines = read_lines(options.path and source.absolute(options.path), options.encoding)
   local verse
+  local own_key = synthetic.own_key()
 
   return bl.dataset({
     name = "sonnet",
     options = options,
     item = function(ctx)
       if not verse or verse.tokenizer ~= ctx.tokenizer then
-        verse = setmetatable({ lines = lines, tokenizer = ctx.tokenizer, costs = {} }, Verse)
+        verse =
+          setmetatable({ lines = lines, tokenizer = ctx.tokenizer, costs = {}, key = own_key(ctx) }, Verse)
       end
       local own, total = lengths.budget(ctx, input_length(ctx), options, (fixed or 0) + 1)
       local prefix_tokens = fixed
         or math.min(DEFAULT_PREFIX_TOKENS, math.floor(total * DEFAULT_PREFIX_SHARE), own - 1)
       local item = synthetic.blank_item(options, ctx.tokenizer.exact and total or nil, output_length(ctx))
-      item.prompt = verse:prompt(ctx, prefix_tokens, own)
+      item.prompt, item.shared_tokens = verse:prompt(ctx, prefix_tokens, own), prefix_tokens
       return item
     end,
   })

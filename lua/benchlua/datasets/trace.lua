@@ -122,13 +122,13 @@ end
 ---@param ids any[]
 ---@param tokens integer
 ---@param block_tokens integer
----@param round integer
+---@param replay_key string
 ---@return Piece[]
-local function blocks(ids, tokens, block_tokens, round)
+local function blocks(ids, tokens, block_tokens, replay_key)
   local pieces = {}
   for _, id in ipairs(ids) do
     if tokens == 0 then break end
-    local key = ("trace %d block %s"):format(round, type(id) == "number" and ("%.0f"):format(id) or id)
+    local key = ("%s block %s"):format(replay_key, type(id) == "number" and ("%.0f"):format(id) or id)
     pieces[#pieces + 1] = { tokens = math.min(tokens, block_tokens), key = key }
     tokens = tokens - pieces[#pieces].tokens
   end
@@ -139,14 +139,15 @@ end
 ---@param replay Replay
 ---@param options table
 ---@param ctx table
+---@param key string
 ---@return table
-local function make_item(replay, options, ctx)
+local function make_item(replay, options, ctx, key)
   local usable = #replay.rows
   local round, place = math.floor((ctx.index - 1) / usable), (ctx.index - 1) % usable + 1
   local _, input, output, ids = replay.trace:get(replay.rows[place])
   local own, total = lengths.budget(ctx, input, options)
   local item =
-    synthetic.item(ctx, options, blocks(ids or {}, own, options.block_tokens, round), total, output)
+    synthetic.item(ctx, options, blocks(ids or {}, own, options.block_tokens, key .. round), total, output)
   -- A further round starts one mean gap after the last row.
   local round_s = replay.times[usable] * usable / math.max(usable - 1, 1)
   item.at = replay.times[place] + round * round_s
@@ -166,6 +167,7 @@ return function(given)
     replay = replay or survey(open(trace_rows.expected_columns(options.columns)), options)
     return #replay.rows
   end
+  local own_key = synthetic.own_key()
 
   return bl.dataset({
     name = "trace",
@@ -183,7 +185,7 @@ return function(given)
           text.thousands(usable)
         )
       end
-      return make_item(replay, options, ctx)
+      return make_item(replay, options, ctx, own_key(ctx) .. "trace ")
     end,
   })
 end

@@ -2,6 +2,7 @@
 local distribution = require("benchlua.metrics.distribution")
 local json = require("benchlua.util.json")
 local ratio = require("benchlua.metrics.numbers").ratio
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -17,6 +18,7 @@ local sessions_shape = json.shape({ "started", "ok", "failed", "cancelled", "err
 ---@field failed integer
 ---@field cancelled integer
 ---@field named table<"custom"|"server", { sets: table<string, Samples>, count: integer }>
+---@field shares table<string, { part: number, whole: number }> the totals behind scraped shares
 ---@field dropped_names boolean
 local Tally = {}
 Tally.__index = Tally
@@ -31,6 +33,7 @@ function M.new(pool)
     failed = 0,
     cancelled = 0,
     named = { custom = { sets = {}, count = 0 }, server = { sets = {}, count = 0 } },
+    shares = {},
     dropped_names = false,
   }, Tally)
 end
@@ -62,6 +65,18 @@ function Tally:add_value(section, name, value)
   named.sets[name]:add(value)
 end
 
+---@param scrape Scrape
+function Tally:add_scrape(scrape)
+  for _, name in ipairs(text.sorted_keys(scrape.values)) do
+    local value, weight = scrape.values[name], scrape.weights and scrape.weights[name]
+    self:add_value("server", name, value)
+    if weight and self.named.server.sets[name] then
+      local share = self.shares[name] or { part = 0, whole = 0 }
+      share.part, share.whole, self.shares[name] = share.part + value * weight, share.whole + weight, share
+    end
+  end
+end
+
 ---Adds its figures to the description of the same group's requests.
 ---@param group table
 ---@param percents number[]
@@ -84,6 +99,9 @@ function Tally:describe_into(group, percents)
     for name, set in pairs(named.sets) do
       group[section][name] = distribution.describe(set, percents)
     end
+  end
+  for name, share in pairs(self.shares) do
+    group.server[name].mean = ratio(share.part, share.whole)
   end
 end
 

@@ -135,6 +135,20 @@ function Meter:asked_per_s()
   return asked > 0 and ratio(asked, span.last_s - span.first_s) or nil
 end
 
+---@return string? name of a stage that is not measured, between two that are
+function Meter:unmeasured_gap()
+  local measuring, gaps = {}, {}
+  for _, stage in ipairs(self.stages) do
+    local workload = stage.workload or "default"
+    if stage.phase == "measure" then
+      if gaps[workload] then return gaps[workload] end
+      measuring[workload] = true
+    elseif measuring[workload] then
+      gaps[workload] = stage.name or "in the middle"
+    end
+  end
+end
+
 ---@param shards integer how many share the asked rate, if these records are one shard's
 ---@return table
 function Meter:describe(shards)

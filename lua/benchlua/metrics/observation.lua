@@ -8,7 +8,8 @@ local M = {}
 ---@field workload string
 ---@field lost boolean it timed out or was never sent
 ---@field arrival boolean it is an arrival of the load, not a later turn of a session
----@field good? boolean it met its slo; nil if it has none or was cancelled
+---@field good? boolean it met its slo; nil if it has none, or was cancelled in time
+---@field gave_up_ms? number how long it waited for content, if it was cancelled before any
 ---@field wait_ms? number this and the rest are set for a successful request only
 ---@field ttft_due_ms? number
 ---@field e2el_due_ms? number
@@ -67,7 +68,9 @@ function Observation:derive(record)
   self.wait_ms = wait_ms
   self.ttft_due_ms = ttft_ms and to_thousandths(wait_ms + ttft_ms)
   self.e2el_due_ms = e2el_ms and to_thousandths(wait_ms + e2el_ms)
-  self.tpot_ms = ttft_ms and e2el_ms and tokens and tokens >= 2 and (e2el_ms - ttft_ms) / (tokens - 1) or nil
+  -- Tokens that all came at one moment say nothing of their pace.
+  local paced = ttft_ms and e2el_ms and e2el_ms > ttft_ms and tokens and tokens >= 2
+  self.tpot_ms = paced and (e2el_ms - ttft_ms) / (tokens - 1) or nil
   local first_ms = ttft_ms or e2el_ms
   self.first_content_s = first_ms and record.sent_s + first_ms / 1000 or record.end_s
   self.gaps_ms:fill(record.itl_ms or NO_GAPS)
@@ -80,13 +83,17 @@ function Observation:read(record)
   self.workload = self.lone_workload or record.tags and record.tags.workload or "default"
   local slo = self.slos[self.workload]
   self.arrival = (record.turn or 1) <= 1
-  self.lost, self.good = false, nil
+  self.lost, self.good, self.gave_up_ms = false, nil, nil
   if record.ok then
     self:derive(record)
     if slo then self.good = self:meets(slo) end
   elseif record.unsent or not record.cancelled then
     self.lost = record.unsent or (record.error ~= nil and record.error.kind == "timeout")
     if slo then self.good = false end
+  elseif record.sent_s and not record.ttft_ms then
+    self.gave_up_ms = (record.end_s - record.sent_s) * 1000
+    local wait_ms = record.pacing == "schedule" and (record.sent_s - record.due_s) * 1000 or 0
+    if slo and not within(wait_ms + self.gave_up_ms, slo.ttft) then self.good = false end
   end
 end
 

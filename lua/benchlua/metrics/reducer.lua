@@ -12,6 +12,7 @@ local observation = require("benchlua.metrics.observation")
 local overload = require("benchlua.metrics.overload")
 local request_tally = require("benchlua.metrics.request_tally")
 local samples = require("benchlua.native.samples")
+local server_rounds = require("benchlua.metrics.server_rounds")
 local summary = require("benchlua.metrics.summary")
 local text = require("benchlua.util.text")
 local thresholds = require("benchlua.metrics.thresholds")
@@ -34,6 +35,7 @@ local MAX_WARNINGS = 100
 ---@field events Groups of EventTally
 ---@field load LoadMeter
 ---@field client ClientMeter
+---@field server_rounds ServerRounds
 ---@field overload OverloadWatch
 ---@field warnings WarningWatch
 ---@field errors Causes
@@ -78,7 +80,7 @@ function M.new(run, extra_figures)
     return event_tally.new(self.event_pool)
   end, wanted)
   self.load, self.client = load_meter.new(), client.new(self.request_pool)
-  self.overload, self.warnings = overload.new(), warnings.new()
+  self.overload, self.warnings, self.server_rounds = overload.new(), warnings.new(), server_rounds.new()
   self.errors, self.session_failures, self.faults = causes.new(), causes.new(), causes.new()
   return self
 end
@@ -164,12 +166,12 @@ end
 ---@param event table
 function ON_EVENT.server(self, event)
   if event.at_s < (self.load.measuring_from_s or math.huge) then return end
-  local names = text.sorted_keys(event.values)
-  for i = 1, self.events:match({ source = event.source }) do
-    for _, name in ipairs(names) do
-      self.events.matched[i]:add_value("server", name, event.values[name])
-    end
+  -- The first match is the whole run, which takes the endpoints together.
+  for i = 2, self.events:match({ source = event.source }) do
+    self.events.matched[i]:add_scrape(event)
   end
+  local round = self.server_rounds:add(event.source or "", event)
+  if round then self.events.all:add_scrape(round) end
 end
 
 ---@param self Reducer
@@ -186,9 +188,9 @@ function Reducer:event(event)
   self.event_pool:trim()
 end
 
----May be called at any time, and changes nothing.
 ---@return table summary
 function Reducer:summary()
+  self.events.all:add_scrape(self.server_rounds:close())
   return summary.build(self)
 end
 

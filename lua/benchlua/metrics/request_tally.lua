@@ -28,6 +28,8 @@ local metrics_shape = json.shape(metric_keys)
 -- Figures in which a request that never finished has no place, even as the slowest.
 local UNRANKED = { connect_ms = true, cancelled_ttft_ms = true, input_tokens = true, output_tokens = true }
 
+local TO_FIRST_TOKEN = { ttft_ms = true, ttfa_ms = true, ttft_due_ms = true }
+
 ---@class RequestTally
 ---@field sets table<string, Samples>
 ---@field output_by_time Timeline
@@ -48,7 +50,7 @@ function M.new(pool)
   end
   local tally = { sets = sets, output_by_time = timeline.new(), errors = {}, sources = {} }
   tally.ok, tally.failed, tally.cancelled, tally.unsent, tally.lost = 0, 0, 0, 0, 0
-  tally.judged, tally.good = 0, 0
+  tally.judged, tally.good, tally.gave_up, tally.gave_up_ms = 0, 0, 0, 0
   tally.input, tally.output, tally.streamed_output, tally.frames = 0, 0, 0, 0
   tally.first_due_s, tally.last_end_s = math.huge, -math.huge
   return setmetatable(tally, Tally)
@@ -115,6 +117,9 @@ function Tally:add(seen)
   elseif record.cancelled then
     self.cancelled = self.cancelled + 1
     add(self.sets.cancelled_ttft_ms, record.ttft_ms)
+    if seen.gave_up_ms then
+      self.gave_up, self.gave_up_ms = self.gave_up + 1, self.gave_up_ms + seen.gave_up_ms
+    end
   else
     local kind = record.error and record.error.kind or "unknown"
     self.failed, self.errors[kind] = self.failed + 1, (self.errors[kind] or 0) + 1
@@ -127,12 +132,19 @@ function Tally:duration_s()
   return numbers.tidy(self.last_end_s - self.first_due_s)
 end
 
+---Users who wait longer than those who are served, and then leave, must not make a server look fast.
+---@return integer count of them
+function Tally:outwaited()
+  local served = self.sets.ttft_ms:moments()
+  return served.count > 0 and self.gave_up_ms >= self.gave_up * served.mean and self.gave_up or 0
+end
+
 ---@param percents number[]
 ---@return table<string, Distribution>
 function Tally:metrics(percents)
   local metrics = metrics_shape({})
   for key, set in pairs(self.sets) do
-    local lost = UNRANKED[key] and 0 or self.lost
+    local lost = (UNRANKED[key] and 0 or self.lost) + (TO_FIRST_TOKEN[key] and self:outwaited() or 0)
     -- A lost request would have had as many gaps as any other.
     if key == "itl_ms" and self.ok > 0 then lost = math.ceil(lost * set:moments().count / self.ok) end
     metrics[key] = distribution.describe(set, percents, { count = lost, lowest = key == "user_tokens_per_s" })

@@ -10,7 +10,7 @@
 ---@field title string
 ---@field definition string
 ---@field unit string "share" is from 0 to 1
----@field combine "sum"|"mean"|"max" over the engines or GPUs of one endpoint
+---@field combine "sum"|"mean"|"max" over engines, GPUs and endpoints
 ---@field from ServerReading[] the first that the endpoint has is used
 
 ---@type ServerFigure[]

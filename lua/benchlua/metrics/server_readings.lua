@@ -37,27 +37,11 @@ local function combine(values, how)
   return how == "max" and max or how == "mean" and sum / #values or sum
 end
 
----As in Prometheus, a series that fell was reset, and it and a new series count from 0.
----@param metric prometheus.Metric
----@param before prometheus.Metric?
----@return number
-local function increase(metric, before)
-  local earlier, total = {}, 0
-  for _, sample in ipairs(before and before.samples or {}) do
-    earlier[sample.labels] = sample.value
-  end
-  for _, sample in ipairs(metric.samples) do
-    local growth = sample.value - (earlier[sample.labels] or 0)
-    total = total + (growth >= 0 and growth or sample.value)
-  end
-  return total
-end
-
 ---@class ServerReadings
 ---@field package names table<string, true> Prometheus names to record as they are
 ---@field package explore boolean whether to pick names from the first scrape, should it have none that we know
----@field package before? table<string, prometheus.Metric>
----@field package before_s number
+---@field package counters table<string, table<string, { value: number, at_s: number }>> by name and labels
+---@field package before_s? number the last scrape that held any metric
 local Readings = {}
 Readings.__index = Readings
 
@@ -68,15 +52,36 @@ Readings.__index = Readings
 ---@return number?
 function Readings:value_of(metric, how, at_s)
   if not metric.counter then return combine(distinct_values(metric), how) end
-  if not self.before or at_s <= self.before_s then return nil end
-  return increase(metric, self.before[metric.name]) / (at_s - self.before_s)
+  if not self.before_s or at_s <= self.before_s then return nil end
+  -- As in Prometheus, a series that fell was reset, and it and a new series count from 0.
+  local rate, known, new = 0, self.counters[metric.name] or {}, { value = 0, at_s = self.before_s }
+  for _, sample in ipairs(metric.samples) do
+    local last = known[sample.labels] or new
+    rate = rate
+      + (sample.value >= last.value and sample.value - last.value or sample.value) / (at_s - last.at_s)
+  end
+  return rate
+end
+
+---A series that a scrape lacks keeps its value, or its whole total would pass for growth when it is back.
+---@package
+---@param metrics table<string, prometheus.Metric>
+---@param at_s number
+function Readings:remember(metrics, at_s)
+  for name, metric in pairs(metrics) do
+    self.before_s, self.counters[name] = at_s, self.counters[name] or {}
+    for _, sample in ipairs(metric.counter and metric.samples or {}) do
+      self.counters[name][sample.labels] = { value = sample.value, at_s = at_s }
+    end
+  end
 end
 
 ---@package
 ---@param figure ServerFigure
 ---@param metrics table<string, prometheus.Metric>
 ---@param at_s number
----@return number?
+---@return number? value
+---@return number? weight for a share, how much it is a share of
 function Readings:figure(figure, metrics, at_s)
   for _, reading in ipairs(figure.from) do
     local metric, over = metrics[reading[1]], metrics[reading.over]
@@ -84,7 +89,8 @@ function Readings:figure(figure, metrics, at_s)
       local value = self:value_of(metric, figure.combine, at_s)
       local whole = over and self:value_of(over, "sum", at_s)
       if not value or (over and (whole or 0) <= 0) then return nil end
-      return value / (whole or 1) * (reading.scale or 1)
+      return value / (whole or 1) * (reading.scale or 1),
+        whole and whole * (at_s - (self.before_s or at_s - 1))
     end
   end
 end
@@ -112,24 +118,28 @@ end
 ---@param at_s number
 ---@return table<string, number>? values
 ---@return string? why
+---@return table<string, number>? weights
 function Readings:take(body, at_s)
   local metrics, why = prometheus.parse(body, function(name)
     return self.explore or server_figures.metrics[name] or self.names[name]
   end)
   if not metrics then return nil, why end
   if self.explore and next(metrics) then self:pick_names(metrics) end
-  local values = {}
+  local values, weights = {}, {}
   for name in pairs(self.names) do
     values[name] = metrics[name] and self:value_of(metrics[name], "sum", at_s)
   end
   for _, figure in ipairs(server_figures.list) do
-    values[figure.name] = self:figure(figure, metrics, at_s) or values[figure.name]
+    local value, weight = self:figure(figure, metrics, at_s)
+    values[figure.name], weights[figure.name] = value or values[figure.name], weight
   end
-  for name, value in pairs(values) do
-    values[name] = math.abs(value) < math.huge and tonumber(("%.9g"):format(value)) or nil
+  for _, map in ipairs({ values, weights }) do
+    for name, value in pairs(map) do
+      map[name] = math.abs(value) < math.huge and tonumber(("%.9g"):format(value)) or nil
+    end
   end
-  self.before, self.before_s = metrics, at_s
-  return values
+  self:remember(metrics, at_s)
+  return values, nil, next(weights) and weights
 end
 
 local server_readings = {}
@@ -138,7 +148,7 @@ local server_readings = {}
 ---@param explore boolean
 ---@return ServerReadings
 function server_readings.new(names, explore)
-  local readings = setmetatable({ names = {}, explore = explore, before_s = 0 }, Readings)
+  local readings = setmetatable({ names = {}, explore = explore, counters = {} }, Readings)
   for _, name in ipairs(names) do
     readings.names[name] = true
   end

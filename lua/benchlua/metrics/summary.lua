@@ -115,6 +115,13 @@ local function list_warnings(reducer, summary, passed_overloads)
     list[#list + 1] = message:format(...)
   end
   reducer.warnings:describe(summary, reducer.requests.all.sources.estimate or 0, warn)
+  local gap = reducer.load:unmeasured_gap()
+  if gap then
+    warn(
+      "The unmeasured stage %s lies within duration_s, and lowers every rate: read the figures by stage.",
+      gap
+    )
+  end
   local capped = next(reducer.requests.capped) and reducer.requests.capped or reducer.events.capped
   if next(capped) then
     warn(
@@ -141,6 +148,17 @@ local function add_costs(summary, cost_per_hour)
   summary.cost_per_m_total = numbers.ratio(cost_per_m_seconds, summary.throughput.total_tokens_per_s)
 end
 
+---Behind a cap, a late request makes those after it wait for a slot, which passes for the server's doing.
+---@param summary table
+---@return boolean
+local function is_clients_backlog(summary)
+  for _, finding in ipairs(summary.verdict.findings) do
+    local slowest = finding.cause == "lag" and summary.metrics.e2el_due_ms
+    if slowest and summary.requests.unsent == 0 then return summary.client.lag_ms.max > slowest.max / 4 end
+  end
+  return false
+end
+
 ---@param reducer Reducer
 ---@param summary table
 local function add_judgements(reducer, summary)
@@ -151,8 +169,9 @@ local function add_judgements(reducer, summary)
       format.plural(summary.requests.unsent, "request")
     )
   end
-  summary.overloaded, summary.overload_reason = reason ~= nil, reason
   summary.verdict = verdict.judge(summary, reducer.faults:describe())
+  if is_clients_backlog(summary) then reason = nil end
+  summary.overloaded, summary.overload_reason = reason ~= nil, reason
   summary.thresholds = thresholds.judge(reducer.thresholds, summary, reducer.run.baseline_figures)
   summary.warnings = list_warnings(reducer, summary, passed_overloads)
 end

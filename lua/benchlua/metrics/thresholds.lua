@@ -78,6 +78,9 @@ local function parse_amount(written, figure)
   if figure.unit == "share" and number * scale > 1 then
     return nil, ("%s is a share, at most 100%%; write it like 1%% or 0.01"):format(figure.name)
   end
+  if figure.base:find("error_rate$") and written == "1" then
+    return nil, "1 means 100%; write 1%, or 100% if that is meant"
+  end
   return tidy(number * scale)
 end
 
@@ -159,7 +162,11 @@ local function tag_mistake(tags, known)
   for _, key in ipairs(text.sorted_keys(tags)) do
     local value, values = tags[key], known[key]
     if values and #values > 0 and not contains(values, value) then
-      return ("there is no %s named %s; the scenario has %s"):format(key, value, table.concat(values, ", "))
+      return ("there is no %s named %s; the scenario measures %s"):format(
+        key,
+        value,
+        table.concat(values, ", ")
+      )
     end
     local near = not values and text.nearest(key, text.sorted_keys(known))
     if near and contains(known[near], value) then return ("did you mean %s=%s?"):format(near, value) end
@@ -172,6 +179,7 @@ end
 ---@field has_baseline? boolean
 ---@field has_slo? boolean
 ---@field has_cost? boolean
+---@field has_sessions? boolean
 
 ---@param threshold Threshold
 ---@param context ThresholdContext
@@ -192,6 +200,9 @@ local function nonsense(threshold, context)
   end
   if figure.base:find("^cost_per_m") and context.has_cost == false then
     return figure.base .. " needs cost_per_hour in the scenario"
+  end
+  if figure.base:find("^session") and context.has_sessions == false then
+    return figure.base .. " needs a session in the scenario"
   end
   return figure.tags and tag_mistake(figure.tags, context.tags or {})
 end

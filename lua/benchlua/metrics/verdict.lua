@@ -61,8 +61,9 @@ local CHECKS = {}
 CHECKS[#CHECKS + 1] = function(summary)
   local client = summary.client
   if (client.stalled_share or 0) <= MAX_STALLED_SHARE then return nil end
-  local message = ("The client was stopped or starved of CPU for %s, %s of the run (longest pause %s)."):format(
+  local message = ("The client was stopped or starved of CPU for %s%s, %s of the run (longest pause %s)."):format(
     format.figure(client.stalled_ms, "ms"),
+    client.shards > 1 and " a shard on average" or "",
     format.share(client.stalled_share),
     format.figure(client.loop_gap_max_ms, "ms")
   )

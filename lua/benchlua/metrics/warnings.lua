@@ -7,6 +7,8 @@ local M = {}
 local MAX_INPUT_DRIFT = 0.01
 local MAX_CACHED_SHARE = 0.2
 local MIN_NATURAL_LENGTH_SHARE = 0.9
+-- No model writes 20,000 tokens a second for one user; a few tokens may well share a chunk.
+local BUFFERED_TPOT_MS, MIN_BUFFERED_TOKENS, MAX_BUFFERED_SHARE = 0.05, 5, 0.1
 
 ---@class ReplyLengths
 ---@field replies integer
@@ -22,7 +24,7 @@ Watch.__index = Watch
 
 ---@return WarningWatch
 function M.new()
-  local watch = { lengths = {}, too_long = 0, empty = 0, cancelled_silent = 0 }
+  local watch = { lengths = {}, too_long = 0, empty = 0, cancelled_silent = 0, buffered = 0, overcached = 0 }
   for _, forced in ipairs({ true, false }) do
     watch.lengths[forced] = { replies = 0, short = 0, asked = 0, got = 0 }
   end
@@ -53,15 +55,19 @@ function Watch:add(seen)
   end
   if not record.e2el_ms then self.empty = self.empty + 1 end
   if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
-  local input, asked = record.input_tokens, record.asked_input_tokens
+  local long = record.ttft_ms and (record.output_tokens or 0) >= MIN_BUFFERED_TOKENS
+  if long and (seen.tpot_ms or 0) < BUFFERED_TPOT_MS then self.buffered = self.buffered + 1 end
+  local input, asked, cached = record.input_tokens, record.asked_input_tokens, record.cached_tokens or 0
+  if cached > (input or cached) then self.overcached = self.overcached + 1 end
   if input and asked then
     self.asked_input, self.got_input = self.asked_input + asked, self.got_input + input
     self.input_error = self.input_error + math.abs(input - asked)
   end
   -- Later turns of a conversation are meant to hit the cache.
   if input and seen.arrival then
-    self.opening_input = self.opening_input + input
-    self.opening_cached = self.opening_cached + (record.cached_tokens or 0)
+    local meant = math.min(record.shared_tokens or 0, cached, input)
+    self.opening_input = self.opening_input + input - meant
+    self.opening_cached = self.opening_cached + cached - meant
   end
 end
 
@@ -116,7 +122,20 @@ end
 ---@param warn fun(message: string, ...: any)
 function Watch:describe(summary, estimated, warn)
   self:warn_of_lengths(warn)
-  if self.opening_cached > MAX_CACHED_SHARE * self.opening_input then
+  if self.buffered > MAX_BUFFERED_SHARE * summary.requests.ok and not summary.mock then
+    warn(
+      "%s came all at once, as from a proxy that buffers: ttft is then the whole reply's time, and tpot and itl "
+        .. "say nothing of the model.",
+      format.plural(self.buffered, "streamed request")
+    )
+  end
+  if self.overcached > 0 then
+    warn(
+      "The server counted more cached than input tokens in %s, so its input count probably leaves them out: "
+        .. "input figures read low, and cache_hit_rate high.",
+      format.plural(self.overcached, "request")
+    )
+  elseif self.opening_cached > MAX_CACHED_SHARE * self.opening_input then
     warn(
       "%s of input tokens were cached by the server, which shortens ttft. Unless prompts are meant to "
         .. "share text, use a new --salt or new prompts, or reset the server's cache.",
@@ -138,7 +157,10 @@ function Watch:describe(summary, estimated, warn)
     )
   end
   if self.cancelled_silent > 0 and summary.complete then
-    warn("ttft leaves out %s cancelled before any content.", format.plural(self.cancelled_silent, "request"))
+    warn(
+      "ttft, as shown, leaves out %s cancelled before any content.",
+      format.plural(self.cancelled_silent, "request")
+    )
   end
 end
 

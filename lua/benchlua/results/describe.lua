@@ -50,9 +50,25 @@ function describe.source(source)
     end
   end
   source = source:gsub("([%w_-]+)([\"'%]%s]*=%s*)([\"'])([^\"'\n]*)%3", mask)
-  -- The fallback in os.getenv("API_KEY") or "...".
+  -- The fallback in api_key = os.getenv("K") or "...", whichever of the two names gives it away.
+  source = source:gsub("([%w_]+)(%s*=%s*os%.getenv%b()%s*or%s*)([\"'])([^\"'\n]*)%3", mask)
   source = source:gsub("([%w_]+)([\"']%s*%)%s*or%s*)([\"'])([^\"'\n]*)%3", mask)
+  source = source:gsub("([%w_]+)s(%s*=%s*)(%b{})", function(name, between, list)
+    local plural_of_secret = secrets.is_secret_name(name) and not name:find("token$")
+    return plural_of_secret
+        and name .. "s" .. between .. list:gsub("([\"'])[^\"'\n]+%1", "%1" .. secrets.MASK .. "%1")
+      or nil
+  end)
   return secrets.redact(source)
+end
+
+---Masks the keys that have come to be known since the run was described.
+---@param run table
+---@return boolean changed
+function describe.mask_again(run)
+  local before = json.encode(run)
+  run.source, run.params, run.command = secrets.redact(run.source), plain(run.params), plain(run.command)
+  return json.encode(run) ~= before
 end
 
 ---@param value any
@@ -101,6 +117,9 @@ local function describe_workloads(scenario)
       { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
     workloads[name].session = workload.session and true
     local code = { lines_of(workload.dataset, scenario.source) }
+    for _, option in ipairs(text.sorted_keys(about and about.options or {})) do
+      code[#code + 1] = lines_of(about and about.options[option], scenario.source)
+    end
     local session = identify(workload.session, scenario.source, code)
     local arrivals = identify(workload.load.arrivals, scenario.source, code)
     for _, stage in ipairs(workload.stages) do
@@ -108,6 +127,8 @@ local function describe_workloads(scenario)
     end
     essence[name] = { dataset = dataset, load = workloads[name].load, session = session, arrivals = arrivals }
     essence[name].code, essence[name].params = code, code[1] and plain(scenario.params)
+    local target = scenario.targets[workload.target]
+    essence[name].extra = target and plain(target.extra)
   end
   return workloads, digest(essence)
 end

@@ -15,7 +15,7 @@ local record_shape = json.shape({
 }, {
   "unsent", "lag_ms", "connect_ms", "ttfa_ms", "stamp_error_ms", "harmed_frames", "first_harmed",
   "asked_input_tokens", "asked_output_tokens", "forced_length", "reasoning_tokens", "token_source",
-  "finish_reason", "resends", "http_version", "itl_ms",
+  "shared_tokens", "finish_reason", "resends", "http_version", "itl_ms",
 })
 
 ---@class Recorder

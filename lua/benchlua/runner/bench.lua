@@ -145,7 +145,7 @@ function Bench:start_clock(start_at)
     self:event(event)
   end
   if delay_s < -LATE_START_S then
-    local message = ("a shard started %.2f s after the agreed time"):format(-delay_s)
+    local message = ("the load started %.2f s after the agreed time"):format(-delay_s)
     self:event({ type = "fault", cause = "late_start", message = message })
   end
 end

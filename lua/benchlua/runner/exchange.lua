@@ -11,6 +11,7 @@ local floor, decode_frame = math.floor, replies.frame
 -- A frame whose time may be wrong by more than this counts against the verdict.
 local HARM_S = 0.01
 local TAIL_BYTES = 256
+local UNTIDY_CLOSES = { truncated = true, cancelled = true, timeout = true }
 local USUAL_REASONS = { stop = true, length = true }
 
 ---@class benchlua.Reply: Reply
@@ -126,7 +127,7 @@ function Exchange:conclude(ending)
   if outcome ~= "done" or ending.status >= 300 then
     -- The server's own words say more than how the connection then ended; and a reply that was
     -- complete is not undone by an untidy close.
-    local complete = out.finished and (outcome == "truncated" or outcome == "cancelled")
+    local complete = out.finished and UNTIDY_CLOSES[outcome]
     reply.error = said or not complete and transfer_problem(ending, self.desk) or nil
     reply.cancelled = not (reply.error or complete)
     reply.ok = not (reply.error or reply.cancelled)
@@ -205,7 +206,10 @@ function Exchange:measure(ending)
     reply.ok, reply.cancelled, reply.status, reply.error
   record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
-  record.asked_output_tokens = self.target.backend.generates and request.max_tokens or nil
+  if (reply.cached_tokens or 0) > 0 then
+    record.shared_tokens = (request.shared_tokens or 0) + (self.target.overhead_tokens or 0)
+  end
+  record.asked_output_tokens = self.target.backend.generates and tokens.asked_of(request, self.target) or nil
   record.forced_length = request.ignore_eos and true or nil
   return record, reply
 end

@@ -1,6 +1,7 @@
 -- How many requests this process may have in flight, checked against its descriptors before the run.
 local TRANSFERS_PER_LANE = require("benchlua.native.wire").TRANSFERS_PER_LANE
 local errors = require("benchlua.util.errors")
+local loads = require("benchlua.api.load")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
@@ -38,6 +39,13 @@ local function slots_needed(scenario, shard)
           "a concurrency of %d cannot be split over %d shards: use fewer",
           stage.concurrency,
           shard.count
+        )
+      end
+      local uneven = shard and (stage.concurrency or 0) % shard.count > 0
+      if uneven and (stage.scheduled or stage.requests) and loads.counts_diverge(workload.stages) then
+        errors.usage(
+          "with these stages, a concurrency of %d must divide by the number of shards",
+          stage.concurrency
         )
       end
       most = math.max(most, limits.share(stage.concurrency or 0, shard))

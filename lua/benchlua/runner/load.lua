@@ -150,7 +150,8 @@ local function compile(source, name)
   end
   local chunk, why = load(source, "@" .. name, "t")
   os.getenv = getenv_noting_secrets -- luacheck: ignore 122
-  return chunk or errors.usage("%s", why)
+  -- The text of a string that is not closed may be a key.
+  return chunk or errors.usage("%s", (tostring(why):gsub("(unfinished [%a ]*string) near .*", "%1")))
 end
 
 ---@param source string Lua

@@ -1,6 +1,9 @@
 -- When each arrival of a workload is due. Every shard works out the whole plan, and keeps every n-th arrival.
 local errors = require("benchlua.util.errors")
+local loads = require("benchlua.api.load")
+local log = require("benchlua.util.log")
 local rng = require("benchlua.api.rng")
+local units = require("benchlua.util.units")
 local child = require("benchlua.native.rng").child
 
 -- An arrival at a stage's very end belongs to the next, however the sum of the gaps was rounded.
@@ -45,6 +48,7 @@ end
 ---@field package arrivals fun(ctx: benchlua.ArrivalContext): number?
 ---@field package ctx benchlua.ArrivalContext
 ---@field package shard { index: integer, count: integer }
+---@field package by_slots boolean arrivals are dealt in proportion to the shards' slots
 ---@field package count integer arrivals so far, of all shards
 ---@field package made integer in this stage
 ---@field package offset_s? number of the coming arrival, in the stage
@@ -93,6 +97,9 @@ function Plan:integrate(from_s, work)
     from_s, work = from_s + INTEGRATION_STEP_S, work - rate * INTEGRATION_STEP_S
     silent_s = rate > 0 and 0 or silent_s + INTEGRATION_STEP_S
   end
+  if not self.stage.duration then
+    log.warn("load.rate stays at 0 after %d arrivals, so the load ends there", self.count)
+  end
   return self.stage.duration
 end
 
@@ -108,6 +115,7 @@ function Plan:advance()
   ctx.gaps_left = gaps_left and gaps_left > 0 and gaps_left or nil
   ctx.seconds_left = ctx.gaps_left and math.max(0, self.span_s - offset_s)
   local gap = self.arrivals(ctx)
+  if type(gap) == "string" then gap = units.seconds(gap) or gap end
   if gap == nil then
     self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
   elseif type(gap) ~= "number" or not (gap >= 0 and gap < math.huge) then
@@ -141,18 +149,25 @@ function Plan:next_of_all()
   return nil
 end
 
+---Where the slots do not divide evenly, a shard with fewer of them would fall behind with an even share.
+---@package
+---@return boolean own the last arrival is this shard's
+function Plan:owns_last()
+  local place, slots = self.count - 1, self.by_slots and self.stage.concurrency
+  return (slots and place % slots or place) % self.shard.count == self.shard.index
+end
+
 ---@return integer? index nil at the stage's end
 ---@return number due_s
 function Plan:next()
-  local shard = self.shard
   while true do
     local due_s = self:next_of_all()
     if not due_s then return nil, 0 end
-    if not self.stage.rehearsal and (self.count - 1) % shard.count ~= shard.index then
+    if self.made > 0 and not (self.stage.rehearsal or self:owns_last()) then
       self.items:put_back(self.count, nil)
     end
     self.count, self.made, self.pending = self.count + 1, self.made + 1, true
-    if (self.count - 1) % shard.count == shard.index then return self.count, due_s end
+    if self:owns_last() then return self.count, due_s end
   end
 end
 
@@ -210,6 +225,7 @@ local M = {}
 ---@return Plan
 function M.new(workload, items, seed, shard)
   local plan = setmetatable({ items = items, shard = shard or { index = 0, count = 1 }, count = 0 }, Plan)
+  plan.by_slots = shard ~= nil and not loads.counts_diverge(workload.stages)
   plan.arrivals = workload.load.arrivals or require("benchlua.arrivals.poisson")()
   plan.ctx = setmetatable({ plan = plan, workload = workload.name, seed = seed }, ArrivalContext)
   return plan

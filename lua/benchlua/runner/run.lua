@@ -78,6 +78,7 @@ local function open_files(self, start_at)
   run.started_unix_s = start_at or system.unix_time()
   run.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(run.started_unix_s))
   if not self.dir then return end
+  describe.mask_again(run)
   folder.write_json(self.dir, "run.json", run)
   self.recorder:open(self.dir)
 end
@@ -91,6 +92,7 @@ local function measure(self)
   log.on_warning = function(message)
     bench:event({ type = "warning", message = message })
   end
+  checks.pairings(self.scenario)
   bench:get_ready()
   bench:warm_up_apart()
   local run = describe.run(self.scenario, self.targets, options)
@@ -115,6 +117,7 @@ end
 ---@param self Running
 ---@param summary table
 local function write_results(self, summary)
+  if describe.mask_again(self.run) then folder.write_json(self.dir, "run.json", self.run) end
   folder.write_json(self.dir, "summary.json", summary)
   if self.collector then
     require("benchlua.report.html").write(self.dir, summary, self.run, self.collector)
@@ -144,6 +147,13 @@ end
 function M.run(scenario, given)
   local options = tables.copy(given)
   options.seed, options.salt = options.seed or 0, options.salt or M.new_salt()
+  local late_s = system.unix_time() - (options.start_at or math.huge)
+  if late_s > 0 and not options.shard then
+    errors.usage(
+      "--start-at was %.0f s ago: give a Unix time to come, such as $(($(date +%%s) + 30))",
+      late_s
+    )
+  end
   checks.thresholds(scenario, options.baseline ~= nil)
   local self = { scenario = scenario, options = options, recorder = recorders.new(), run = {} }
   self.targets = M.open_targets(scenario, options)

@@ -99,9 +99,9 @@ Scraper.__index = Scraper
 function Scraper:visit(source)
   local response, why = self.host.http(source.request)
   if self.finished then return false end
-  local at_s, values = self.host.now(), nil
+  local at_s, values, weights = self.host.now(), nil, nil
   if response and response.status == 200 then
-    values, why = source.readings:take(response.body or "", at_s)
+    values, why, weights = source.readings:take(response.body or "", at_s)
   elseif response then
     why = ("HTTP %s"):format(response.status)
   end
@@ -111,7 +111,13 @@ function Scraper:visit(source)
       self.awaited[name] = nil
     end
     if next(values) then
-      self.host.event({ type = "server", at_s = at_s, source = source.name, values = values })
+      self.host.event({
+        type = "server",
+        at_s = at_s,
+        source = source.name,
+        values = values,
+        weights = weights,
+      })
     end
     return true
   end

@@ -25,6 +25,30 @@ function tokens.of_request(request, target)
   return count_in(text, tokenizer) + (target.overhead_tokens or 0)
 end
 
+---@param request benchlua.Request
+---@param target Target
+---@return integer how many replies the body's `n` asks for at once
+local function choices_of(request, target)
+  local n = request.extra and request.extra.n or target.extra and target.extra.n
+  return type(n) == "number" and n or 1
+end
+
+---@param request benchlua.Request
+---@param target Target
+---@return integer? most output tokens
+function tokens.asked_of(request, target)
+  return request.max_tokens and request.max_tokens * choices_of(request, target)
+end
+
+---A reply goes on from its prompt. A tokenizer that puts a space before every text would count its first twice.
+---@param text string
+---@param tokenizer Tokenizer
+---@return integer
+local function count_continuation(text, tokenizer)
+  local doubled = text:byte() == 32 and tokenizer:count(" a") > tokenizer:count("a") and text:find("%S")
+  return tokenizer:count(doubled and text:sub(2) or text)
+end
+
 ---Fills in the counts that a successful reply lacks.
 ---@param reply Reply
 ---@param frames integer with content
@@ -39,9 +63,15 @@ function tokens.complete(reply, frames, request, target)
   if counted then
     log.warn_once("input tokens", "the server does not count input tokens; they are our own count (%s)", own)
   elseif target.backend.generates then
-    local count = tokenizer:count(reply.text) + tokenizer:count(reply.reasoning)
+    local count = count_continuation(reply.text, tokenizer) + count_continuation(reply.reasoning, tokenizer)
     for _, call in ipairs(reply.tool_calls) do
       count = count + tokenizer:count(call.name .. call.arguments)
+    end
+    if choices_of(request, target) > 1 then
+      log.warn_once(
+        "choices",
+        "with n above 1 and no usage from the server, output tokens may be counted too low"
+      )
     end
     reply.output_tokens = tokenizer.exact and count or math.max(count, frames)
   end

@@ -121,6 +121,9 @@ function schema.check(options, fields, what)
     schema.refuse(what, nil, "expected a table of fields, not %s", shown(options))
   end
   options = options or {}
+  if getmetatable(options) and options.rng and options.index then
+    errors.usage("%s is given where what it makes is wanted: call it, as in %s({})", what, what)
+  end
   local checked, names = {}, text.sorted_keys(fields)
   for _, name in ipairs(text.sorted_keys(options)) do
     if fields[name] == nil then

@@ -10,7 +10,12 @@ local DISTINCT_LENGTH = 12
 -- Tokens and signatures may change with every request; the oldest of those have expired.
 local MAX_PASSING = 256
 
----Each secret, and how JSON may spell it.
+-- One sign as JSON, a URL or HTML may spell it: + or \u002B or %2B or &#x2B;
+local ESCAPED_SIGN = "[%p ][#;/ux%x]-"
+-- Lua's matcher goes one level deeper for each.
+local MAX_ESCAPED_SIGNS = 64
+
+---Each secret, and the longest part of it that no escaping changes.
 ---@type table<string, string>
 local known = {}
 ---@type string[]
@@ -20,7 +25,10 @@ local passing = {}
 ---@param short_lived? boolean
 function secrets.add(value, short_lived)
   if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then return end
-  known[value] = value:gsub('[/"\\]', "\\%0")
+  known[value] = ""
+  for part in value:gmatch("%w+") do
+    if #part > #known[value] then known[value] = part end
+  end
   if short_lived then
     passing[#passing + 1] = value
     if #passing > MAX_PASSING then known[table.remove(passing, 1)] = nil end
@@ -55,7 +63,9 @@ end
 ---@param url string
 function secrets.add_url(url)
   local user = url:gsub("^%a[%w+.-]*://", ""):match("^([^/?#]*)@")
-  local values = { user and (user:match(":(.*)") or user) }
+  -- A slash in a password ends the host early: such a URL is refused, and shown in the refusal.
+  local unescaped = not user and url:match("^%a[%w+.-]*://[^/:@]*:(%d*[^%d/?#].*)@")
+  local values = { user and (user:match(":(.*)") or user) or unescaped or nil }
   for name, value in url:gmatch("[?&]([^=&#]+)=([^&#]*)") do
     values[#values + 1] = secrets.is_secret_name(name) and value or nil
   end
@@ -67,13 +77,27 @@ function secrets.add_url(url)
   end
 end
 
+---@param secret string
+---@return string? pattern that finds it however its signs are escaped
+local function loose_pattern(secret)
+  local core = secret:match("%w.*%w") or ""
+  local pattern, signs = core:gsub("%W", function()
+    return ESCAPED_SIGN
+  end)
+  return #core >= DISTINCT_LENGTH and signs <= MAX_ESCAPED_SIGNS and pattern or nil
+end
+
 ---A key such as "test" or "1234" must not eat into other words, or into the numbers of a result.
 ---@param value string
 ---@param secret string
 ---@return string
 local function mask(value, secret)
   local pattern = secret:gsub("%p", "%%%0")
-  if #secret >= DISTINCT_LENGTH then return (value:gsub(pattern, secrets.MASK)) end
+  if #secret >= DISTINCT_LENGTH then
+    local loose = loose_pattern(secret)
+    value = value:gsub(pattern, secrets.MASK)
+    return loose and value:gsub(loose, secrets.MASK) or value
+  end
   return (
     value:gsub("()" .. pattern .. "()", function(from, to)
       local before, after = value:sub(math.max(1, from - 2), from - 1), value:sub(to, to)
@@ -96,9 +120,11 @@ end
 ---@return string
 function secrets.redact(value)
   local found = {}
-  for secret, in_json in pairs(known) do
-    found[#found + 1] = value:find(secret, 1, true) and secret or nil
-    found[#found + 1] = in_json ~= secret and value:find(in_json, 1, true) and in_json or nil
+  for secret, part in pairs(known) do
+    if value:find(part, 1, true) then
+      found[#found + 1] = secret
+      found[#found + 1] = secret:find('[/"\\]') and secret:gsub('[/"\\]', "\\%0") or nil
+    end
   end
   if found[2] then table.sort(found, longer) end
   for _, secret in ipairs(found) do

@@ -40,6 +40,7 @@ function url.parse(text)
   if not host then return nil, "it names no host" end
   port = port == "" and DEFAULT_PORTS[scheme] or tonumber(port:match("^:(%d+)$"))
   if not port or port < 1 or port > 65535 then
+    if rest:find("@") and not user then return nil, "write a /, ? or # in its password as %2F, %3F or %23" end
     return nil, "its port must be a number up to 65535, and an IPv6 address goes in brackets"
   end
   return {

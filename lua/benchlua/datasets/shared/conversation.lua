@@ -36,6 +36,12 @@ function M.text_of(content)
   return table.concat(parts, "\n")
 end
 
+---@param speaker any
+---@return string? role in OpenAI's spelling
+function M.role_of(speaker)
+  return speaker == "developer" and speaker or type(speaker) == "string" and ROLES[loose.name(speaker)] or nil
+end
+
 ---@param earlier string?
 ---@param later string
 ---@return string

@@ -129,12 +129,24 @@ function M.locate_media(entry, folder)
 end
 
 ---@param entry Entry
+---@return integer? place of the first user message, in a row that is sent as messages
+---@return table[]? parts of it, unless it is plain text
+local function first_question(entry)
+  for place, message in ipairs(entry.messages or {}) do
+    if message.role == "user" then
+      return place, type(message.content) == "table" and message.content or nil
+    end
+  end
+end
+
+---@param entry Entry
 ---@param item table
 ---@return string|table[]
 local function first_content(entry, item)
-  local prompt = entry.turns[1]
-  if not entry.media then return prompt end
-  local parts = { prompt and prompt ~= "" and { type = "text", text = prompt } or nil }
+  local prompt, _, own = entry.turns[1], first_question(entry)
+  if not entry.media then return own or prompt end
+  local parts = own and { unpack(own) }
+    or { prompt and prompt ~= "" and { type = "text", text = prompt } or nil }
   for _, media in ipairs(entry.media) do
     parts[#parts + 1] = bl.media[media.kind](media.source)
     -- A transcription backend takes the file itself.
@@ -148,11 +160,13 @@ end
 ---@param options table
 ---@param ctx table
 local function add_prompt(entry, item, options, ctx)
+  local place, parts = first_question(entry)
   if entry.token_ids then
     item.token_ids, item.input_tokens = entry.token_ids, #entry.token_ids
-  elseif entry.messages and not options.turns and not (entry.media and #entry.turns == 1) then
+  elseif entry.messages and not options.turns and (place or not entry.media) then
     item.messages = entry.messages
-  elseif entry.system or entry.media then
+    if entry.media then item.messages[place].content = first_content(entry, item) end
+  elseif entry.system or entry.media or parts then
     item.messages = { entry.system and { role = "system", content = entry.system } }
     table.insert(item.messages, { role = "user", content = first_content(entry, item) })
   elseif entry.turns[1] then

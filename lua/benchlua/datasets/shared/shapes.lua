@@ -20,6 +20,8 @@ local REPLY_COLUMNS = { "output", "response", "completion", "answer", "solution"
 local LIMIT_COLUMNS =
   { "maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens", "outputtokens" }
 local MEDIA_COLUMNS = { "image", "images", "imagefiles", "audio", "video" }
+local ANSWERS =
+  { ["true"] = true, yes = true, ["1"] = true, ["false"] = false, no = false, ["0"] = false, [""] = false }
 
 -- What the body of a batch line has that the run decides, or that is read on its own.
 local NOT_EXTRA = { "model", "stream", "stream_options", "messages", "prompt", "input", "tools" }
@@ -63,6 +65,9 @@ local function from_messages(messages)
   if not entry or not messages[1].role then return entry, why end
   -- A file for training ends each row with the wanted reply, which is the server's to write.
   local last = #messages
+  for _, message in ipairs(messages) do
+    message.role = conversation.role_of(message.role) or message.role
+  end
   while last > 0 and messages[last].role == "assistant" do
     last = last - 1
   end
@@ -157,12 +162,17 @@ local function from_fields(row, column)
   local entry, why = from_prompt_column(fields, column)
   if not entry then return nil, why end
   local system, reply = first_of(fields, { "system", "systemprompt" }), first_of(fields, REPLY_COLUMNS)
-  if type(system) == "string" and not entry.system then entry.system = system end
+  if type(system) == "string" and not entry.system then
+    entry.system = system
+    if entry.messages then table.insert(entry.messages, 1, { role = "system", content = system }) end
+  end
+  local ignore_eos = ANSWERS[text.trim(tostring(fields.ignoreeos or "")):lower()]
+  if ignore_eos == nil then return nil, "its `ignore_eos` must be true or false" end
   if type(reply) == "string" and not entry.replies[1] then entry.replies[1] = reply end
   local tools, tags, extra = unpacked(fields.tools), unpacked(fields.tags), unpacked(fields.extra)
   entry.request = {
     max_tokens = first_of(fields, LIMIT_COLUMNS),
-    ignore_eos = fields.ignoreeos ~= nil and tostring(fields.ignoreeos):lower() == "true" or nil,
+    ignore_eos = ignore_eos or nil,
     at = tonumber(fields.at),
     tools = type(tools) == "table" and tools[1] and tools or nil,
     tags = type(tags) == "table" and not tags[1] and tags or nil,

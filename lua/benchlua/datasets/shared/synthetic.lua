@@ -42,6 +42,17 @@ local function joined_text(ctx, pieces)
   return table.concat(parts, " ")
 end
 
+--- Gives a dataset's shared text a key that no other dataset has, also in another workload. Workloads that are
+--- given the very same dataset do share it.
+---@return fun(ctx: table): string
+function M.own_key()
+  local key
+  return function(ctx)
+    key = key or (ctx.workload .. ": ")
+    return key
+  end
+end
+
 --- An item without its prompt.
 ---@param options table
 ---@param input_tokens integer?
@@ -65,6 +76,9 @@ end
 ---@return table
 function M.item(ctx, options, pieces, input_tokens, output_tokens)
   local item = M.blank_item(options, input_tokens, output_tokens)
+  for _, piece in ipairs(pieces) do
+    if piece.key then item.shared_tokens = (item.shared_tokens or 0) + piece.tokens end
+  end
   if options.token_ids then
     item.token_ids = joined_ids(ctx, pieces)
   else

@@ -56,7 +56,12 @@ local function find_columns(rows, named)
       columns[role] = columns[role] or present[name]
     end
   end
-  for _, role in ipairs(NEEDED) do
+  -- In a table every row has every column, but in JSON some rows may lack their ids.
+  for i = 2, named.hash_ids and not columns.hash_ids and math.min(rows:count(), SAMPLE_ROWS) or 0 do
+    local row = rows:get(i)
+    if type(row) == "table" and row[named.hash_ids] then columns.hash_ids = named.hash_ids end
+  end
+  for _, role in ipairs(named.hash_ids and { "hash_ids", unpack(NEEDED) } or NEEDED) do
     if not columns[role] then
       errors.usage(
         '%s: no column holds the %s (the columns are: %s); name it, as in columns = { %s = "..." }',
@@ -67,7 +72,7 @@ local function find_columns(rows, named)
       )
     end
   end
-  columns.hash_ids = columns.hash_ids or named.hash_ids or "hash_ids"
+  columns.hash_ids = columns.hash_ids or "hash_ids"
   return columns
 end
 
@@ -124,7 +129,16 @@ function Trace:find_time_unit(first)
   if first > 1e11 then return first > 1e17 and "ns" or first > 1e14 and "us" or "ms" end
   local mooncake = loose.name(self.columns.input_tokens) == "inputlength"
     and loose.name(self.columns.time) == "timestamp"
-  return mooncake and first < 1e9 and "ms" or "s"
+  if not mooncake or first >= 1e9 then return "s" end
+  for i = 1, math.min(self.rows:count(), SAMPLE_ROWS) do
+    local time = numbers.read(self:cell(self.rows:get(i), "time"), self.decimal_mark) or 0
+    if time % 1 ~= 0 then
+      local message =
+        '%s: these columns usually count whole milliseconds, but here is %s; set time_unit = "s" or "ms"'
+      errors.usage(message, self.rows:where(i), time)
+    end
+  end
+  return "ms"
 end
 
 ---@package
