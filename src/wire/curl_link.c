@@ -26,7 +26,10 @@ static int on_request_ready(void *user, char *peer, char *local, int peer_port, 
   (void)peer, (void)local, (void)peer_port, (void)local_port;
   Easy *easy = user;
   Transfer *transfer = user;
+  int64_t put_off_ns = lanes_end_handshake(&transfer->transfers->lanes);
   if (!transfer->progress.end.sent) {
+    /* That part of connecting was our own lag. */
+    if (transfer->progress.end.connected) transfer->progress.started_ns += put_off_ns;
     easy->next_sent = (Easy *)transfer->transfers->just_sent;
     transfer->transfers->just_sent = transfer;
   }
@@ -63,6 +66,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *user) {
     transfer->progress.end.http_version = line[5] - '0';
     /* The stamp is of the first byte, so a frame in the same read may have come later. */
     transfer->transfers->lanes.stamps.pieces++;
+    lanes_end_handshake(&transfer->transfers->lanes);
     transfer_note_arrival(transfer);
   }
   return transfer_take_head(transfer, line, size) ? size : 0;

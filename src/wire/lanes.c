@@ -5,10 +5,14 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "wire/sockets.h"
 
 /* A multiplexed connection hands over one stream's data a call, and asks to be called again. */
 enum { MAX_FOLLOW_UPS = 256 };
+
+/* A TLS handshake takes milliseconds of CPU, so a hundred in one turn would starve the reads. */
+static const int64_t HANDSHAKE_BUDGET_NS = 500 * NS_PER_US;
 
 struct Lane {
   Lanes *lanes;
@@ -23,6 +27,8 @@ struct Socket {
   Lane *lane;
   bool ours;    /* a connection, not one of libcurl's own pipes */
   bool watched; /* libev knows this very socket, so watching it again needs no system call */
+  bool in_handshake;
+  int64_t put_off_ns; /* how long its handshake has waited for us */
   SocketStamps stamps;
 };
 
@@ -46,14 +52,45 @@ static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
   stamps_settle(&lane->lanes->stamps);
 }
 
+/* A socket that is put off stays ready, so the next turn brings it up again. */
+static bool put_off_handshake(Lanes *lanes, Socket *socket) {
+  int64_t now_ns = clock_now_ns(), *since_ns = &socket->stamps.unread_since_ns;
+  if (lanes->handshake_turn != ev_iteration(lanes->loop)) {
+    lanes->handshake_turn = ev_iteration(lanes->loop);
+    lanes->handshakes_until_ns = now_ns + HANDSHAKE_BUDGET_NS;
+  }
+  lanes->handshakes_wait = now_ns > lanes->handshakes_until_ns;
+  if (lanes->handshakes_wait) {
+    if (!*since_ns) *since_ns = now_ns;
+    return true;
+  }
+  if (*since_ns) socket->put_off_ns += now_ns - *since_ns;
+  return false;
+}
+
+bool lanes_are_behind(const Lanes *lanes) {
+  return lanes->handshakes_wait && lanes->handshake_turn == ev_iteration(lanes->loop);
+}
+
+int64_t lanes_end_handshake(Lanes *lanes) {
+  Socket *socket = lanes->serving;
+  if (!socket || !socket->in_handshake) return 0;
+  socket->in_handshake = false;
+  return socket->put_off_ns;
+}
+
 static void on_socket_ready(struct ev_loop *loop, ev_io *watcher, int events) {
   (void)loop;
   Socket *socket = (Socket *)watcher;
-  if (events & EV_READ && socket->ours) {
-    stamps_peek(&socket->lane->lanes->stamps, &socket->stamps, watcher->fd);
-  }
+  Lanes *lanes = socket->lane->lanes;
+  bool in_handshake = socket->ours && socket->in_handshake;
+  if (in_handshake && put_off_handshake(lanes, socket)) return;
+  if (events & EV_READ && socket->ours) stamps_peek(&lanes->stamps, &socket->stamps, watcher->fd);
+  lanes->serving = socket;
   call_curl(socket->lane, watcher->fd,
             (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+  lanes->serving = NULL;
+  if (in_handshake) socket->stamps.unread_since_ns = 0;
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -112,6 +149,8 @@ int lanes_open_socket(Lanes *lanes, const struct curl_sockaddr *address, bool en
   if (descriptor < 0) return descriptor;
   Socket *socket = socket_at(lanes, descriptor);
   socket->ours = true;
+  socket->in_handshake = encrypted;
+  socket->put_off_ns = 0;
   socket->stamps = (SocketStamps){.encrypted = encrypted};
   return descriptor;
 }

@@ -185,6 +185,7 @@ static void on_end(void *user, Job *job, int64_t end_ns) {
 }
 
 static void start_requests(Reactor *reactor, int64_t now_ns) {
+  if (lanes_are_behind(&reactor->transfers.lanes)) return;
   for (Job *job; (job = TAILQ_FIRST(&reactor->starting));) {
     TAILQ_REMOVE(&reactor->starting, job, queue);
     if (job->spec.gate != BL_NO_GATE) {

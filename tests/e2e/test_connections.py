@@ -266,3 +266,40 @@ def test_keys_that_change_with_every_request_reach_no_output(run, server):
     items = [{"prompt": "Hi", "headers": {"X-Api-Key": f"{KEY}-{n}-end"}} for n in range(600)]
     result = run(server(after_probe(echo_credentials)).url, items=items, load={"requests": 600}, expect=3)
     assert KEY not in all_output(result)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda key: key.replace("/", "%2f").replace("+", "%2B"),
+        lambda key: key.replace("/", "\\/").replace("+", "\\u002B"),
+        lambda key: key.replace("/", "&#x2F;").replace("+", "&#43;"),
+    ],
+)
+def test_a_key_is_masked_however_its_echo_is_escaped(run, server, spell):
+    def echo(exchange):
+        exchange.begin()
+        exchange.write(f'data: {{"error": "bad key {spell(KEY)}"}}\n\n')
+        exchange.end()
+
+    assert "7q4zx81kw5" not in all_output(run(server(after_probe(echo)).url, api_key=KEY, expect=3))
+
+
+@pytest.mark.parametrize(
+    ("lua", "code"),
+    [
+        ('target.api_key = os.getenv("HOME") or "%s"', 0),
+        ('local keys = { "%s" }', 0),
+        ('target.extra = { api_key = "%s" }', 0),
+        ('local tenants = { "%s" } headers = function() return { ["x-api-key"] = tenants[1] } end', 0),
+        ('target.api_key = "%s\n', 2),
+        ('target.url = "http://bob:%s@127.0.0.1:1/"', 2),
+    ],
+)
+def test_a_key_in_the_scenario_reaches_no_output(benchlua, scenario, server, tmp_path, lua, code):
+    path = scenario(f"""local target, headers = {{ url = "{server().url}" }}, function() end {lua % KEY}
+      return bl.scenario({{ target = target, load = {{ requests = 2, concurrency = 1 }}, session = function(ctx)
+        ctx:send("Hi") ctx:send({{ prompt = "Hi", headers = headers() }}) end }})""")
+    result = benchlua("run", path, "--trace-http", "--out", "out", expect=code)
+    stored = "".join(file.read_text() for file in tmp_path.glob("out/*"))
+    assert "7q4zx81kw5" not in result.out + result.err + stored

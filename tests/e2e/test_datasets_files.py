@@ -281,3 +281,36 @@ def test_the_probes_opening_does_not_skew_what_is_asked(benchlua, mock, scenario
     )
     [record] = read_records(tmp_path / "run")
     assert record["input_tokens"] == record["asked_input_tokens"]
+
+
+@pytest.mark.parametrize("options", ["", "turns = true"])
+def test_no_part_of_a_row_of_messages_is_dropped(from_file, options):
+    parts = [
+        {"type": "text", "text": "what"},
+        {"type": "image_url", "image_url": {"url": "https://a.example/1"}},
+    ]
+    later = [{"role": "assistant", "content": "this"}, user("and")]
+    rows = [{"system": "Be brief", "messages": [user(parts), *later]}]
+    rows.append({"image": "https://a.example/1", "messages": [user("what"), *later]})
+    first, second = (body["messages"] for body in from_file(rows, options).bodies)
+    assert first[:2] == [{"role": "system", "content": "Be brief"}, user(parts)] and second[0] == user(parts)
+    assert len(second) == (1 if options else 3)
+
+
+def test_roles_in_other_spellings_are_openais(from_file):
+    row = {"messages": [{"role": "Human", "content": "a"}, {"role": "GPT", "content": "b"}]}
+    assert from_file([row]).bodies[0]["messages"] == [user("a")]
+
+
+def test_ignore_eos_as_spreadsheets_spell_it(from_file):
+    bodies = from_file("prompt,ignore_eos\na,1\nb,Yes\nc,TRUE\nd,0\ne,\n", name="rows.csv").bodies
+    assert [body.get("ignore_eos", False) for body in bodies] == [True, True, True, False, False]
+    assert "rows.csv:2" in from_file("prompt,ignore_eos\na,maybe\n", name="rows.csv", expect=2).err
+
+
+def test_a_prompt_that_is_a_columns_name_is_no_header(from_file):
+    assert from_file("id,text\n1,hello\n2,query\n3,third\n", name="rows.csv").prompts == [
+        "hello",
+        "query",
+        "third",
+    ]

@@ -118,3 +118,14 @@ def test_the_real_azure_trace(replay, shared):
     assert [(len(p.split()), b["max_tokens"]) for p, b in zip(plan.prompts, plan.bodies)] == [
         (int(r[1]), int(r[2])) for r in rows
     ]
+
+
+def test_fractions_of_mooncakes_milliseconds_need_a_unit(replay):
+    rows = mooncake((0.0, 30, 2, [1]), (1.5, 30, 2, [1]))
+    assert "t.jsonl:2" in replay(rows, name="t.jsonl", expect=2).err
+    assert replay(rows, 'time_unit = "s"', name="t.jsonl").plan[1][0] == 1.5
+
+
+def test_a_named_column_of_hash_ids_must_exist(replay):
+    result = replay(mooncake((0, 30, 2, [1])), 'columns = { hash_ids = "block" }', name="t.jsonl", expect=2)
+    assert "no column holds the hash_ids" in result.err

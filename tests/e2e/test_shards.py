@@ -234,3 +234,18 @@ def test_a_late_shard_is_invalid_and_another_plan_is_not_merged(benchlua, load, 
     assert "after the agreed time" in benchlua("run", load(), *flags, "--shard", "0/2", "--salt", "a").out
     result = benchlua("run", load(), *flags, "--shard", "1/2", "--salt", "b", expect=2)
     assert "different plan" in result.err and len(read_records(tmp_path / "out/shard-1")) == 15
+
+
+def test_arrivals_follow_the_slots_where_these_do_not_divide(benchlua, load, tmp_path):
+    benchlua("run", load("concurrency = 3, requests = 30"), "--mock", "--workers", 2, "--out", "out")
+    assert [len(read_records(tmp_path / f"out/shard-{index}")) for index in (0, 1)] == [20, 10]
+    assert sorted(record["index"] for record in shard_records(tmp_path / "out")) == list(range(1, 31))
+
+
+def test_uneven_slots_that_cannot_be_dealt_for_are_refused(benchlua, load):
+    stages = "concurrency = 3, stages = { { duration = 1 }, { requests = 9 } }"
+    assert "must divide" in benchlua("run", load(stages), "--mock", "--workers", 2, expect=2).err
+
+
+def test_a_lone_run_refuses_a_start_in_the_past(benchlua, load):
+    assert "s ago" in benchlua("run", load(), "--mock", "--start-at", 5, expect=2).err

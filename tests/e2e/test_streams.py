@@ -217,3 +217,18 @@ def test_a_server_that_drops_every_reused_connection_loses_no_request(benchlua, 
 
     run = measure(benchlua, tmp_path, server(once_a_connection).url, load={"requests": 15, "concurrency": 1})
     assert (run.summary["requests"]["ok"], run.summary["client"]["resends"]) == (15, 15)
+
+
+def test_tokens_unshown_before_the_first_text_are_warned_of(streamed):
+    assert "tpot reads too low" in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(32)).err
+    assert "tpot reads too low" not in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(2)).err
+
+
+def test_a_finished_reply_is_not_undone_by_a_server_that_is_slow_to_close(streamed):
+    assert streamed(TOKEN, usage(1), "data: [DONE]\n\n", 5.0, timeout=2).record["ok"]
+
+
+@pytest.mark.parametrize("name", ["llama", "falcon"])
+def test_a_reply_that_opens_with_a_space_is_counted_as_it_was_made(streamed, shared, name):
+    tokenizer = shared(f"data/tokenizers/{name}/tokenizer.json")
+    assert streamed(*[chat_chunk(" the")] * 10, tokenizer=tokenizer).record["output_tokens"] == 10

@@ -6,7 +6,7 @@ import hmac
 import json
 
 import pytest
-from harness import read_records, read_summary
+from harness import ROOT, read_records, read_summary
 
 ITEM = 'dataset = function(ctx) return { prompt = "Row " .. ctx.index, max_tokens = 2 } end'
 EVEN = "arrivals = bl.arrivals.constant()"
@@ -178,3 +178,84 @@ def test_lengths_are_exact_when_the_first_workload_tells_nothing_of_the_template
 def test_one_wave_of_a_closed_loop_is_no_achieved_rate(run):
     result = run(f"{ITEM}, load = {{ requests = 4, concurrency = 4 }}")
     assert result.summary["load"]["achieved_per_s"] is None and "achieved" not in result.out
+
+
+@pytest.mark.parametrize("made", ["random({ %s })", "prefix({ groups = 1, %s })", "sonnet({ %s })"])
+def test_workloads_share_text_only_through_one_dataset(benchlua, scenario, made):
+    dataset = "bl.datasets." + made % "input_tokens = 200, prefix_tokens = 100"
+    path = scenario(f"""local one = {dataset} return bl.scenario({{ load = {{ requests = 1 }},
+      workloads = {{ a = {{ dataset = one }}, b = {{ dataset = one }}, c = {{ dataset = {dataset} }} }} }})""")
+    lines = benchlua("run", path, "--mock", "--dry-run").lines
+    openings = {line["tags"]["workload"]: line["body"]["messages"][0]["content"][:30] for line in lines}
+    assert openings["a"] == openings["b"] != openings["c"]
+
+
+def test_meant_sharing_is_not_warned_of_but_a_repeated_run_is(run, mock):
+    fields = "dataset = bl.datasets.prefix({ groups = 1, output_tokens = 1 }), load = { requests = 9, concurrency = 1 }"
+    flags = ("--url", mock().url, "--salt", "same")
+    first, second = (run(fields, *flags, mock=False, out=out).summary for out in "ab")
+    assert first["cache_hit_rate"] > 0.4 and first["warnings"] == []
+    assert "were cached" in second["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (f"{ITEM}, load = {{ rate = 5, arrivals = bl.arrivals.trace() }}", "a trace has its own times"),
+        ("dataset = bl.datasets.random, load = { requests = 1 }", "call it, as in bl.datasets.random({})"),
+        (f"{ITEM}, load = {{ rate = 9, requests = 2, arrivals = bl.arrivals.poisson }}", "call it"),
+        (f'{ITEM}, load = {{ requests = 1 }}, thresholds = {{ "error_rate < 1" }}', "1 means 100%"),
+        (f'{ITEM}, load = {{ requests = 1 }}, thresholds = {{ "session_time.p50 < 1s" }}', "needs a session"),
+    ],
+)
+def test_a_slip_is_refused(run, fields, words):
+    assert words in run(fields, expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (
+            'dataset = function() return { prompt = "a", max_token = 2 } end, load = { requests = 1 }',
+            "`max_tokens`?",
+        ),
+        (
+            f"{ITEM}, load = {{ requests = 30, rate = function(s) return s < 0.1 and 50 or 0 end }}",
+            "stays at 0",
+        ),
+        (
+            f'dataset = bl.datasets.trace({{ path = "{ROOT}/datasets/trace.jsonl" }}), load = {{ requests = 1 }}',
+            "all at once",
+        ),
+        (
+            f'dataset = bl.datasets.sharegpt({{ path = "{ROOT}/datasets/conversations.json", output_tokens = 4 }}),'
+            " session = bl.conversation(), load = { requests = 1 }",
+            "only first turns",
+        ),
+    ],
+)
+def test_a_likely_slip_is_warned_of(run, fields, words):
+    assert words in "".join(run(fields).summary["warnings"])
+
+
+def test_an_arrival_pattern_may_give_its_gaps_as_text(run):
+    records = run(f'{ITEM}, load = {{ requests = 2, arrivals = function() return "50ms" end }}').records
+    assert [record["due_s"] for record in records] == [0, 0.05]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        f"dataset = bl.datasets.file({{ path = '{ROOT}/datasets/questions.jsonl',"
+        " map = function() return { prompt = 'a', max_tokens = n } end })",
+        f"{ITEM}, target = {{ extra = {{ max_tokens = n }} }}",
+    ],
+)
+def test_runs_that_differ_in_a_map_or_in_extra_are_unlike(benchlua, scenario, tmp_path, fields):
+    path = scenario(
+        f'local n = bl.param("n", 1) return bl.scenario({{ {fields}, load = {{ requests = 1 }} }})'
+    )
+    for out, n in (("a", 1), ("b", 2), ("c", 1)):
+        benchlua("run", path, "--mock", "-p", f"n={n}", "--out", out)
+    a, b, c = (read_summary(tmp_path / out)["workload_hash"] for out in "abc")
+    assert a == c != b

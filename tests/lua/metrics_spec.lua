@@ -184,3 +184,79 @@ describe("the verdict", function()
     assert.same({}, causes(summarize({ records.failure("timeout"), records.failure("connect") })))
   end)
 end)
+
+describe("users who hang up before any content", function()
+  local function with_waits(wait_ms)
+    local list = many(20, function(i)
+      return { due_s = i, ttft_ms = 100 }
+    end)
+    for i = 11, 20 do
+      list[i].ok, list[i].cancelled, list[i].ttft_ms, list[i].end_s = false, true, nil, i + wait_ms / 1000
+    end
+    return summarize(list, { slo = { ttft = 0.3 }, thresholds = { "ttft.p90 < 300ms" } })
+  end
+
+  it("count for nothing if they left sooner than others were served", function()
+    local summary = with_waits(20)
+    assert.same({ true, 1 }, { summary.thresholds[1].pass, summary.slo_attainment })
+  end)
+
+  it("rank as slowest if they waited longer, and miss the slo if they waited past it", function()
+    assert.same({ false, 1 }, { with_waits(250).thresholds[1].pass, with_waits(250).slo_attainment })
+    assert.same({ false, 0.5 }, { with_waits(600).thresholds[1].pass, with_waits(600).slo_attainment })
+  end)
+end)
+
+describe("the warnings", function()
+  local function warnings_of(fields, events)
+    return table.concat(summarize({ reply(fields) }, nil, events).warnings, "\n")
+  end
+
+  it("name replies that came at once, which have no tpot", function()
+    assert.is_nil(summarize({ reply({ output_tokens = 5 }) }).metrics.tpot_ms)
+    assert.matches("came all at once", warnings_of({ output_tokens = 5 }))
+    assert.matches("came all at once", warnings_of({ frames = 9, gap_ms = 0.002 }))
+    assert.equal("", warnings_of({ frames = 9, gap_ms = 0.5 }))
+  end)
+
+  it("tell cache hits that were meant from those that were not", function()
+    assert.equal("", warnings_of({ input_tokens = 100, cached_tokens = 90, shared_tokens = 90 }))
+    assert.matches("were cached", warnings_of({ input_tokens = 100, cached_tokens = 99, shared_tokens = 90 }))
+    assert.matches("more cached than input", warnings_of({ input_tokens = 10, cached_tokens = 50 }))
+  end)
+
+  it("name an unmeasured stage in the middle, and no other", function()
+    local function stages(...)
+      local events = {}
+      for i, phase in ipairs({ ... }) do
+        events[i] = { type = "stage", at_s = i, start_s = i, name = "s" .. i, phase = phase }
+      end
+      return warnings_of({}, events)
+    end
+    assert.matches("unmeasured stage s2", stages("measure", "warmup", "measure"))
+    assert.equal("", stages("warmup", "measure", "warmup"))
+  end)
+end)
+
+describe("a backlog behind a cap", function()
+  local function with_lag(share)
+    return summarize(many(200, function(i)
+      return { due_s = i / 40, sent_s = i / 12, lag_ms = share * (i / 12 - i / 40) * 1000 }
+    end))
+  end
+
+  it("is the server's only if the client was on time", function()
+    assert.same({ true, {} }, { with_lag(0).overloaded, causes(with_lag(0)) })
+    assert.same({ false, { "lag" } }, { with_lag(0.35).overloaded, causes(with_lag(0.35)) })
+  end)
+end)
+
+describe("lag from TLS handshakes", function()
+  it("is cured by a warm-up", function()
+    local list = many(32, function(i)
+      return { pacing = "slot", sent_s = i / 100, lag_ms = i * 10, connect_ms = 5 }
+    end)
+    local summary = summarize(list, nil, { { type = "client", at_s = 1, cpu_s = 0.2, wire_cpu_s = 0.15 } })
+    assert.matches("warm%-up", summary.verdict.findings[1].cure)
+  end)
+end)

@@ -213,3 +213,48 @@ describe("scraping", function()
     end
   end)
 end)
+
+describe("server figures", function()
+  local records = require("support.records")
+
+  ---Each scrape is { source, seconds, body }.
+  local function summarize(scrapes)
+    local readers, events = {}, { { type = "stage", at_s = 0, start_s = 0, phase = "measure" } }
+    for _, scraped in ipairs(scrapes) do
+      local source, at_s, body = unpack(scraped)
+      readers[source] = readers[source] or server_readings.new({}, false)
+      local values, _, weights = readers[source]:take(body, at_s)
+      events[#events + 1] =
+        { type = "server", at_s = at_s, source = source, values = values, weights = weights }
+    end
+    return records.summarize({ records.reply() }, nil, events)
+  end
+
+  it("add up over endpoints, or average, or take the highest", function()
+    local body = "vllm:num_requests_waiting %d\nvllm:kv_cache_usage_perc %g\nDCGM_FI_DEV_GPU_TEMP %d"
+    local a, b = body:format(10, 0.2, 50), body:format(30, 0.6, 70)
+    local summary = summarize({ { "a", 1, a }, { "b", 1, b }, { "b", 2, b }, { "a", 2, a } })
+    local server = summary.server
+    assert.same(
+      { 2, 40, 40 },
+      { server.queue_length.count, server.queue_length.min, server.queue_length.max }
+    )
+    assert.near(0.4, server.kv_cache_usage.mean, 1e-9)
+    assert.same({ 70, 10 }, { server.gpu_temperature_c.min, summary.by_tag.source.a.server.queue_length.max })
+  end)
+
+  it("weigh a share by what it is a share of", function()
+    local body = "vllm:prefix_cache_hits_total %d\nvllm:prefix_cache_queries_total %d"
+    local scrapes = { { "a", 1, body:format(0, 0) }, { "a", 2, body:format(100, 100) } }
+    scrapes[3] = { "a", 3, body:format(100, 10000) }
+    assert.near(0.01, summarize(scrapes).server.cache_hit_rate.mean, 1e-9)
+  end)
+
+  it("do not take a counter's whole total for growth after a scrape that lacked it", function()
+    local body, other = "vllm:generation_tokens_total %d", "vllm:num_requests_waiting 0"
+    local scrapes = { { "a", 0, "" }, { "a", 1, body:format(1e7) }, { "a", 2, other } }
+    scrapes[4] = { "a", 3, body:format(1e7 + 200) }
+    local rate = summarize(scrapes).server.output_tokens_per_s
+    assert.same({ 1, 100 }, { rate.count, rate.max })
+  end)
+end)

@@ -20,6 +20,9 @@ local MIN_EMPTY_SLOT_MS = 20
 local MORE_CPU = "Run the client on an idle machine or on cores of its own, or split the load with --workers."
 local FASTER_SCRIPT =
   "Make the scenario's Lua (dataset, session, check) faster, or split the load with --workers."
+-- A connection that takes longer than this has TLS, whose handshakes take much CPU.
+local HANDSHAKE_MS = 2
+local WARM_UP = "Open the connections in a warm-up, run for longer, or split the load with --workers."
 local FAULT_CURES = {
   queue = FASTER_SCRIPT,
   descriptors = "Raise the hard limit (ulimit -n), or split the load with --workers.",
@@ -52,6 +55,11 @@ local function cure_for_lag(summary)
   local script_busy = script_cpu_s > 0.7 * (summary.start_s + summary.duration_s)
   local wire_paused = (client.loop_gap_max_ms or 0) > math.min(LATE_MS, client.lag_ms.max / 2)
   local wire_busy = (client.wire_cpu_s or 0) > script_cpu_s and client.wire_cpu_s > 0.5 * summary.duration_s
+  local connects = summary.metrics.connect_ms
+  local shaking_hands = connects and connects.count >= FEW_SAMPLES and connects.p50 > HANDSHAKE_MS
+  if shaking_hands and (client.wire_cpu_s or 0) > script_cpu_s * math.max(1, client.shards) then
+    return WARM_UP
+  end
   return (script_busy or not (wire_paused or wire_busy)) and FASTER_SCRIPT or MORE_CPU
 end
 
