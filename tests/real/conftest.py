@@ -7,6 +7,8 @@ import pytest
 from browser import Browser
 from servers import ROOT, free_port, script, serving
 
+ONE_THREAD = {"MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
 
 @pytest.fixture(scope="session")
 def model():
@@ -34,7 +36,7 @@ def llama_server(model, tmp_path_factory):
                 log = tmp_path_factory.mktemp("llama-server") / "log"
                 # One thread leaves a core to the client; llama.cpp's threads spin when they share one.
                 command = [ROOT / "scripts/llama-server", "--port", port, "--threads", 1, *flags]
-                stack.enter_context(serving(command, url + "/health", log))
+                stack.enter_context(serving(command, url + "/health", log, ONE_THREAD))
                 running[flags] = SimpleNamespace(
                     url=url, port=port, model=model.name, tokenizer=model.tokenizer, log=log
                 )

@@ -114,7 +114,7 @@ function Plan:advance()
   local gaps_left = self.gaps and self.gaps - self.made + 1
   ctx.gaps_left = gaps_left and gaps_left > 0 and gaps_left or nil
   ctx.seconds_left = ctx.gaps_left and math.max(0, self.span_s - offset_s)
-  local gap = self.arrivals(ctx)
+  local gap = self.arrivals(ctx) ---@type any
   if type(gap) == "string" then gap = units.seconds(gap) or gap end
   if gap == nil then
     self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
