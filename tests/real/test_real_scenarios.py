@@ -43,7 +43,8 @@ def test_chat_feeds_real_replies_back_and_later_turns_hit_the_cache(benchlua, ll
 
 def test_the_cache_study_shows_the_cache_working(benchlua, llama_server, tmp_path_factory, tmp_path):
     server = llama_server("--slot-save-path", tmp_path_factory.mktemp("slots"), "--parallel", "4")
-    sizes = ("-p", "input=400", "-p", "requests=8", "-p", "prefixes=1", "--concurrency", "1")
+    # On a CPU it is ten times slower for under 64 new tokens, which would hide a cache hit.
+    sizes = ("-p", "input=700", "-p", "requests=3", "-p", "prefixes=1", "--concurrency", "1")
     flags = (*target(server), "--backend", "llamacpp", *sizes, "--over", "share=0,0.5,0.9", "--out", "s")
     result = benchlua("sweep", SCENARIOS / "prefix-cache.lua", *flags, expect=(0, 4), timeout=LONG)
     print(result.out)

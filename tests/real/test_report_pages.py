@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from exchanges import after_probe, measure
@@ -93,7 +94,8 @@ def test_it_reads_in_the_dark_on_a_phone_and_on_paper(browser, run_folder):
 
     (ink, ground), (dark_ink, dark_ground) = brightness("light", 400), brightness("dark", 1200)
     assert ground - ink > 150 and dark_ink - dark_ground > 150
-    assert browser.pdf().count(b"/Subtype /Image") >= 10
+    # Charts print as drawings, and only they mark the warm-up.
+    assert subprocess.check_output(["pdftotext", "-", "-"], input=browser.pdf()).count(b"warm-up") >= 10
     assert browser.problems == []
 
 
