@@ -67,6 +67,26 @@ def test_throughput(bench):
     assert saved["tokens_per_second"] == pytest.approx(90 / saved["elapsed_time"])
 
 
+@pytest.mark.parametrize("counts", [True, False])
+def test_several_choices_are_counted_by_usage_or_warned_of(bench, server, counts):
+    reply = {"choices": [{"index": i, "text": " a b c", "finish_reason": "length"} for i in range(2)]}
+    if counts:
+        reply["usage"] = {"prompt_tokens": 8, "completion_tokens": 6}
+    stub = server(lambda exchange: exchange.reply(200, reply))
+    result = bench.run(SMALL, "--num-prompts 4 --n 2", command="throughput", url=stub.url)
+    assert result.err.count("output tokens may be counted too low") == (0 if counts else 1)
+    assert "went past max_tokens" not in result.err
+    if counts:
+        assert "Total num output tokens:  24\n" in result.out and "shorter than asked" not in result.err
+
+
+@pytest.mark.parametrize("command", FEW)
+def test_flags_that_come_from_the_engines_arguments(bench, command):
+    flags = "--skip-tokenizer-init --no-skip-tokenizer-init --no-trust-remote-code --max-loras 2"
+    result = bench.plain(SMALL, FEW[command], flags, "--dry-run", command=command)
+    assert result.lines and "remote code" not in result.err
+
+
 def test_throughput_chooses_its_dataset_and_route_as_vllm_does(bench):
     def dry(*flags):
         return bench.dry(*flags, command="throughput")

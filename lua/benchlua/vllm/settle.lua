@@ -40,7 +40,7 @@ end
 ---@param args VllmArgs
 local function settle_shared(args)
   for _, field in ipairs({ "tokenizer_mode", "trust_remote_code" }) do
-    if args.given[field] then
+    if args[field] then
       log.note(
         "%s does nothing: the tokenizer is read from tokenizer.json, and no remote code runs",
         flag_of(field)

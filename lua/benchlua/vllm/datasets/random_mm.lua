@@ -96,7 +96,11 @@ return common.define({
           left[kind_of(bucket)] = left[kind_of(bucket)] - 1
           media[i] = make_part(ctx, bucket, options.frames_per_s)
         end
-        return { messages = common.with_media(item.prompt, media), max_tokens = item.max_tokens }
+        return {
+          messages = common.with_media(item.prompt, media),
+          shared_tokens = item.shared_tokens,
+          max_tokens = item.max_tokens,
+        }
       end
   end,
 })

@@ -33,10 +33,12 @@ return common.define({
     })
     return options.count,
       function(ctx)
-        local prompt = templated(verse(ctx).prompt)
+        local item = verse(ctx)
+        local prompt = templated(item.prompt)
         return {
           prompt = prompt,
           input_tokens = ctx.tokenizer:count(prompt),
+          shared_tokens = item.shared_tokens + around,
           max_tokens = options.output_tokens,
         }
       end

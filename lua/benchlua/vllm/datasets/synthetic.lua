@@ -76,6 +76,7 @@ function M.random_items(options, ctx)
     return {
       prompt = prefixed(item_ctx, options.prefix_tokens, "prefix", input_of(index)),
       input_tokens = options.prefix_tokens + input_of(index),
+      shared_tokens = options.prefix_tokens > 0 and options.prefix_tokens or nil,
       max_tokens = output_of(index),
     }
   end
@@ -95,6 +96,7 @@ M.random = common.define({
           local one = single(item_ctx, i)
           table.insert(item.input, one.prompt)
           item.input_tokens = item.input_tokens + one.input_tokens + counting.specials(item_ctx)
+          item.shared_tokens = one.shared_tokens and (item.shared_tokens or 0) + one.shared_tokens
         end
         return item
       end
@@ -166,6 +168,7 @@ M.prefix_repetition = common.define({
         return {
           prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
           input_tokens = input_tokens,
+          shared_tokens = options.prefix_tokens,
           max_tokens = options.output_tokens,
         }
       end

@@ -163,6 +163,7 @@ M.timed_trace = common.define({
         return {
           token_ids = trace_ids(ctx, entry, options.block_tokens),
           input_tokens = entry.input,
+          shared_tokens = math.min(entry.input, #entry.hashes * options.block_tokens),
           max_tokens = entry.output,
           at = entry.at - origin,
         }

@@ -31,8 +31,8 @@ local NAMES = set([[
   logits-processors logprobs-mode lora-dtype lora-extra-vocab-size lora-split-k-reduction
   lora-target-modules masked-token-ids max-async-kv-loads-per-step max-cpu-loras
   max-cudagraph-capture-size max-expert-lora-rank max-logprobs max-long-partial-prefills
-  max-lora-cls-labels max-lora-rank max-model-len max-parallel-loading-workers max-seq-len-to-capture
-  media-io-kwargs model-class-overrides model-impl monokernel multi-step-stream-outputs
+  max-lora-cls-labels max-lora-rank max-loras max-model-len max-parallel-loading-workers
+  max-seq-len-to-capture media-io-kwargs model-class-overrides model-impl monokernel multi-step-stream-outputs
   ngram-prompt-lookup-max ngram-prompt-lookup-min nnodes node-rank num-gpu-blocks-override
   num-lookahead-slots num-scheduler-steps num-speculative-tokens optimization-level otlp-traces-endpoint
   per-request-spec-decode-metrics performance-mode pipeline-parallel-size pp-microbatch-min-tokens

@@ -23,9 +23,9 @@ M.model = {
   { "model", "text", "The model. Default: the first that the server lists." },
   { "served-model-name", "text", "The name sent in requests. Default: --model." },
   { "tokenizer", "text", "A hub name, a folder or a tokenizer.json. Default: the model's." },
-  { "skip-tokenizer-init", "switch", "Load no tokenizer." },
+  { "skip-tokenizer-init", "toggle", "Load no tokenizer." },
   { "tokenizer-mode", "text", "Does nothing: there is one tokenizer, which reads tokenizer.json." },
-  { "trust-remote-code", "switch", "Does nothing: no code from a model or dataset is ever run." },
+  { "trust-remote-code", "toggle", "Does nothing: no code from a model or dataset is ever run." },
   { "seed", "integer", "Fixes lengths, order and arrivals. When given, it fixes synthetic text too.",
     default = "0", min = 0, max = 2 ^ 32 - 1 },
 }
