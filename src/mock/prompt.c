@@ -6,8 +6,6 @@
 
 #include "base/rng.h"
 
-enum { BOS_ID = 1 };
-
 void prompt_init(Prompt *prompt, Vocabulary *vocabulary, const MockOptions *options,
                  bool special_tokens) {
   *prompt = (Prompt){.vocabulary = vocabulary, .image_tokens = options->image_tokens};

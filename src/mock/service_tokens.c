@@ -66,7 +66,10 @@ void service_detokenize(Call *call, Buffer *out) {
   prompt_init(&prompt, server->vocabulary, &server->options, false);
   if (!json_is_array(ids) || !prompt_add_plain(&prompt, ids))
     call_refuse(call, 400, "'tokens' must be a list of ids");
-  vocabulary_decode(server->vocabulary, &prompt.tokens, &prompt.text);
+  Tokens visible = prompt.tokens;
+  if (visible.count && visible.ids[0] == BOS_ID)
+    visible = (Tokens){.ids = visible.ids + 1, .count = visible.count - 1};
+  vocabulary_decode(server->vocabulary, &visible, &prompt.text);
   emit(out, "{'prompt':%s,'content':%s}", prompt.text.data, prompt.text.data);
   prompt_free(&prompt);
 }

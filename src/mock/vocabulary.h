@@ -6,6 +6,9 @@
 
 #include "base/buffer.h"
 
+/* The token of --bos has no text, so its id is one that no tokenizer gives to a word. */
+enum { BOS_ID = INT32_MAX };
+
 typedef struct {
   uint32_t *ids;
   size_t count, capacity;

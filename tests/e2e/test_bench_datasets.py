@@ -7,6 +7,7 @@ import wave
 import pytest
 from bench_runs import FAST, conversation, some_words
 from harness import ROOT
+from mock_client import metrics
 from PIL import Image
 
 CHAT = "--backend openai-chat"
@@ -167,6 +168,14 @@ def test_the_template_is_the_servers_and_is_applied_once(bench, custom):
         assert bench.run(*flags, skip).bodies[0]["prompt"] == "first one"
 
 
+def test_a_templated_prompt_is_exact_on_a_server_that_adds_a_bos(bench, custom):
+    assert bench.run(*custom, mock=(*FAST, "--bos")).bodies[0]["prompt"].startswith("<|user|>")
+    letters = bench.letter_tokenizer()
+    letters.write_text(letters.read_text().replace('"vocab": {', '"vocab": {"\\n": 95, '))
+    result = bench.run(*custom, mock=(*FAST, "--bos", "--tokenizer", letters))
+    assert result.bodies[0]["prompt"] == "<|user|>\nfirst one\n<|end|>\n<|assistant|>\n"
+
+
 def test_a_server_without_a_template_route_is_warned_of(bench, custom, server):
     stub = server(
         lambda exchange: exchange.stream() if "prompt" in exchange.json else exchange.reply(404, {})
@@ -205,6 +214,7 @@ def test_custom_audio(bench, tmp_path):
     flags = [*named("custom_audio", rows), "--output-len 3"]
     result = bench.run(*flags, "--backend openai-audio --extra-body.temperature 0.5")
     assert result.saved["rtfx"] == pytest.approx(8 / result.saved["duration"])
+    assert (result.saved["input_lens"], result.saved["output_lens"]) == ([51] * 4, [3] * 4)
     assert "RTFx (Inverse Real-Time Factor):" in result.out
     body = bench.dry(*flags, CHAT, "--enable-multimodal-chat").bodies[0]
     assert [part["type"] for part in parts_of(body)] == ["text", "input_audio"]
@@ -248,6 +258,11 @@ def test_burstgpt_prompts_share_nothing(bench, tmp_path):
     assert " ".join(result.prompts[0].split()[1:6]) not in result.prompts[1]
 
 
+def test_burstgpt_lengths_leave_out_the_bos(bench, tmp_path):
+    (tmp_path / "burst.csv").write_text("Model,Request tokens,Response tokens\nGPT-4,30,2\n")
+    assert bench.run(*named("burstgpt", "burst.csv"), mock=(*FAST, "--bos")).saved["input_lens"] == [31] * 4
+
+
 @pytest.mark.parametrize("cell", ["1.600", "1,600", "1 600", "1600.0", "1.000", "many"])
 def test_burstgpt_as_a_spreadsheet_saves_it(bench, tmp_path, cell):
     (tmp_path / "burst.csv").write_text(f"Model;Request tokens;Response tokens\r\nGPT-4;3;{cell}\r\n")
@@ -271,6 +286,33 @@ def test_timed_trace(bench):
     assert result.saved["output_lens"] == [2, 3] and result.saved["duration"] > 0.3
     assert bench.dry(*flags, "--self-timed").times == [0, 0.2]
     assert bench.dry(*flags, "--no-self-timed").times == [0, 0]
+
+
+SHARING = {
+    "random": "--input-len 20 --random-prefix-len 200",
+    "random-mm": f"{CHAT} --dataset-name random-mm --input-len 20 --random-prefix-len 200"
+    " --random-mm-bucket-config '{(32, 32, 1): 1.0}'",
+    "prefixes": "--dataset-name prefix_repetition --prefix-repetition-num-prefixes 2",
+    "sonnet": f"--dataset-name sonnet --dataset-path {ROOT}/datasets/verse.txt",
+    "trace": "--dataset-name timed_trace --dataset-path trace.jsonl --timed-trace-chunk-hash-size 64",
+}
+CACHE_WARNING = "were cached by the server"
+
+
+@pytest.mark.parametrize("case", SHARING)
+def test_sharing_on_purpose_gives_no_warning_of_cache_hits(bench, mock, case):
+    rows = [{"timestamp": 0, "input_length": 128, "output_length": 2, "hash_ids": [9, i]} for i in range(4)]
+    bench.write("trace.jsonl", rows)
+    url = mock(*FAST).url
+    result = bench.run(SHARING[case], "--output-len 2 --max-concurrency 1", url=url)
+    counters = metrics(url)
+    assert counters["prefix_cache_hits_total"] > 0.1 * counters["prefix_cache_queries_total"]
+    assert CACHE_WARNING not in result.err
+
+
+def test_cache_hits_beyond_the_shared_prefix_are_warned_of(bench, mock):
+    flags, url = "--input-len 200 --random-prefix-len 200 --output-len 2 --seed 1", mock(*FAST).url
+    assert [CACHE_WARNING in bench.run(flags, url=url).err for _ in range(2)] == [False, True]
 
 
 FOUR = "one two three four"

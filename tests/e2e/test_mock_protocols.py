@@ -152,7 +152,24 @@ def test_rerank(url):
     body = ask(url, "/v1/rerank", {"query": "q", "documents": ["a", "b b", "c"], "top_n": 2}).json
     best, second = body["results"]
     assert best["index"] != second["index"] and best["relevance_score"] > second["relevance_score"]
-    assert body["usage"]["total_tokens"] == 7
+    assert body["usage"] == {"prompt_tokens": 7, "total_tokens": 7}
+
+
+def test_a_transcription_streams_as_vllm_does_when_asked_with_its_field(url):
+    def transcribe(**fields):
+        parts = [f'name="{name}"\r\n\r\n{value}' for name, value in fields.items()]
+        parts.append('name="file"; filename="a.wav"\r\n\r\n' + "x" * 1280)
+        form = "".join(f"--b\r\nContent-Disposition: form-data; {part}\r\n" for part in parts) + "--b--\r\n"
+        headers = {"content-type": "multipart/form-data; boundary=b"}
+        return ask(url, "/v1/audio/transcriptions", form.encode(), headers).events
+
+    fields = {"stream": True, "max_completion_tokens": 2}
+    assert [event["type"].split(".")[-1] for event in transcribe(**fields)] == ["delta", "delta", "done"]
+    *chunks, last = transcribe(**fields, stream_include_usage=True, stream_continuous_usage_stats=True)
+    assert [chunk["choices"][0]["finish_reason"] for chunk in chunks] == [None, "length"]
+    assert all(chunk["choices"][0]["delta"]["content"] for chunk in chunks)
+    assert last["choices"] == []
+    assert last["usage"] == {"prompt_tokens": 2, "completion_tokens": 2, "total_tokens": 4}
 
 
 @pytest.mark.parametrize(

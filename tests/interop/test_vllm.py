@@ -15,9 +15,11 @@ from harness import ROOT, clean_environment, read_lines
 from PIL import Image
 from test_tokenizer import hub_file
 
-PACKAGE = "vllm[bench]==0.35.0"
-# The mock's own, so that vLLM applies locally what we get from the server.
-TEMPLATE = "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}<|end|>\n{% endfor %}<|assistant|>\n"
+PACKAGES = ("vllm[bench]==0.35.0", "soundfile==0.14.0")
+# The mock's own, so that vLLM applies locally what we get from the server. Jinja drops a bare last newline.
+TEMPLATE = (
+    "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}\n<|end|>\n{% endfor %}<|assistant|>{{ '\\n' }}"
+)
 BOS = "<|endoftext|>"
 # Lines that only one of the two prints.
 ONLY_THEIRS = ("Skipping endpoint ready check.",)
@@ -26,7 +28,7 @@ ONLY_OURS = ("Initial test run completed.",)
 
 @pytest.fixture(scope="module")
 def environment():
-    return Path(subprocess.check_output([ROOT / "scripts/python-env", "vllm", PACKAGE], text=True).strip())
+    return Path(subprocess.check_output([ROOT / "scripts/python-env", "vllm", *PACKAGES], text=True).strip())
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +114,11 @@ def both(vllm, bench, mock, model, tmp_path):
         results = []
         for tool in (lambda: vllm(tmp_path, *argv), lambda: bench.benchlua(*argv).out):
             seen, out = len(read_lines(log)), tool()
-            sent = [line for line in read_lines(log)[seen:] if "x-request-id" in line["headers"]]
+            lines = read_lines(log)[seen:]
+            sent = [line for line in lines if "x-request-id" in line["headers"]]
             sent.sort(key=lambda line: int(line["headers"]["x-request-id"][2:]))
+            if "prefix_repetition" in argv and not results:  # vLLM gives these no id
+                sent = [line for line in lines if line["path"] == "/v1/completions"]
             (path,) = (tmp_path / "out").iterdir()
             saved = json.loads(path.read_text())
             results.append(
@@ -211,7 +216,13 @@ def test_the_same_arguments_give_the_same_requests_and_output(both, case):
     assert {key: type(ours.saved[key]) for key in theirs.saved} == {
         k: type(v) for k, v in theirs.saved.items()
     }
-    assert {key: ours.saved.get(key) for key in COUNTS} == {key: theirs.saved.get(key) for key in COUNTS}
+    expected = {key: theirs.saved.get(key) for key in COUNTS}
+    if case == "burstgpt":
+        # vLLM decodes the lowest ids, which are one character each, and the server merges those into fewer
+        # tokens. So its prompt's characters give the row's length, which ours must have, after the BOS.
+        lengths = [1 + len(line["body"]["prompt"]) for line in theirs.sent]
+        expected |= {"input_lens": lengths, "total_input_tokens": sum(lengths)}
+    assert {key: ours.saved.get(key) for key in COUNTS} == expected
 
 
 def test_at_light_load_the_schedule_and_the_latencies_agree(both):

@@ -35,12 +35,39 @@ static void write_text_and_usage(const Job *job, Buffer *out) {
        job->input_tokens, job->generated, job->input_tokens + job->generated);
 }
 
+/* vLLM streams chunks like chat's where OpenAI streams events. Only vLLM has this field. */
+static bool wants_chunks(const Job *job) {
+  return form_flag(job, "stream_continuous_usage_stats");
+}
+
+/* Without `text`, the chunk that closes the stream. */
+static void write_chunk(const Job *job, const char *text, bool last, Buffer *out) {
+  emit(out, "data: {'id':'trsc-%l','object':'transcription.chunk','created':%l,'model':%s,",
+       job->number, job->created_s, job->model);
+  const char *reason = job->finish == FINISH_LENGTH ? "length" : "stop";
+  emit(out, text ? "'choices':[{'delta':{'content':%s},'finish_reason':%s}]" : "'choices':[]", text,
+       last ? reason : NULL);
+  if (job->usage) {
+    emit(out, ",'usage':{'prompt_tokens':%d,'completion_tokens':%d,'total_tokens':%d}",
+         job->input_tokens, job->generated, job->input_tokens + job->generated);
+  }
+  emit(out, "}\n\n");
+}
+
 static void write_piece(Job *job, const Piece *piece, Buffer *out) {
-  (void)job;
-  emit(out, "data: {'type':'transcript.text.delta','delta':%s}\n\n", piece->text);
+  if (wants_chunks(job)) {
+    write_chunk(job, piece->text, piece->last, out);
+  } else {
+    emit(out, "data: {'type':'transcript.text.delta','delta':%s}\n\n", piece->text);
+  }
 }
 
 static void close_stream(Job *job, Buffer *out) {
+  if (wants_chunks(job)) {
+    if (job->usage) write_chunk(job, NULL, true, out);
+    emit(out, "data: [DONE]\n\n");
+    return;
+  }
   emit(out, "data: {'type':'transcript.text.done',");
   write_text_and_usage(job, out);
   emit(out, "}\n\ndata: [DONE]\n\n");

@@ -110,7 +110,8 @@ static void write_rerank(Job *job, Buffer *out) {
     emit(out, "%r{'index':%d,'relevance_score':%f}", rank ? "," : "", (int)((best + rank) % count),
          1 / (double)(rank + 2));
   }
-  emit(out, job->usage ? "],'usage':{'total_tokens':%d}}" : "]}", job->input_tokens);
+  emit(out, job->usage ? "],'usage':{'prompt_tokens':%d,'total_tokens':%d}}" : "]}",
+       job->input_tokens, job->input_tokens);
 }
 
 const Protocol RERANK = {.dialect = &OPENAI, .read = read_rerank, .whole = write_rerank};
