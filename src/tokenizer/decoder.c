@@ -139,6 +139,10 @@ Decoder *decoder_new(const json_t *config, Fault *fault) {
   return decoder;
 }
 
+bool decoder_takes_spelled_bytes(const Decoder *decoder) {
+  return decoder->steps[0].rule == unspell;
+}
+
 /* Makes a token of the bytes that were appended since the last one. */
 static void close_token(Tokens *tokens) {
   Spans *spans = &tokens->spans;

@@ -13,6 +13,21 @@ static uint32_t added_id(const Tokenizer *tokenizer, Text content, uint32_t *nex
   return id;
 }
 
+/* An added token decodes to the text that it matches, which is `content` after any normalizer. A
+ * byte-level decoder needs that text spelled, unless the vocabulary has the token's spelling. */
+static void add_decoded(Tokenizer *tokenizer, Text content, Text matched) {
+  Buffer *out = &tokenizer->added_decoded;
+  size_t start = out->size;
+  if (!decoder_takes_spelled_bytes(tokenizer->decoder)) {
+    buffer_append(out, matched.data, matched.size);
+  } else if (vocabulary_find(&tokenizer->file.vocabulary, content) == NO_ID) {
+    unicode_spell_bytes(out, matched);
+  } else {
+    buffer_append(out, content.data, content.size);
+  }
+  spans_push(&tokenizer->added_spans, start, out->size);
+}
+
 static void add_token(Tokenizer *tokenizer, const json_t *config, uint32_t *next_id, Ids *special) {
   Fault *fault = &tokenizer->fault;
   Text content = settings_text(config, "content", NULL, fault);
@@ -28,13 +43,16 @@ static void add_token(Tokenizer *tokenizer, const json_t *config, uint32_t *next
   bool is_special = settings_flag(config, "special", false, fault), first = false;
   if (is_special) ids_push(special, token.id);
   AddedSet *set = &tokenizer->added_raw;
+  Text matched = content;
   if (settings_flag(config, "normalized", !is_special, fault)) {
     tokenizer->input.size = 0;
     buffer_append(&tokenizer->input, content.data, content.size);
-    content = normalizer_apply(tokenizer->normalizer, text_of(&tokenizer->input), &first, fault);
+    matched = normalizer_apply(tokenizer->normalizer, text_of(&tokenizer->input), &first, fault);
     set = &tokenizer->added_normalized;
   }
-  if (!added_insert(set, content, token)) fault_set(fault, "its added tokens are over 2 MB");
+  if (!added_insert(set, matched, token)) fault_set(fault, "its added tokens are over 2 MB");
+  bool is_new = tokenizer->added_spans.count < tokenizer->added_texts.count;
+  if (is_new) add_decoded(tokenizer, content, matched);
 }
 
 static void index_by_id(Tokenizer *tokenizer, const Ids *special) {
@@ -146,6 +164,8 @@ void bl_tokenizer_free(Tokenizer *tokenizer) {
   if (tokenizer->model) tokenizer->model->free(tokenizer->model);
   decoder_free(tokenizer->decoder);
   vocabulary_free(&tokenizer->added_texts);
+  buffer_free(&tokenizer->added_decoded);
+  free(tokenizer->added_spans.items);
   free(tokenizer->tokens);
   buffer_free(&tokenizer->input);
   free(tokenizer->ids.items);

@@ -26,7 +26,9 @@ struct Tokenizer {
   Decoder *decoder;
 
   Vocabulary added_texts;
-  TokenInfo *tokens; /* by id */
+  Buffer added_decoded; /* what the decoder gets for each of `added_texts` */
+  Spans added_spans;    /* in `added_decoded` */
+  TokenInfo *tokens;    /* by id */
   uint32_t size;
   int framing_count;
 

@@ -117,14 +117,48 @@ bool scanner_whole_number(Scanner *scanner, uint32_t limit, uint32_t *number) {
   return scanner_fail(scanner, expected);
 }
 
+/* A number as `digits` times ten to the `exponent`. */
+typedef struct {
+  uint64_t digits;
+  long exponent;
+  bool full;
+} Decimal;
+
+/* Digits beyond 64 bits count only for their places. False if there is no digit. */
+static bool read_digits(Scanner *scanner, Decimal *decimal, bool fraction) {
+  size_t start = scanner->at;
+  while (at_digit(scanner)) {
+    uint64_t digit = (uint64_t)(scanner->text.data[scanner->at++] - '0');
+    decimal->full |= decimal->digits > (UINT64_MAX - digit) / 10;
+    if (!decimal->full) decimal->digits = decimal->digits * 10 + digit;
+    decimal->exponent += decimal->full - fraction;
+  }
+  return scanner->at > start;
+}
+
+static bool read_exponent(Scanner *scanner, Decimal *decimal) {
+  enum { BEYOND_ANY_DOUBLE = 9999 };
+  bool negative = !take(scanner, "+") && take(scanner, "-");
+  Decimal power = {0};
+  if (!read_digits(scanner, &power, false)) return false;
+  long size = power.digits < BEYOND_ANY_DOUBLE ? (long)power.digits : BEYOND_ANY_DOUBLE;
+  decimal->exponent += negative ? -size : size;
+  return true;
+}
+
+/* Rounds twice, the digits and then their scaling, as Hugging Face's JSON reader does. strtod can
+ * differ in the last bit, which decides between Unigram paths that hold the same tokens. */
 bool scanner_real_number(Scanner *scanner, double *number) {
   scanner_peek(scanner);
-  char digits[64] = {0}, *end;
-  size_t left = scanner->text.size - scanner->at;
-  memcpy(digits, scanner->text.data + scanner->at, left < sizeof digits ? left : sizeof digits - 1);
-  *number = strtod(digits, &end);
-  scanner->at += (size_t)(end - digits);
-  return (end > digits && isfinite(*number)) || scanner_fail(scanner, "a number");
+  bool negative = take(scanner, "-");
+  Decimal decimal = {0};
+  bool valid = read_digits(scanner, &decimal, false);
+  if (valid && take(scanner, ".")) valid = read_digits(scanner, &decimal, true);
+  if (valid && (take(scanner, "e") || take(scanner, "E"))) valid = read_exponent(scanner, &decimal);
+  double digits = (double)decimal.digits, scale = pow(10, (double)labs(decimal.exponent));
+  *number = decimal.exponent < 0 ? digits / scale : digits * scale;
+  if (negative) *number = -*number;
+  return (valid && isfinite(*number)) || scanner_fail(scanner, "a number");
 }
 
 json_t *scanner_tree(Scanner *scanner) {

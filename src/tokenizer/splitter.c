@@ -60,6 +60,13 @@ static void add_space_split(Splitter *splitter, Fault *fault) {
   mark_word_stage(splitter);
 }
 
+/* Version 1.0 of Hugging Face's library keeps its old table for the behaviors that join pieces. */
+static void add_punctuation(Splitter *splitter, Behavior behavior, Fault *fault) {
+  bool joins = behavior != REMOVED && behavior != ISOLATED;
+  CharClass *members = joins ? unicode_is_old_punctuation : unicode_is_punctuation;
+  add_split(splitter, pattern_class(members), behavior, fault);
+}
+
 static Text add_marking(Splitter *splitter, const json_t *config, Fault *fault) {
   Stage *stage = add_stage(splitter, STAGE_METASPACE, fault);
   stage->pattern = pattern_literal(TEXT(" "));
@@ -95,7 +102,7 @@ static void add_pre_tokenizer(void *self, const char *type, const json_t *config
     add_space_split(splitter, fault);
     add_split(splitter, pattern_class(unicode_is_punctuation), ISOLATED, fault);
   } else if (!strcmp(type, "Punctuation")) {
-    add_split(splitter, pattern_class(unicode_is_punctuation), read_behavior(config, fault), fault);
+    add_punctuation(splitter, read_behavior(config, fault), fault);
   } else if (!strcmp(type, "Digits")) {
     bool apart = settings_flag(config, "individual_digits", false, fault);
     add_split(splitter, pattern_class(unicode_is_number), apart ? ISOLATED : CONTIGUOUS, fault);

@@ -86,7 +86,8 @@ const uint32_t *bl_tokenizer_encode(Tokenizer *tokenizer, const char *text, size
 static Text token_text(const Tokenizer *tokenizer, size_t entry) {
   const Vocabulary *vocabulary = &tokenizer->file.vocabulary;
   if (entry < vocabulary->count) return vocabulary_text(vocabulary, entry);
-  return vocabulary_text(&tokenizer->added_texts, entry - vocabulary->count);
+  Span span = tokenizer->added_spans.items[entry - vocabulary->count];
+  return (Text){tokenizer->added_decoded.data + span.start, span.end - span.start};
 }
 
 const char *bl_tokenizer_decode(Tokenizer *tokenizer, const uint32_t *ids, size_t count,

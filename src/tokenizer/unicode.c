@@ -121,16 +121,65 @@ bool unicode_is_word(int32_t code) {
          category_between(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL);
 }
 
+/* Hugging Face's library classes some characters by old tables: Unicode 9 for marks, and Unicode 8
+ * for nonspacing marks, format characters and punctuation. These sorted ranges hold what has joined
+ * each class from then to Unicode 18. They may span characters of other classes. */
+typedef struct {
+  int32_t first, last;
+} Range;
+
+static const Range MARKS_AFTER_9[] = {
+    {0x5C8, 0x5C9},     {0x7FD, 0x7FD},     {0x897, 0x8D3},     {0x9FE, 0x9FE},
+    {0xAFA, 0xAFF},     {0xB53, 0xB55},     {0xC04, 0xC3C},     {0xCF3, 0xD00},
+    {0xD3B, 0xD3C},     {0xD81, 0xD81},     {0xEBA, 0xEBA},     {0xECE, 0xECE},
+    {0x1715, 0x1715},   {0x180F, 0x180F},   {0x1ABF, 0x1AF0},   {0x1CF7, 0x1CF7},
+    {0x1DF6, 0x1DFA},   {0xA82C, 0xA82C},   {0xA8FF, 0xA8FF},   {0x10D24, 0x10F85},
+    {0x11070, 0x11074}, {0x110C2, 0x110C2}, {0x11145, 0x11146}, {0x111C9, 0x111C9},
+    {0x111CE, 0x111CF}, {0x11241, 0x11241}, {0x1133B, 0x1133B}, {0x113B8, 0x113E2},
+    {0x1145E, 0x1145E}, {0x1182C, 0x11B67}, {0x11D31, 0x1612F}, {0x16F4F, 0x16F4F},
+    {0x16F7F, 0x16F87}, {0x16FE4, 0x16FF1}, {0x1CF00, 0x1D128}, {0x1D250, 0x1D281},
+    {0x1E08F, 0x1E6F5}};
+static const Range NONSPACING_IN_9[] = {{0x8D4, 0x8E1},     {0x1885, 0x1886},   {0x1DFB, 0x1DFB},
+                                        {0xA8C5, 0xA8C5},   {0xA9BD, 0xA9BD},   {0x1123E, 0x1123E},
+                                        {0x11438, 0x11446}, {0x11C30, 0x11CB6}, {0x1E000, 0x1E02A},
+                                        {0x1E944, 0x1E94A}};
+static const Range FORMATS_AFTER_8[] = {
+    {0x890, 0x891}, {0x8E2, 0x8E2}, {0x110CD, 0x110CD}, {0x13430, 0x1343F}};
+static const Range PUNCTUATION_AFTER_8[] = {
+    {0x61D, 0x61D},     {0x9FD, 0xA76},     {0xC77, 0xC84},     {0x1B4E, 0x1B4F},
+    {0x1B7D, 0x1B7F},   {0x2E43, 0x2E63},   {0x10D6E, 0x10F89}, {0x113D4, 0x1145D},
+    {0x11660, 0x116B9}, {0x1183B, 0x11FFF}, {0x12FF1, 0x12FF2}, {0x16D6D, 0x16FE2},
+    {0x1E5FF, 0x1E95F}};
+
+static bool in_ranges(int32_t code, const Range *ranges, size_t count) {
+  for (size_t i = 0; i < count && ranges[i].first <= code; i++) {
+    if (code <= ranges[i].last) return true;
+  }
+  return false;
+}
+
+#define IN_RANGES(code, ranges) in_ranges(code, ranges, sizeof(ranges) / sizeof *(ranges))
+
+bool unicode_is_old_punctuation(int32_t code) {
+  bool reclassed_since = code == 0x166D || code == 0x111C9;
+  return reclassed_since || (unicode_is_punctuation(code) && !IN_RANGES(code, PUNCTUATION_AFTER_8));
+}
+
 bool unicode_is_mark(int32_t code) {
-  return category_between(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
+  bool letter_since = code == 0x1CF2 || code == 0x1CF3;
+  return letter_since || (category_between(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME) &&
+                          !IN_RANGES(code, MARKS_AFTER_9));
 }
 
 bool unicode_is_nonspacing_mark(int32_t code) {
-  return utf8proc_category(code) == UTF8PROC_CATEGORY_MN;
+  bool spacing_since = code == 0x1734 || code == 0x1171E;
+  return spacing_since || (utf8proc_category(code) == UTF8PROC_CATEGORY_MN &&
+                           !IN_RANGES(code, MARKS_AFTER_9) && !IN_RANGES(code, NONSPACING_IN_9));
 }
 
 bool unicode_is_control(int32_t code) {
-  return category_between(code, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
+  return category_between(code, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO) &&
+         !IN_RANGES(code, FORMATS_AFTER_8);
 }
 
 /* The bytes that Latin-1 cannot print take the characters from U+0100 on, in order. */

@@ -59,8 +59,8 @@ size_t unicode_valid_prefix(const char *data, size_t size);
 void unicode_append_repaired(Buffer *out, const char *data, size_t size);
 
 typedef bool CharClass(int32_t code);
-CharClass unicode_is_space, unicode_is_number, unicode_is_punctuation, unicode_is_word,
-    unicode_is_mark, unicode_is_nonspacing_mark, unicode_is_control;
+CharClass unicode_is_space, unicode_is_number, unicode_is_punctuation, unicode_is_old_punctuation,
+    unicode_is_word, unicode_is_mark, unicode_is_nonspacing_mark, unicode_is_control;
 
 /* Where the white space that starts at `at` ends, and where that which ends there starts. */
 size_t unicode_skip_spaces(Text text, size_t at);

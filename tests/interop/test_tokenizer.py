@@ -16,6 +16,16 @@ HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlua-dev" / "tokenizers"
 # 1.0 is a rewrite, and servers run both.
 VERSIONS = ("0.23.3", "1.0.0")
+# In these cases the versions disagree on a few texts, so no result equals both. On those texts alone,
+# ours must equal that of 1.0 instead.
+DISPUTED = {
+    # Before 1.0, punctuation that is isolated or removed is that of Unicode 8.
+    *("bert", "bert-cased", "punctuation-Isolated", "punctuation-Removed"),
+    # Before 1.0, the normal forms are those of Unicode 9.
+    *("qwen", "forms", "nmt", "bert-accents"),
+    # Before 1.0, an added token such as "ü" decodes as the byte that it would spell, so to U+FFFD.
+    "deepseek-coder",
+}
 SAMPLES = ("llama", "falcon", "deepseek-coder")
 HUB = {
     "gpt2": "openai-community/gpt2",
@@ -115,6 +125,27 @@ STYLES = {
     },
 }
 
+
+def bert_normalizer(step):
+    steps = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
+    return {"normalizer": {"type": "BertNormalizer", **{name: name == step for name in steps}}}
+
+
+# Components that class characters. A byte-level vocabulary shows each change to a text, and WordPiece
+# shows each cut.
+CLASSES = {
+    "bert-controls": ("gpt2", bert_normalizer("clean_text")),
+    "bert-accents": ("gpt2", bert_normalizer("strip_accents")),
+    "marks": ("gpt2", {"normalizer": {"type": "StripAccents"}}),
+    **{
+        f"punctuation-{behavior}": (
+            "bert-cased",
+            {"normalizer": None, "pre_tokenizer": {"type": "Punctuation", "behavior": behavior}},
+        )
+        for behavior in BEHAVIORS
+    },
+}
+
 FRAGMENTS = (
     *" \n\t\r'.,-_▁e1\x00\x0b\x1c\x85\xa0\u180e\u3000\ufeff\ufffdİſ",
     *("  ", "\r\n", " " * 70, "a" * 120, "'s", "'LL", "'re", "n't", "2024", "1234567", "the", " the", "qu1"),
@@ -194,7 +225,7 @@ def tokenizer_file(shared):
 
 @pytest.fixture
 def assert_same(tmp_path):
-    def compare(version, path, texts, ours=None):
+    def compare(version, path, texts, ours=None, disputed=False):
         texts, lines = list(texts), tmp_path / "texts.jsonl"
         lines.write_text("".join(json.dumps(text) + "\n" for text in texts))
         host = Path(BINARY).parent / "tests/lua-host"
@@ -204,6 +235,10 @@ def assert_same(tmp_path):
         assert got[0] == wanted[0], "special tokens around a text"
         rows = zip(texts, map(json.loads, got[1:]), map(json.loads, wanted[1:]), strict=True)
         wrong = sorted((row for row in rows if row[1] != row[2]), key=lambda row: len(row[0]))
+        if wrong and disputed and version != VERSIONS[1]:
+            lines.write_text("".join(json.dumps(row[0]) + "\n" for row in wrong))
+            newer = map(json.loads, reference(VERSIONS[1], path, lines).splitlines()[1:])
+            wrong = [row for row, theirs in zip(wrong, newer, strict=True) if row[1] != theirs]
         assert not wrong, f"{len(wrong)} differ; the shortest, ours, theirs:\n" + "\n".join(
             map(ascii, wrong[:3])
         )
@@ -214,13 +249,15 @@ def assert_same(tmp_path):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("model", [*SAMPLES, *HUB])
 def test_sample_text(model, version, tokenizer_file, assert_same, shared):
-    assert_same(version, tokenizer_file(model), sample_texts(shared("data")))
+    assert_same(
+        version, tokenizer_file(model), sample_texts(shared("data")), disputed=model == "deepseek-coder"
+    )
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("model", [*SAMPLES, *HUB])
 def test_random_unicode(model, version, tokenizer_file, assert_same):
-    assert_same(version, tokenizer_file(model), random_texts(20_000))
+    assert_same(version, tokenizer_file(model), random_texts(20_000), disputed=model in DISPUTED)
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -230,7 +267,18 @@ def test_components(style, tokenizer_file, assert_same, tmp_path):
     config |= {**changes, "model": config["model"] | changes.get("model", {})}
     path = tmp_path / "tokenizer.json"
     path.write_text(json.dumps(config))
-    assert_same(VERSIONS[0], path, [*random_texts(5000), Path(__file__).read_text()])
+    assert_same(
+        VERSIONS[0], path, [*random_texts(5000), Path(__file__).read_text()], disputed=style in DISPUTED
+    )
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", CLASSES)
+def test_each_character(name, version, tokenizer_file, assert_same, tmp_path):
+    model, changes = CLASSES[name]
+    path = tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(tokenizer_file(model).read_text()) | changes))
+    assert_same(version, path, (f"a{c}a" for c in assigned_characters()), disputed=name in DISPUTED)
 
 
 @pytest.mark.parametrize("model", ["llama", "falcon", "smollm2", "t5", "bert"])
