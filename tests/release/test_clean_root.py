@@ -41,6 +41,7 @@ class Root:
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     path = tmp_path_factory.mktemp("debian")
+    path.chmod(0o755)  # it becomes /, which the image's user must be able to read
     run("debootstrap", "--variant=minbase", "bookworm", path)
     yield path
     shutil.rmtree(path)

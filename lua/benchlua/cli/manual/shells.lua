@@ -4,12 +4,13 @@ local argparse = require("argparse")
 local shells = {}
 
 ---@param placeholder string such as "{bash,zsh}"
+---@param description string which may end with "One of: a, b."
 ---@return string[]?
-local function choices_of(placeholder)
-  local list = placeholder:match("^%[?{([%w_,.+-]+)}")
+local function choices_of(placeholder, description)
+  local list = placeholder:match("^%[?{([%w_,.+-]+)}") or description:match("One of: ([%w_, -]+)%.")
   if not list then return nil end
   local choices = {}
-  for choice in list:gmatch("[^,]+") do
+  for choice in list:gmatch("[^, ]+") do
     choices[#choices + 1] = choice
   end
   return choices
@@ -32,7 +33,7 @@ local function add_entry(parser, entry)
     element = parser:option(table.concat(names, " ")):args(placeholder and 1 or 0):count("*")
   end
   element:description(entry.description)
-  local choices = placeholder and choices_of(placeholder)
+  local choices = placeholder and choices_of(placeholder, entry.description)
   if choices then element:choices(choices) end
 end
 
