@@ -27,6 +27,7 @@ TRANSFORMERS = [
     "openai",
     "rich",
     "pillow",
+    "requests",
 ]
 
 
