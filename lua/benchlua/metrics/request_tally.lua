@@ -104,7 +104,7 @@ end
 function Tally:add(seen)
   local record = seen.record
   self.first_due_s = math.min(self.first_due_s, record.due_s)
-  self.last_end_s = math.max(self.last_end_s, record.end_s)
+  self.last_end_s = math.max(self.last_end_s, record.end_s, record.due_s)
   if seen.good ~= nil then self.judged = self.judged + 1 end
   if seen.good then self.good = self.good + 1 end
   if seen.lost then self.lost = self.lost + 1 end
