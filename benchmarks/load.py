@@ -9,6 +9,7 @@ import argparse
 import os
 import resource
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from rig import clients, pacing, referee, streams, verdicts
@@ -64,7 +65,9 @@ def list_clients(args: argparse.Namespace, bench: Bench) -> list[clients.Client]
     return [
         clients.floor(bench.floor),
         clients.benchlua(bench.benchlua),
-        clients.benchlua(bench.benchlua, "benchlua, Lua stalling", "-p", "stall=0.2"),
+        replace(
+            clients.benchlua(bench.benchlua, "benchlua, Lua stalling", "-p", "stall=0.2"), burns_cpu=True
+        ),
         clients.benchlua(bench.benchlua, "benchlua on libcurl", prefix=("env", "BENCHLUA_LIBCURL=1")),
         *(clients.like_vllm(peer.name, peer) for peer in args.peer),
         *([clients.like_vllm("vllm bench serve", args.vllm, "bench", "serve")] if args.vllm else []),

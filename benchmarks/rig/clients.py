@@ -35,6 +35,7 @@ class Client:
     name: str
     command: Callable[[Load], list[object]]
     read: Callable[[Path], Reported] | None = None
+    burns_cpu: bool = False  # on purpose, so that its CPU says nothing
 
 
 def flags(**values: object) -> list[object]:

@@ -72,6 +72,8 @@ def measure(bench: Bench, client: Client, pace: Pace, start_up_s: float) -> tupl
         verdict = {True: "VALID", False: "INVALID", None: ""}[said.valid]
         if said.ok != pace.requests:
             verdict += f" {said.ok:,} of {pace.requests:,} succeeded"
+    if client.burns_cpu:
+        return None, [client.name, *errors, "", f"{used.memory_mb:,.0f} MB", verdict]
     cpu_us = max(used.cpu_s - start_up_s, 0) * 1e6 / (pace.requests * pace.tokens)
     return cpu_us, [client.name, *errors, f"{cpu_us:,.1f} µs", f"{used.memory_mb:,.0f} MB", verdict]
 

@@ -4,7 +4,7 @@ import contextlib
 import socket
 
 import pytest
-from harness import read_lines, read_records, read_summary
+from harness import ROOT, read_lines, read_records, read_summary
 
 RANDOM = """return bl.scenario({ load = { requests = 5, concurrency = 1, warmup = { requests = 2 } },
   dataset = bl.datasets.random({ input_tokens = 64, output_tokens = 2, prefix_tokens = %d }) })"""
@@ -125,3 +125,12 @@ def test_the_probe_does_not_wait_for_a_long_reply(benchlua, scenario, server):
     path = scenario("return bl.scenario({ dataset = bl.datasets.random({ output_tokens = 9000 }) })")
     benchlua("run", path, "--url", stub.url, "--requests", 1)
     assert [request.json["max_tokens"] for request in stub.requests] == [128, 9000]
+
+
+@pytest.mark.parametrize(
+    ("field", "cure"), [("ignore_eos", "ignore_eos = false"), ("stream_options", "usage = false")]
+)
+def test_a_field_that_the_server_refuses_has_its_cure(benchlua, server, field, cure):
+    stub = server(lambda exchange: exchange.reply(422, {"detail": f"Unexpected fields: {field}"}))
+    flags = ("--url", stub.url, "--model", "unlisted")
+    assert cure in benchlua("run", ROOT / "scenarios/hello.lua", *flags, expect=3).err

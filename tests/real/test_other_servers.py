@@ -88,7 +88,7 @@ def test_a_stream_and_a_whole_reply_say_the_same(benchlua, request, tmp_path, na
 def test_asked_lengths_are_the_servers(benchlua, model, request, scenario, tmp_path, name, backend):
     flags = [word for key, value in request.getfixturevalue(name).items() for word in (f"--{key}", value)]
     path = scenario("""return bl.scenario({ load = { concurrency = 1, requests = 3 },
-      dataset = bl.datasets.random({ input_tokens = 100, output_tokens = 4 }) })""")
+      dataset = bl.datasets.random({ input_tokens = 100, output_tokens = 4, ignore_eos = false }) })""")
     benchlua("run", path, *flags, "--backend", backend, "--tokenizer", model.tokenizer, "--out", "out")
     assert [record["input_tokens"] for record in read_records(tmp_path / "out")] == [100] * 3
 

@@ -45,6 +45,12 @@ local function http_cure(target, status, words, model)
     return "The server limits the rate, or the quota is used up: wait, then try again."
   end
   if status >= 502 and status <= 504 then return "If the server is still starting, add --wait-ready 10m." end
+  if words:find("ignore_eos", 1, true) then
+    return "The server cannot force a reply's length: give the dataset ignore_eos = false."
+  end
+  if words:find("stream_options", 1, true) then
+    return "The server cannot count tokens in a stream: set target.options = { usage = false }."
+  end
   if words:find("context") or words:find("too long") or words:find("maximum") then
     return "The prompt and its reply may not fit the model's context: ask for fewer tokens."
   end
