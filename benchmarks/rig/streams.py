@@ -31,7 +31,7 @@ class Pace:
     def title(self) -> str:
         if self.tokens == 1:
             return f"{self.requests:,} one-token requests, {self.streams} at once"
-        return f"{self.streams:,} streams, {self.streams * 1000 / self.itl_ms:,.0f} events/s"
+        return f"{self.streams:,} at once, {self.streams * 1000 / self.itl_ms:,.0f} events/s"
 
 
 PACES = {
