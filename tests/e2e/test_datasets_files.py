@@ -314,3 +314,12 @@ def test_a_prompt_that_is_a_columns_name_is_no_header(from_file):
         "query",
         "third",
     ]
+
+
+def test_media_that_later_turns_lose_is_warned_of(from_file):
+    image = [
+        {"type": "text", "text": "and"},
+        {"type": "image_url", "image_url": {"url": "https://a.example/1"}},
+    ]
+    row = {"messages": [user("what"), {"role": "assistant", "content": "this"}, user(image)]}
+    assert "only a chat's first turn" in from_file([row], "turns = true").err

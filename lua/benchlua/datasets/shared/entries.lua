@@ -1,5 +1,6 @@
 -- From an entry of a file to an item: its lengths, the limits on them, and its media.
 local bl = require("benchlua")
+local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 
 local M = {}
@@ -140,6 +141,21 @@ local function first_question(entry)
 end
 
 ---@param entry Entry
+local function warn_of_later_media(entry)
+  for place = (first_question(entry) or math.huge) + 1, #(entry.messages or {}) do
+    local content = entry.messages[place].content
+    for _, part in ipairs(type(content) == "table" and content or {}) do
+      if type(part) == "table" and not part.text then
+        log.warn_once(
+          "later media",
+          "with turns = true, only a chat's first turn keeps its images and other media"
+        )
+      end
+    end
+  end
+end
+
+---@param entry Entry
 ---@param item table
 ---@return string|table[]
 local function first_content(entry, item)
@@ -204,6 +220,7 @@ function M.item(entry, options, ctx, output_length)
   if
     entry.turns[1] and (options.turns or (options.turns == nil and entry.turns[2] and not entry.messages))
   then
+    warn_of_later_media(entry)
     item.turn_max_tokens = turn_outputs(entry, options, ctx.tokenizer, draw)
     item.max_tokens, item.turns = item.turn_max_tokens[1], {}
     for turn in ipairs(item.turn_max_tokens) do
