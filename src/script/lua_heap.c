@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 /* Lua tells us each block's size, so blocks need no header: a list for each size is enough. */
 enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 16384, ARENA_BYTES = 2 << 20 };
@@ -48,8 +51,17 @@ static bool add_run(size_t class) {
   return true;
 }
 
+static void *resize_large(void *block, size_t size) {
+  block = realloc(block, size);
+#ifdef __SANITIZE_ADDRESS__
+  /* The JIT keeps only pointers outside its buffers, which a leak check cannot follow. */
+  if (block) __lsan_ignore_object(block);
+#endif
+  return block;
+}
+
 static void *allocate(size_t size) {
-  if (!is_small(size)) return malloc(size);
+  if (!is_small(size)) return resize_large(NULL, size);
   size_t class = class_of(size);
   if (!free_lists[class] && !add_run(class)) return NULL;
   Free *block = free_lists[class];
@@ -70,7 +82,7 @@ static void release(void *block, size_t size) {
 void *lua_heap_resize(void *unused, void *block, size_t old_size, size_t new_size) {
   (void)unused;
   if (block && new_size && !is_small(old_size) && !is_small(new_size))
-    return realloc(block, new_size);
+    return resize_large(block, new_size);
   void *moved = new_size ? allocate(new_size) : NULL;
   if (!block || (new_size && !moved)) return moved;
   if (moved) memcpy(moved, block, old_size < new_size ? old_size : new_size);
