@@ -4,9 +4,10 @@ import os
 import resource
 import signal
 import time
+from pathlib import Path
 
 import pytest
-from harness import ROOT, read_lines, read_records, read_summary, strict_json, wait_until
+from harness import BINARY, ROOT, read_lines, read_records, read_summary, strict_json, wait_until
 
 SMALL = "dataset = bl.datasets.random({ input_tokens = 32, output_tokens = 4 })"
 FAST = ("--mock", "--mock-option", "ttft=1ms", "--mock-option", "itl=0")
@@ -92,6 +93,8 @@ def test_an_interrupted_run_reports_what_it_has(spawn, small, tmp_path, number):
 
 
 def test_a_script_that_never_returns_can_be_interrupted(spawn, scenario, tmp_path):
+    if b"__tsan_init" in Path(BINARY).read_bytes():
+        pytest.skip("TSan holds a signal back until the next call into libc, and this loop makes none")
     path = scenario("""return bl.scenario({ load = { requests = 1 }, dataset = function()
       io.open("spinning", "w"):close() while true do end end })""")
     process = spawn("run", path, "--mock")
