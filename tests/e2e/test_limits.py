@@ -8,7 +8,7 @@ from exchanges import measure
 from harness import read_summary
 from stub_server import chat_chunk
 
-ITEMS = [{"prompt": word, "max_tokens": 3} for word in ("before", "past", "after")]
+ITEMS = [{"prompt": word, "max_tokens": 3} for word in ("before", "PAST-THE-LIMIT", "after")]
 MIB = 2**20
 
 
@@ -69,7 +69,9 @@ def endless_error_page(exchange):
     ],
 )
 def test_a_reply_past_a_limit_fails_alone(benchlua, server, tmp_path, libcurl, answer, kind, words):
-    stub = server(lambda exchange: answer(exchange) if b"past" in exchange.body else exchange.stream())
+    stub = server(
+        lambda exchange: answer(exchange) if b"PAST-THE-LIMIT" in exchange.body else exchange.stream()
+    )
     run = measure(benchlua, tmp_path, stub.url, items=ITEMS, env={"BENCHLUA_LIBCURL": libcurl})
     assert [record["ok"] for record in run.records] == [True, False, True]
     error = run.records[1]["error"]
@@ -78,7 +80,9 @@ def test_a_reply_past_a_limit_fails_alone(benchlua, server, tmp_path, libcurl, a
 
 
 def test_a_target_may_set_its_own_limits(benchlua, server, tmp_path):
-    stub = server(lambda exchange: exchange.stream(["x" * (4096 if b"past" in exchange.body else 1)]))
+    stub = server(
+        lambda exchange: exchange.stream(["x" * (4096 if b"PAST-THE-LIMIT" in exchange.body else 1)])
+    )
     run = measure(benchlua, tmp_path, stub.url, items=ITEMS, max_frame_bytes=2048)
     assert [record["ok"] for record in run.records] == [True, False, True]
 
