@@ -51,15 +51,15 @@ end
 ---@return string
 local function cure_for_lag(summary)
   local client = summary.client
-  local script_cpu_s = ((client.cpu_s or 0) - (client.wire_cpu_s or 0)) / math.max(1, client.shards)
+  local wire_cpu_s = client.wire_cpu_s or 0
+  local all_scripts_cpu_s = (client.cpu_s or 0) - wire_cpu_s
+  local script_cpu_s = all_scripts_cpu_s / math.max(1, client.shards)
   local script_busy = script_cpu_s > 0.7 * (summary.start_s + summary.duration_s)
   local wire_paused = (client.loop_gap_max_ms or 0) > math.min(LATE_MS, client.lag_ms.max / 2)
-  local wire_busy = (client.wire_cpu_s or 0) > script_cpu_s and client.wire_cpu_s > 0.5 * summary.duration_s
+  local wire_busy = wire_cpu_s > script_cpu_s and wire_cpu_s > 0.5 * summary.duration_s
   local connects = summary.metrics.connect_ms
   local shaking_hands = connects and connects.count >= FEW_SAMPLES and connects.p50 > HANDSHAKE_MS
-  if shaking_hands and (client.wire_cpu_s or 0) > script_cpu_s * math.max(1, client.shards) then
-    return WARM_UP
-  end
+  if shaking_hands and wire_cpu_s > all_scripts_cpu_s then return WARM_UP end
   return (script_busy or not (wire_paused or wire_busy)) and FASTER_SCRIPT or MORE_CPU
 end
 

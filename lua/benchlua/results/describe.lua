@@ -91,6 +91,16 @@ local function lines_of(callable, source)
   return (table.concat(lines):gsub("%s", ""))
 end
 
+---@param about? { options: table? } of a built-in, whose options may be functions of the user's
+---@param source string
+---@param code string[] gains their lines
+local function add_option_lines(about, source, code)
+  local options = about and about.options or {}
+  for _, name in ipairs(text.sorted_keys(options)) do
+    code[#code + 1] = lines_of(options[name], source)
+  end
+end
+
 ---What tells one pace or session from another: the user's lines, or a built-in's name and settings.
 ---@param callable? any
 ---@param source string
@@ -99,9 +109,7 @@ end
 local function identify(callable, source, code)
   local about = origins.of(callable)
   if not about then code[#code + 1] = lines_of(callable, source) end
-  for _, name in ipairs(text.sorted_keys(about and about.options or {})) do
-    code[#code + 1] = lines_of(about and about.options[name], source)
-  end
+  add_option_lines(about, source, code)
   return about and plain(about)
 end
 
@@ -117,9 +125,7 @@ local function describe_workloads(scenario)
       { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }
     workloads[name].session = workload.session and true
     local code = { lines_of(workload.dataset, scenario.source) }
-    for _, option in ipairs(text.sorted_keys(about and about.options or {})) do
-      code[#code + 1] = lines_of(about and about.options[option], scenario.source)
-    end
+    add_option_lines(about, scenario.source, code)
     local session = identify(workload.session, scenario.source, code)
     local arrivals = identify(workload.load.arrivals, scenario.source, code)
     for _, stage in ipairs(workload.stages) do

@@ -63,8 +63,9 @@ function M.read(messages)
     if type(speaker) ~= "string" or not content then
       return nil, ("message %d needs `from` and `value`, or `role` and `content`, as text"):format(position)
     end
-    local role = content:find("%S") and (ROLES[loose.name(speaker)] or "assistant")
-    stranger = stranger or not ROLES[loose.name(speaker)] and speaker or nil
+    local known = ROLES[loose.name(speaker)]
+    local role = content:find("%S") and (known or "assistant")
+    if not known then stranger = stranger or speaker end
     if role == "system" and #turns == 0 then
       system = joined(system, content)
     elseif role == "user" then

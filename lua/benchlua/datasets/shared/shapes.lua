@@ -63,11 +63,11 @@ local function from_messages(messages)
   local entry, why = conversation.read(messages)
   ---@cast entry Entry?
   if not entry or not messages[1].role then return entry, why end
-  -- A file for training ends each row with the wanted reply, which is the server's to write.
-  local last = #messages
   for _, message in ipairs(messages) do
     message.role = conversation.role_of(message.role) or message.role
   end
+  -- A file for training ends each row with the wanted reply, which is the server's to write.
+  local last = #messages
   while last > 0 and messages[last].role == "assistant" do
     last = last - 1
   end
