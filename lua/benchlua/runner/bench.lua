@@ -1,6 +1,6 @@
 -- One run from setup to teardown. runner.run opens it, and makes the results of what it recorded.
 local calls = require("benchlua.runner.calls")
-local discovery = require("benchlua.runner.discovery")
+local discovery = require("benchlua.client.discovery")
 local drive = require("benchlua.runner.drive")
 local errors = require("benchlua.util.errors")
 local feeders = require("benchlua.runner.feeder")

@@ -1,6 +1,6 @@
 -- HTTP calls beside the load (ctx:http, scraping). They wait without blocking, and enter no figure.
 local NO_GATE = require("benchlua.native.wire").NO_GATE
-local connection = require("benchlua.runner.connection")
+local connection = require("benchlua.client.connection")
 local errors = require("benchlua.util.errors")
 local headers = require("benchlua.util.headers")
 local http = require("benchlua.runner.http")

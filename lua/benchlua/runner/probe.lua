@@ -1,8 +1,8 @@
 -- One request to each target before the load. It decides whether the run goes on, and primes nothing.
 local NO_GATE = require("benchlua.native.wire").NO_GATE
-local connection = require("benchlua.runner.connection")
-local diagnosis = require("benchlua.runner.diagnosis")
-local discovery = require("benchlua.runner.discovery")
+local connection = require("benchlua.client.connection")
+local diagnosis = require("benchlua.client.diagnosis")
+local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
 local http = require("benchlua.runner.http")
 local log = require("benchlua.util.log")

@@ -1,6 +1,6 @@
 -- A target during a run: what the scenario said of it, and what has been learned from the server.
 local backends = require("benchlua.api.backend")
-local connection = require("benchlua.runner.connection")
+local connection = require("benchlua.client.connection")
 local errors = require("benchlua.util.errors")
 local hash = require("benchlua.native.hash")
 local headers = require("benchlua.util.headers")

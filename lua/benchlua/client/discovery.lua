@@ -1,6 +1,6 @@
 -- Before the probe: waits for a target's server, and asks it for its model.
-local connection = require("benchlua.runner.connection")
-local diagnosis = require("benchlua.runner.diagnosis")
+local connection = require("benchlua.client.connection")
+local diagnosis = require("benchlua.client.diagnosis")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local server_words = require("benchlua.api.server_words")
