@@ -26,7 +26,7 @@ end
 -- cost four times as much. These modules make tables for every request, and stay source.
 local KEPT_AS_SOURCE = {}
 for name in
-  ([[api.context api.reply api.rng backends.shared.openai datasets.shared.synthetic runner.exchange
+  ([[api.context client.measure reply.decode api.rng backends.shared.openai datasets.shared.synthetic runner.exchange
   runner.http runner.sender]]):gmatch("%S+")
 do
   KEPT_AS_SOURCE["benchlua." .. name] = true

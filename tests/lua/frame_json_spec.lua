@@ -1,4 +1,4 @@
-local decode_borrowed = require("benchlua.api.frame_json")
+local decode_borrowed = require("benchlua.reply.frame_json")
 local json = require("benchlua.util.json")
 local rng = require("benchlua.api.rng")
 
@@ -28,8 +28,8 @@ describe("borrowed events", function()
   end)
 
   it("reuse one table for frames that differ only in their values", function()
-    package.loaded["benchlua.api.frame_json"] = nil
-    local decode = require("benchlua.api.frame_json")
+    package.loaded["benchlua.reply.frame_json"] = nil
+    local decode = require("benchlua.reply.frame_json")
     local first = decode('{"text":"a","n":1}')
     assert.equal(first, decode('{"text":2,"n":"b"}'))
     assert.same({ text = 2, n = "b" }, first)

@@ -1,6 +1,6 @@
 local backend = require("benchlua.api.backend")
 local json = require("benchlua.util.json")
-local replies = require("benchlua.api.reply")
+local replies = require("benchlua.reply.decode")
 local secrets = require("benchlua.util.secrets")
 
 local STRAY, UNFINISHED = 1, 2
@@ -212,13 +212,13 @@ describe("the server's words", function()
       ["plain \27[31m"] = "plain \\x1b[31m",
       [""] = "",
     }) do
-      assert.equal(words, replies.server_words(body))
+      assert.equal(words, require("benchlua.reply.error_text")(body))
     end
   end)
 
   it("are short, and hold no part of a key that the cut falls in", function()
     secrets.add("sk-reply-spec-0123456789")
-    local words = replies.server_words(("x"):rep(385) .. "sk-reply-spec-0123456789" .. ("y"):rep(1e6))
+    local words = require("benchlua.reply.error_text")(("x"):rep(385) .. "sk-reply-spec-0123456789" .. ("y"):rep(1e6))
     assert.is_true(#words <= 400)
     assert.is_nil(words:find("sk-", 1, true))
   end)

@@ -9,7 +9,7 @@ local runs = require("benchlua.runner.run")
 local senders = require("benchlua.runner.sender")
 local tables = require("benchlua.util.tables")
 local to_micros = require("benchlua.runner.exchange").to_micros
-local tokens = require("benchlua.runner.tokens")
+local tokens = require("benchlua.reply.counts")
 local units = require("benchlua.util.units")
 
 -- How many requests a closed loop sends in its time depends on the server.

@@ -2,7 +2,7 @@
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
-local server_words = require("benchlua.api.server_words")
+local server_words = require("benchlua.reply.error_text")
 
 local FIELDS = {
   path = { type = "string", required = true },

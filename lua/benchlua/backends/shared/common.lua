@@ -2,7 +2,7 @@
 local bl = require("benchlua")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
-local server_words = require("benchlua.api.server_words")
+local error_text = require("benchlua.reply.error_text")
 
 local M = {}
 
@@ -25,7 +25,7 @@ function M.ask(http, call)
   if not response then
     return nil, why
   elseif response.status < 200 or response.status > 299 then
-    return nil, ("%s gave HTTP %d: %s"):format(call.path, response.status, server_words(response.body))
+    return nil, ("%s gave HTTP %d: %s"):format(call.path, response.status, error_text(response.body))
   end
   return type(response.json) == "table" and response.json or {}
 end

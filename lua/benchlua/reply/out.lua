@@ -1,6 +1,6 @@
 -- The `out` that a backend's decode writes to. These methods run for every token: they allocate
 -- nothing but room in their lists, and use nothing that the JIT cannot compile.
-local server_words = require("benchlua.api.server_words")
+local error_text = require("benchlua.reply.error_text")
 
 ---@class ToolCallPart
 ---@field index? any fragments with the same index belong to one call; without one, a name starts a call
@@ -174,7 +174,7 @@ end
 ---Fails the request as an error of the server. Nothing undoes it, and the first failure is kept.
 ---@param problem any a message, or an error object in any usual shape
 function Out:fail(problem)
-  local words = server_words(problem)
+  local words = error_text(problem)
   self.error = self.error
     or { kind = "server", message = words ~= "" and words or "an error without a message" }
 end

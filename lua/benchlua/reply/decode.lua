@@ -1,10 +1,10 @@
 -- Turns the stamped frames of one response into a reply, through the backend's decode.
-local Out = require("benchlua.api.out")
-local decode_borrowed = require("benchlua.api.frame_json")
+local Out = require("benchlua.reply.out")
+local decode_borrowed = require("benchlua.reply.frame_json")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
-local server_words = require("benchlua.api.server_words")
+local error_text = require("benchlua.reply.error_text")
 
 local decode_json, floor = json.decode, math.floor
 local NOTHING, BLANK, ANSWER = Out.NOTHING, Out.BLANK, Out.ANSWER
@@ -25,7 +25,7 @@ local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true
 ---@field logprobs? number[]
 ---@field state table
 
-local M = { server_words = server_words }
+local M = {}
 
 ---@param backend Backend
 ---@param framing string? overrides the backend's
@@ -67,7 +67,7 @@ end
 ---@param problem any
 ---@return string
 local function locate(problem)
-  local message = type(problem) == "table" and server_words(problem) or tostring(problem)
+  local message = type(problem) == "table" and error_text(problem) or tostring(problem)
   return errors.user_place() and errors.explain(message).message or message
 end
 
@@ -77,7 +77,7 @@ end
 local function call(out, hook, event)
   local ok, problem = xpcall(hook, locate, event, out)
   out.began = true
-  if not ok then fail(out, "malformed", "decode failed: " .. server_words(problem)) end
+  if not ok then fail(out, "malformed", "decode failed: " .. error_text(problem)) end
 end
 
 ---@param lines string
@@ -110,7 +110,7 @@ local function take_stray(out, lines)
       "the server sent plain JSON, not an event stream: check the backend," .. " or set target.stream = false"
     )
   elseif not only_unknown_fields(lines) then
-    fail(out, "malformed", "the reply is not an event stream: " .. server_words(lines))
+    fail(out, "malformed", "the reply is not an event stream: " .. error_text(lines))
   end
 end
 
@@ -138,7 +138,7 @@ local function take_other(out, text, value, kind)
   else
     local too_deep = tostring(select(2, decode_json(text))):find("nested")
     local fault = too_deep and " is nested more than 1,000 deep: " or " is not JSON: "
-    fail(out, "malformed", (streamed and "a frame" or "the reply") .. fault .. server_words(text))
+    fail(out, "malformed", (streamed and "a frame" or "the reply") .. fault .. error_text(text))
   end
 end
 

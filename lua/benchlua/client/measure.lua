@@ -1,0 +1,197 @@
+-- Measures one request: its frames and its ending become a reply and a record.
+local errors = require("benchlua.util.errors")
+local error_text = require("benchlua.reply.error_text")
+local headers = require("benchlua.util.headers")
+local replies = require("benchlua.reply.decode")
+local secrets = require("benchlua.util.secrets")
+local tags = require("benchlua.runner.tags")
+local tokens = require("benchlua.reply.counts")
+
+local floor, decode_frame = math.floor, replies.frame
+
+-- A frame whose time may be wrong by more than this counts against the verdict.
+local HARM_S = 0.01
+local TAIL_BYTES = 256
+local UNTIDY_CLOSES = { truncated = true, cancelled = true, timeout = true }
+local USUAL_REASONS = { stop = true, length = true }
+
+---@class benchlua.Reply: Reply
+---@field status? integer
+---@field cancelled boolean
+---@field ttft? number seconds
+---@field e2el? number seconds
+---@field headers table<string, string> by lower-case name
+
+---@param seconds number
+---@return number
+local function to_ms(seconds)
+  return floor(seconds * 1e6 + 0.5) / 1e3
+end
+
+---@param seconds number
+---@return number
+local function to_micros(seconds)
+  return floor(seconds * 1e6 + 0.5) / 1e6
+end
+
+local M = { to_micros = to_micros, to_ms = to_ms }
+
+---@param exchange Exchange
+---@param text string
+---@param name string?
+---@param time_s number
+---@param kind integer
+---@param error_s number
+function M.frame(exchange, text, name, time_s, kind, error_s)
+  local out = exchange.out
+  if not out then
+    out = replies.new(exchange.target.backend, exchange.framing)
+    exchange.out = out
+  end
+  if decode_frame(out, text, name, time_s, kind) and error_s > 0 then
+    exchange.error_s = math.max(exchange.error_s, error_s)
+    if error_s > HARM_S then
+      exchange.harmed, exchange.first_harmed = exchange.harmed + 1, exchange.first_harmed or out.frames == 1
+    end
+  end
+  if exchange.trace then exchange.trace:frame(text, name, time_s, out) end
+end
+
+---@param ending Ending
+---@return string
+local function refusal_words(ending)
+  local words, place = error_text(ending:body()), headers.parse(ending:head()).location
+  if ending.status < 400 and place then
+    return error_text(("a redirect to %s, which is not followed"):format(place))
+  end
+  return words ~= "" and words or "no message"
+end
+
+---@param ending Ending
+---@param desk Desk
+---@return Problem? problem of the transfer itself
+local function transfer_problem(ending, desk)
+  local outcome = ending.outcome
+  if outcome == "aborted" then
+    return desk.stop.timed_out and { kind = "timeout", message = "still open when `drain` ran out" } or nil
+  elseif ending.status >= 300 and outcome ~= "client" then
+    return { kind = "http", message = refusal_words(ending) }
+  elseif outcome ~= "done" and outcome ~= "cancelled" then
+    return { kind = outcome, message = error_text(ending:message()) }
+  end
+end
+
+---Only the newest short-lived secrets are remembered, and this request's may be older by now.
+---@param exchange Exchange
+local function recall_secrets(exchange)
+  for name, value in pairs(exchange.own_headers) do
+    secrets.add_header(name, tostring(value), true)
+  end
+  local problem = exchange.out and exchange.out.error
+  if problem then problem.message = secrets.redact(problem.message) end
+end
+
+---@param exchange Exchange
+---@param ending Ending
+---@return benchlua.Reply
+function M.conclude(exchange, ending)
+  if exchange.own_headers then recall_secrets(exchange) end
+  local out, outcome = exchange.out or replies.new(exchange.target.backend, exchange.framing), ending.outcome
+  local said = out.error
+  local reply = replies.close(out, outcome == "done") --[[@as benchlua.Reply]]
+  exchange.out, reply.cancelled, reply.status = out, false, ending.status > 0 and ending.status or nil
+  if outcome ~= "done" or ending.status >= 300 then
+    -- The server's own words say more than how the connection then ended; and a reply that was
+    -- complete is not undone by an untidy close.
+    local complete = out.finished and UNTIDY_CLOSES[outcome]
+    reply.error = said or not complete and transfer_problem(ending, exchange.desk) or nil
+    reply.cancelled = not (reply.error or complete)
+    reply.ok = not (reply.error or reply.cancelled)
+  end
+  if reply.error and reply.error.kind ~= "http" and ending.status > 0 then
+    -- Cut after redacting, and short of where the wire's own cut may have halved a key.
+    reply.error.tail = secrets.redact(ending:body()):sub(-TAIL_BYTES)
+  end
+  reply.ttft = out.first_s and out.first_s - ending.sent_s
+  reply.e2el = out.last_s and out.last_s - ending.sent_s
+  if exchange.wants_headers then reply.headers = headers.parse(ending:head()) end
+  return reply
+end
+
+---@param exchange Exchange
+---@param reply benchlua.Reply
+local function run_check(exchange, reply)
+  local ran, passed, why = xpcall(exchange.check --[[@as function]], errors.explain, reply, exchange.request)
+  if ran and passed then return end
+  why = not ran and "`check` raised: " .. tostring(passed) or why or "`check` did not return true"
+  reply.ok, reply.error = false, { kind = "check", message = error_text(tostring(why)) }
+end
+
+---@param exchange Exchange
+---@param ending Ending
+---@return table record of a request of which nothing is known but that it ended
+function M.new_record(exchange, ending)
+  -- stylua: ignore
+  return {
+    index = exchange.index,
+    phase = exchange.phase,
+    session = exchange.index,
+    turn = exchange.turn,
+    pacing = exchange.pacing,
+    tags = exchange.tags,
+    ok = false,
+    cancelled = false,
+    due_s = to_micros(exchange.due_s or ending.ready_s),
+    end_s = to_micros(ending.end_s),
+    -- Named so that the table is born with room for them: adding a field later costs far more.
+    status = nil, error = nil, sent_s = nil, lag_ms = nil, ttft_ms = nil, ttfa_ms = nil, e2el_ms = nil,
+    itl_ms = nil, stamp_error_ms = nil, input_tokens = nil, output_tokens = nil, cached_tokens = nil,
+    reasoning_tokens = nil, asked_input_tokens = nil, asked_output_tokens = nil, token_source = nil,
+    finish_reason = nil, forced_length = nil,
+  }
+end
+
+---@param exchange Exchange
+---@param record table
+---@param reply benchlua.Reply
+---@param ending Ending
+local function add_times(exchange, record, reply, ending)
+  local out = exchange.out --[[@as Out]]
+  record.sent_s, record.lag_ms = to_micros(ending.sent_s), to_ms(math.max(ending.lag_s, 0))
+  if ending.connected then record.connect_ms = to_ms(ending.connect_s) end
+  record.ttft_ms, record.e2el_ms = reply.ttft and to_ms(reply.ttft), reply.e2el and to_ms(reply.e2el)
+  record.ttfa_ms = out.first_answer_s and to_ms(out.first_answer_s - ending.sent_s)
+  record.itl_ms, record.stamp_error_ms = out.itl_ms, to_ms(exchange.error_s + ending.send_error_s)
+  if exchange.harmed > 0 then record.harmed_frames = exchange.harmed end
+  if exchange.first_harmed or ending.send_error_s > HARM_S then record.first_harmed = true end
+  if ending.resends > 0 then record.resends = ending.resends end
+  if ending.http_version > 1 then record.http_version = ending.http_version end
+end
+
+---@param exchange Exchange
+---@param ending Ending
+---@return table record
+---@return benchlua.Reply reply
+function M.record(exchange, ending)
+  local record, reply, request = M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
+  if ending.sent then add_times(exchange, record, reply, ending) end
+  record.asked_input_tokens = reply.input_tokens and request.input_tokens
+  if reply.ok then
+    record.token_source = tokens.complete(reply, exchange.out.frames, request, exchange.target)
+    if exchange.check then run_check(exchange, reply) end
+  end
+  local reason = reply.finish_reason
+  record.finish_reason = reason and (USUAL_REASONS[reason] and reason or tags.clean(reason))
+  record.ok, record.cancelled, record.status, record.error =
+    reply.ok, reply.cancelled, reply.status, reply.error
+  record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
+  record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
+  if (reply.cached_tokens or 0) > 0 then
+    record.shared_tokens = (request.shared_tokens or 0) + (exchange.target.overhead_tokens or 0)
+  end
+  record.asked_output_tokens = exchange.target.backend.generates and tokens.asked_of(request, exchange.target) or nil
+  record.forced_length = request.ignore_eos and true or nil
+  return record, reply
+end
+
+return M
