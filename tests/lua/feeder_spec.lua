@@ -24,17 +24,17 @@ local function fake_wire()
 end
 
 local function open(load, items)
-  local scenario = require("benchlua.runner.load").source(SOURCE:format(load, items or 1e6), "spec")
+  local scenario = require("benchlua.run.scenario_file").source(SOURCE:format(load, items or 1e6), "spec")
   local wire, records, events = fake_wire(), {}, {}
   local options = { seed = 0, salt = "s", offline = true }
-  local targets = require("benchlua.runner.run").open_targets(scenario, options)
+  local targets = require("benchlua.run.lifecycle").open_targets(scenario, options)
   local desk = {
     record = function(record)
       table.insert(records, record)
     end,
   }
-  local sender = require("benchlua.runner.sender").all(scenario, targets, desk, options)[1]
-  local launcher = require("benchlua.runner.launcher").new({ loop = { wire = wire } }, sender, desk, false)
+  local sender = require("benchlua.workload").all(scenario, targets, desk, options)[1]
+  local launcher = require("benchlua.workload.launcher").new({ loop = { wire = wire } }, sender, desk, false)
   local settings = { stages = sender.workload.stages, slots = {}, reply_s = 0 }
   for _, stage in ipairs(settings.stages) do
     settings.slots[stage] = stage.concurrency
@@ -42,8 +42,8 @@ local function open(load, items)
   function settings.event(event)
     table.insert(events, event)
   end
-  local plan = require("benchlua.runner.plan").new(sender.workload, sender.items, 0)
-  local feeder = require("benchlua.runner.feeder").new(launcher, plan, wire, settings)
+  local plan = require("benchlua.workload.plan").new(sender.workload, sender.items, 0)
+  local feeder = require("benchlua.workload.feeder").new(launcher, plan, wire, settings)
   local function feed(now_s)
     wire.now_s = now_s
     repeat

@@ -1,5 +1,5 @@
 local loads = require("benchlua.api.load")
-local plans = require("benchlua.runner.plan")
+local plans = require("benchlua.workload.plan")
 local constant = require("benchlua.arrivals.constant")
 
 local NO_ITEMS = { put_back = function() end }

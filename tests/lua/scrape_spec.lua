@@ -1,7 +1,7 @@
 local api = require("benchlua.api.scrape")
 local log = require("benchlua.util.log")
 local prometheus = require("benchlua.util.prometheus")
-local scrape = require("benchlua.runner.scrape")
+local scrape = require("benchlua.run.scrape")
 local server_readings = require("benchlua.metrics.server_readings")
 
 describe("Prometheus text", function()

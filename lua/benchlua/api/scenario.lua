@@ -36,7 +36,7 @@ local text = require("benchlua.util.text")
 ---@field check? benchlua.Check
 ---@field slo? table<string, number>
 ---@field target? string nil where each request names its own
----@field stages Stage[] set by runner.load
+---@field stages Stage[] set by run.scenario_file
 
 ---@class Scenario
 ---@field name string
@@ -51,7 +51,7 @@ local text = require("benchlua.util.text")
 ---@field max_in_flight? integer
 ---@field scrape ScrapeSettings|false
 ---@field mock table
----@field params table<string, any> this and the rest are set by runner.load
+---@field params table<string, any> this and the rest are set by run.scenario_file
 ---@field param_help table<string, string>
 ---@field source? string
 ---@field overrides Overrides

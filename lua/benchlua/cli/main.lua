@@ -27,7 +27,7 @@ local function dispatch(argv)
     log.out(("benchlua %s (%s, libcurl %s)\n"):format(versions.benchlua, versions.luajit, versions.libcurl))
     return 0
   elseif name == "--worker" then
-    return require("benchlua.runner.shards.worker").main()
+    return require("benchlua.run.shards.worker").main()
   elseif name == nil then
     io.stderr:write(help())
     return errors.EXIT.usage

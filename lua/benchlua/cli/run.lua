@@ -41,11 +41,11 @@ function M.main(argv)
   end
   if given.dry_run then
     given.mock_url = given.mock and "http://mock"
-    require("benchlua.runner.dry_run")(require("benchlua.runner.load").file(args.scenario, overrides), given)
+    require("benchlua.run.dry_run")(require("benchlua.run.scenario_file").file(args.scenario, overrides), given)
     return 0
   end
   given.observers = outputs.prepare(args)
-  local result = require("benchlua.runner.launch").file(args.scenario, overrides, given)
+  local result = require("benchlua.run").file(args.scenario, overrides, given)
   if not result.partial then
     outputs.run(args, result.dir, result.summary, result.run)
     log.note("results: %s", result.dir)

@@ -77,8 +77,8 @@ local function check(job, trials)
     )
   end
   for _, trial in ipairs(trials) do
-    local scenario = require("benchlua.runner.load").file(job.path, (job.prepare(trial)))
-    require("benchlua.runner.checks").thresholds(scenario, options.baseline ~= nil or options.dry_run == true)
+    local scenario = require("benchlua.run.scenario_file").file(job.path, (job.prepare(trial)))
+    require("benchlua.run.checks").thresholds(scenario, options.baseline ~= nil or options.dry_run == true)
     job.scenario = job.scenario or scenario
   end
 end
@@ -90,7 +90,7 @@ local function dry_run(job, trials)
     local overrides, options = require("benchlua.studies.conduct").settings_for(job, trial, number, 0)
     log.note("requests of %s", require("benchlua.studies.study").label(job.plan, trial))
     options.mock_url = options.mock and "http://mock" or nil
-    require("benchlua.runner.dry_run")(require("benchlua.runner.load").file(job.path, overrides), options)
+    require("benchlua.run.dry_run")(require("benchlua.run.scenario_file").file(job.path, overrides), options)
   end
 end
 

@@ -4,7 +4,7 @@ local error_text = require("benchlua.reply.error_text")
 local headers = require("benchlua.util.headers")
 local replies = require("benchlua.reply.decode")
 local secrets = require("benchlua.util.secrets")
-local tags = require("benchlua.runner.tags")
+local tags = require("benchlua.client.tags")
 local tokens = require("benchlua.reply.counts")
 
 local floor, decode_frame = math.floor, replies.frame

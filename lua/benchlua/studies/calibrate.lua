@@ -1,8 +1,8 @@
 -- Raises three kinds of load on the mock until the client's own verdict turns against it.
-local load = require("benchlua.runner.load")
+local load = require("benchlua.run.scenario_file")
 local log = require("benchlua.util.log")
-local mock = require("benchlua.runner.mock")
-local runs = require("benchlua.runner.run")
+local mock = require("benchlua.run.mock")
+local runs = require("benchlua.run.lifecycle")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 

@@ -1,6 +1,6 @@
 -- The names that a study varies: a scenario's parameters, or its load's rate and concurrency.
 local errors = require("benchlua.util.errors")
-local load = require("benchlua.runner.load")
+local load = require("benchlua.run.scenario_file")
 local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")

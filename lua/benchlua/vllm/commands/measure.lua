@@ -1,7 +1,7 @@
 -- What the three commands do with their scenario: print it, show its requests, or hand it to the runner.
 local arrivals = require("benchlua.vllm.arrivals")
 local errors = require("benchlua.util.errors")
-local load = require("benchlua.runner.load")
+local load = require("benchlua.run.scenario_file")
 local log = require("benchlua.util.log")
 local outcomes = require("benchlua.vllm.output.outcomes")
 local respell = require("benchlua.vllm.spelling")
@@ -43,7 +43,7 @@ end
 function M.only_show(args, lua)
   if args.dry_run then
     local options = { seed = args.seed, salt = args.salt, mock_url = args.mock and "http://mock" }
-    require("benchlua.runner.dry_run")(scenario_of(args, lua), options)
+    require("benchlua.run.dry_run")(scenario_of(args, lua), options)
   elseif args.emit_scenario then
     scenario_of(args, lua)
     for variable in lua:gmatch('os%.getenv%("(HEADER_[%w_]+)"%)') do
@@ -91,7 +91,7 @@ end
 ---@param options RunOptions
 ---@return RunResult
 local function run_scenario(scenario, options)
-  local ok, result = xpcall(require("benchlua.runner.run").run, errors.explain, scenario, options)
+  local ok, result = xpcall(require("benchlua.run.lifecycle").run, errors.explain, scenario, options)
   if ok then return result end
   local failure = result --[[@as benchlua.Error]]
   error(errors.new(failure.code, respell(failure.message)), 0)
@@ -126,7 +126,7 @@ function M.run(args, lua, hooks)
     quiet = args.disable_tqdm,
     trace_http = args.trace_http,
     wait_ready = args.ready_check_timeout_sec > 0 and args.ready_check_timeout_sec or nil,
-    mock_url = args.mock and require("benchlua.runner.mock").start(scenario.mock),
+    mock_url = args.mock and require("benchlua.run.mock").start(scenario.mock),
     observers = { warning_watcher(measured.warned) },
     on_start = on_start,
     on_reply = function(record, reply, request)

@@ -1,6 +1,6 @@
 -- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
 local system = require("benchlua.native.system")
-local to_ms = require("benchlua.runner.exchange").to_ms
+local to_ms = require("benchlua.client.exchange").to_ms
 
 local TICK_S, REPORT_S = 0.2, 1
 

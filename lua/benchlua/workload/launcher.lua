@@ -2,9 +2,9 @@
 --
 -- An arrival without a session is one request, which waits for its slot on the wire: no Lua stands
 -- between a slot's end and its next request. A session waits there as a ticket, and then runs here.
-local sessions = require("benchlua.runner.session")
-local task_context = require("benchlua.runner.task_context")
-local to_micros = require("benchlua.runner.exchange").to_micros
+local sessions = require("benchlua.workload.session")
+local task_context = require("benchlua.workload.task_context")
+local to_micros = require("benchlua.client.exchange").to_micros
 
 local NO_LIMIT = 2 ^ 30
 

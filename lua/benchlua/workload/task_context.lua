@@ -5,7 +5,7 @@ local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
 local tables = require("benchlua.util.tables")
-local tags = require("benchlua.runner.tags")
+local tags = require("benchlua.client.tags")
 local units = require("benchlua.util.units")
 
 -- A sleeping session wakes this early, so that its next request is with the wire when it is due.

@@ -1,6 +1,6 @@
 -- Runs a scenario once, and leaves its folder. Every command that sends load comes through here.
-local benches = require("benchlua.runner.bench")
-local checks = require("benchlua.runner.checks")
+local benches = require("benchlua.run.bench")
+local checks = require("benchlua.run.checks")
 local describe = require("benchlua.results.describe")
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
@@ -10,7 +10,7 @@ local recorders = require("benchlua.results.recorder")
 local reducer = require("benchlua.metrics.reducer")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
-local targets = require("benchlua.runner.target")
+local targets = require("benchlua.client.target")
 
 ---@class RunOptions
 ---@field out? string|false the folder; nil for a new one under results/, false for none

@@ -1,7 +1,7 @@
 -- Runs one shard in this process, in step with the others.
 local errors = require("benchlua.util.errors")
 local paths = require("benchlua.util.paths")
-local runner = require("benchlua.runner.run")
+local runner = require("benchlua.run.lifecycle")
 local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
 

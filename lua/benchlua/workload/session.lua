@@ -3,11 +3,11 @@
 -- Each task has a clock of its own: when its next step is due. Replies and sleeps move that clock,
 -- and requests are due by it, so a script that falls behind shows as lag and not as think time.
 local errors = require("benchlua.util.errors")
-local http = require("benchlua.runner.http")
+local http = require("benchlua.client.http")
 local tables = require("benchlua.util.tables")
-local tags = require("benchlua.runner.tags")
-local task_context = require("benchlua.runner.task_context")
-local to_micros = require("benchlua.runner.exchange").to_micros
+local tags = require("benchlua.client.tags")
+local task_context = require("benchlua.workload.task_context")
+local to_micros = require("benchlua.client.exchange").to_micros
 
 local SIGN_AHEAD_S = 0.05
 

@@ -4,8 +4,8 @@ local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local process = require("benchlua.native.process")
 local system = require("benchlua.native.system")
-local watches = require("benchlua.runner.shards.watch")
-local worker = require("benchlua.runner.shards.worker")
+local watches = require("benchlua.run.shards.watch")
+local worker = require("benchlua.run.shards.worker")
 
 local POLL_S, MAX_REMEMBERED = 0.02, 1000
 

@@ -4,7 +4,7 @@ local connection = require("benchlua.client.connection")
 local diagnosis = require("benchlua.client.diagnosis")
 local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
-local http = require("benchlua.runner.http")
+local http = require("benchlua.client.http")
 local log = require("benchlua.util.log")
 local requests = require("benchlua.api.request")
 local system = require("benchlua.native.system")
@@ -85,7 +85,7 @@ local function send(loop, trial, attempt, options)
     end,
   }
   if options.trace then
-    exchange.trace = require("benchlua.runner.trace").new()
+    exchange.trace = require("benchlua.client.http_trace").new()
     exchange.trace:request(prepared)
   end
   local started = system.now()

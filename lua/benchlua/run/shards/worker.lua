@@ -56,9 +56,9 @@ function worker.main()
   ---@cast orders table
   local options = orders.options
   options.observers = { { request = nothing, event = nothing, tick = tell_progress, close = nothing } }
-  local meeting = require("benchlua.runner.shards.rendezvous").new(orders.dir, orders.count, options)
+  local meeting = require("benchlua.run.shards.rendezvous").new(orders.dir, orders.count, options)
   local loaded, scenario =
-    xpcall(require("benchlua.runner.load").file, errors.explain, orders.path, orders.overrides, orders.source)
+    xpcall(require("benchlua.run.scenario_file").file, errors.explain, orders.path, orders.overrides, orders.source)
   if not loaded then
     local failure = errors.explain(scenario)
     meeting:leave(
@@ -69,7 +69,7 @@ function worker.main()
   end
   -- Until it has left its note, so that Ctrl-C is never taken for a death.
   system.defer_interrupts(true)
-  local result, failure = require("benchlua.runner.shards.part").run(scenario, options, meeting, orders.index)
+  local result, failure = require("benchlua.run.shards.part").run(scenario, options, meeting, orders.index)
   return result and result.exit_code or assert(failure).code
 end
 

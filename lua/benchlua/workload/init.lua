@@ -1,10 +1,10 @@
 -- Takes one workload's requests to the wire: chooses the target, builds the bytes, and tags them.
 local errors = require("benchlua.util.errors")
-local exchanges = require("benchlua.runner.exchange")
-local http = require("benchlua.runner.http")
-local openings = require("benchlua.runner.opening")
+local exchanges = require("benchlua.client.exchange")
+local http = require("benchlua.client.http")
+local openings = require("benchlua.workload.fresh_prefix")
 local requests = require("benchlua.api.request")
-local tags = require("benchlua.runner.tags")
+local tags = require("benchlua.client.tags")
 local text = require("benchlua.util.text")
 
 ---@class Sender
@@ -110,7 +110,7 @@ function M.all(scenario, targets, desk, options)
       target = target,
       desk = desk,
       gate = i - 1,
-      items = require("benchlua.runner.items").new(workload.dataset, family, options.fresh_opening),
+      items = require("benchlua.workload.items").new(workload.dataset, family, options.fresh_opening),
       automatic = {},
     }, Sender)
   end

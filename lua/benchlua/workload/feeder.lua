@@ -2,9 +2,9 @@
 --
 -- Planned arrivals wait here as three numbers each. They become requests only while the wire's
 -- queue is short, so a backlog of any length costs little memory.
-local SESSION_LOOK_AHEAD_S = require("benchlua.runner.task_context").LOOK_AHEAD_S
+local SESSION_LOOK_AHEAD_S = require("benchlua.workload.task_context").LOOK_AHEAD_S
 local log = require("benchlua.util.log")
-local to_micros = require("benchlua.runner.exchange").to_micros
+local to_micros = require("benchlua.client.exchange").to_micros
 
 local LOOK_AHEAD_S = 1
 local QUEUE_BYTES, MIN_QUEUE, MAX_QUEUE = 16 * 2 ^ 20, 32, 4096

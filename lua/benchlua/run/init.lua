@@ -1,5 +1,5 @@
 -- Runs a scenario's file as the command line asks: with the mock or without, alone or in shards.
-local load = require("benchlua.runner.load")
+local load = require("benchlua.run.scenario_file")
 local tables = require("benchlua.util.tables")
 
 local launch = {}
@@ -12,12 +12,12 @@ local launch = {}
 function launch.file(path, overrides, given)
   local scenario, options = load.file(path, overrides), tables.copy(given)
   if options.mock then
-    options.mock_url = require("benchlua.runner.mock").start(scenario.mock, options.mock)
+    options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock)
   end
   if options.shard or (options.workers or 1) > 1 then
-    return require("benchlua.runner.shards.split").run(path, scenario, options)
+    return require("benchlua.run.shards.split").run(path, scenario, options)
   end
-  return require("benchlua.runner.run").run(scenario, options)
+  return require("benchlua.run.lifecycle").run(scenario, options)
 end
 
 return launch

@@ -1,14 +1,14 @@
 -- --dry-run: a JSON line for each measured request, and nothing sent.
-local checks = require("benchlua.runner.checks")
+local checks = require("benchlua.run.checks")
 local context = require("benchlua.api.context")
 local heap = require("benchlua.util.heap")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
-local plans = require("benchlua.runner.plan")
-local runs = require("benchlua.runner.run")
-local senders = require("benchlua.runner.sender")
+local plans = require("benchlua.workload.plan")
+local runs = require("benchlua.run.lifecycle")
+local senders = require("benchlua.workload")
 local tables = require("benchlua.util.tables")
-local to_micros = require("benchlua.runner.exchange").to_micros
+local to_micros = require("benchlua.client.exchange").to_micros
 local tokens = require("benchlua.reply.counts")
 local units = require("benchlua.util.units")
 

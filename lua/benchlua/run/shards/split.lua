@@ -2,13 +2,13 @@
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
-local limits = require("benchlua.runner.limits")
+local limits = require("benchlua.run.limits")
 local log = require("benchlua.util.log")
 local outcome = require("benchlua.metrics.outcome")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
-local rendezvous = require("benchlua.runner.shards.rendezvous")
-local runner = require("benchlua.runner.run")
+local rendezvous = require("benchlua.run.shards.rendezvous")
+local runner = require("benchlua.run.lifecycle")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 
@@ -109,10 +109,10 @@ local function run_shards(path, scenario, options, meeting, indexes)
   options.salt = options.salt or meeting:agree_on_salt(runner.new_salt())
   local own, failure, measured
   if #indexes == 1 then
-    own, failure = require("benchlua.runner.shards.part").run(scenario, options, meeting, indexes[1])
+    own, failure = require("benchlua.run.shards.part").run(scenario, options, meeting, indexes[1])
     measured, failure = own, failure or own and own.failure
   else
-    require("benchlua.runner.shards.workers").run(path, scenario, options, meeting, indexes)
+    require("benchlua.run.shards.workers").run(path, scenario, options, meeting, indexes)
     measured, failure = folder.holds_results(meeting.dir), worst_failure(meeting:endings(), meeting.count)
   end
   if measured then return conclude(meeting, options, own, failure) end
