@@ -4,6 +4,7 @@ local expose = require("benchlua.report.expose")
 local histogram = require("benchlua.report.histogram")
 local lines = require("benchlua.report.live.lines")
 local markup = require("benchlua.report.markup")
+local observation = require("benchlua.record.observation")
 local prometheus = require("benchlua.util.prometheus")
 local recent = require("benchlua.report.live.recent")
 local screen = require("benchlua.report.live.screen")
@@ -27,7 +28,7 @@ local function reply(sent_s, fields)
   for key, value in pairs(fields or {}) do
     record[key] = value
   end
-  return record
+  return observation.new({}):read(record)
 end
 
 local function sum(values)
@@ -69,7 +70,7 @@ describe("traffic over time", function()
     for _, count in ipairs({ 400, 100000 }) do
       local seen = traffic.new()
       for i = 0, count - 1 do
-        seen:add(reply(i / 16))
+        seen:add(reply(i / 16).record)
       end
       local series = seen:series()
       local middle = math.floor(#series.sent / 2)
@@ -85,7 +86,7 @@ describe("traffic over time", function()
 
   it("keeps failed requests out of latency and tokens, and unsent ones out of the sent", function()
     local seen = traffic.new()
-    seen:add(reply(0, { ok = false }))
+    seen:add(reply(0, { ok = false }).record)
     seen:add({ phase = "measure", ok = false, unsent = true, due_s = 0, end_s = 0.25 })
     local series = seen:series()
     local function total(name)
@@ -116,9 +117,8 @@ describe("the collector", function()
     end
   end)
 
-  it("leaves the probe out, and the warm-up out of the distributions", function()
+  it("leaves the warm-up out of the distributions", function()
     local gathered = collector.new()
-    gathered:request(reply(-1, { phase = "probe" }))
     gathered:request(reply(0, { phase = "warmup" }))
     gathered:request(reply(1))
     assert.same({ 2, 1, 4 }, { gathered.seen, gathered.latency.ttft.count, gathered.latency.itl.count })

@@ -1,4 +1,5 @@
 -- Made-up records and simulated servers, for checking arithmetic without a clock.
+local observation = require("benchlua.record.observation")
 local reducer = require("benchlua.metrics.reducer")
 local rng = require("benchlua.api.rng")
 
@@ -20,6 +21,7 @@ function M.reply(fields)
     record.itl_ms[i] = gap_ms
   end
   record.frames, record.gap_ms, record.ttft_ms = nil, nil, thousandths(record.ttft_ms)
+  record.ttfa_ms = record.ttfa_ms or record.ttft_ms
   record.sent_s, record.output_tokens = record.sent_s or record.due_s, record.output_tokens or frames
   record.e2el_ms = thousandths(record.ttft_ms + (frames - 1) * gap_ms)
   record.end_s = record.sent_s + record.e2el_ms / 1000
@@ -50,9 +52,10 @@ end
 
 ---The summary of a complete run.
 function M.summarize(list, scenario, events, run_fields)
-  local counter = reducer.new(M.run(scenario, run_fields))
+  local run = M.run(scenario, run_fields)
+  local counter, seen = reducer.new(run), observation.new(run)
   for _, record in ipairs(list) do
-    counter:request(record)
+    if record.phase ~= "probe" then counter:request(seen:read(record)) end
   end
   for _, event in ipairs(events or {}) do
     counter:event(event)

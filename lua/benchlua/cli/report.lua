@@ -24,11 +24,13 @@ end
 ---@param args table
 ---@return integer exit_code
 local function report_run(args)
-  local summary, run = read.summarize(args.dir)
+  local html = require("benchlua.report.html")
+  local charts = html.collector()
+  local summary, run = read.summarize(args.dir, nil, charts)
   if args.x or args.y then log.warn("--x and --y choose the chart of a study, and this is one run") end
   outputs.run(args, args.dir, summary, run)
   folder.write_json(args.dir, "summary.json", summary)
-  require("benchlua.report.html").write(args.dir, summary, run)
+  html.write(args.dir, summary, run, charts)
   local lacks_shards = run.shards and #run.shards.missing > 0
   return outcome.exit_code(summary, args.strict or run.strict or lacks_shards)
 end

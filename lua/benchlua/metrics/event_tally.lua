@@ -3,6 +3,7 @@ local distribution = require("benchlua.metrics.distribution")
 local json = require("benchlua.util.json")
 local ratio = require("benchlua.metrics.numbers").ratio
 local text = require("benchlua.util.text")
+local round = require("benchlua.record.round")
 
 local M = {}
 
@@ -44,7 +45,7 @@ function Tally:add_session(event)
     self.cancelled = self.cancelled + 1
   elseif event.ok then
     self.ok = self.ok + 1
-    self.session_time_ms:add(math.floor((event.end_s - event.due_s) * 1e6 + 0.5) / 1000)
+    self.session_time_ms:add(round.to_ms(event.end_s - event.due_s))
   else
     self.failed = self.failed + 1
   end

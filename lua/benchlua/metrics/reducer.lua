@@ -8,7 +8,6 @@ local distribution = require("benchlua.metrics.distribution")
 local event_tally = require("benchlua.metrics.event_tally")
 local groups = require("benchlua.metrics.groups")
 local load_meter = require("benchlua.metrics.load")
-local observation = require("benchlua.metrics.observation")
 local overload = require("benchlua.metrics.overload")
 local request_tally = require("benchlua.metrics.request_tally")
 local samples = require("benchlua.native.samples")
@@ -30,7 +29,6 @@ local MAX_WARNINGS = 100
 ---@field percents number[]
 ---@field request_pool SamplePool
 ---@field event_pool SamplePool
----@field seen Observation
 ---@field requests Groups of RequestTally
 ---@field events Groups of EventTally
 ---@field load LoadMeter
@@ -65,7 +63,7 @@ end
 ---@return Reducer
 function M.new(run, extra_figures)
   local scenario = run.scenario or {}
-  local self = setmetatable({ run = run, notes = {}, seen = observation.new(run) }, Reducer)
+  local self = setmetatable({ run = run, notes = {} }, Reducer)
   self.thresholds = thresholds.parse_all(scenario.thresholds)
   local wanted = { unpack(extra_figures or {}) }
   for _, threshold in ipairs(self.thresholds) do
@@ -85,13 +83,11 @@ function M.new(run, extra_figures)
   return self
 end
 
----@param record table a line of requests.jsonl
-function Reducer:request(record)
-  if record.phase == "probe" then return end
-  local seen = self.seen
-  seen:read(record)
+---@param seen Observation
+function Reducer:request(seen)
+  local record = seen.record
   if record.ok then self.load:add_success(seen) end
-  if record.phase ~= "measure" then return end
+  if not seen.measured then return end
 
   local matched = self.requests.matched
   for i = 1, self.requests:match(record.tags) do
@@ -101,7 +97,7 @@ function Reducer:request(record)
   self.client:add_request(record)
   self.warnings:add(seen)
   if record.pacing == "schedule" then self.overload:add(seen) end
-  if not (record.ok or record.cancelled or record.unsent) then
+  if seen.outcome == "failed" then
     local problem = record.error or {}
     self.errors:add(problem.message, problem.kind or "unknown", record.status, problem.tail)
   end

@@ -1,6 +1,7 @@
 -- Gathers what the charts need while records pass by, in bounded memory. Requests and events fill
 -- separate stores, so a live run and a rebuild, which interleave them differently, give the same page.
 local histogram = require("benchlua.report.histogram")
+local read = require("benchlua.results.read")
 local slices = require("benchlua.report.slices")
 local text = require("benchlua.util.text")
 local traffic = require("benchlua.report.traffic")
@@ -56,26 +57,18 @@ function Collector:sample_request(record)
   self.sample = kept
 end
 
----@param latency table<string, report.Histogram>
----@param record table
-local function add_latencies(latency, record)
-  local ttft_ms, e2el_ms, gaps_ms = record.ttft_ms, record.e2el_ms, record.itl_ms
-  if e2el_ms then latency.e2el:add(e2el_ms) end
-  if not (ttft_ms and e2el_ms) then return end
-  latency.ttft:add(ttft_ms)
-  local tokens = record.output_tokens or 0
-  if tokens > 1 then latency.tpot:add((e2el_ms - ttft_ms) / (tokens - 1)) end
-  for i = 1, gaps_ms and #gaps_ms or 0 do
-    latency.itl:add(gaps_ms[i])
+---@param seen Observation
+function Collector:request(seen)
+  self.traffic:add(seen.record)
+  self:sample_request(seen.record)
+  if not seen.measured then return end
+  local latency = self.latency
+  if seen.e2el_ms then latency.e2el:add(seen.e2el_ms) end
+  if seen.ttft_ms then latency.ttft:add(seen.ttft_ms) end
+  if seen.tpot_ms then latency.tpot:add(seen.tpot_ms) end
+  for i = 0, seen.gaps_ms.count - 1 do
+    latency.itl:add(seen.gaps_ms.values[i])
   end
-end
-
----@param record table a line of requests.jsonl
-function Collector:request(record)
-  if record.phase == "probe" then return end
-  self.traffic:add(record)
-  self:sample_request(record)
-  if record.ok and record.phase == "measure" then add_latencies(self.latency, record) end
 end
 
 ---@return table
@@ -150,11 +143,7 @@ end
 function collector.read(dirs)
   local gathered = collector.new()
   for _, dir in ipairs(dirs) do
-    require("benchlua.results.read").open(dir).each(function(record)
-      gathered:request(record)
-    end, function(event)
-      gathered:event(event)
-    end)
+    read.observe(read.open(dir), { gathered })
   end
   return gathered
 end

@@ -107,26 +107,20 @@ function Exposure:group_of(record)
   return self.by_key[key]
 end
 
----@param record table
-function Exposure:request(record)
-  if record.phase == "probe" then return end
+---@param seen Observation
+function Exposure:request(seen)
+  local record, outcome = seen.record, seen.outcome
   local group = self:group_of(record)
-  local outcome = record.ok and "ok"
-    or record.cancelled and "cancelled"
-    or record.unsent and "unsent"
-    or "failed"
   count(group.requests, outcome, 1)
   if outcome == "failed" then count(group.errors, record.error and record.error.kind or "unknown", 1) end
-  if record.sent_s then observe(group.wait, math.max(record.sent_s - record.due_s, 0) * 1000) end
+  observe(group.wait, seen.wait_ms)
   if not record.ok then return end
   count(group.tokens, "input", record.input_tokens)
   count(group.tokens, "output", record.output_tokens)
   count(group.tokens, "cached", record.cached_tokens)
   observe(group.ttft, record.ttft_ms)
   observe(group.e2el, record.e2el_ms)
-  if record.ttft_ms and (record.output_tokens or 0) > 1 then
-    observe(group.tpot, (record.e2el_ms - record.ttft_ms) / (record.output_tokens - 1))
-  end
+  observe(group.tpot, seen.tpot_ms)
   for _, gap_ms in ipairs(record.itl_ms or {}) do
     observe(group.itl, gap_ms)
   end

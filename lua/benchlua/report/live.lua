@@ -12,10 +12,10 @@ local PLAIN_EVERY_S = 5
 local PLAIN_CAUSES = 10
 
 ---@class report.Observer
----@field request fun(self, record: table)
+---@field request fun(self, seen: Observation) every request but the probe
 ---@field event fun(self, event: table)
----@field tick fun(self, progress: report.Progress)
----@field close fun(self)
+---@field tick? fun(self, progress: report.Progress)
+---@field close? fun(self)
 
 ---@param name string
 ---@return string?
@@ -83,8 +83,8 @@ function live.new(run, options)
   local panel = system.terminal(STDERR) and setting("TERM") ~= "dumb" and not setting("CI")
   local show, close = (panel and on_terminal or in_log)(run, state)
   return {
-    request = function(_, record)
-      state:request(record)
+    request = function(_, seen)
+      state:request(seen)
     end,
     event = function(_, event)
       state:event(event)

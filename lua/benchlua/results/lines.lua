@@ -2,6 +2,7 @@
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
+local types = require("benchlua.record.types")
 
 local M = {}
 
@@ -9,87 +10,33 @@ local CHUNK_BYTES = 32768
 -- The record of a reply of several million frames fits.
 local MAX_LINE_BYTES = 64 * 2 ^ 20
 
----@param value any
----@return boolean
-local function is_number(value)
-  return type(value) == "number" and math.abs(value) < math.huge
-end
-
----@param wanted string
----@return fun(value: any): boolean
-local function is(wanted)
-  return function(value)
-    return type(value) == wanted
-  end
-end
-
-local is_string, is_boolean = is("string"), is("boolean")
-
----@param key_type string
----@param is_member fun(value: any): boolean
----@return fun(value: any): boolean
-local function table_of(key_type, is_member)
-  return function(value)
-    if type(value) ~= "table" then return false end
-    for key, member in pairs(value) do
-      if type(key) ~= key_type or not is_member(member) then return false end
-    end
-    return true
-  end
-end
-
----Fields that are not listed may hold anything: the format can grow.
----@param types table<fun(value: any): boolean, string> field names, by the check that they must pass
----@return fun(value: any): boolean
-local function object_of(types)
-  local checks = {}
-  for check, names in pairs(types) do
+---@param names_by_type table<string, string>
+---@param properties table<string, table> the schemas of further fields
+---@return table schema
+local function object_of(names_by_type, properties)
+  for kind, names in pairs(names_by_type) do
     for name in names:gmatch("%S+") do
-      checks[name] = check
+      properties[name] = { type = kind }
     end
   end
-  return function(value)
-    if type(value) ~= "table" then return false end
-    for name, member in pairs(value) do
-      if checks[name] and not checks[name](member) then return false end
-    end
-    return true
-  end
+  return { properties = properties }
 end
 
----A null in a list would leave a hole.
----@param value any
----@return boolean
-local function is_numbers(value)
-  if type(value) ~= "table" then return false end
-  for i = 1, #value do
-    if not is_number(value[i]) then return false end
-  end
-  return #value > 0 or next(value) == nil
-end
+local TARGETS = { additionalProperties = object_of({ string = "model url backend" }, {}) }
 
-M.is_targets = table_of("string", object_of({ [is_string] = "model url backend" }))
+M.is_targets = types.checker(TARGETS)
+M.is_request = require("benchlua.record.line").is_record
 
-local has_request_types = object_of({
-  [is_number] = [[index turn status due_s sent_s end_s ttft_ms ttfa_ms e2el_ms connect_ms lag_ms resends
-    stamp_error_ms harmed_frames input_tokens output_tokens cached_tokens reasoning_tokens
-    asked_input_tokens asked_output_tokens]],
-  [is_string] = "phase pacing token_source finish_reason",
-  [is_boolean] = "ok cancelled unsent first_harmed forced_length",
-  [is_numbers] = "itl_ms",
-  [table_of("string", is_string)] = "tags",
-  [object_of({ [is_string] = "kind message tail" })] = "error",
-})
-
-local has_event_types = object_of({
-  [is_number] = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
+local has_event_types = types.checker(object_of({
+  number = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
     wire_cpu_s rss_mb in_flight backlog]],
-  [is_string] = "type workload name phase cause message why source reason",
-  [is_boolean] = "ok cancelled complete",
-  [table_of("string", is_string)] = "tags",
-  [table_of("string", is_number)] = "values",
-  [M.is_targets] = "targets",
-})
+  string = "type workload name phase cause message why source reason",
+  boolean = "ok cancelled complete",
+}, {
+  tags = { additionalProperties = { type = "string" } },
+  values = { additionalProperties = { type = "number" } },
+  targets = TARGETS,
+}))
 
 local EVENT_NEEDS = {
   stage = { "start_s" },
@@ -99,15 +46,6 @@ local EVENT_NEEDS = {
   warning = { "message" },
   fault = { "cause" },
 }
-
----@param record any
----@return boolean
-function M.is_request(record)
-  return has_request_types(record)
-      and (record.phase and record.due_s and record.end_s and (record.sent_s or not record.ok))
-      and true
-    or false
-end
 
 ---@param event any
 ---@return boolean

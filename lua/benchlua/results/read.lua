@@ -6,6 +6,7 @@ local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local lines = require("benchlua.results.lines")
+local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
 local reducer = require("benchlua.metrics.reducer")
 local system = require("benchlua.native.system")
@@ -236,7 +237,7 @@ end
 
 ---@param run table
 ---@param parts RunPart[]
----@param on_request? fun(record: table)
+---@param on_request? fun(record: Record)
 ---@param on_event? fun(event: table)
 local function replay(run, parts, on_request, on_event)
   local problems, endings, last_s = {}, {}, 0
@@ -278,7 +279,7 @@ end
 
 ---@class RunFolder
 ---@field run table run.json; merged shards have `shards = { count, missing }` in place of `shard`
----@field each fun(on_request?: fun(record: table), on_event?: fun(event: table)) all requests, then
+---@field each fun(on_request?: fun(record: Record), on_event?: fun(event: table)) all requests, then
 ---all events (a shard's have `shard`), closed by exactly one `end`
 
 ---@param dir string
@@ -303,21 +304,33 @@ function M.open(dir)
   }
 end
 
+---Shows a stored run to observers, as they would have seen it live.
+---@param folder RunFolder
+---@param observers report.Observer[]
+function M.observe(folder, observers)
+  local seen = observation.new(folder.run)
+  folder.each(function(record)
+    if record.phase == "probe" then return end
+    seen:read(record)
+    for i = 1, #observers do
+      observers[i]:request(seen)
+    end
+  end, function(event)
+    for _, observer in ipairs(observers) do
+      observer:event(event)
+    end
+  end)
+end
+
 ---@param dir string
 ---@param extra_figures? Figure[] figures that the summary must provide for
----@param observer? { request: function, event: function } sees each record and event too
+---@param observer? report.Observer sees the run in the same pass
 ---@return table summary
 ---@return table run
 function M.summarize(dir, extra_figures, observer)
   local folder = M.open(dir)
   local counter = reducer.new(folder.run, extra_figures)
-  folder.each(function(record)
-    counter:request(record)
-    if observer then observer:request(record) end
-  end, function(event)
-    counter:event(event)
-    if observer then observer:event(event) end
-  end)
+  M.observe(folder, { counter, observer })
   local summary = counter:summary()
   counter:close()
   return summary, folder.run

@@ -2,25 +2,18 @@
 local buffer = require("string.buffer")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
+local line = require("benchlua.record.line")
+local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
+local round = require("benchlua.record.round")
 local writers = require("benchlua.native.writer")
 
 local FLUSH_BYTES = 65536
-local NO_GAPS = json.array()
-
--- stylua: ignore
-local record_shape = json.shape({
-  "index", "phase", "session", "turn", "ok", "cancelled", "status", "error", "due_s", "sent_s", "end_s",
-  "ttft_ms", "e2el_ms", "input_tokens", "output_tokens", "cached_tokens", "tags", "pacing",
-}, {
-  "unsent", "lag_ms", "connect_ms", "ttfa_ms", "stamp_error_ms", "harmed_frames", "first_harmed",
-  "asked_input_tokens", "asked_output_tokens", "forced_length", "reasoning_tokens", "token_source",
-  "shared_tokens", "finish_reason", "resends", "http_version", "itl_ms",
-})
 
 ---@class Recorder
 ---@field failure? benchlua.Error a write has failed
 ---@field private observers report.Observer[]
+---@field private seen Observation
 ---@field private files { writer: Writer, text: string.buffer }[] requests, then events
 ---@field private held? table[] records and events from before the clock's start
 local Recorder = {}
@@ -41,17 +34,18 @@ function Recorder:flush()
   end
 end
 
----@param record table
+---@param record Record
 function Recorder:request(record)
   if self.held then return table.insert(self.held, record) end
   local observers, file = self.observers, self.files[1]
   if file then
-    if not (record.itl_ms and record.itl_ms[1]) then record.itl_ms = NO_GAPS end
-    file.text:put(json.encode(record_shape(record)), "\n")
+    file.text:put(line.encode(record), "\n")
     if #file.text > FLUSH_BYTES then self:flush() end
   end
+  if record.phase == "probe" then return end
+  local seen = self.seen:read(record)
   for i = 1, #observers do
-    observers[i]:request(record)
+    observers[i]:request(seen)
   end
 end
 
@@ -70,13 +64,16 @@ end
 function Recorder:shift(shift_s)
   for _, held in ipairs(self.held) do
     for _, field in ipairs({ "at_s", "start_s", "due_s", "sent_s", "end_s" }) do
-      held[field] = held[field] and math.floor((held[field] + shift_s) * 1e6 + 0.5) / 1e6
+      held[field] = held[field] and round.seconds(held[field] + shift_s)
     end
   end
 end
 
----@param dir string
-function Recorder:open(dir)
+---@param run table run.json
+---@param dir? string nil to write no files
+function Recorder:open(run, dir)
+  self.seen = observation.new(run)
+  if not dir then return end
   for i, name in ipairs({ "requests.jsonl", "events.jsonl" }) do
     local path = paths.join(dir, name)
     local writer, why = writers.open(path)

@@ -77,10 +77,11 @@ local function open_files(self, start_at)
   local run = self.run
   run.started_unix_s = start_at or system.unix_time()
   run.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(run.started_unix_s))
-  if not self.dir then return end
-  describe.mask_again(run)
-  folder.write_json(self.dir, "run.json", run)
-  self.recorder:open(self.dir)
+  if self.dir then
+    describe.mask_again(run)
+    folder.write_json(self.dir, "run.json", run)
+  end
+  self.recorder:open(run, self.dir)
 end
 
 ---@param self Running

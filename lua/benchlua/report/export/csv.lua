@@ -1,6 +1,7 @@
 -- CSV for spreadsheets and data frames: the figures, or one row for each request.
 local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
+local observation = require("benchlua.record.observation")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
@@ -182,14 +183,13 @@ function csv.requests(summary, each, write)
     head[#head + 1] = "tag." .. key
   end
   write(line(head, #head))
+  local seen = observation.new({})
   each(function(record)
-    local values, problem, tokens = {}, record.error or {}, record.output_tokens or 0
+    local values, problem = {}, record.error or {}
     for i, key in ipairs(REQUEST_FIELDS) do
       values[i] = record[key]
     end
-    if record.ok and record.ttft_ms and tokens > 1 then
-      values[first + 1] = (record.e2el_ms - record.ttft_ms) / (tokens - 1)
-    end
+    values[first + 1] = seen:read(record).tpot_ms
     values[first + 2], values[first + 3] = problem.kind, problem.message
     for i, key in ipairs(tags) do
       values[first + 3 + i] = record.tags and record.tags[key]

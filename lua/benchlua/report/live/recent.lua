@@ -66,10 +66,9 @@ function Recent:add_failure(record)
   latest[4] = nil
 end
 
----@param record table
-function Recent:request(record)
-  if record.phase == "probe" then return end
-  local second = self.seconds[1]
+---@param seen Observation
+function Recent:request(seen)
+  local record, second = seen.record, self.seconds[1]
   self.ended, second.ended = self.ended + 1, second.ended + 1
   second.lag:add(record.lag_ms or 0)
   if not record.ok then

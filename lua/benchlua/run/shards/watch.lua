@@ -1,6 +1,7 @@
 -- Shows the workers of a run as one to the live view and the other observers, by following their files.
 local lines = require("benchlua.results.lines")
 local log = require("benchlua.util.log")
+local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 local system = require("benchlua.native.system")
@@ -15,6 +16,7 @@ local BUDGET_S = 0.1
 ---@field private observers report.Observer[]
 ---@field private live? report.Observer
 ---@field private files table<integer, { requests: LineReader, events: LineReader, client: table? }> by shard
+---@field private seen? Observation
 ---@field private next_s number
 local Watch = {}
 Watch.__index = Watch
@@ -38,8 +40,10 @@ function Watch:open(index, workers)
     requests = lines.follow(paths.join(dir, "requests.jsonl"), lines.is_request),
     events = lines.follow(paths.join(dir, "events.jsonl"), lines.is_event),
   }
-  if self.live or self.quiet then return end
+  if self.seen then return end
   local run = read.document(paths.join(dir, "run.json")) or {}
+  self.seen = observation.new(run)
+  if self.quiet then return end
   run.shard = run.shard and { count = run.shard.count / workers }
   self.live = require("benchlua.report.live").new(run, {})
   table.insert(self.observers, self.live)
@@ -72,7 +76,7 @@ function Watch:catch_up(budget_s)
       end
     end
     for record in files.requests.next, files.requests do
-      self:show("request", record)
+      if record.phase ~= "probe" then self:show("request", self.seen:read(record)) end
       if system.now() > until_s then break end
     end
   end

@@ -1,0 +1,127 @@
+-- One request's record, and the figures that follow from it, derived once for all who count it.
+-- One Observation is reused for a whole run, so an observer copies what it wants to keep.
+local pace = require("benchlua.record.pace")
+local samples = require("benchlua.native.samples")
+local to_ms = require("benchlua.record.round").to_ms
+
+local M = {}
+
+---@class Observation
+---@field record Record
+---@field workload string
+---@field outcome "ok"|"failed"|"cancelled"|"unsent"
+---@field measured boolean it belongs to neither the probe nor a warm-up
+---@field lost boolean it timed out or was never sent
+---@field arrival boolean it is an arrival of the load, not a later turn of a session
+---@field good? boolean it met its slo; nil if it has none, or was cancelled in time
+---@field gave_up_ms? number how long it waited for content, if it was cancelled before any
+---@field wait_ms? number of any request that was sent
+---@field ttft_ms? number this and the rest are nil or empty unless the request succeeded
+---@field ttfa_ms? number
+---@field e2el_ms? number
+---@field tpot_ms? number
+---@field user_tokens_per_s? number
+---@field ttft_due_ms? number
+---@field e2el_due_ms? number
+---@field first_content_s? number
+---@field gaps_ms NumberBuffer
+---@field unsound table<string, string> a key of pace.REASONS for each figure ("tpot") that is unsound
+---@field private slos table<string, table<string, number>> by workload
+---@field private lone_workload? string
+local Observation = {}
+Observation.__index = Observation
+
+local NONE = {}
+
+---@param value_ms number?
+---@param limit_s number?
+---@return boolean
+local function within(value_ms, limit_s)
+  return not limit_s or not value_ms or value_ms <= limit_s * 1000 + 1e-9
+end
+
+---@param gaps_ms number[]
+---@return number
+local function longest(gaps_ms)
+  local result = 0
+  for i = 1, #gaps_ms do
+    result = math.max(result, gaps_ms[i])
+  end
+  return result
+end
+
+---A reply that is not streamed shows its first token at its end. A streamed one that only reasoned
+---never reached its answer, but a reply of one token has no pace to miss.
+---@param slo table<string, number> limits in seconds
+---@return boolean
+function Observation:meets(slo)
+  for figure in pairs(self.unsound) do
+    if slo[figure] then return false end
+  end
+  local record = self.record
+  local wait_ms = record.pacing == "schedule" and self.wait_ms or 0
+  local e2el_ms = self.e2el_ms or math.huge
+  return within(wait_ms + (self.ttft_ms or e2el_ms), slo.ttft)
+    and within(wait_ms + (self.ttfa_ms or self.ttft_ms and math.huge or e2el_ms), slo.ttfa)
+    and within(wait_ms + e2el_ms, slo.e2el)
+    and within(self.tpot_ms, slo.tpot)
+    and within(slo.itl and longest(record.itl_ms or NONE), slo.itl)
+end
+
+---@private
+---@param reply Record|{} empty unless the request succeeded
+function Observation:derive(reply)
+  local ttft_ms, e2el_ms, tpot_ms, unsound = reply.ttft_ms, reply.e2el_ms, nil, nil
+  if reply.ok then
+    tpot_ms, unsound = pace.judge(reply)
+  end
+  self.ttft_ms, self.ttfa_ms, self.e2el_ms = ttft_ms, reply.ttfa_ms, e2el_ms
+  self.tpot_ms, self.user_tokens_per_s, self.unsound = tpot_ms, tpot_ms and 1000 / tpot_ms, unsound or NONE
+  self.ttft_due_ms = ttft_ms and to_ms((self.wait_ms + ttft_ms) / 1000)
+  self.e2el_due_ms = e2el_ms and to_ms((self.wait_ms + e2el_ms) / 1000)
+  local first_ms = ttft_ms or e2el_ms
+  self.first_content_s = first_ms and reply.sent_s + first_ms / 1000 or reply.end_s
+  self.gaps_ms:fill(reply.itl_ms or NONE)
+end
+
+---Replaces what this observation held.
+---@param record Record
+---@return Observation self
+function Observation:read(record)
+  local outcome = record.ok and "ok"
+    or record.unsent and "unsent"
+    or record.cancelled and "cancelled"
+    or "failed"
+  self.record, self.outcome, self.measured = record, outcome, record.phase == "measure"
+  self.workload = self.lone_workload or record.tags and record.tags.workload or "default"
+  self.arrival = (record.turn or 1) <= 1
+  self.wait_ms = record.sent_s and math.max(0, to_ms(record.sent_s - record.due_s))
+  self:derive(record.ok and record or NONE)
+  local slo = self.slos[self.workload]
+  self.lost, self.good, self.gave_up_ms = false, nil, nil
+  if outcome == "ok" then
+    if slo then self.good = self:meets(slo) end
+  elseif outcome ~= "cancelled" then
+    self.lost = outcome == "unsent" or (record.error ~= nil and record.error.kind == "timeout")
+    if slo then self.good = false end
+  elseif record.sent_s and not record.ttft_ms then
+    self.gave_up_ms = (record.end_s - record.sent_s) * 1000
+    local wait_ms = record.pacing == "schedule" and self.wait_ms or 0
+    if slo and not within(wait_ms + self.gave_up_ms, slo.ttft) then self.good = false end
+  end
+  return self
+end
+
+---@param run table the contents of run.json
+---@return Observation
+function M.new(run)
+  local workloads = run.scenario and run.scenario.workloads or {}
+  local slos, first = {}, next(workloads)
+  for name, workload in pairs(workloads) do
+    if workload.slo and next(workload.slo) then slos[name] = workload.slo end
+  end
+  local lone_workload = first and not next(workloads, first) and first or nil
+  return setmetatable({ gaps_ms = samples.buffer(), slos = slos, lone_workload = lone_workload }, Observation)
+end
+
+return M
