@@ -1,0 +1,60 @@
+-- Every token passes through `decode.frame`, so that path must stay compiled and free of garbage.
+local backends = require("benchlua.api.backend")
+local decode = require("benchlua.reply.decode")
+
+local FRAMES = 2000
+local CHAT = '{"id":"c1","object":"chat.completion.chunk","created":1,"model":"m","choices":'
+  .. '[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null}]}'
+local COMPLETION = '{"id":"c1","model":"m","choices":[{"index":0,"text":" word","finish_reason":null}]}'
+local TOKEN_FRAMES = { ["openai-chat"] = CHAT, openai = COMPLETION, azure = CHAT }
+
+local function feed(out, frame)
+  for i = 1, FRAMES do
+    decode.frame(out, frame, nil, i / 100)
+  end
+end
+
+---A count hook fires only in the interpreter, and stops the JIT from compiling more.
+local function interpreted_per_frame(backend, frame)
+  for _ = 1, 10 do
+    feed(decode.new(backend), frame)
+  end
+  local out, instructions = decode.new(backend), 0
+  debug.sethook(function()
+    instructions = instructions + 10
+  end, "", 10)
+  feed(out, frame)
+  debug.sethook()
+  assert.equal(FRAMES, out.frames)
+  return instructions / FRAMES
+end
+
+describe("decoding a token's frame", function()
+  before_each(jit.flush)
+  after_each(function()
+    jit.on()
+  end)
+
+  for name, frame in pairs(TOKEN_FRAMES) do
+    it("runs as machine code for " .. name, function()
+      assert.is_true(interpreted_per_frame(backends.find(name), frame) < 5)
+    end)
+
+    it("keeps only its gap and its text for " .. name, function()
+      local backend = backends.find(name)
+      interpreted_per_frame(backend, frame)
+      local out = decode.new(backend)
+      collectgarbage("stop")
+      local before_kib = collectgarbage("count")
+      feed(out, frame)
+      local bytes_per_frame = (collectgarbage("count") - before_kib) * 1024 / FRAMES
+      collectgarbage("restart")
+      assert.is_true(bytes_per_frame < 48, bytes_per_frame)
+    end)
+  end
+
+  it("is seen to be interpreted when the JIT is off", function()
+    jit.off()
+    assert.is_true(interpreted_per_frame(backends.find("openai-chat"), CHAT) > 100)
+  end)
+end)
