@@ -79,9 +79,12 @@ def test_a_folder_that_cannot_be_made_is_known_before_any_request(benchlua, serv
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_reports_what_it_has(spawn, small, tmp_path, number):
-    process = spawn("run", small("load = { requests = 100000, concurrency = 8 }"), "--mock", "--out", "run")
-    wait_until(lambda: count_lines(tmp_path / "run/requests.jsonl") > 20)
+def test_an_interrupted_run_reports_what_it_has(spawn, server, small, tmp_path, number):
+    # The later replies never come, so that some are open at the signal however busy the machine is.
+    stub = server(lambda exchange: exchange.stream() if exchange.number <= 24 else exchange.rfile.read())
+    path = small("load = { requests = 100000, concurrency = 8 }")
+    process = spawn("run", path, "--url", stub.url, "--out", "run")
+    wait_until(lambda: count_lines(tmp_path / "run/requests.jsonl") > 20 and len(stub.requests) > 25)
     process.send_signal(number)
     out, _ = process.communicate(timeout=60)
     summary = read_summary(tmp_path / "run")
