@@ -5,9 +5,9 @@ local server_readings = require("benchlua.metrics.server_readings")
 return function(input)
   local readings = server_readings.new(#input % 2 == 0 and { "asked_total" } or {}, true)
   for second, body in ipairs({ input:match("^(%Z*)%z?(.*)") }) do
-    local values, why = readings:take(body, second)
-    assert(values or type(why) == "string")
-    for name, value in pairs(values or {}) do
+    local scrape, why = readings:take(body, second)
+    assert(scrape or type(why) == "string")
+    for name, value in pairs(scrape and scrape.values or {}) do
       assert(type(name) == "string" and math.abs(value) < math.huge)
     end
   end

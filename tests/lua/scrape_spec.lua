@@ -57,7 +57,7 @@ describe("server figures", function()
   local function second_reading(first, second, names)
     local readings = server_readings.new(names or {}, false)
     readings:take(first, 1)
-    return readings:take(second, 3)
+    return readings:take(second, 3).values
   end
 
   it("sum vLLM's engines, average its cache, and turn its counters into rates", function()
@@ -72,7 +72,7 @@ vllm:prefix_cache_queries_total %d
 vllm:generation_tokens_total %d]]):format(hits, queries, tokens)
     end
     local gauges = { queue_length = 5, kv_cache_usage = 0.5 }
-    assert.same(gauges, server_readings.new({}, false):take(page(9, 9, 9), 1))
+    assert.same(gauges, server_readings.new({}, false):take(page(9, 9, 9), 1).values)
     assert.same(
       { queue_length = 5, kv_cache_usage = 0.5, cache_hit_rate = 0.25, output_tokens_per_s = 50 },
       second_reading(page(900, 1000, 5000), page(910, 1040, 5100))
@@ -89,6 +89,66 @@ vllm:generation_tokens_total %d]]):format(hits, queries, tokens)
     }) do
       assert.same({ queue_length = 4, running_requests = 2 }, second_reading(page, page))
     end
+  end)
+
+  it("have one name on other servers, and as routers spell them", function()
+    local rates = { input_tokens_per_s = 40, output_tokens_per_s = 10 }
+    for _, lines in ipairs({
+      "sglang_num_queue_reqs 4;sglang_num_running_reqs 2;sglang_token_usage 0.5;"
+        .. "sglang_prompt_tokens_total IN;sglang_generation_tokens_total OUT",
+      "lmdeploy:num_requests_waiting 4;lmdeploy:num_requests_running 2;lmdeploy:gpu_cache_usage_perc 0.5;"
+        .. "lmdeploy:prompt_tokens_total IN;lmdeploy:generation_tokens_total OUT",
+      "trtllm_num_requests_waiting 4;trtllm_num_requests_running 2;trtllm_kv_cache_utilization 0.5;"
+        .. "trtllm_prompt_tokens_total IN;trtllm_generation_tokens_total OUT",
+      'nv_trt_llm_request_metrics{request_type="waiting"} 4;nv_trt_llm_request_metrics{request_type="max"} 512;'
+        .. 'nv_trt_llm_request_metrics{request_type="scheduled"} 2;'
+        .. 'nv_trt_llm_kv_cache_block_metrics{kv_cache_block_type="fraction"} 0.5;'
+        .. 'nv_trt_llm_kv_cache_block_metrics{kv_cache_block_type="used"} 900;'
+        .. "# TYPE nv_llm_input_token_len histogram;nv_llm_input_token_len_sum IN;"
+        .. "# TYPE nv_llm_output_token_len histogram;nv_llm_output_token_len_sum OUT",
+      "dynamo_frontend_queued_requests 4;dynamo_frontend_active_requests 6;vllm_kv_cache_usage_perc 0.5;"
+        .. "# TYPE dynamo_frontend_input_sequence_tokens histogram;dynamo_frontend_input_sequence_tokens_sum IN;"
+        .. "dynamo_frontend_output_tokens_total OUT",
+      "num_requests_waiting 4;num_requests_running 2;gpu_cache_usage_perc 0.5;"
+        .. "prompt_tokens_total IN;generation_tokens_total OUT",
+      "ray_vllm_num_requests_waiting 4;vllm:num_requests_running 2;vllm_num_requests_running 2;"
+        .. "aphrodite:kv_cache_usage_perc 0.5;atom:prompt_tokens_total IN;vllm_generation_tokens_total OUT",
+    }) do
+      local function page(input, output)
+        return (lines:gsub(";", "\n"):gsub(" IN", " " .. input):gsub(" OUT", " " .. output))
+      end
+      rates.queue_length, rates.running_requests, rates.kv_cache_usage = 4, 2, 0.5
+      assert.same(rates, second_reading(page(100, 100), page(180, 120)))
+    end
+  end)
+
+  it("take llama.cpp's cache hits over all prompt tokens, which its own total is not", function()
+    local page = "llamacpp:prompt_tokens_cached_total %d\nllamacpp:prompt_tokens_total %d"
+    assert.equal(0.75, second_reading(page:format(0, 0), page:format(30, 10)).cache_hit_rate)
+  end)
+
+  it("count the ranks that share a batch once, and add up those that have their own", function()
+    local function page(retracted)
+      local lines = {}
+      for rank = 0, 7 do
+        local dp_rank = math.floor(rank / 4)
+        local labels = ('{tp_rank="%d",pp_rank="%d",moe_ep_rank="%d",dp_rank="%d",model_name="a \\"b\\""}'):format(
+          rank,
+          rank % 2,
+          rank,
+          dp_rank
+        )
+        lines[#lines + 1] = ("sglang:num_running_reqs%s 4"):format(labels)
+        lines[#lines + 1] = ("sglang:token_usage%s %g"):format(labels, 0.25 + dp_rank / 2)
+        lines[#lines + 1] = ("sglang:num_retracted_requests_total%s %d"):format(labels, retracted)
+      end
+      lines[#lines + 1] = 'sglang:num_running_reqs{tp_rank="0",dp_rank="0",model_name="other"} 1'
+      return table.concat(lines, "\n")
+    end
+    assert.same(
+      { running_requests = 9, kv_cache_usage = 0.5, preemptions_per_s = 6, ["sglang:num_running_reqs"] = 9 },
+      second_reading(page(0), page(6), { "sglang:num_running_reqs" })
+    )
   end)
 
   it("count each GPU once, in the same units under DCGM's old and new names", function()
@@ -111,7 +171,7 @@ DCGM_FI_DEV_GPU_UTIL{UUID="b"} 80]]
       { jobs_total = 2 },
       second_reading("jobs_total 1\nfan 3", "jobs_total 5\nfan 3", { "jobs_total" })
     )
-    assert.same({ fan = 3 }, server_readings.new({}, true):take("go_threads 9\nfan 3", 1))
+    assert.same({ fan = 3 }, server_readings.new({}, true):take("go_threads 9\nfan 3", 1).values)
   end)
 end)
 
@@ -189,6 +249,19 @@ describe("scraping", function()
     assert.equal("http://gpu:9400/metrics", seen.requests[1].url)
   end)
 
+  it("says once that a load balancer is in the way, and that a server restarted", function()
+    for words, totals in pairs({
+      ["load balancer"] = { 1e6, 5e6, 1e6, 5e6, 1e6 },
+      ["restarted"] = { 1e6, 1e6, 5, 10, 15 },
+    }) do
+      local seen = scraped({ targets = {}, scrape = "one" }, function(now)
+        return { status = 200, body = "vllm:generation_tokens_total " .. totals[now + 1] }
+      end)
+      assert.equal(1, #seen.warnings)
+      assert.matches(words, seen.warnings[1])
+    end
+  end)
+
   it("gives a target's credentials to its own scheme, host and port alone", function()
     local own = target("https://one/v1")
     for url, expected in pairs({
@@ -223,9 +296,9 @@ describe("server figures", function()
     for _, scraped in ipairs(scrapes) do
       local source, at_s, body = unpack(scraped)
       readers[source] = readers[source] or server_readings.new({}, false)
-      local values, _, weights = readers[source]:take(body, at_s)
-      events[#events + 1] =
-        { type = "server", at_s = at_s, source = source, values = values, weights = weights }
+      local event = readers[source]:take(body, at_s)
+      event.type, event.at_s, event.source = "server", at_s, source
+      events[#events + 1] = event
     end
     return records.summarize({ records.reply() }, nil, events)
   end
@@ -241,6 +314,58 @@ describe("server figures", function()
     )
     assert.near(0.4, server.kv_cache_usage.mean, 1e-9)
     assert.same({ 70, 10 }, { server.gpu_temperature_c.min, summary.by_tag.source.a.server.queue_length.max })
+  end)
+
+  it("average a share over all engines, however they are spread over endpoints", function()
+    local engine = 'vllm:kv_cache_usage_perc{engine="%d"} 0.25\n'
+    local three = engine:format(0) .. engine:format(1) .. engine:format(2)
+    local summary = summarize({ { "a", 1, three }, { "b", 1, "vllm:kv_cache_usage_perc 0.75" } })
+    assert.equal(0.375, summary.server.kv_cache_usage.max)
+  end)
+
+  ---@return table? rate of output tokens, from one total a second; a string is the rest of the line
+  local function rate_from(totals)
+    local scrapes = {}
+    for i, total in ipairs(totals) do
+      local rest = type(total) == "string" and total or " " .. total
+      scrapes[i] = { "a", i, "vllm:num_requests_running 4\nvllm:generation_tokens_total" .. rest }
+    end
+    local summary = summarize(scrapes)
+    assert.equal(4, summary.server.running_requests.max)
+    assert.same(summary.server.output_tokens_per_s, summary.by_tag.source.a.server.output_tokens_per_s)
+    return summary.server.output_tokens_per_s
+  end
+
+  it("give no rate, not even an early one, if replicas answer in turn", function()
+    local started = " %d\nprocess_start_time_seconds %d"
+    for _, totals in ipairs({
+      { 1e6, 5e6, 1e6 + 200 },
+      { 5e6, 1e6, 5e6 + 200 },
+      { 1e6, 2e6, 3e6, 1e6 + 300 },
+      { 1e6, 1e6 + 100, 1e6 + 200, 1.1e6, 1.1e6 + 100, 1e6 + 500 },
+      { 5e6, 0, 5e6 + 200 },
+      { 100, 500, 110, 510, 120, 520, 130 },
+      { '{pod="a"} 10', '{pod="b"} 900', '{pod="a"} 20', '{pod="b"} 910' },
+      { started:format(100, 1700000009), started:format(200, 1700000000) },
+      { started:format(1e6, 1700000000), started:format(5e6, 1700000009) },
+    }) do
+      assert.is_nil(rate_from(totals))
+    end
+  end)
+
+  it("keep the true rate across a restart, a change of replica and a replica that joins", function()
+    for _, totals in ipairs({
+      { 5e6, 5e6 + 100, 5e6 + 200, 40, 140 },
+      { 0, 100, 200, 100, 200, 300, 400 },
+      { 1e6, 1e6 + 100, 1e6 + 200, 5e6, 5e6 + 100 },
+      { '{w="a"} 0', '{w="a"} 100', '{w="a"} 200\nvllm:generation_tokens_total{w="b"} 5e6' },
+    }) do
+      assert.equal(100, rate_from(totals).max)
+    end
+  end)
+
+  it("believe a load that rises steeply", function()
+    assert.equal(90000, rate_from({ 0, 1, 2, 3, 90003, 180003 }).max)
   end)
 
   it("weigh a share by what it is a share of", function()

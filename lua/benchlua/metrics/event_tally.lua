@@ -20,6 +20,7 @@ local sessions_shape = json.shape({ "started", "ok", "failed", "cancelled", "err
 ---@field cancelled integer
 ---@field named table<"custom"|"server", { sets: table<string, Samples>, count: integer }>
 ---@field shares table<string, { part: number, whole: number }> the totals behind scraped shares
+---@field withdrawn table<string, true> scraped figures that proved to be false
 ---@field dropped_names boolean
 local Tally = {}
 Tally.__index = Tally
@@ -35,6 +36,7 @@ function M.new(pool)
     cancelled = 0,
     named = { custom = { sets = {}, count = 0 }, server = { sets = {}, count = 0 } },
     shares = {},
+    withdrawn = {},
     dropped_names = false,
   }, Tally)
 end
@@ -70,11 +72,14 @@ end
 function Tally:add_scrape(scrape)
   for _, name in ipairs(text.sorted_keys(scrape.values)) do
     local value, weight = scrape.values[name], scrape.weights and scrape.weights[name]
-    self:add_value("server", name, value)
+    if not self.withdrawn[name] then self:add_value("server", name, value) end
     if weight and self.named.server.sets[name] then
       local share = self.shares[name] or { part = 0, whole = 0 }
       share.part, share.whole, self.shares[name] = share.part + value * weight, share.whole + weight, share
     end
+  end
+  for _, name in ipairs(scrape.withdrawn or {}) do
+    self.named.server.sets[name], self.shares[name], self.withdrawn[name] = nil, nil, true
   end
 end
 

@@ -2,7 +2,9 @@
 
 ---@class ServerReading one way to get a figure
 ---@field [1] string the Prometheus name
----@field over? string a counter to divide by, for a share
+---@field where? table<string, string> only the series with these labels
+---@field minus? string a metric to subtract
+---@field over? string[] counters whose sum to divide by, for a share
 ---@field scale? number
 
 ---@class ServerFigure
@@ -26,6 +28,11 @@ local list = {
       { "sglang:num_queue_reqs" },
       { "tgi_queue_size" },
       { "llamacpp:requests_deferred" },
+      { "sglang:num_waiting_reqs" }, -- on /v1/loads
+      { "lmdeploy:num_requests_waiting" },
+      { "trtllm_num_requests_waiting" },
+      { "nv_trt_llm_request_metrics", where = { request_type = "waiting" } },
+      { "dynamo_frontend_queued_requests" }, -- all that have no token yet
     },
   },
   {
@@ -39,6 +46,11 @@ local list = {
       { "sglang:num_running_reqs" },
       { "tgi_batch_current_size" },
       { "llamacpp:requests_processing" },
+      { "lmdeploy:num_requests_running" },
+      { "trtllm_num_requests_running" },
+      { "nv_trt_llm_request_metrics", where = { request_type = "scheduled" } },
+      { "dynamo_frontend_active_requests", minus = "dynamo_frontend_queued_requests" },
+      { "dynamo_frontend_inflight_requests", minus = "dynamo_frontend_queued_requests" },
     },
   },
   {
@@ -52,6 +64,9 @@ local list = {
       { "vllm:gpu_cache_usage_perc" },
       { "sglang:token_usage" },
       { "llamacpp:kv_cache_usage_ratio" },
+      { "lmdeploy:gpu_cache_usage_perc" },
+      { "trtllm_kv_cache_utilization" },
+      { "nv_trt_llm_kv_cache_block_metrics", where = { kv_cache_block_type = "fraction" } },
     },
   },
   {
@@ -61,11 +76,20 @@ local list = {
     unit = "share",
     combine = "mean",
     from = {
-      { "vllm:prefix_cache_hits_total", over = "vllm:prefix_cache_queries_total" },
-      { "vllm:gpu_prefix_cache_hits_total", over = "vllm:gpu_prefix_cache_queries_total" },
+      { "vllm:prefix_cache_hits_total", over = { "vllm:prefix_cache_queries_total" } },
+      { "vllm:gpu_prefix_cache_hits_total", over = { "vllm:gpu_prefix_cache_queries_total" } },
       { "vllm:gpu_prefix_cache_hit_rate" },
-      { "sglang:cached_tokens_total", over = "sglang:prompt_tokens_total" },
+      { "sglang:cached_tokens_total", over = { "sglang:prompt_tokens_total" } },
       { "sglang:cache_hit_rate" },
+      {
+        "llamacpp:prompt_tokens_cached_total",
+        over = { "llamacpp:prompt_tokens_cached_total", "llamacpp:prompt_tokens_total" },
+      },
+      { "lmdeploy:cached_tokens_total", over = { "lmdeploy:prompt_tokens_total" } },
+      { "lmdeploy:prefix_cache_hit_rate" },
+      { "trtllm_prompt_cached_tokens_total", over = { "trtllm_prompt_tokens_total" } },
+      { "trtllm_kv_cache_hit_rate" },
+      { "dynamo_frontend_cached_tokens_sum", over = { "dynamo_frontend_input_sequence_tokens_sum" } },
     },
   },
   {
@@ -74,7 +98,7 @@ local list = {
     definition = "Running requests that the server set aside for lack of memory, each second.",
     unit = "1/s",
     combine = "sum",
-    from = { { "vllm:num_preemptions_total" } },
+    from = { { "vllm:num_preemptions_total" }, { "sglang:num_retracted_requests_total" } },
   },
   {
     name = "input_tokens_per_s",
@@ -87,6 +111,10 @@ local list = {
       { "sglang:prompt_tokens_total" },
       { "tgi_request_input_length_sum" },
       { "llamacpp:prompt_tokens_total" },
+      { "lmdeploy:prompt_tokens_total" },
+      { "trtllm_prompt_tokens_total" },
+      { "nv_llm_input_token_len_sum" },
+      { "dynamo_frontend_input_sequence_tokens_sum" },
     },
   },
   {
@@ -100,6 +128,10 @@ local list = {
       { "sglang:generation_tokens_total" },
       { "tgi_request_generated_tokens_sum" },
       { "llamacpp:tokens_predicted_total" },
+      { "lmdeploy:generation_tokens_total" },
+      { "trtllm_generation_tokens_total" },
+      { "nv_llm_output_token_len_sum" },
+      { "dynamo_frontend_output_tokens_total" },
     },
   },
   {
@@ -136,16 +168,57 @@ local list = {
   },
 }
 
+local M = { list = list }
+
 ---@type table<string, ServerFigure>
-local by_name = {}
----@type table<string, true> every Prometheus name above
-local metrics = {}
-for _, figure in ipairs(list) do
-  by_name[figure.name] = figure
-  for _, reading in ipairs(figure.from) do
-    metrics[reading[1]] = true
-    if reading.over then metrics[reading.over] = true end
+M.by_name = {}
+
+-- Ray Serve, Aphrodite, ATOM and NIM publish vLLM's metrics under these prefixes.
+local VLLM_PREFIXES = { "vllm:", "ray_vllm:", "aphrodite:", "atom:", "" }
+
+---Each Prometheus name above, by every spelling of it. Routers and collectors write `_` for `:`.
+---@type table<string, string>
+M.metrics = {}
+
+---@param name string
+local function add_spellings(name)
+  local vllm_suffix = name:match("^vllm:(.*)")
+  for _, prefix in ipairs(vllm_suffix and VLLM_PREFIXES or { "" }) do
+    local spelling = prefix .. (vllm_suffix or name)
+    M.metrics[spelling], M.metrics[(spelling:gsub(":", "_"))] = name, name
   end
 end
 
-return { list = list, by_name = by_name, metrics = metrics }
+for _, figure in ipairs(list) do
+  M.by_name[figure.name] = figure
+  for _, reading in ipairs(figure.from) do
+    add_spellings(reading[1])
+    if reading.minus then add_spellings(reading.minus) end
+    for _, name in ipairs(reading.over or {}) do
+      add_spellings(name)
+    end
+  end
+end
+
+---@class ServerValue
+---@field value number
+---@field weight? number for a share, what it is a share of: tokens, engines or GPUs. Default: 1
+
+---Takes the series of one endpoint together, and the endpoints of one run.
+---@param name string a figure's, or any other, which adds up
+---@param parts ServerValue[]
+---@return number? value nil without parts
+---@return number? weight of a share
+function M.combine(name, parts)
+  if #parts == 0 then return nil end
+  local how = M.by_name[name] and M.by_name[name].combine
+  local sum, weights, max = 0, 0, -math.huge
+  for _, part in ipairs(parts) do
+    local weight = how == "mean" and part.weight or 1
+    sum, weights, max = sum + part.value * weight, weights + weight, math.max(max, part.value)
+  end
+  if how == "mean" then return sum / weights, weights end
+  return how == "max" and max or sum
+end
+
+return M

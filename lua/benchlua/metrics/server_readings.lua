@@ -1,98 +1,73 @@
 -- Turns the successive scrapes of one Prometheus endpoint into the values of `server` events.
 local prometheus = require("benchlua.util.prometheus")
+local server_counters = require("benchlua.metrics.server_counters")
 local server_figures = require("benchlua.metrics.server_figures")
+local server_series = require("benchlua.metrics.server_series")
 local text = require("benchlua.util.text")
 
 -- An endpoint that the user asked for and that has no metric we know shows this many of its own.
 local MAX_UNASKED = 12
 local RUNTIME_PREFIXES = { "go_", "process_", "promhttp_", "python_" }
 
----Counting a series twice would double a figure. SGLang repeats its gauges for each priority beside
----their total, and DCGM repeats a GPU's power and temperature for each MIG slice or pod that shares it.
----@param metric prometheus.Metric
----@return number[]
-local function distinct_values(metric)
-  local values, seen = {}, {}
-  local per_slice = metric.name:find("_FB_", 1, true)
-  for _, sample in ipairs(metric.samples) do
-    local gpu = metric.name:find("^DCGM_FI_DEV_") and prometheus.label(sample, "UUID")
-    local key = gpu and gpu .. (per_slice and prometheus.label(sample, "GPU_I_ID") or "") or sample.labels
-    local breakdown = metric.name:find("^sglang:") and (prometheus.label(sample, "priority") or "") ~= ""
-    if not seen[key] and not breakdown then
-      seen[key], values[#values + 1] = true, sample.value
-    end
-  end
-  return values
-end
-
----@param values number[]
----@param how "sum"|"mean"|"max"
----@return number?
-local function combine(values, how)
-  if #values == 0 then return nil end
-  local sum, max = 0, -math.huge
-  for _, value in ipairs(values) do
-    sum, max = sum + value, math.max(max, value)
-  end
-  return how == "max" and max or how == "mean" and sum / #values or sum
-end
-
 ---@class ServerReadings
 ---@field package names table<string, true> Prometheus names to record as they are
 ---@field package explore boolean whether to pick names from the first scrape, should it have none that we know
----@field package counters table<string, table<string, { value: number, at_s: number }>> by name and labels
----@field package before_s? number the last scrape that held any metric
+---@field package counters ServerCounters
+---@field package rates table<string, true> the values so far that came from counters
 local Readings = {}
 Readings.__index = Readings
 
----@package
----@param metric prometheus.Metric
----@param how "sum"|"mean"|"max"
----@param at_s number
----@return number?
-function Readings:value_of(metric, how, at_s)
-  if not metric.counter then return combine(distinct_values(metric), how) end
-  if not self.before_s or at_s <= self.before_s then return nil end
-  -- As in Prometheus, a series that fell was reset, and it and a new series count from 0.
-  local rate, known, new = 0, self.counters[metric.name] or {}, { value = 0, at_s = self.before_s }
-  for _, sample in ipairs(metric.samples) do
-    local last = known[sample.labels] or new
-    rate = rate
-      + (sample.value >= last.value and sample.value - last.value or sample.value) / (at_s - last.at_s)
-  end
-  return rate
-end
-
----A series that a scrape lacks keeps its value, or its whole total would pass for growth when it is back.
----@package
----@param metrics table<string, prometheus.Metric>
----@param at_s number
-function Readings:remember(metrics, at_s)
-  for name, metric in pairs(metrics) do
-    self.before_s, self.counters[name] = at_s, self.counters[name] or {}
-    for _, sample in ipairs(metric.counter and metric.samples or {}) do
-      self.counters[name][sample.labels] = { value = sample.value, at_s = at_s }
-    end
-  end
-end
-
----@package
----@param figure ServerFigure
----@param metrics table<string, prometheus.Metric>
----@param at_s number
+---@param metric ServerMetric
+---@param name string of the figure
+---@param where? table<string, string>
 ---@return number? value
----@return number? weight for a share, how much it is a share of
-function Readings:figure(figure, metrics, at_s)
-  for _, reading in ipairs(figure.from) do
-    local metric, over = metrics[reading[1]], metrics[reading.over]
-    if metric and (over or not reading.over) then
-      local value = self:value_of(metric, figure.combine, at_s)
-      local whole = over and self:value_of(over, "sum", at_s)
-      if not value or (over and (whole or 0) <= 0) then return nil end
-      return value / (whole or 1) * (reading.scale or 1),
-        whole and whole * (at_s - (self.before_s or at_s - 1))
+---@return number? weight
+local function value_of(metric, name, where)
+  local parts = {}
+  for _, series in ipairs(metric.series) do
+    local wanted = true
+    for label, value in pairs(where or {}) do
+      wanted = wanted and series.labels[label] == value
     end
+    if wanted and metric.counter and not series.rate then return nil end
+    if wanted then parts[#parts + 1] = { value = series.rate or series.value } end
   end
+  return server_figures.combine(name, parts)
+end
+
+---@param figure ServerFigure
+---@param known table<string, ServerMetric> by the name that the figures use
+---@return ServerReading? reading the first whose metrics are all there
+local function reading_of(figure, known)
+  for _, reading in ipairs(figure.from) do
+    local complete = known[reading[1]] and known[reading.minus or reading[1]]
+    for _, name in ipairs(reading.over or {}) do
+      complete = complete and known[name]
+    end
+    if complete then return reading end
+  end
+end
+
+---@param name string of the figure
+---@param reading ServerReading
+---@param known table<string, ServerMetric>
+---@param span_s number since the scrape before
+---@return number? value
+---@return number? weight
+local function read_figure(name, reading, known, span_s)
+  if reading.over then
+    local part, whole = value_of(known[reading[1]], reading[1]), 0
+    for _, counter in ipairs(reading.over) do
+      local rate = value_of(known[counter], counter)
+      if not (part and rate) then return nil end
+      whole = whole + rate
+    end
+    if whole > 0 then return part / whole, whole * span_s end
+    return nil
+  end
+  local value, weight = value_of(known[reading[1]], name, reading.where)
+  if value and reading.minus then value = math.max(0, value - value_of(known[reading.minus], name)) end
+  return value and value * (reading.scale or 1), weight
 end
 
 ---@package
@@ -113,33 +88,60 @@ function Readings:pick_names(metrics)
   end
 end
 
----Takes one scrape. Counters come out as rates a second, so the first scrape has none of them.
----@param body string
----@param at_s number
----@return table<string, number>? values
----@return string? why
----@return table<string, number>? weights
-function Readings:take(body, at_s)
-  local metrics, why = prometheus.parse(body, function(name)
-    return self.explore or server_figures.metrics[name] or self.names[name]
-  end)
-  if not metrics then return nil, why end
-  if self.explore and next(metrics) then self:pick_names(metrics) end
-  local values, weights = {}, {}
-  for name in pairs(self.names) do
-    values[name] = metrics[name] and self:value_of(metrics[name], "sum", at_s)
+---@package
+---@param metrics table<string, ServerMetric>
+---@param span_s number
+---@return Scrape
+function Readings:read(metrics, span_s)
+  local values, weights, known = {}, {}, {}
+  for _, name in ipairs(text.sorted_keys(metrics)) do
+    local usual = server_figures.metrics[name]
+    if usual then known[usual] = metrics[usual] or metrics[name] end
+    if self.names[name] then
+      values[name], self.rates[name] = value_of(metrics[name], ""), metrics[name].counter or nil
+    end
   end
   for _, figure in ipairs(server_figures.list) do
-    local value, weight = self:figure(figure, metrics, at_s)
-    values[figure.name], weights[figure.name] = value or values[figure.name], weight
+    local name, reading = figure.name, reading_of(figure, known)
+    if reading then
+      values[name], weights[name] = read_figure(name, reading, known, span_s)
+      self.rates[name] = known[reading[1]].counter or nil
+    end
   end
   for _, map in ipairs({ values, weights }) do
     for name, value in pairs(map) do
       map[name] = math.abs(value) < math.huge and tonumber(("%.9g"):format(value)) or nil
     end
   end
-  self:remember(metrics, at_s)
-  return values, nil, next(weights) and weights
+  return { values = values, weights = next(weights) and weights }
+end
+
+---Takes one scrape. Counters come out as rates a second, so the first scrape has none of them.
+---@param body string
+---@param at_s number
+---@return Scrape? scrape nil if the body cannot be read
+---@return string? remark why not, or what is wrong with the counters
+function Readings:take(body, at_s)
+  local function wanted(name)
+    return server_figures.metrics[name] or self.names[name] or name == server_counters.STARTED
+  end
+  local parsed, why = prometheus.parse(body, function(name)
+    return self.explore or wanted(name)
+  end)
+  if not parsed then return nil, why end
+  if self.explore and next(parsed) then self:pick_names(parsed) end
+  local metrics = {}
+  for name, metric in pairs(parsed) do
+    metrics[name] = wanted(name) and { counter = metric.counter, series = server_series.distinct(metric) }
+      or nil
+  end
+  local span_s, remark = self.counters:add_rates(metrics, at_s)
+  local scrape = self:read(metrics, span_s)
+  scrape.withdrawn = self.counters.mixed and next(self.rates) and text.sorted_keys(self.rates) or nil
+  for _, name in ipairs(scrape.withdrawn or {}) do
+    scrape.values[name] = nil
+  end
+  return scrape, remark
 end
 
 local server_readings = {}
@@ -148,7 +150,8 @@ local server_readings = {}
 ---@param explore boolean
 ---@return ServerReadings
 function server_readings.new(names, explore)
-  local readings = setmetatable({ names = {}, explore = explore, counters = {} }, Readings)
+  local readings =
+    setmetatable({ names = {}, explore = explore, rates = {}, counters = server_counters.new() }, Readings)
   for _, name in ipairs(names) do
     readings.names[name] = true
   end

@@ -7,48 +7,34 @@ local M = {}
 ---@class Scrape
 ---@field values table<string, number>
 ---@field weights? table<string, number> for a share, what it is a share of
+---@field withdrawn? string[] figures whose values, the earlier ones too, have proved to be false
 
 ---@class ServerRounds
 ---@field private scrapes table<string, Scrape> of the open round, by source
 local Rounds = {}
 Rounds.__index = Rounds
 
----@type table<string, "sum"|"mean"|"max">
-local COMBINE = {}
-for _, figure in ipairs(server_figures.list) do
-  COMBINE[figure.name] = figure.combine
-end
-
 ---@return ServerRounds
 function M.new()
   return setmetatable({ scrapes = {} }, Rounds)
 end
 
----@private
----@return Scrape
-function Rounds:joined()
-  local values, weights, counts = {}, {}, {}
+---@return Scrape round without values if none was open
+function Rounds:close()
+  local round, parts = { values = {}, weights = {}, withdrawn = {} }, {}
   for _, source in ipairs(text.sorted_keys(self.scrapes)) do
     local scrape = self.scrapes[source]
     for name, value in pairs(scrape.values) do
-      local weight, so_far = scrape.weights and scrape.weights[name], values[name]
-      weights[name], counts[name] =
-        weight and (weights[name] or 0) + weight, (counts[name] or 0) + (weight or 1)
-      if not so_far then
-        values[name] = value
-      elseif COMBINE[name] == "mean" then
-        values[name] = so_far + (value - so_far) * (weight or 1) / counts[name]
-      else
-        values[name] = COMBINE[name] == "max" and math.max(so_far, value) or so_far + value
-      end
+      parts[name] = parts[name] or {}
+      table.insert(parts[name], { value = value, weight = scrape.weights and scrape.weights[name] })
+    end
+    for _, name in ipairs(scrape.withdrawn or {}) do
+      table.insert(round.withdrawn, name)
     end
   end
-  return { values = values, weights = weights }
-end
-
----@return Scrape round without values if none was open
-function Rounds:close()
-  local round = self:joined()
+  for name in pairs(parts) do
+    round.values[name], round.weights[name] = server_figures.combine(name, parts[name])
+  end
   self.scrapes = {}
   return round
 end

@@ -15,6 +15,7 @@ local GOLDEN_RATIO = 0.6180339887498949
 ---@field group "server"|"custom"|"client"
 ---@field name string
 ---@field source? string
+---@field withdrawn? boolean its values proved to be false
 ---@field slices report.Slices each `{ count, sum, max }`
 
 ---@class report.Collector
@@ -108,6 +109,10 @@ function Collector:event(event)
   elseif kind == "server" then
     for _, name in ipairs(text.sorted_keys(event.values or {})) do
       self:read_gauge("server", tostring(name), tostring(event.source), at_s, event.values[name])
+    end
+    for _, name in ipairs(event.withdrawn or {}) do
+      local gauge = self.known["server\0" .. name .. "\0" .. tostring(event.source)]
+      if gauge then gauge.withdrawn = true end
     end
   elseif kind == "client" then
     self:read_gauge("client", "loop_gap_max_ms", nil, at_s, event.loop_gap_max_ms)

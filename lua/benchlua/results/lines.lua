@@ -35,6 +35,7 @@ local has_event_types = types.checker(object_of({
 }, {
   tags = { additionalProperties = { type = "string" } },
   values = { additionalProperties = { type = "number" } },
+  withdrawn = { type = "array", items = { type = "string" } },
   targets = TARGETS,
 }))
 

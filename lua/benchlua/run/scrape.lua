@@ -24,6 +24,7 @@ local GUESS_ATTEMPTS = 3
 ---@field guessed boolean nobody asked for it
 ---@field readings ServerReadings
 ---@field warned? boolean
+---@field remarks table<string, true> on its counters, that have been shown
 ---@field answered? boolean
 ---@field failures integer
 
@@ -62,7 +63,7 @@ local function list_sources(host, names)
   local function add(name, request, guessed)
     local readings = server_readings.new(names, not guessed)
     sources[#sources + 1] =
-      { name = name, request = request, guessed = guessed, readings = readings, failures = 0 }
+      { name = name, request = request, guessed = guessed, readings = readings, failures = 0, remarks = {} }
   end
   for _, name in ipairs(text.sorted_keys(host.scrape.endpoints)) do
     local endpoint = host.scrape.endpoints[name]
@@ -99,26 +100,27 @@ Scraper.__index = Scraper
 function Scraper:visit(source)
   local response, why = self.host.http(source.request)
   if self.finished then return false end
-  local at_s, values, weights = self.host.now(), nil, nil
+  local at_s, scraped = self.host.now(), nil
   if response and response.status == 200 then
-    values, why, weights = source.readings:take(response.body or "", at_s)
+    scraped, why = source.readings:take(response.body or "", at_s)
   elseif response then
     why = ("HTTP %s"):format(response.status)
   end
-  if values then
+  if scraped then
     source.answered = true
-    for name in pairs(values) do
+    if why and not source.remarks[why] then
+      source.remarks[why] = true
+      log.warn("scraping %s: %s", source.name, why)
+    end
+    for name in pairs(scraped.values) do
       self.awaited[name] = nil
     end
-    if next(values) then
-      self.host.event({
-        type = "server",
-        at_s = at_s,
-        source = source.name,
-        values = values,
-        weights = weights,
-      })
+    for _, name in ipairs(scraped.withdrawn or {}) do
+      self.awaited[name] = nil
     end
+    local event = scraped --[[@as table]]
+    event.type, event.at_s, event.source = "server", at_s, source.name
+    if next(event.values) or event.withdrawn then self.host.event(event) end
     return true
   end
   source.failures = source.failures + 1

@@ -97,12 +97,14 @@ function prometheus.parse(body, wanted)
   return metrics
 end
 
----One label's value as written, escapes and all.
 ---@param sample prometheus.Sample
----@param name string letters and underscores
----@return string?
-function prometheus.label(sample, name)
-  return sample.labels:match("%f[%w_]" .. name .. '="([^"]*)')
+---@return table<string, string> labels by name; a value keeps its escapes, in another spelling
+function prometheus.labels(sample)
+  local labels, plain = {}, sample.labels:gsub("\\.", { ['\\"'] = "\\'" })
+  for name, value in plain:gmatch('%f[%w_]([%w_]+)%s*=%s*"([^"]*)"?') do
+    labels[name] = value
+  end
+  return labels
 end
 
 local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n" }

@@ -116,7 +116,7 @@ end
 function over_time.gauges(gauges, group, x)
   local by_name, names, charts = {}, {}, {}
   for _, gauge in ipairs(gauges) do
-    if gauge.group == group then
+    if gauge.group == group and not gauge.withdrawn then
       by_name[gauge.name] = by_name[gauge.name] or {}
       by_name[gauge.name][gauge.source or gauge.name] = gauge
     end

@@ -16,7 +16,7 @@ function M.read(exposition)
   local totals = {}
   for name, metric in pairs(prometheus.parse(exposition, counter_of) or {}) do
     for _, sample in ipairs(metric.samples) do
-      local position = prometheus.label(sample, "position")
+      local position = prometheus.labels(sample).position
       local key = counter_of(name) .. (position and ":" .. position or "")
       totals[key] = (totals[key] or 0) + sample.value
     end
