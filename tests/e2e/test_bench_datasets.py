@@ -47,6 +47,44 @@ def test_random_lengths_are_numpys(bench):
     assert (one_side.lengths, one_side.limits) == (result.lengths, [20] * 4)
 
 
+def test_a_range_of_lengths_is_stated(bench):
+    err = bench.dry("--input-len 100 --output-len 20 --random-range-ratio 0.5").err
+    assert "prompts have 50 to 150 tokens, and replies 10 to 30" in err and "--legacy-range-ratio" in err
+    assert "prompts have" not in bench.dry("--input-len 100").err
+
+
+def test_the_older_meaning_of_the_range_ratio(bench):
+    flags = "--input-len 100 --output-len 20 --legacy-range-ratio"
+    result = bench.dry(flags, "--random-range-ratio 0.8")
+    # np.random.seed(0), then randint(80, 101, 4) and randint(16, 21, 4)
+    assert (result.lengths, result.limits) == ([92, 95, 80, 83], [19, 19, 17, 19])
+    assert "prompts have 80 to 100 tokens, and replies 16 to 20" in result.err
+    for fixed in ("", "--random-range-ratio 1.0"):
+        result = bench.dry(flags, fixed)
+        assert result.lengths == [100] * 4 and "range-ratio" not in result.err
+
+
+@pytest.mark.parametrize("flags", ["--backend vllm --dsv4", "--backend openai", CHAT])
+def test_use_chat_template_is_within_the_input_length(bench, flags):
+    result = bench.run("--input-len 40 --output-len 2 --use-chat-template", flags)
+    plain = bench.run("--input-len 40 --output-len 2", flags)
+    assert result.saved["input_lens"] == [40] * 4
+    if flags != CHAT:
+        assert len({body["prompt"][:8] for body in result.bodies}) == 1
+        assert len({body["prompt"][:20] for body in plain.bodies}) == 4
+
+
+def test_the_line_of_inferencex(bench):
+    result = bench.run(
+        "--model mock --backend vllm --dataset-name random --random-input-len 200 --random-output-len 20",
+        "--random-range-ratio 0.8 --num-prompts 20 --max-concurrency 2 --request-rate inf --ignore-eos",
+        "--num-warmups 4 --percentile-metrics 'ttft,tpot,itl,e2el' --use-chat-template --trust-remote-code",
+        "--tokenizer-mode auto --random-num-workers 4 --legacy-range-ratio",
+    )
+    assert all(160 <= length <= 200 for length in result.saved["input_lens"])
+    assert set(result.saved["output_lens"]) <= set(range(16, 21))
+
+
 def test_random_prefix_is_extra_and_shared(bench):
     prompts = [prompt.split() for prompt in bench.dry("--input-len 10 --random-prefix-len 5").prompts]
     assert {len(prompt) for prompt in prompts} == {15}

@@ -38,11 +38,11 @@ function M.define(spec)
   return function(given)
     local options =
       schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
-    local total, make, specials
+    local total, make, overhead
     local function size(ctx)
       if spec.made_up and not total then counting.align_with_server(ctx) end
-      if not total or spec.made_up and specials ~= counting.specials(ctx) then
-        specials = spec.made_up and counting.specials(ctx)
+      if not total or spec.made_up and overhead ~= counting.overhead(ctx) then
+        overhead = counting.overhead(ctx)
         total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx)
       end
       return total

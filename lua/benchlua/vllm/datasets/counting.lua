@@ -16,11 +16,17 @@ local function ask_server(target, content)
   return tokenize and tokenize(target:hook_http(), content, target) or nil
 end
 
+---@param ctx table
+---@return integer tokens that the server adds to a prompt; 0 until the probe has shown it
+function M.overhead(ctx)
+  return ctx.target.overhead_tokens or 0
+end
+
 ---The tokens, such as BOS, that the tokenizer adds to a text. vLLM's lengths include them.
 ---@param ctx table
 ---@return integer count without a tokenizer, 0 until the probe has shown it
 function M.specials(ctx)
-  local tokenizer, added = ctx.target:text_source().tokenizer, ctx.target.overhead_tokens or 0
+  local tokenizer, added = ctx.target:text_source().tokenizer, M.overhead(ctx)
   if tokenizer.exact then return tokenizer.special_count or 0 end
   return added <= MAX_SPECIALS and added or 0
 end

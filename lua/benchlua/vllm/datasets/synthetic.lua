@@ -26,17 +26,27 @@ M.RANDOM_FIELDS = {
   prefix_tokens = length(0),
   input_range = RATIO,
   output_range = RATIO,
+  legacy_range = "boolean",
 }
 
----@param generator VllmPcg
----@param count integer
 ---@param mean integer
 ---@param range number
+---@param legacy? boolean as in benchmark_serving.py, `mean` is the longest and `range` the shortest's share of it
+---@return integer shortest
+---@return integer longest
+function M.bounds(mean, range, legacy)
+  if legacy then return math.floor(mean * range), mean end
+  return math.floor(mean * (1 - range)), math.ceil(mean * (1 + range))
+end
+
+---@param generator VllmPcg|VllmTwister
+---@param count integer
 ---@param least integer
+---@param low integer
+---@param high integer
 ---@return fun(index: integer): integer
-local function draw_lengths(generator, count, mean, range, least)
-  local low = math.max(math.floor(mean * (1 - range)), least)
-  local high = math.max(math.ceil(mean * (1 + range)), least)
+local function draw_lengths(generator, count, least, low, high)
+  low, high = math.max(low, least), math.max(high, least)
   local drawn = {}
   for i = 1, low < high and count or 0 do
     drawn[i] = generator:int(low, high)
@@ -58,20 +68,25 @@ end
 
 ---@param options table RANDOM_FIELDS
 ---@param ctx table
+---@param reserved? integer tokens of the input length that are not the prompt's own. Default: such as BOS
 ---@return fun(ctx: table, index: integer): table
-function M.random_items(options, ctx)
-  local own = math.max(0, options.input_tokens - counting.specials(ctx))
-  if options.prefix_tokens + math.floor(own * (1 - options.input_range)) < 1 then
+function M.random_items(options, ctx, reserved)
+  local legacy = options.legacy_range
+  reserved = reserved or legacy and 0 or counting.specials(ctx)
+  local shortest, longest =
+    M.bounds(math.max(0, options.input_tokens - reserved), options.input_range, legacy)
+  if options.prefix_tokens + shortest < 1 then
     errors.usage(
-      "an input length of %d can leave a prompt empty (the tokenizer adds %d tokens of its own); "
-        .. "raise it, or lower the range ratio",
+      "an input length of %d can leave a prompt empty (the tokenizer or the chat template adds %d tokens); "
+        .. "raise it, or narrow the range",
       options.input_tokens,
-      counting.specials(ctx)
+      reserved
     )
   end
-  local generator = pcg.new(options.seed)
-  local input_of = draw_lengths(generator, options.count, own, options.input_range, 0)
-  local output_of = draw_lengths(generator, options.count, options.output_tokens, options.output_range, 1)
+  local generator = legacy and twister.numpy(options.seed) or pcg.new(options.seed)
+  local input_of = draw_lengths(generator, options.count, 0, shortest, longest)
+  local output_of =
+    draw_lengths(generator, options.count, 1, M.bounds(options.output_tokens, options.output_range, legacy))
   return function(item_ctx, index)
     return {
       prompt = prefixed(item_ctx, options.prefix_tokens, "prefix", input_of(index)),
@@ -82,12 +97,36 @@ function M.random_items(options, ctx)
   end
 end
 
+---Prompts whose length includes the chat template, whether it is applied here or by a chat route.
+---@param options table
+---@param ctx table
+---@return fun(ctx: table, index: integer): table
+local function templated_items(options, ctx)
+  local render = common.renderer(ctx, options)
+  local function wrap(prompt)
+    return render({ { role = "user", content = prompt } })
+  end
+  local added = counting.count(ctx, wrap("a")) - counting.count(ctx, "a")
+  local bare_item = M.random_items(options, ctx, added + counting.overhead(ctx))
+  return function(item_ctx, index)
+    local item = bare_item(item_ctx, index)
+    item.prompt, item.input_tokens = wrap(item.prompt), item.input_tokens + added
+    item.shared_tokens = (item.shared_tokens or 0) + added
+    return item
+  end
+end
+
 M.random = common.define({
   name = "random",
   made_up = true,
-  fields = common.merged(M.RANDOM_FIELDS, { batch = { type = "integer", min = 1, default = 1 } }),
+  fields = common.merged(
+    M.RANDOM_FIELDS,
+    common.TEMPLATE_FIELDS,
+    { batch = { type = "integer", min = 1, default = 1 }, count_template = "boolean" }
+  ),
   plan = function(options, ctx)
-    local single, batch = M.random_items(options, ctx), options.batch
+    local single, batch =
+      (options.count_template and templated_items or M.random_items)(options, ctx), options.batch
     if batch == 1 then return options.count, single end
     return math.ceil(options.count / batch),
       function(item_ctx, index)
@@ -121,7 +160,12 @@ M.random_rerank = common.define({
     end
     local generator = pcg.new(options.seed)
     local function lengths(how_many, mean)
-      return draw_lengths(generator, how_many, mean - counting.specials(ctx), options.input_range, 1)
+      return draw_lengths(
+        generator,
+        how_many,
+        1,
+        M.bounds(mean - counting.specials(ctx), options.input_range)
+      )
     end
     local query = lengths(1, paired and math.floor(asked / 2) - 1 or asked)(1)
     generator:word() -- vLLM draws the query's first token here

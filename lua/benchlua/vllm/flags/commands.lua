@@ -63,9 +63,10 @@ local SERVE = {
     { "disable-tqdm", "switch", "Show no progress." },
   },
   {
-    title = "Requests in older vLLM",
+    title = "Requests in older vLLM and its forks",
     exact = true,
     { "endpoint-type", "text", "Now --backend.", choices = backend.NAMES, sets = "backend" },
+    { "warmup-requests", "integer", "SGLang's name for --num-warmups.", min = 0, sets = "num-warmups" },
     { "best-of", "integer", "Generate this many sequences and return the best.", min = 1 },
   },
 }

@@ -103,4 +103,13 @@ return {
     { "sonnet-output-len", "integer", "sonnet: tokens in a reply.", default = "150", min = 1 },
     { "sonnet-prefix-len", "integer", "sonnet: tokens that all prompts share.", default = "200", min = 0 },
   },
+  {
+    title = "Dataset random in InferenceX's and SGLang's benchmarks",
+    exact = true,
+    { "legacy-range-ratio", "switch", "--random-range-ratio 0.8 means 80% to 100% of the lengths." },
+    { "use-chat-template", "switch", "Apply the server's chat template. The input length includes it." },
+    { "apply-chat-template", "switch", "As --use-chat-template.", sets = "use-chat-template" },
+    { "dsv4", "switch", "As --use-chat-template: the server has DeepSeek-V4's template.", sets = "use-chat-template" },
+    { "random-num-workers", "integer", "Does nothing: prompts are made as they are needed." },
+  },
 }

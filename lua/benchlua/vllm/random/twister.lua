@@ -110,6 +110,14 @@ function Twister:numpy_index(count)
   return drawn + 1
 end
 
+---As `numpy.random.randint(low, high + 1)`.
+---@param low integer
+---@param high integer
+---@return integer
+function Twister:int(low, high)
+  return low + self:numpy_index(high - low + 1) - 1
+end
+
 ---@param list any[] shuffled in place
 ---@param draw fun(self: VllmTwister, count: integer): integer
 local function shuffle(self, list, draw)

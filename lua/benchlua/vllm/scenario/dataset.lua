@@ -1,4 +1,5 @@
 -- Turns the dataset flags into a call of `vllm.datasets`, and refuses those that do not fit together.
+local bounds = require("benchlua.vllm.datasets.synthetic").bounds
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
@@ -24,25 +25,46 @@ local function unless(value, default)
   if value ~= default then return value end
 end
 
+---vLLM changed what the ratio means, and other benchmarks keep the old meaning, so the lengths are stated.
 ---@param args VllmArgs
----@return { input: number, output: number }
+---@return { input: number, output: number } range
+---@return true? legacy
 local function ranges(args)
-  if args.random_range_ratio.input < 1 then return args.random_range_ratio end
-  log.warn("--random-range-ratio 1 is read as in older vLLM: fixed lengths, which are now written 0")
-  return { input = 0, output = 0 }
+  local range, legacy = args.random_range_ratio, args.legacy_range_ratio and args.given.random_range_ratio
+  if range.input == 1 and not legacy then
+    log.warn("--random-range-ratio 1 is read as in older vLLM: fixed lengths, which are now written 0")
+  end
+  if range.input == 1 or range.input + range.output == 0 and not legacy then
+    return { input = 0, output = 0 }
+  end
+  local lengths = ("prompts have %d to %d tokens"):format(bounds(args.random_input_len, range.input, legacy))
+    .. (", and replies %d to %d"):format(bounds(args.random_output_len, range.output, legacy))
+  if legacy then
+    log.note("%s", lengths)
+  else
+    local tell = args.use_chat_template and log.warn or log.note
+    tell(
+      "%s: as in today's vLLM, --random-range-ratio goes either way. For %g%% to 100%% of the lengths, as in "
+        .. "InferenceX, SGLang and older vLLM, add --legacy-range-ratio",
+      lengths,
+      100 * range.input
+    )
+  end
+  return range, legacy
 end
 
 ---@param args VllmArgs
 ---@param more VllmField[]
 ---@return VllmField[]
 local function random_fields(args, more)
-  local range = ranges(args)
+  local range, legacy = ranges(args)
   return {
     { "input_tokens", args.random_input_len },
     { "output_tokens", args.random_output_len },
     { "prefix_tokens", unless(args.random_prefix_len, 0) },
     { "input_range", unless(range.input, 0) },
     { "output_range", unless(range.output, 0) },
+    { "legacy_range", legacy },
     unpack(more),
   }
 end
@@ -90,7 +112,10 @@ KINDS.random = {
         args.backend
       )
     end
-    return random_fields(args, { { "batch", unless(args.random_batch_size, 1) } })
+    return random_fields(
+      args,
+      { { "batch", unless(args.random_batch_size, 1) }, { "count_template", args.use_chat_template } }
+    )
   end,
 }
 
@@ -260,6 +285,10 @@ local function check(args, kind, protocol)
     errors.usage(
       "--backend openai-audio needs recordings: --dataset-name custom_audio, or hf with a speech set"
     )
+  elseif args.use_chat_template and (args.skip_chat_template or name ~= "random" and not kind.templated) then
+    errors.usage("--use-chat-template is for --dataset-name random, and not with --skip-chat-template")
+  elseif args.legacy_range_ratio and name ~= "random" and name ~= "random-mm" then
+    errors.usage("--legacy-range-ratio is for the datasets random and random-mm")
   elseif args.enable_multimodal_chat and not protocol.media then
     errors.usage("--enable-multimodal-chat makes chat messages, so it needs --backend openai-chat")
   end
@@ -272,7 +301,7 @@ function M.call(args, protocol)
   local kind = KINDS[args.dataset_name]
   check(args, kind, protocol)
   local path = args.dataset_path
-  local templated = kind.templated
+  local templated = (kind.templated or args.use_chat_template)
     and not (args.skip_chat_template or args.skip_tokenizer_init or protocol.templates)
   if args.chat_template_kwargs and not templated then
     log.warn(
