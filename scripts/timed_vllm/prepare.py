@@ -18,6 +18,12 @@ TEMPLATE = (
     "<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+ENTRY_POINTS = """
+[vllm.platform_plugins]
+timed = timed_vllm:platform_class
+[vllm.stat_logger_plugins]
+timed = timed_vllm.request_log:RequestLog
+"""
 
 
 def write_model(source: Path, folder: Path) -> None:
@@ -26,8 +32,16 @@ def write_model(source: Path, folder: Path) -> None:
     tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TAGS])
     tokenizer.save(str(folder / "tokenizer.json"))
 
-    config = json.loads((source / "config.json").read_bytes())
-    config.update(vocab_size=tokenizer.get_vocab_size(), max_position_embeddings=32768)
+    config = {
+        "architectures": ["LlamaForCausalLM"],
+        "model_type": "llama",
+        "dtype": "bfloat16",
+        "hidden_size": 576,
+        "num_attention_heads": 9,
+        "max_position_embeddings": 32768,
+        "vocab_size": tokenizer.get_vocab_size(),
+        "eos_token_id": json.loads((source / "config.json").read_bytes())["eos_token_id"],
+    }
     (folder / "config.json").write_text(json.dumps(config))
 
     settings = {
@@ -38,14 +52,14 @@ def write_model(source: Path, folder: Path) -> None:
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
-def write_entry_point(folder: Path) -> None:
+def write_entry_points(folder: Path) -> None:
     package = folder / "timed_vllm-1.dist-info"
     package.mkdir(parents=True, exist_ok=True)
     (package / "METADATA").write_text("Metadata-Version: 2.1\nName: timed_vllm\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[vllm.platform_plugins]\ntimed = timed_vllm:platform_class\n")
+    (package / "entry_points.txt").write_text(ENTRY_POINTS)
 
 
 if __name__ == "__main__":
     small_model, home = map(Path, sys.argv[1:])
     write_model(small_model, home / "model")
-    write_entry_point(home / "plugins")
+    write_entry_points(home / "plugins")

@@ -2,12 +2,9 @@
 
 import importlib
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from servers import script
 
 PACKAGES = ["openai==3.76.1", "anthropic==2.25.0"]
 USER = [{"role": "user", "content": "a b c"}]
@@ -20,12 +17,7 @@ STRICT = {"api_key": "made-up", "max_retries": 0, "_strict_response_validation":
 @pytest.fixture(scope="module")
 def load():
     """Installs the clients once, in a virtual environment of their own, and imports from it."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    venv = cache / "benchlua-dev" / "-".join(PACKAGES).replace("==", "-")
-    if not (venv / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", *PACKAGES], check=True)
-        (venv / "ready").touch()
+    venv = script("python-env", "clients", *PACKAGES)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(next(venv.glob("lib/*/site-packages")))
         patch.setenv("no_proxy", "127.0.0.1")

@@ -10,7 +10,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import BINARY, ROOT
+from harness import BINARY
+from servers import script
 
 HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlua-dev" / "tokenizers"
@@ -196,9 +197,7 @@ def random_texts(count):
 
 
 def reference(version, *arguments):
-    prefix = subprocess.check_output(
-        [ROOT / "scripts/python-env", f"tokenizers-{version}", f"tokenizers=={version}"], text=True
-    ).strip()
+    prefix = script("python-env", f"tokenizers-{version}", f"tokenizers=={version}")
     return subprocess.check_output([f"{prefix}/bin/python", HERE / "tokenizer_reference.py", *arguments])
 
 

@@ -13,9 +13,9 @@ import pytest
 from bench_runs import conversation, words
 from harness import ROOT, clean_environment, read_lines
 from PIL import Image
+from servers import script
 from test_tokenizer import hub_file
 
-PACKAGES = ("vllm[bench]==0.35.0", "soundfile==0.14.0")
 # The mock's own, so that vLLM applies locally what we get from the server. Jinja drops a bare last newline.
 TEMPLATE = (
     "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}\n<|end|>\n{% endfor %}<|assistant|>{{ '\\n' }}"
@@ -28,7 +28,7 @@ ONLY_OURS = ("Initial test run completed.",)
 
 @pytest.fixture(scope="module")
 def environment():
-    return Path(subprocess.check_output([ROOT / "scripts/python-env", "vllm", *PACKAGES], text=True).strip())
+    return script("vllm-server", "--environment")
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 from browser import Browser
-from servers import ROOT, free_port, script, serving
+from harness import ROOT
+from servers import free_port, script, serving
 
 ONE_THREAD = {"MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 

@@ -1,28 +1,17 @@
 """Servers behind nginx, with TLS and HTTP/2."""
 
 import contextlib
-import shutil
 import statistics
 
 import pytest
 from certificates import certificate
 from exchanges import measure
-from servers import free_port, serving
+from servers import free_port, nginx
 
-CONFIGURATION = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {{}}
-http {{
-  log_format seen "$connection $server_protocol $uri";
-  access_log access.log seen;
-  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-  server {{ listen 127.0.0.1:{plain}; return 200; }}
-  server {{
-    listen 127.0.0.1:{port} ssl http2;
-    ssl_certificate {own.cert}; ssl_certificate_key {own.key};
-    location /llm/ {{ proxy_pass {upstream}/; proxy_http_version 1.1; proxy_buffering off; }}
-  }}
-}}"""
+SERVER = """
+listen 127.0.0.1:{port} ssl http2;
+ssl_certificate {own.cert}; ssl_certificate_key {own.key};
+location /llm/ {{ proxy_pass {upstream}/; proxy_http_version 1.1; proxy_buffering off; }}"""
 
 
 @pytest.fixture
@@ -31,19 +20,8 @@ def behind_nginx(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def start(upstream):
-            own, port, plain = certificate(tmp_path, "nginx"), free_port(), free_port()
-            text = CONFIGURATION.format(own=own, port=port, plain=plain, upstream=upstream)
-            (tmp_path / "nginx.conf").write_text(text)
-            command = [
-                shutil.which("nginx") or "/usr/sbin/nginx",
-                "-e",
-                "stderr",
-                "-p",
-                tmp_path,
-                "-c",
-                "nginx.conf",
-            ]
-            stack.enter_context(serving(command, f"http://127.0.0.1:{plain}", tmp_path / "nginx.log"))
+            own, port = certificate(tmp_path, "nginx"), free_port()
+            stack.enter_context(nginx(tmp_path, SERVER.format(own=own, port=port, upstream=upstream)))
             return {"url": f"https://127.0.0.1:{port}/llm", "cacert": own.cert}
 
         yield start

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,8 +11,18 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from harness import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+  log_format seen "$connection $server_protocol $uri";
+  access_log access.log seen;
+  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
+  server {{ listen 127.0.0.1:{ready}; return 200; }}
+  server {{ {server} }}
+}}"""
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -59,3 +70,11 @@ def serving(command, ready_url, log, env=None, patience_s=300):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def nginx(folder, server):
+    """Runs nginx in `folder`, with the directives of one server block."""
+    ready = free_port()
+    (folder / "nginx.conf").write_text(NGINX.format(ready=ready, server=server))
+    command = [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+    return serving(command, f"http://127.0.0.1:{ready}", folder / "nginx.log")
