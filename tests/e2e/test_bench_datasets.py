@@ -64,14 +64,13 @@ def test_the_older_meaning_of_the_range_ratio(bench):
         assert result.lengths == [100] * 4 and "range-ratio" not in result.err
 
 
-@pytest.mark.parametrize("flags", ["--backend vllm --dsv4", "--backend openai", CHAT])
+@pytest.mark.parametrize("flags", ["--backend vllm --dsv4", "--apply-chat-template --warmup-requests 1", CHAT])
 def test_use_chat_template_is_within_the_input_length(bench, flags):
-    result = bench.run("--input-len 40 --output-len 2 --use-chat-template", flags)
-    plain = bench.run("--input-len 40 --output-len 2", flags)
+    result = bench.run("--input-len 40 --output-len 2", flags, *["--use-chat-template"] * (flags == CHAT))
     assert result.saved["input_lens"] == [40] * 4
     if flags != CHAT:
-        assert len({body["prompt"][:8] for body in result.bodies}) == 1
-        assert len({body["prompt"][:20] for body in plain.bodies}) == 4
+        assert all(body["prompt"].startswith("<|user|>") for body in result.bodies)
+        assert ("Warming up with 1" in result.out) == ("warmup" in flags)
 
 
 def test_the_line_of_inferencex(bench):
