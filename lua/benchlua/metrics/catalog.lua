@@ -1,4 +1,6 @@
 -- Every figure that has a name: where a summary holds it, its unit, and what it means.
+-- A row of DISTRIBUTIONS is all that a new figure needs if the Observation or the record has a field
+-- named as the last part of its path.
 local M = {}
 
 ---@class CatalogEntry
@@ -10,50 +12,73 @@ local M = {}
 ---@field definition string
 ---@field whole_run boolean it is not broken down by tag
 ---@field distribution boolean it has a mean and percentiles
-
-local BY_TAG = { "metrics", "throughput", "requests", "tokens", "sessions" }
-local ALSO_BY_TAG = { error_rate = true, cache_hit_rate = true, slo_attainment = true, duration_s = true }
-
----@param distribution boolean
----@param rows string[][] name, path, unit, better, definition
----@return CatalogEntry[]
-local function entries(distribution, rows)
-  local list = {}
-  for i, row in ipairs(rows) do
-    local path = row[2]
-    local by_tag = ALSO_BY_TAG[path]
-    for _, section in ipairs(BY_TAG) do
-      by_tag = by_tag or path:match("^[^.]*") == section
-    end
-    list[i] = {
-      name = row[1],
-      path = path,
-      key = path:match("[^.]*$"),
-      unit = row[3],
-      better = row[4] ~= "" and row[4] or nil,
-      definition = row[5],
-      whole_run = not by_tag,
-      distribution = distribution,
-    }
-  end
-  return list
-end
+---@field follows? string the figure that it is worked out from, and is unsound with
+---@field quantity? boolean a backend declared it
 
 -- stylua: ignore
-M.DISTRIBUTIONS = entries(true, {
+local BY_TAG = {
+  metrics = true, throughput = true, requests = true, tokens = true, quantities = true, sessions = true,
+  error_rate = true, cache_hit_rate = true, slo_attainment = true, duration_s = true,
+}
+
+---Each entry under its name, its path, and any other spelling.
+---@type table<string, CatalogEntry>
+M.by_spelling = {}
+---@type string[]
+M.names = {}
+
+---@param list CatalogEntry[] gains the entry
+---@param row table name, path, unit, better, definition
+---@return CatalogEntry
+function M.add(list, row)
+  local name, path, unit, better, definition = unpack(row)
+  local section = path:match("^[^.]*")
+  local entry = {
+    name = name,
+    path = path,
+    key = path:match("[^.]*$"),
+    unit = unit,
+    better = better ~= "" and better or nil,
+    definition = definition,
+    whole_run = not BY_TAG[section],
+    distribution = list ~= M.SCALARS,
+    follows = row.follows,
+  }
+  list[#list + 1], M.names[#M.names + 1] = entry, name
+  M.by_spelling[name], M.by_spelling[path] = entry, entry
+  if unit == "ms" then M.by_spelling[name .. "_ms"] = entry end
+  return entry
+end
+
+---@param list CatalogEntry[]
+---@param rows table[]
+local function add_all(list, rows)
+  for _, row in ipairs(rows) do
+    M.add(list, row)
+  end
+end
+
+---@type CatalogEntry[], CatalogEntry[], CatalogEntry[]
+M.DISTRIBUTIONS, M.CLIENT_DISTRIBUTIONS, M.SCALARS = {}, {}, {}
+
+-- stylua: ignore
+add_all(M.DISTRIBUTIONS, {
   { "ttft", "metrics.ttft_ms", "ms", "lower",
     "From the request's first byte to the first text, reasoning or tool-call content." },
   { "ttfa", "metrics.ttfa_ms", "ms", "lower",
     "From the request's first byte to the first content that is not reasoning." },
   { "tpot", "metrics.tpot_ms", "ms", "lower",
-    "(e2el - ttft) / (output tokens - 1), for each reply of two tokens or more." },
+    "The time for each token after the first: a span of the reply over the tokens that one sequence made in it." },
   { "itl", "metrics.itl_ms", "ms", "lower", "From one frame with content to the next." },
-  { "e2el", "metrics.e2el_ms", "ms", "lower", "From the request's first byte to its last content." },
+  { "e2el", "metrics.e2el_ms", "ms", "lower", "From the request's first byte until the server stopped generating." },
   { "connect", "metrics.connect_ms", "ms", "lower", "Opening a new connection, TLS included." },
+  { "upload", "metrics.upload_ms", "ms", "lower", "From the request's first byte to its last; part of ttft." },
   { "wait", "metrics.wait_ms", "ms", "lower",
     "From when a request was due to its first byte: slot wait, connecting and the client's lag." },
-  { "ttft_due", "metrics.ttft_due_ms", "ms", "lower", "wait + ttft: what a user arriving on time feels." },
-  { "e2el_due", "metrics.e2el_due_ms", "ms", "lower", "wait + e2el: what a user arriving on time feels." },
+  { "ttft_due", "metrics.ttft_due_ms", "ms", "lower", "wait + ttft: what a user arriving on time feels.",
+    follows = "ttft" },
+  { "e2el_due", "metrics.e2el_due_ms", "ms", "lower", "wait + e2el: what a user arriving on time feels.",
+    follows = "e2el" },
   { "cancelled_ttft", "metrics.cancelled_ttft_ms", "ms", "lower",
     "ttft of the requests that were cancelled after their first content." },
   { "session_time", "metrics.session_time_ms", "ms", "lower",
@@ -61,11 +86,11 @@ M.DISTRIBUTIONS = entries(true, {
   { "input_tokens", "metrics.input_tokens", "tokens", "", "Tokens in one prompt." },
   { "output_tokens", "metrics.output_tokens", "tokens", "", "Tokens in one reply." },
   { "user_tokens_per_s", "metrics.user_tokens_per_s", "tokens/s", "higher",
-    "1 / tpot: the speed at which one user sees a reply grow." },
+    "1 / tpot: the speed at which one user sees a reply grow.", follows = "tpot" },
 })
 
 -- stylua: ignore
-M.CLIENT_DISTRIBUTIONS = entries(true, {
+add_all(M.CLIENT_DISTRIBUTIONS, {
   { "client.lag", "client.lag_ms", "ms", "lower",
     "How late the client sent, apart from slot waits and connecting." },
   { "client.stamp_error", "client.stamp_error_ms", "ms", "lower",
@@ -73,7 +98,7 @@ M.CLIENT_DISTRIBUTIONS = entries(true, {
 })
 
 -- stylua: ignore
-M.SCALARS = entries(false, {
+add_all(M.SCALARS, {
   { "requests_per_s", "throughput.requests_per_s", "/s", "higher", "Successful requests over duration_s." },
   { "output_tokens_per_s", "throughput.output_tokens_per_s", "tokens/s", "higher",
     "Output tokens of successful requests over duration_s." },
@@ -120,5 +145,6 @@ M.SCALARS = entries(false, {
   { "sessions.failed", "sessions.failed", "", "lower", "Sessions that failed." },
   { "sessions.error_rate", "sessions.error_rate", "share", "lower", "Failed sessions over started ones." },
 })
+M.by_spelling.goodput = M.by_spelling.goodput_per_s
 
 return M

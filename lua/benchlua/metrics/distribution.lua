@@ -15,6 +15,7 @@ local THIN_BELOW = 10
 ---@field p95 number
 ---@field p99 number
 ---@field thin string[] percentiles with fewer than 10 samples above them
+---@field unsound? Unsound
 ---@field ranked? table<string, number> the same with lost requests as slowest; absent means unbounded
 
 local shape =

@@ -26,17 +26,7 @@ local OPEN_SECTIONS = {
   server = "A value scraped from the server during measurement.",
 }
 
----@type table<string, CatalogEntry>
-local by_spelling = {}
-local names = {}
-for _, list in ipairs({ catalog.DISTRIBUTIONS, catalog.CLIENT_DISTRIBUTIONS, catalog.SCALARS }) do
-  for _, entry in ipairs(list) do
-    names[#names + 1] = entry.name
-    by_spelling[entry.name], by_spelling[entry.path] = entry, entry
-    if entry.unit == "ms" then by_spelling[entry.name .. "_ms"] = entry end
-  end
-end
-by_spelling.goodput = by_spelling.goodput_per_s
+local by_spelling, names = catalog.by_spelling, catalog.names
 
 ---@param tags table<string, string>
 ---@return string

@@ -2,6 +2,7 @@
 local json = require("benchlua.util.json")
 local numbers = require("benchlua.metrics.numbers")
 local overlap = require("benchlua.native.overlap")
+local quantities = require("benchlua.metrics.quantities")
 local timeline = require("benchlua.native.timeline")
 
 local ratio, tidy = numbers.ratio, numbers.tidy
@@ -55,6 +56,7 @@ end
 ---@field private last_due_s table<string, number> by workload, for those with a schedule
 ---@field private stages table[]
 ---@field private stage_seen table<string, boolean>
+---@field private amounts table<string, Timeline> of quantities, by the name of their rate
 ---@field private by_time table<string, Timeline> warm-up included, whose replies run into measurement
 local Meter = {}
 Meter.__index = Meter
@@ -69,6 +71,7 @@ function M.new()
     last_due_s = {},
     stages = {},
     stage_seen = {},
+    amounts = {},
     by_time = {
       ended = timeline.new(),
       good = timeline.new(),
@@ -85,8 +88,13 @@ function Meter:add_success(seen)
   by_time.ended:add(record.end_s, 1)
   if seen.good then by_time.good:add(record.end_s, 1) end
   by_time.input:add(seen.first_content_s, record.input_tokens or 0)
-  if record.phase ~= "measure" then
-    by_time.warmup_output:add_frames(seen.first_content_s, seen.gaps_ms, record.output_tokens or 0)
+  if not seen.measured then seen:add_output_to(by_time.warmup_output) end
+  for _, quantity in ipairs(quantities.LIST) do
+    local amount = record.quantities and record.quantities[quantity.name]
+    if amount then
+      self.amounts[quantity.rate] = self.amounts[quantity.rate] or timeline.new()
+      self.amounts[quantity.rate]:add(record.end_s, amount)
+    end
   end
 end
 
@@ -172,7 +180,7 @@ function Meter:steady(measured, e2el_ms)
   local by_time = self.by_time
   local output = measured.output_by_time:sum(from_s, to_s) + by_time.warmup_output:sum(from_s, to_s)
   local input = by_time.input:sum(from_s, to_s)
-  return steady_shape({
+  local steady = steady_shape({
     start_s = from_s,
     end_s = to_s,
     duration_s = tidy(duration_s),
@@ -182,6 +190,10 @@ function Meter:steady(measured, e2el_ms)
     total_tokens_per_s = ratio(input + output, duration_s),
     goodput_per_s = measured.judged > 0 and ratio(by_time.good:sum(from_s, to_s), duration_s) or nil,
   })
+  for rate, amounts in pairs(self.amounts) do
+    steady[rate] = ratio(amounts:sum(from_s, to_s), duration_s)
+  end
+  return steady
 end
 
 return M

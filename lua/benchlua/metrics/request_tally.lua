@@ -3,13 +3,16 @@ local catalog = require("benchlua.metrics.catalog")
 local distribution = require("benchlua.metrics.distribution")
 local json = require("benchlua.util.json")
 local numbers = require("benchlua.metrics.numbers")
+local quantities = require("benchlua.metrics.quantities")
+local soundness = require("benchlua.metrics.soundness")
+local tables = require("benchlua.util.tables")
 local timeline = require("benchlua.native.timeline")
 
 local ratio = numbers.ratio
 
 local M = {}
 
-local requests_shape = json.shape({ "sent", "ok", "failed", "cancelled", "unsent", "errors" })
+local requests_shape = json.shape({ "sent", "ok", "failed", "cancelled", "unsent", "errors", "endings" })
 local tokens_shape = json.shape({ "input", "output", "cached", "reasoning", "source", "per_chunk" })
 local throughput_shape = json.shape({
   "requests_per_s",
@@ -20,18 +23,24 @@ local throughput_shape = json.shape({
   "goodput_per_s",
 })
 local metric_keys = {}
-for i, entry in ipairs(catalog.DISTRIBUTIONS) do
-  metric_keys[i] = entry.key
+for _, entry in ipairs(catalog.DISTRIBUTIONS) do
+  metric_keys[#metric_keys + 1] = not entry.quantity and entry.key or nil
 end
 local metrics_shape = json.shape(metric_keys)
 
 -- Figures in which a request that never finished has no place, even as the slowest.
-local UNRANKED = { connect_ms = true, cancelled_ttft_ms = true, input_tokens = true, output_tokens = true }
+local UNRANKED = { connect_ms = true, upload_ms = true, cancelled_ttft_ms = true }
 
 local TO_FIRST_TOKEN = { ttft_ms = true, ttfa_ms = true, ttft_due_ms = true }
 
+-- A server may put anything in its finish reason.
+local MAX_ENDINGS = 50
+
 ---@class RequestTally
+---@field pool SamplePool
 ---@field sets table<string, Samples>
+---@field soundness Soundness
+---@field endings table<string, integer>
 ---@field output_by_time Timeline
 ---@field errors table<string, integer>
 ---@field sources table<string, integer> successful requests by the source of their token counts
@@ -48,7 +57,8 @@ function M.new(pool)
   for _, key in ipairs(metric_keys) do
     sets[key] = pool:samples()
   end
-  local tally = { sets = sets, output_by_time = timeline.new(), errors = {}, sources = {} }
+  local tally = { pool = pool, sets = sets, output_by_time = timeline.new(), soundness = soundness.new() }
+  tally.errors, tally.sources, tally.endings, tally.ending_count = {}, {}, {}, 0
   tally.ok, tally.failed, tally.cancelled, tally.unsent, tally.lost = 0, 0, 0, 0, 0
   tally.judged, tally.good, tally.gave_up, tally.gave_up_ms = 0, 0, 0, 0
   tally.input, tally.output, tally.streamed_output, tally.frames = 0, 0, 0, 0
@@ -56,41 +66,42 @@ function M.new(pool)
   return setmetatable(tally, Tally)
 end
 
----@param set Samples
----@param value number?
-local function add(set, value)
-  if value then set:add(value) end
+---@param seen Observation
+function Tally:add_samples(seen)
+  local record, sets = seen.record, self.sets
+  for i = 1, #metric_keys do
+    local key = metric_keys[i]
+    local value = seen[key] or record[key]
+    if type(value) == "number" then sets[key]:add(value) end
+  end
+  sets.itl_ms:add_all(seen.gaps_ms)
+  if seen.spoiled then self.soundness:add(seen.unsound) end
+  for i = 1, record.quantities and #quantities.LIST or 0 do
+    local name = quantities.LIST[i].name
+    if record.quantities[name] then
+      sets[name] = sets[name] or self.pool:samples()
+      sets[name]:add(record.quantities[name])
+    end
+  end
 end
 
----@param seen Observation
-function Tally:add_latencies(seen)
-  local record, sets = seen.record, self.sets
-  add(sets.ttft_ms, record.ttft_ms)
-  add(sets.ttfa_ms, record.ttfa_ms)
-  add(sets.e2el_ms, record.e2el_ms)
-  add(sets.connect_ms, record.connect_ms)
-  add(sets.wait_ms, seen.wait_ms)
-  add(sets.ttft_due_ms, seen.ttft_due_ms)
-  add(sets.e2el_due_ms, seen.e2el_due_ms)
-  sets.itl_ms:add_all(seen.gaps_ms)
-  if seen.tpot_ms then
-    sets.tpot_ms:add(seen.tpot_ms)
-    sets.user_tokens_per_s:add(1000 / seen.tpot_ms)
+---@param ending string
+function Tally:add_ending(ending)
+  if not self.endings[ending] then
+    self.ending_count = self.ending_count + 1
+    if self.ending_count > MAX_ENDINGS then ending = "other" end
   end
+  self.endings[ending] = (self.endings[ending] or 0) + 1
 end
 
 ---@param seen Observation
 function Tally:add_tokens(seen)
   local record = seen.record
   local input, output, source = record.input_tokens, record.output_tokens, record.token_source
-  if input then
-    self.input = self.input + input
-    self.sets.input_tokens:add(input)
-  end
+  self.input = self.input + (input or 0)
   if output then
     self.output = self.output + output
-    self.sets.output_tokens:add(output)
-    self.output_by_time:add_frames(seen.first_content_s, seen.gaps_ms, output)
+    seen:add_output_to(self.output_by_time)
     if record.ttft_ms then
       self.streamed_output, self.frames = self.streamed_output + output, self.frames + seen.gaps_ms.count + 1
     end
@@ -108,15 +119,16 @@ function Tally:add(seen)
   if seen.good ~= nil then self.judged = self.judged + 1 end
   if seen.good then self.good = self.good + 1 end
   if seen.lost then self.lost = self.lost + 1 end
+  if seen.ending then self:add_ending(seen.ending) end
   if record.ok then
     self.ok = self.ok + 1
-    self:add_latencies(seen)
+    self:add_samples(seen)
     self:add_tokens(seen)
   elseif record.unsent then
     self.unsent = self.unsent + 1
   elseif record.cancelled then
     self.cancelled = self.cancelled + 1
-    add(self.sets.cancelled_ttft_ms, record.ttft_ms)
+    if record.ttft_ms then self.sets.cancelled_ttft_ms:add(record.ttft_ms) end
     if seen.gave_up_ms then
       self.gave_up, self.gave_up_ms = self.gave_up + 1, self.gave_up_ms + seen.gave_up_ms
     end
@@ -144,10 +156,12 @@ end
 function Tally:metrics(percents)
   local metrics = metrics_shape({})
   for key, set in pairs(self.sets) do
-    local lost = (UNRANKED[key] and 0 or self.lost) + (TO_FIRST_TOKEN[key] and self:outwaited() or 0)
+    local entry = catalog.by_spelling["metrics." .. key]
+    local lost = (entry.better and not UNRANKED[key] and self.lost or 0) + (TO_FIRST_TOKEN[key] and self:outwaited() or 0)
     -- A lost request would have had as many gaps as any other.
     if key == "itl_ms" and self.ok > 0 then lost = math.ceil(lost * set:moments().count / self.ok) end
-    metrics[key] = distribution.describe(set, percents, { count = lost, lowest = key == "user_tokens_per_s" })
+    metrics[key] = distribution.describe(set, percents, { count = lost, lowest = entry.better == "higher" })
+    if metrics[key] then metrics[key].unsound = self.soundness:of(entry.follows or entry.name, self.ok) end
   end
   return metrics
 end
@@ -185,18 +199,15 @@ end
 ---@return table group the fields that a summary and each of its `by_tag` entries share
 function Tally:describe(percents, duration_s)
   local sent = self.ok + self.failed + self.cancelled
-  local errors = {}
-  for kind, count in pairs(self.errors) do
-    errors[kind] = count
-  end
-  return {
+  local group = {
     requests = requests_shape({
       sent = sent,
       ok = self.ok,
       failed = self.failed,
       cancelled = self.cancelled,
       unsent = self.unsent,
-      errors = errors,
+      errors = tables.copy(self.errors),
+      endings = tables.copy(self.endings),
     }),
     duration_s = duration_s,
     error_rate = ratio(self.failed, sent),
@@ -205,7 +216,14 @@ function Tally:describe(percents, duration_s)
     tokens = self:tokens(),
     throughput = self:throughput(duration_s),
     metrics = self:metrics(percents),
+    quantities = {},
   }
+  for _, quantity in ipairs(quantities.LIST) do
+    local total = (group.metrics[quantity.name] or {}).sum
+    group.quantities[quantity.name] = total and { unit = quantity.unit, total = total }
+    group.throughput[quantity.rate] = ratio(total, duration_s)
+  end
+  return group
 end
 
 return M

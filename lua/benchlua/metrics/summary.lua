@@ -18,14 +18,14 @@ M.FORMAT = 1
 
 -- stylua: ignore
 local group_shape = json.shape({
-  "requests", "error_rate", "duration_s", "tokens", "cache_hit_rate", "throughput", "slo_attainment",
+  "requests", "error_rate", "duration_s", "tokens", "quantities", "cache_hit_rate", "throughput", "slo_attainment",
   "metrics", "sessions", "custom", "server",
 })
 -- stylua: ignore
 local summary_shape = json.shape({
   "format", "name", "mock", "complete", "incomplete_reason", "verdict", "overloaded", "overload_reason",
   "thresholds", "warnings", "requests", "error_rate", "error_causes", "start_s", "duration_s", "load",
-  "tokens", "cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
+  "tokens", "quantities", "cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
   "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",
   "by_tag", "selections", "client", "targets", "baseline", "workload_hash",
 })
@@ -114,6 +114,7 @@ local function list_warnings(reducer, summary, passed_overloads)
   local function warn(message, ...)
     list[#list + 1] = message:format(...)
   end
+  reducer.requests.all.soundness:explain(summary.requests.ok, warn)
   reducer.warnings:describe(summary, reducer.requests.all.sources.estimate or 0, warn)
   local gap = reducer.load:unmeasured_gap()
   if gap then

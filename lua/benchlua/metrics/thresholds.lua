@@ -62,7 +62,8 @@ local function parse_amount(written, figure)
     digits, suffix = written:match("^([-+]?[%d.]+)%s*(.*)$")
   end
   local open = figure.path[1] == "custom" or figure.path[1] == "server"
-  local number, scale = tonumber(digits), (open and OPEN_SUFFIXES or SUFFIXES[figure.unit])[suffix]
+  local suffixes = open and OPEN_SUFFIXES or SUFFIXES[figure.unit] or { [""] = 1, [figure.unit] = 1 }
+  local number, scale = tonumber(digits), suffixes[suffix]
   if not number or not scale or math.abs(number) == math.huge then
     local example = EXAMPLES[figure.unit] or "100"
     return nil,

@@ -1,10 +1,14 @@
 -- Signs that a valid run measured something other than what the user meant.
 local format = require("benchlua.metrics.format")
+local models = require("benchlua.metrics.models")
 local numbers = require("benchlua.metrics.numbers")
 
 local M = {}
 
 local MAX_INPUT_DRIFT = 0.01
+-- A prompt made for one tokenizer is not this much shorter by another.
+local MIN_UNCUT_SHARE = 0.6
+local MAX_UPLOAD_SHARE, MAX_UNNOTICED_UPLOAD_MS = 0.1, 10
 local MAX_CACHED_SHARE = 0.2
 local MIN_NATURAL_LENGTH_SHARE = 0.9
 -- No model writes 20,000 tokens a second for one user; a few tokens may well share a chunk.
@@ -18,6 +22,7 @@ local BUFFERED_TPOT_MS, MIN_BUFFERED_TOKENS, MAX_BUFFERED_SHARE = 0.05, 5, 0.1
 
 ---@class WarningWatch
 ---@field lengths table<boolean, ReplyLengths> by whether the length was forced with ignore_eos
+---@field models ModelWatch
 ---@field [string] number
 local Watch = {}
 Watch.__index = Watch
@@ -30,10 +35,11 @@ function M.new()
   end
   watch.asked_input, watch.got_input, watch.input_error = 0, 0, 0
   watch.opening_input, watch.opening_cached = 0, 0
+  watch.models, watch.hung, watch.cut, watch.cut_to, watch.cut_from = models.new(), 0, 0, 0, 0
   return setmetatable(watch, Watch)
 end
 
----@param record table
+---@param record Record
 function Watch:add_length(record)
   local asked, got = record.asked_output_tokens, record.output_tokens
   local counted_by_server = record.token_source == "server"
@@ -53,12 +59,18 @@ function Watch:add(seen)
     if record.cancelled and not record.ttft_ms then self.cancelled_silent = self.cancelled_silent + 1 end
     return
   end
+  self.models:add(record)
+  if record.hung then self.hung = self.hung + 1 end
   if not record.e2el_ms then self.empty = self.empty + 1 end
   if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
   local long = record.ttft_ms and (record.output_tokens or 0) >= MIN_BUFFERED_TOKENS
   if long and (seen.tpot_ms or 0) < BUFFERED_TPOT_MS then self.buffered = self.buffered + 1 end
   local input, asked, cached = record.input_tokens, record.asked_input_tokens, record.cached_tokens or 0
   if cached > (input or cached) then self.overcached = self.overcached + 1 end
+  local whole = record.least_input_tokens or input and asked and input < MIN_UNCUT_SHARE * asked and asked
+  if whole and input and cached <= input then
+    self.cut, self.cut_to, self.cut_from = self.cut + 1, self.cut_to + input, self.cut_from + whole
+  end
   if input and asked then
     self.asked_input, self.got_input = self.asked_input + asked, self.got_input + input
     self.input_error = self.input_error + math.abs(input - asked)
@@ -108,7 +120,15 @@ function Watch:warn_of_lengths(warn)
   if self.empty > 0 then
     warn("%s succeeded with no content, and gave no latency.", format.plural(self.empty, "request"))
   end
-  if self.input_error > MAX_INPUT_DRIFT * self.asked_input then
+  if self.cut > 0 then
+    warn(
+      "The server seems to have cut %s: it counted %s tokens on average, of about %s or more. The figures are "
+        .. "those of the shorter prompts. Raise its context length (Ollama: num_ctx), or send shorter ones.",
+      format.plural(self.cut, "prompt"),
+      format.count(math.floor(self.cut_to / self.cut)),
+      format.count(math.floor(self.cut_from / self.cut))
+    )
+  elseif self.input_error > MAX_INPUT_DRIFT * self.asked_input then
     warn(
       "Input tokens drift from what was asked, by %s a prompt (%s in all). Give the model's own --tokenizer.",
       format.share(numbers.ratio(self.input_error, self.asked_input)),
@@ -117,11 +137,37 @@ function Watch:warn_of_lengths(warn)
   end
 end
 
+---@param metrics table<string, Distribution>
+---@param warn fun(message: string, ...: any)
+local function warn_of_upload(metrics, warn)
+  local upload, first = metrics.upload_ms, metrics.ttft_ms or metrics.e2el_ms
+  if not (upload and first) then return end
+  local stat = upload.mean / first.mean > MAX_UPLOAD_SHARE and "mean" or "p99"
+  if upload[stat] <= math.max(MAX_UPLOAD_SHARE * first[stat], MAX_UNNOTICED_UPLOAD_MS) then return end
+  warn(
+    "The upload of the request took %s of %s's %s (%s): the network is slow for prompts of this size, or the "
+      .. "server is slow to read them. That time is not prefill.",
+    format.figure(upload[stat], "ms"),
+    metrics.ttft_ms and "ttft" or "e2el",
+    format.figure(first[stat], "ms"),
+    stat
+  )
+end
+
 ---@param summary table
 ---@param estimated integer requests whose tokens were estimated
 ---@param warn fun(message: string, ...: any)
 function Watch:describe(summary, estimated, warn)
   self:warn_of_lengths(warn)
+  self.models:describe(summary.targets or {}, warn)
+  warn_of_upload(summary.metrics, warn)
+  if self.hung > 0 then
+    warn(
+      "The stream of %s hung after its finish, until a timeout closed it. Latencies end at the finish, but the "
+        .. "wait held a connection and lowers the rates. Look for a proxy that does not end the response.",
+      format.plural(self.hung, "request")
+    )
+  end
   if self.buffered > MAX_BUFFERED_SHARE * summary.requests.ok and not summary.mock then
     warn(
       "%s came all at once, as from a proxy that buffers: ttft is then the whole reply's time, and tpot and itl "

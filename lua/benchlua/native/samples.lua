@@ -22,16 +22,18 @@ local NumberBuffer = {}
 NumberBuffer.__index = NumberBuffer
 
 ---@param list number[]
+---@return number largest, or 0
 function NumberBuffer:fill(list)
   local count = #list
   if count > self.capacity then
     self.values, self.capacity = ffi.new("double[?]", 2 * count), 2 * count
   end
-  local values = self.values
+  local values, largest = self.values, 0
   for i = 1, count do
-    values[i - 1] = list[i]
+    values[i - 1], largest = list[i], math.max(largest, list[i])
   end
   self.count = count
+  return largest
 end
 
 ---@return NumberBuffer

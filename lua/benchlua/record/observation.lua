@@ -10,6 +10,7 @@ local M = {}
 ---@field record Record
 ---@field workload string
 ---@field outcome "ok"|"failed"|"cancelled"|"unsent"
+---@field ending? string how a sent request ended: its finish reason, or why it failed
 ---@field measured boolean it belongs to neither the probe nor a warm-up
 ---@field lost boolean it timed out or was never sent
 ---@field arrival boolean it is an arrival of the load, not a later turn of a session
@@ -25,6 +26,8 @@ local M = {}
 ---@field e2el_due_ms? number
 ---@field first_content_s? number
 ---@field gaps_ms NumberBuffer
+---@field longest_gap_ms number
+---@field spoiled boolean some figure is unsound
 ---@field unsound table<string, string> a key of pace.REASONS for each figure ("tpot") that is unsound
 ---@field private slos table<string, table<string, number>> by workload
 ---@field private lone_workload? string
@@ -40,16 +43,6 @@ local function within(value_ms, limit_s)
   return not limit_s or not value_ms or value_ms <= limit_s * 1000 + 1e-9
 end
 
----@param gaps_ms number[]
----@return number
-local function longest(gaps_ms)
-  local result = 0
-  for i = 1, #gaps_ms do
-    result = math.max(result, gaps_ms[i])
-  end
-  return result
-end
-
 ---A reply that is not streamed shows its first token at its end. A streamed one that only reasoned
 ---never reached its answer, but a reply of one token has no pace to miss.
 ---@param slo table<string, number> limits in seconds
@@ -58,14 +51,13 @@ function Observation:meets(slo)
   for figure in pairs(self.unsound) do
     if slo[figure] then return false end
   end
-  local record = self.record
-  local wait_ms = record.pacing == "schedule" and self.wait_ms or 0
+  local wait_ms = self.record.pacing == "schedule" and self.wait_ms or 0
   local e2el_ms = self.e2el_ms or math.huge
   return within(wait_ms + (self.ttft_ms or e2el_ms), slo.ttft)
     and within(wait_ms + (self.ttfa_ms or self.ttft_ms and math.huge or e2el_ms), slo.ttfa)
     and within(wait_ms + e2el_ms, slo.e2el)
     and within(self.tpot_ms, slo.tpot)
-    and within(slo.itl and longest(record.itl_ms or NONE), slo.itl)
+    and within(self.longest_gap_ms, slo.itl)
 end
 
 ---@private
@@ -81,7 +73,21 @@ function Observation:derive(reply)
   self.e2el_due_ms = e2el_ms and to_ms((self.wait_ms + e2el_ms) / 1000)
   local first_ms = ttft_ms or e2el_ms
   self.first_content_s = first_ms and reply.sent_s + first_ms / 1000 or reply.end_s
-  self.gaps_ms:fill(reply.itl_ms or NONE)
+  self.longest_gap_ms, self.spoiled = self.gaps_ms:fill(reply.itl_ms or NONE), unsound ~= nil
+end
+
+---Counts the reply's output tokens when they came.
+---@param by_time Timeline
+function Observation:add_output_to(by_time)
+  by_time:add_frames(self.first_content_s, self.gaps_ms, self.record.output_tokens or 0)
+end
+
+---@param record Record
+---@return string?
+local function ending_of(record)
+  if record.error then return record.error.code or record.error.kind end
+  if record.cancelled then return "cancelled" end
+  return record.ok and (record.hung and "hung" or record.finish_reason or "unstated") or nil
 end
 
 ---Replaces what this observation held.
@@ -94,7 +100,7 @@ function Observation:read(record)
     or "failed"
   self.record, self.outcome, self.measured = record, outcome, record.phase == "measure"
   self.workload = self.lone_workload or record.tags and record.tags.workload or "default"
-  self.arrival = (record.turn or 1) <= 1
+  self.arrival, self.ending = (record.turn or 1) <= 1, ending_of(record)
   self.wait_ms = record.sent_s and math.max(0, to_ms(record.sent_s - record.due_s))
   self:derive(record.ok and record or NONE)
   local slo = self.slos[self.workload]

@@ -1,6 +1,8 @@
 -- A run's summary for a terminal of 80 columns. What decides the run comes last, nearest the prompt.
+local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local soundness = require("benchlua.metrics.soundness")
 local tables = require("benchlua.report.console_tables")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
@@ -89,6 +91,7 @@ end
 ---@return Line[]
 local function count_lines(summary)
   local requests, sessions = summary.requests, summary.sessions or {}
+  local endings = digest.endings(requests)
   local lasted = summary.duration_s and " in " .. units.duration(summary.duration_s) or ""
   return {
     line("Requests")
@@ -101,6 +104,7 @@ local function count_lines(summary)
       )
       :add(requests.cancelled, "%s cancelled", format.count(requests.cancelled))
       :add(requests.unsent, "and %s more unsent", format.count(requests.unsent)),
+    line("  ended"):add(endings, "%s", endings),
     line("Sessions")
       :add(sessions.started, "%s started: %s ok", format.count(sessions.started), format.count(sessions.ok))
       :add(sessions.started, "%s failed", format.count(sessions.failed))
@@ -118,17 +122,25 @@ local function rate_lines(summary)
   local drift = tokens.input_drift or 0
   local off = math.abs(drift) >= 0.0005 and (" (%s against asked)"):format(format.change(drift)) or ""
   local peak = format.number(rates.peak_output_tokens_per_s)
+  local amounts, throughput = line("Totals"), line("Throughput")
+  throughput
+    :add(true, "%s requests/s", format.number(rates.requests_per_s))
+    :add(generates, "%s output tokens/s (peak %s)", format.number(rates.output_tokens_per_s), peak)
+    :add(not generates and tokens.input, "%s input tokens/s", format.number(rates.input_tokens_per_s))
+  for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
+    amounts:add(true, "%s %s", format.count(summary.quantities[name].total), name)
+    throughput:add(true, "%s %s/s", format.number(rates[name .. "_per_s"]), name)
+  end
+  local has_tokens = generates or tokens.input > 0 or #amounts == 0
   return {
     line("Tokens")
-      :add(true, "%s in%s", format.count(tokens.input), off)
+      :add(has_tokens, "%s in%s", format.count(tokens.input), off)
       :add(tokens.cached, "%s cached", format.share(summary.cache_hit_rate))
       :add(generates, "%s out", format.count(tokens.output))
       :add(tokens.reasoning, "%s of them reasoning", format.count(tokens.reasoning))
-      :add(source, "%s", source),
-    line("Throughput")
-      :add(true, "%s requests/s", format.number(rates.requests_per_s))
-      :add(generates, "%s output tokens/s (peak %s)", format.number(rates.output_tokens_per_s), peak)
-      :add(not generates, "%s input tokens/s", format.number(rates.input_tokens_per_s)),
+      :add(has_tokens and source, "%s", source),
+    amounts,
+    throughput,
     line("  steady")
       :add(steady.duration_s, "%s requests/s", format.number(steady.requests_per_s))
       :add(steady.duration_s and generates, "%s output tokens/s", format.number(steady.output_tokens_per_s)),
@@ -222,6 +234,10 @@ local function judgement(summary)
       "The server cannot hold this rate, and its latencies depend on how long the run is. Lower the rate."
     )
   end
+  local unsound = soundness.marked(summary)
+  if unsound[1] then
+    say("UNSOUND", soundness.subject(unsound) .. " not to be relied on, and can pass no threshold or slo")
+  end
   say(
     "Verdict",
     summary.verdict.valid and "VALID: the client did not distort these figures"
@@ -246,6 +262,7 @@ function M.summary(summary, run)
     heading(summary, run),
     totals(summary),
     tables.latencies(summary),
+    tables.quantities(summary),
     tables.by_tag(summary),
     tables.values("Recorded", summary.custom),
     server(summary),

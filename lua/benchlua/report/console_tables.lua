@@ -13,13 +13,13 @@ local CHUNKED_ABOVE = 1.1
 
 ---@param samples Distribution?
 ---@param stat string
----@return string with a star if thin, else a space, so that digits line up
+---@return string with a question mark if unsound, a star if thin, else a space, so that digits line up
 local function cell(samples, stat)
   local mark = " "
   for _, thin in ipairs(samples and samples.thin or {}) do
     if thin == stat then mark = "*" end
   end
-  return format.number(samples and samples[stat]) .. mark
+  return format.number(samples and samples[stat]) .. (samples and samples.unsound and "?" or mark)
 end
 
 ---@param title string
@@ -49,6 +49,7 @@ local function hidden_latencies(summary)
   return {
     ttfa = metrics.ttfa_ms and metrics.ttft_ms and metrics.ttfa_ms.sum == metrics.ttft_ms.sum,
     connect = metrics.connect_ms and metrics.connect_ms.max < 1,
+    upload = metrics.upload_ms and metrics.upload_ms.max < 1,
     wait = not waited,
     ttft_due = not waited,
     e2el_due = not waited,
@@ -60,13 +61,14 @@ end
 function M.latencies(summary)
   local rows, notes = { distribution_heading("Latency (ms)") }, {}
   local hidden, per_chunk = hidden_latencies(summary), summary.tokens.per_chunk or 1
-  local thin, inexact = false, false
+  local thin, inexact, unsound = false, false, false
   for _, entry in ipairs(figures.DISTRIBUTIONS) do
     local samples = summary.metrics[entry.key]
-    if samples and entry.unit == "ms" and not hidden[entry.name] then
+    if samples and entry.unit == "ms" and not entry.quantity and not hidden[entry.name] then
       local chunked = entry.name == "itl" and per_chunk > CHUNKED_ABOVE
       rows[#rows + 1] = distribution_row(chunked and "itl (per chunk)" or entry.name, samples)
       thin, inexact = thin or #samples.thin > 0, inexact or not samples.exact
+      unsound = unsound or samples.unsound ~= nil
       if chunked then
         notes[#notes + 1] = ("A chunk holds %s tokens; tpot is the time per token."):format(
           format.number(per_chunk)
@@ -76,6 +78,7 @@ function M.latencies(summary)
   end
   if #rows == 1 then return "" end
   if thin then table.insert(notes, 1, "* thin: fewer than 10 samples above it.") end
+  if unsound then table.insert(notes, 1, "? unsound: not the server's true figure; see the warning.") end
   if not hidden.wait then notes[#notes + 1] = "_due figures add the wait since the request was due." end
   if inexact then notes[#notes + 1] = "Percentiles of the largest sets are within 0.1%." end
   table.insert(notes, 1, layout.table(rows))
@@ -93,6 +96,16 @@ function M.values(title, named)
   local more = #names > MAX_VALUE_ROWS
     and ("\n... and %d more in summary.json"):format(#names - MAX_VALUE_ROWS)
   return #names > 0 and layout.table(rows) .. (more or "") or ""
+end
+
+---@param summary table
+---@return string
+function M.quantities(summary)
+  local named = {}
+  for name in pairs(summary.quantities or {}) do
+    named[name] = summary.metrics[name]
+  end
+  return M.values("Per request", named)
 end
 
 ---Stages in order of time, numbers by size, anything else with the busiest first.

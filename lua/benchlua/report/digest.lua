@@ -2,6 +2,8 @@
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local outcome = require("benchlua.metrics.outcome")
+local quantities = require("benchlua.metrics.quantities")
+local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
@@ -12,6 +14,7 @@ local units = require("benchlua.util.units")
 ---@field figure? string the figure whose value this is
 ---@field term? string the figure whose definition explains this
 ---@field thin? boolean
+---@field unsound? string the reason, a key of pace.REASONS
 ---@field tone? report.Tone shows it as a badge
 ---@field code? boolean
 ---@field link? string a relative path
@@ -22,7 +25,7 @@ local units = require("benchlua.util.units")
 ---@field rows report.Cell[][]
 
 local STATISTICS = { "mean", "min", "p50", "p90", "p95", "p99", "max" }
-local MAX_TAG_ROWS = 50
+local MAX_TAG_ROWS, MAX_ENDINGS = 50, 8
 
 local TITLES = {
   ttft = "TTFT",
@@ -54,6 +57,9 @@ function digest.title(name)
   local base, rest = name:match("^([%w_]*)(.*)$")
   local figure = figures.parse(name)
   if base == "custom" or base == "server" or figure and figure.base ~= base then return name end
+  for _, quantity in ipairs(quantities.LIST) do
+    if base == quantity.name or base == quantity.rate then return name end
+  end
   local title = TITLES[base] or base:gsub("_", " "):gsub("^%l", string.upper)
   return title .. rest:gsub("^(%b{})", " %1"):gsub("%.(%a[%w.]*)$", " %1")
 end
@@ -66,7 +72,8 @@ end
 function digest.cell(group, name, bare)
   local figure = assert(figures.parse(name))
   local value, thin = figures.value(group, figure), false
-  for _, marked in ipairs((figures.distribution(group, figure) or {}).thin or {}) do
+  local samples = figures.distribution(group, figure) or {}
+  for _, marked in ipairs(samples.thin or {}) do
     thin = thin or marked == figure.stat
   end
   local plain = bare and (figure.unit:find("/s$") or figure.unit == "tokens")
@@ -75,6 +82,7 @@ function digest.cell(group, name, bare)
       or format.figure(value, figure.unit),
     figure = name,
     thin = thin,
+    unsound = samples.unsound and samples.unsound.reason,
   }
 end
 
@@ -104,6 +112,7 @@ function digest.status(summary)
       and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
     or nil
   local count, tone, title = #(summary.thresholds or {}), "good", "Valid run"
+  local unsound = soundness.marked(summary)
   if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
   elseif not summary.verdict.valid then
@@ -114,6 +123,8 @@ function digest.status(summary)
     tone, title = "warn", "Partial run"
   elseif summary.overloaded then
     tone, title = "warn", "Valid run, but the server was overloaded"
+  elseif unsound[1] then
+    tone, title = "warn", ("Valid run, but %s unsound"):format(soundness.subject(unsound))
   elseif count > 0 then
     title = count == 1 and "Valid run, the threshold passed"
       or ("Valid run, all %d thresholds passed"):format(count)
@@ -133,6 +144,22 @@ function digest.request_counts(requests)
   return table.concat(parts, ", ")
 end
 
+---How the replies ended, the commonest way first.
+---@param requests table
+---@return string? nil if none did, or the server never says
+function digest.endings(requests)
+  local endings, parts = requests.endings or {}, {}
+  local names = text.sorted_keys(endings)
+  if (endings.unstated or 0) == requests.sent or #names == 0 then return nil end
+  table.sort(names, function(a, b)
+    return endings[a] > endings[b] or endings[a] == endings[b] and a < b
+  end)
+  for i = 1, math.min(#names, MAX_ENDINGS) do
+    parts[i] = ("%s %s"):format(text.thousands(endings[names[i]]), names[i])
+  end
+  return table.concat(parts, ", ") .. (#names > MAX_ENDINGS and ", and more in summary.json" or "")
+end
+
 ---The headline figures that this run has.
 ---@param summary table
 ---@return { name: string, note: string? }[]
@@ -150,7 +177,10 @@ function digest.headline(summary)
     "requests_per_s",
     said("%s/s asked", load.asked_per_s) or said("peak concurrency %s", summary.peak_concurrency)
   )
-  add(tokens, said("%s in steady state", steady[tokens]))
+  if generates or summary.tokens.input > 0 then add(tokens, said("%s in steady state", steady[tokens])) end
+  for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
+    add(name .. "_per_s", said("%s in all", summary.quantities[name].total))
+  end
   local due = digest.waited(summary) and "_due" or ""
   for _, name in ipairs({ "ttft" .. due, "tpot", "e2el" .. due }) do
     add(name .. ".p99", "median " .. digest.cell(summary, name .. ".p50")[1])
@@ -176,6 +206,8 @@ function digest.facts(summary, run)
     facts[#facts + 1] = target.proxy and { "Through the proxy", target.proxy } or nil
   end
   facts[#facts + 1] = summary.duration_s and { "Measured", units.duration(summary.duration_s) }
+  local endings = digest.endings(summary.requests)
+  facts[#facts + 1] = endings and { "Replies ended", endings }
   local started = tostring(run.started_at):match("^%d+%-%d+%-%d+T%d+:%d+")
   facts[#facts + 1] = started and { "Started", started:gsub("T", " ") .. " UTC" }
   return facts
@@ -232,10 +264,14 @@ function digest.columns(groups)
     due = group.load and digest.waited(group) and "_due" or due
   end
   -- stylua: ignore
-  for _, name in ipairs({
+  local candidates = {
     "requests_per_s", "output_tokens_per_s", "ttft" .. due .. ".p50", "ttft" .. due .. ".p99", "tpot.p50",
     "e2el" .. due .. ".p99", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
-  }) do
+  }
+  for i, quantity in ipairs(quantities.LIST) do
+    table.insert(candidates, 2 + i, quantity.rate)
+  end
+  for _, name in ipairs(candidates) do
     for _, group in ipairs(groups) do
       local value = figures.value(group, name)
       if value and (value > 0 or name ~= "cache_hit_rate") then

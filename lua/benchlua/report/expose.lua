@@ -5,7 +5,7 @@ local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
 local PUBLISH_EVERY_S = 1
-local MAX_GROUPS = 50
+local MAX_GROUPS, MAX_SERIES = 50, 50
 
 -- Bucket bounds in milliseconds, about 1.5 times apart, from a fast token to the default timeout.
 local BOUNDS_MS = {}
@@ -26,6 +26,9 @@ local COUNTERS = {
   { "requests", "Requests that ended, by outcome." },
   { "errors", "Failed requests, by kind." },
   { "tokens", "Tokens of successful requests, by type." },
+  { "quantity", "Amounts other than tokens in successful requests, by the name that the backend declares." },
+  { "endings", "Requests that were sent, by how they ended." },
+  { "unsound", "Successful requests whose figure is unsound, and left out of its histogram." },
 }
 local GAUGES = {
   { "running", "1 while load is being sent, 0 between the runs of a study." },
@@ -66,6 +69,9 @@ local function new_group(workload, phase)
     requests = { label = "outcome", counts = { ok = 0, failed = 0, cancelled = 0, unsent = 0 } },
     errors = { label = "kind", counts = {} },
     tokens = { label = "type", counts = { input = 0, output = 0, cached = 0 } },
+    quantity = { label = "name", counts = {} },
+    endings = { label = "ending", counts = {} },
+    unsound = { label = "figure", second_label = "reason", counts = {} },
   }
   for _, histogram in ipairs(HISTOGRAMS) do
     local buckets = { sum_ms = 0 }
@@ -78,9 +84,13 @@ local function new_group(workload, phase)
 end
 
 ---@param counter table
----@param key string
+---@param key string the value of its label; a space parts it from that of a second one
 ---@param amount number?
 local function count(counter, key, amount)
+  if not counter.counts[key] then
+    counter.size = (counter.size or 0) + 1
+    if counter.size > MAX_SERIES then key = "other" end
+  end
   counter.counts[key] = (counter.counts[key] or 0) + (amount or 0)
 end
 
@@ -94,7 +104,7 @@ local Exposure = {}
 Exposure.__index = Exposure
 
 ---@private
----@param record table
+---@param record Record
 ---@return table
 function Exposure:group_of(record)
   local workload = record.tags and record.tags.workload or "default"
@@ -113,16 +123,23 @@ function Exposure:request(seen)
   local group = self:group_of(record)
   count(group.requests, outcome, 1)
   if outcome == "failed" then count(group.errors, record.error and record.error.kind or "unknown", 1) end
+  if seen.ending then count(group.endings, seen.ending, 1) end
   observe(group.wait, seen.wait_ms)
   if not record.ok then return end
   count(group.tokens, "input", record.input_tokens)
   count(group.tokens, "output", record.output_tokens)
   count(group.tokens, "cached", record.cached_tokens)
-  observe(group.ttft, record.ttft_ms)
-  observe(group.e2el, record.e2el_ms)
-  observe(group.tpot, seen.tpot_ms)
-  for _, gap_ms in ipairs(record.itl_ms or {}) do
-    observe(group.itl, gap_ms)
+  for name, amount in pairs(record.quantities or {}) do
+    count(group.quantity, name, amount)
+  end
+  for figure, reason in pairs(seen.unsound) do
+    count(group.unsound, figure .. " " .. reason, 1)
+  end
+  for _, figure in ipairs({ "ttft", "tpot", "e2el" }) do
+    if not seen.unsound[figure] then observe(group[figure], seen[figure .. "_ms"]) end
+  end
+  for i = 0, seen.unsound.itl and -1 or seen.gaps_ms.count - 1 do
+    observe(group.itl, seen.gaps_ms.values[i])
   end
 end
 
@@ -170,8 +187,10 @@ function Exposure:page()
     for _, group in ipairs(self.groups) do
       local counter = group[family[1]]
       for _, key in ipairs(text.sorted_keys(counter.counts)) do
-        local label = prometheus.pair(counter.label, key)
-        lines[#lines + 1] = ("%s{%s,%s} %.0f"):format(name, group.labels, label, counter.counts[key])
+        local first, second = key:match(counter.second_label and "^(%S*) ?(.*)" or "(.*)")
+        local label = prometheus.pair(counter.label, first)
+          .. (second and "," .. prometheus.pair(counter.second_label, second) or "")
+        lines[#lines + 1] = ("%s{%s,%s} %.15g"):format(name, group.labels, label, counter.counts[key])
       end
     end
   end

@@ -22,9 +22,10 @@ local function object_of(names_by_type, properties)
   return { properties = properties }
 end
 
-local TARGETS = { additionalProperties = object_of({ string = "model url backend" }, {}) }
+local QUANTITIES = { additionalProperties = object_of({ string = "unit", number = "total" }, {}) }
+local TARGETS = { additionalProperties = object_of({ string = "model url backend" }, { quantities = QUANTITIES }) }
 
-M.is_targets = types.checker(TARGETS)
+M.is_quantities, M.is_targets = types.checker(QUANTITIES), types.checker(TARGETS)
 M.is_request = require("benchlua.record.line").is_record
 
 local has_event_types = types.checker(object_of({

@@ -8,6 +8,7 @@ local json = require("benchlua.util.json")
 local lines = require("benchlua.results.lines")
 local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
+local quantities = require("benchlua.metrics.quantities")
 local reducer = require("benchlua.metrics.reducer")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
@@ -21,6 +22,24 @@ local MAX_DOCUMENT_BYTES = 256 * 2 ^ 20
 local RUN_TYPES = {
   name = "string", command = "table", params = "table", host = "table", versions = "table", started_unix_s = "number",
 }
+
+---A stored figure keeps its name although the backend that declared it is not loaded.
+---@param document table
+local function declare_quantities(document)
+  local function member(value, key)
+    return type(value) == "table" and type(value[key]) == "table" and value[key] or {}
+  end
+  local holders = { document }
+  for _, target in pairs(member(document.scenario, "targets")) do
+    holders[#holders + 1] = target
+  end
+  for _, point in ipairs(member(document, "points")) do
+    holders[#holders + 1] = member(point, "summary")
+  end
+  for _, holder in ipairs(holders) do
+    if lines.is_quantities(member(holder, "quantities")) then quantities.declare(member(holder, "quantities")) end
+  end
+end
 
 ---Reads run.json, summary.json or study.json.
 ---@param path string
@@ -45,6 +64,7 @@ function M.document(path)
       FORMAT
     )
   end
+  declare_quantities(document)
   return document
 end
 

@@ -2,16 +2,31 @@
 local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
 local observation = require("benchlua.record.observation")
+local quantities = require("benchlua.metrics.quantities")
+local record_fields = require("benchlua.record.fields")
 local secrets = require("benchlua.util.secrets")
+local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
 
 local STATISTICS = { "count", "mean", "std", "min", "p50", "p90", "p95", "p99", "max" }
 local MAX_TAG_COLUMNS = 50
+
+-- A request's row begins with these, so that a script that reads columns by position keeps working.
 -- stylua: ignore
-local REQUEST_FIELDS = {
+local REQUEST_COLUMNS = {
   "index", "phase", "session", "turn", "ok", "cancelled", "unsent", "status", "due_s", "sent_s", "end_s",
-  "ttft_ms", "e2el_ms", "input_tokens", "output_tokens", "cached_tokens", "finish_reason",
+  "ttft_ms", "e2el_ms", "input_tokens", "output_tokens", "cached_tokens", "finish_reason", "tpot_ms",
+  "error_kind", "error_message",
 }
+-- After the tags come these, and every other field of the record that fits a cell.
+local LATER_COLUMNS = { "unsound", "error_code", "wait_ms" }
+for _, declared in ipairs(record_fields.LIST) do
+  local kind, listed = declared.schema.type, false
+  for _, name in ipairs(REQUEST_COLUMNS) do
+    listed = listed or name == declared.name
+  end
+  if not listed and kind ~= "object" and kind ~= "array" then table.insert(LATER_COLUMNS, declared.name) end
+end
 
 ---A spreadsheet runs text that starts like a formula, so an apostrophe goes before it; also after a
 ---semicolon, where a spreadsheet in many countries starts a new cell.
@@ -34,6 +49,16 @@ local function line(values, count)
     fields[i] = field(values[i])
   end
   return table.concat(fields, ",") .. "\r\n"
+end
+
+---@param reasons table<string, string> by figure
+---@return string such as "itl:buffering tpot:buffering"
+local function unsound_cell(reasons)
+  local parts = text.sorted_keys(reasons)
+  for i, figure in ipairs(parts) do
+    parts[i] = figure .. ":" .. reasons[figure]
+  end
+  return table.concat(parts, " ")
 end
 
 ---Every figure that some group has, under a name that a threshold would take too.
@@ -81,12 +106,14 @@ end
 local function figure_table(head, labels, groups)
   local names, first = figure_names(groups), #head
   local parsed = figures.parse_all(names)
-  local lines = { line(table.move(names, 1, #names, first + 1, head), first + #names) }
+  table.insert(table.move(names, 1, #names, first + 1, head), "unsound")
+  local lines = { line(head, #head) }
   for i, group in ipairs(groups) do
     for j, figure in ipairs(parsed) do
       labels[i][first + j] = figures.value(group, figure)
     end
-    lines[i + 1] = line(labels[i], first + #names)
+    labels[i][#head] = unsound_cell(select(2, soundness.marked(group)))
+    lines[i + 1] = line(labels[i], #head)
   end
   return table.concat(lines)
 end
@@ -172,27 +199,45 @@ end
 
 ---Streams a row for each request of every phase.
 ---@param summary table
----@param each fun(on_request: fun(record: table))
+---@param each fun(on_request: fun(record: Record))
 ---@param write fun(chunk: string)
 function csv.requests(summary, each, write)
-  local head, tags = { unpack(REQUEST_FIELDS) }, telling_tags(summary, true)
-  local first = #head
-  tags = { unpack(tags, 1, math.min(#tags, MAX_TAG_COLUMNS)) }
-  head[first + 1], head[first + 2], head[first + 3] = "tpot_ms", "error_kind", "error_message"
-  for _, key in ipairs(tags) do
-    head[#head + 1] = "tag." .. key
+  local head, readers = {}, {}
+  ---@param read fun(seen: Observation): any
+  local function column(name, read)
+    head[#head + 1], readers[#head + 1] = name, read
+  end
+  local function member(name, holder, key)
+    column(name, function(seen)
+      return (seen.record[holder] or {})[key]
+    end)
+  end
+  local function named(names)
+    for _, name in ipairs(names) do
+      if name:find("^error_") then
+        member(name, "error", name:sub(#"error_" + 1))
+      else
+        column(name, function(seen)
+          if name == "unsound" then return unsound_cell(seen.unsound) end
+          return seen[name] or seen.record[name]
+        end)
+      end
+    end
+  end
+  named(REQUEST_COLUMNS)
+  for i, key in ipairs(telling_tags(summary, true)) do
+    if i <= MAX_TAG_COLUMNS then member("tag." .. key, "tags", key) end
+  end
+  named(LATER_COLUMNS)
+  for _, quantity in ipairs(quantities.LIST) do
+    member(quantity.name, "quantities", quantity.name)
   end
   write(line(head, #head))
-  local seen = observation.new({})
+  local seen, values = observation.new({}), {}
   each(function(record)
-    local values, problem = {}, record.error or {}
-    for i, key in ipairs(REQUEST_FIELDS) do
-      values[i] = record[key]
-    end
-    values[first + 1] = seen:read(record).tpot_ms
-    values[first + 2], values[first + 3] = problem.kind, problem.message
-    for i, key in ipairs(tags) do
-      values[first + 3 + i] = record.tags and record.tags[key]
+    seen:read(record)
+    for i, read in ipairs(readers) do
+      values[i] = read(seen)
     end
     write(line(values, #head))
   end)

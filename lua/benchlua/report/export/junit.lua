@@ -2,14 +2,18 @@
 local format = require("benchlua.metrics.format")
 local markup = require("benchlua.report.markup")
 local outcome = require("benchlua.metrics.outcome")
+local pace = require("benchlua.record.pace")
+local soundness = require("benchlua.metrics.soundness")
 local study_digest = require("benchlua.report.study_digest")
 
 local h = markup.element
 
+local COUNTS = { failure = "failures", error = "errors", skipped = "skipped" }
+
 ---@class report.TestCase
 ---@field name string
 ---@field words string what was found
----@field problem? "failure"|"error" a figure out of bounds, or one that cannot be trusted
+---@field problem? "failure"|"error"|"skipped" a figure out of bounds, a run that cannot be trusted, or an unsound figure
 
 ---@class report.TestSuite
 ---@field name string
@@ -27,7 +31,8 @@ local function render(suites)
       local found = case.problem and h(case.problem, { message = case.words, case.words })
         or h("system-out", case.words)
       element[j] = h("testcase", { name = case.name, classname = "benchlua." .. suite.name, found })
-      if case.problem then element[case.problem .. "s"] = element[case.problem .. "s"] + 1 end
+      local count = COUNTS[case.problem]
+      if count then element[count] = (element[count] or 0) + 1 end
     end
     for _, count in ipairs({ "tests", "failures", "errors" }) do
       root[count] = root[count] + element[count]
@@ -70,6 +75,11 @@ local function run_suite(name, summary, strict)
   if trouble or #cases == 0 then
     local words = trouble or format.plural(summary.requests.ok, "request") .. " succeeded"
     cases[#cases + 1] = { name = "the run", words = words, problem = trouble and "error" }
+  end
+  local unsound, reasons = soundness.marked(summary)
+  for _, figure in ipairs(unsound) do
+    local words = ("%s is unsound. %s"):format(figure, pace.REASONS[reasons[figure]] or "")
+    cases[#cases + 1] = { name = figure, words = words, problem = "skipped" }
   end
   return {
     name = name .. (summary.mock and " (simulated server)" or ""),

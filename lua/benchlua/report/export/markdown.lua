@@ -34,7 +34,8 @@ end
 ---@return string
 local function cell_text(cell)
   if cell.code then return code(cell[1]) end
-  return (cell.tone and MARKS[cell.tone] or "") .. plain(cell[1]) .. (cell.thin and "†" or "")
+  local mark = cell.unsound and "‡" or cell.thin and "†" or ""
+  return (cell.tone and MARKS[cell.tone] or "") .. plain(cell[1]) .. mark
 end
 
 ---@param source report.Table
@@ -88,7 +89,9 @@ local function assemble(kind, summary, status, blocks)
     parts[#parts + 1] = blocks[i]
   end
   local page = table.concat(parts, "\n\n") .. "\n"
-  return page .. (page:find("†", 1, true) and "\n† Thin: fewer than 10 samples lie above it.\n" or "")
+  return page
+    .. (page:find("†", 1, true) and "\n† Thin: fewer than 10 samples lie above it.\n" or "")
+    .. (page:find("‡", 1, true) and "\n‡ Unsound: not the server's true figure. The run's warnings say why.\n" or "")
 end
 
 ---@param facts string[][]
@@ -116,6 +119,9 @@ function markdown.run(summary, run)
   table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
   if digest.waited(summary) then
     table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies)
+  end
+  for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
+    latencies[#latencies + 1] = name
   end
   local blocks = { facts_line(facts) }
   blocks[#blocks + 1] = grid(digest.thresholds(summary))

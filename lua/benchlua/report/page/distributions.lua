@@ -1,5 +1,6 @@
 -- The two views of a latency's distribution, for one run or for several laid over each other.
 local digest = require("benchlua.report.digest")
+local pace = require("benchlua.record.pace")
 
 local BINS = 48
 local STEPS_A_NINE = 20
@@ -12,6 +13,19 @@ local STEPS_A_NINE = 20
 local distributions = {}
 
 distributions.NAMES = { "ttft", "tpot", "itl", "e2el" }
+
+---Says on a latency's chart that the summary marks it as unsound.
+---@param chart report.Chart?
+---@param summary table
+---@param name string
+---@return report.Chart?
+function distributions.flagged(chart, summary, name)
+  local unsound = (summary.metrics[name .. "_ms"] or {}).unsound
+  if chart and unsound then
+    chart.title, chart.note = chart.title .. " (unsound)", pace.REASONS[unsound.reason]
+  end
+  return chart
+end
 
 ---Edges that cover every sample: evenly spaced, or evenly in ratio where the range is wide.
 ---@param samples report.Sample[]

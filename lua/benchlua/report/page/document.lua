@@ -5,6 +5,7 @@ local figures = require("benchlua.metrics.figures")
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
 local markup = require("benchlua.report.markup")
+local pace = require("benchlua.record.pace")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
@@ -77,6 +78,10 @@ function Document:cell(cell)
   if cell.link then return h("a", { href = file_link(cell.link), cell[1] }) end
   if cell.code then return h("code", cell[1]) end
   if not cell.figure then return cell[1] end
+  if cell.unsound then
+    local why = "Unsound. " .. (pace.REASONS[cell.unsound] or "")
+    return h("span.unsound", { ["data-figure"] = cell.figure, title = why, cell[1] })
+  end
   self.thin = self.thin or cell.thin or false
   local hint = cell.thin and "Thin: fewer than 10 samples lie above it"
   return h(cell.thin and "span.thin" or "span", { ["data-figure"] = cell.figure, title = hint, cell[1] })

@@ -7,9 +7,10 @@ local format = require("benchlua.metrics.format")
 local markup = require("benchlua.report.markup")
 local over_time = require("benchlua.report.page.over_time")
 local reproduce = require("benchlua.report.page.reproduce")
+local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
 
-local h = markup.element
+local h, flagged = markup.element, distributions.flagged
 
 local MAX_TAG_KEYS = 12
 local MAX_TILES_A_ROW = 6
@@ -57,7 +58,7 @@ end
 local function latency_section(page, summary, collector)
   local times, charts = {}, {}
   for _, distribution in ipairs(figures.DISTRIBUTIONS) do
-    times[#times + 1] = distribution.unit == "ms" and distribution.name or nil
+    times[#times + 1] = distribution.unit == "ms" and not distribution.quantity and distribution.name or nil
   end
   for _, name in ipairs(distributions.NAMES) do
     local samples, rules = { { colour = "blue", histogram = collector.latency[name] } }, {}
@@ -66,8 +67,8 @@ local function latency_section(page, summary, collector)
       rules[#rules + 1] = value
         and { x = value, label = percentile .. " " .. format.figure(value, "ms"), colour = "soft" }
     end
-    charts[#charts + 1] = distributions.histogram(name, samples, rules)
-    charts[#charts + 1] = distributions.percentiles(name, samples)
+    charts[#charts + 1] = flagged(distributions.histogram(name, samples, rules), summary, name)
+    charts[#charts + 1] = flagged(distributions.percentiles(name, samples), summary, name)
   end
   local per_chunk = summary.tokens.per_chunk or 1
   local note = "Measured requests that succeeded."
@@ -79,6 +80,7 @@ local function latency_section(page, summary, collector)
   if lost then
     note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost)
   end
+  if soundness.marked(summary)[1] then note = note .. " Figures that are struck through are unsound." end
   local cards = { page:card(nil, page:table(digest.distributions(summary, times)), note) }
   page:section("Latency", with_charts(page, cards, charts))
 end
@@ -118,10 +120,12 @@ end
 ---@param x report.Axis
 local function requests_section(page, summary, collector, x)
   local tokens = digest.distributions(summary, { "input_tokens", "output_tokens", "user_tokens_per_s" })
+  local amounts = digest.distributions(summary, text.sorted_keys(summary.quantities or {}))
   page:section("Requests", {
     page:chart(over_time.timeline(collector, x)),
     page:chart(prompt_length_chart(collector)),
     page:card(nil, page:table(tokens), TOKEN_SOURCES[summary.tokens.source]),
+    page:card(nil, page:table(amounts), "What the backend reports for each request."),
   })
 end
 
@@ -209,7 +213,7 @@ return function(summary, run, collector)
   page.marks = over_time.marks(summary, x.max)
   page:section("Against the baseline", { page:card(nil, page:table(digest.baseline(summary))) })
   latency_section(page, summary, collector)
-  page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x)))
+  page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x, summary)))
   gauges_section(page, "Server", summary, "server", over_time.gauges(collector.gauges, "server", x))
   requests_section(page, summary, collector, x)
   tags_section(page, summary)
