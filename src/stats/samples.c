@@ -10,6 +10,8 @@
 // Records hold milliseconds to three decimals, so most sets stay packed at four bytes a sample.
 typedef enum { STORE_THOUSANDTHS, STORE_DOUBLES, STORE_HISTOGRAM } Store;
 
+enum { HISTOGRAM_BITS = 10 }; // buckets at most 0.1% wide
+
 struct Samples {
   SamplePool *pool;
   Samples *next;
@@ -57,9 +59,9 @@ static void widen_to_doubles(Samples *samples) {
 }
 
 static void spill_to_histogram(Samples *samples) {
-  samples->histogram = histogram_new();
+  samples->histogram = bl_histogram_new(HISTOGRAM_BITS);
   for (size_t i = 0; i < samples->count; i++) {
-    histogram_add(samples->histogram, stored_value(samples, i));
+    bl_histogram_add(samples->histogram, stored_value(samples, i));
   }
   replace_store(samples, STORE_HISTOGRAM, NULL);
 }
@@ -74,7 +76,7 @@ void bl_sample_pool_free(SamplePool *pool) {
   while (pool->sets) {
     Samples *samples = pool->sets;
     pool->sets = samples->next;
-    histogram_free(samples->histogram);
+    bl_histogram_free(samples->histogram);
     free(samples->values);
     free(samples);
   }
@@ -125,7 +127,7 @@ static inline void store_exactly(Samples *samples, double value) {
 static inline void add_sample(Samples *samples, double value) {
   if (!isfinite(value)) return;
   if (samples->store == STORE_HISTOGRAM) {
-    histogram_add(samples->histogram, value);
+    bl_histogram_add(samples->histogram, value);
   } else {
     store_exactly(samples, value);
   }
@@ -185,5 +187,5 @@ double bl_samples_at_rank(const Samples *samples, uint64_t rank) {
   if (rank == 0) return samples->min;
   if (rank + 1 >= samples->count) return samples->max;
   if (samples->store != STORE_HISTOGRAM) return select_exactly(samples, rank);
-  return fmin(samples->max, fmax(samples->min, histogram_at_rank(samples->histogram, rank)));
+  return bl_histogram_at_rank(samples->histogram, (double)rank);
 }

@@ -1,7 +1,8 @@
 local collector = require("benchlua.report.collector")
 local curves = require("benchlua.report.page.curves")
+local estimate = require("benchlua.metrics.distribution").estimate
 local expose = require("benchlua.report.expose")
-local histogram = require("benchlua.report.histogram")
+local histogram = require("benchlua.native.histogram")
 local lines = require("benchlua.report.live.lines")
 local markup = require("benchlua.report.markup")
 local observation = require("benchlua.record.observation")
@@ -46,22 +47,26 @@ describe("a chart's histogram", function()
   end
 
   it("gives percentiles within its precision, interpolated between ranks", function()
-    for i, value in ipairs(uniform:quantiles({ 0, 0.5, 0.99, 1 })) do
-      local exact = ({ 1, 500.5, 990.01, 1000 })[i]
-      assert.near(exact, value, exact * 0.0011)
+    for percent, exact in pairs({ [0] = 1, [50] = 500.5, [99] = 990.01, [100] = 1000 }) do
+      assert.near(exact, estimate(uniform, percent), exact * 0.0011)
     end
     local two = histogram.new(0.002)
     two:add(10)
     two:add(20)
-    assert.near(15, two:quantiles({ 0.5 })[1], 0.02)
-    assert.same({}, histogram.new(0.002):quantiles({ 0.5 }))
+    assert.near(15, estimate(two, 50), 0.02)
+    assert.is_nil(estimate(histogram.new(0.002), 50))
   end)
 
-  it("shares its samples out between any edges, and loses none", function()
-    local shares = uniform:shares({ 100, 250, 500, 900 })
-    assert.near(0.25, shares[1], 0.002)
-    assert.near(0.25, shares[2], 0.002)
-    assert.near(1, sum(shares), 1e-9)
+  it("counts the samples below any value, also after a merge with others of any size", function()
+    local merged, others = histogram.new(0.002), histogram.new(0.002)
+    for _, value in ipairs({ 1e9, 0, -5 }) do
+      others:add(value)
+    end
+    merged:merge(uniform)
+    merged:merge(others)
+    assert.same({ 1003, -5, 1e9 }, { merged:range() })
+    assert.same({ 0, 2, 1003 }, { merged:below(-6), merged:below(0.5), merged:below(2e9) })
+    assert.near(502, merged:below(500.5), 1)
   end)
 end)
 
@@ -70,7 +75,7 @@ describe("traffic over time", function()
     for _, count in ipairs({ 400, 100000 }) do
       local seen = traffic.new()
       for i = 0, count - 1 do
-        seen:add(reply(i / 16).record)
+        seen:add(reply(i / 16))
       end
       local series = seen:series()
       local middle = math.floor(#series.sent / 2)
@@ -84,10 +89,20 @@ describe("traffic over time", function()
     end
   end)
 
+  it("counts tokens when they came", function()
+    local seen = traffic.new()
+    seen:add(reply(0, { itl_ms = { 6000, 6000, 6000 }, e2el_ms = 18100, end_s = 18.1, output_tokens = 4 }))
+    local series, at = seen:series(), {}
+    for i, rate in ipairs(series.tokens) do
+      at[#at + 1] = rate > 0 and { (i - 1) * series.width_s, rate * series.width_s } or nil
+    end
+    assert.same({ { 0, 1 }, { 6, 1 }, { 12, 1 }, { 18, 1 } }, at)
+  end)
+
   it("keeps failed requests out of latency and tokens, and unsent ones out of the sent", function()
     local seen = traffic.new()
-    seen:add(reply(0, { ok = false }).record)
-    seen:add({ phase = "measure", ok = false, unsent = true, due_s = 0, end_s = 0.25 })
+    seen:add(reply(0, { ok = false }))
+    seen:add(observation.new({}):read({ phase = "measure", ok = false, unsent = true, due_s = 0, end_s = 0.25 }))
     local series = seen:series()
     local function total(name)
       return sum(series[name]) * series.width_s
@@ -121,7 +136,7 @@ describe("the collector", function()
     local gathered = collector.new()
     gathered:request(reply(0, { phase = "warmup" }))
     gathered:request(reply(1))
-    assert.same({ 2, 1, 4 }, { gathered.seen, gathered.latency.ttft.count, gathered.latency.itl.count })
+    assert.same({ 2, 1, 4 }, { gathered.seen, gathered.latency.ttft:range(), (gathered.latency.itl:range()) })
   end)
 end)
 
@@ -155,7 +170,7 @@ describe("the live view", function()
     })
     for tick = 1, seconds * 4 do
       state:request(reply(tick / 4, tick > 8 and { ttft_ms = 200 } or nil))
-      state:tick({ now_s = tick / 4, sent = tick, in_flight = 2, backlog = 0, planned_requests = 240 })
+      state:tick({ now_s = tick / 4, sent = tick, frames = 5 * tick, in_flight = 2, backlog = 0, planned_requests = 240 })
     end
     return state
   end

@@ -48,6 +48,18 @@ function M.percentile(at_rank, count, percent)
   return high == low and low or low + (high - low) * (position - rank)
 end
 
+---A percentile for a chart or the live view, which need not be exact.
+---@param histogram Histogram
+---@param percent number
+---@return number? nil without samples
+function M.estimate(histogram, percent)
+  local count = histogram:range()
+  if count == 0 then return nil end
+  return M.percentile(function(rank)
+    return histogram:at_rank(rank)
+  end, count, percent)
+end
+
 ---@class Lost requests that timed out or were never sent, as samples that no figure holds
 ---@field count integer
 ---@field lowest? boolean the figure is a speed, so the slowest rank first, at 0

@@ -1,6 +1,6 @@
 -- Gathers what the charts need while records pass by, in bounded memory. Requests and events fill
 -- separate stores, so a live run and a rebuild, which interleave them differently, give the same page.
-local histogram = require("benchlua.report.histogram")
+local histogram = require("benchlua.native.histogram")
 local read = require("benchlua.results.read")
 local slices = require("benchlua.report.slices")
 local text = require("benchlua.util.text")
@@ -20,7 +20,7 @@ local GOLDEN_RATIO = 0.6180339887498949
 
 ---@class report.Collector
 ---@field traffic report.Traffic warm-up included
----@field latency table<string, report.Histogram> of measured requests that succeeded
+---@field latency table<string, Histogram> of measured requests that succeeded
 ---@field sample table[] an even sample of all requests but the probe
 ---@field seen integer how many requests the sample stands for
 ---@field gauges report.Gauge[]
@@ -31,16 +31,17 @@ Collector.__index = Collector
 
 ---Multiples of the golden ratio cover 0..1 evenly and never fall in step with a periodic workload.
 ---@private
----@param record table
-function Collector:sample_request(record)
+---@param seen Observation
+function Collector:sample_request(seen)
   self.seen = self.seen + 1
   local draw = self.seen * GOLDEN_RATIO % 1
   if draw >= self.share then return end
+  local record = seen.record
   self.sample[#self.sample + 1] = {
     draw = draw,
     index = record.index,
-    measured = record.phase == "measure",
-    outcome = record.ok and "ok" or record.cancelled and "cancelled" or "failed",
+    measured = seen.measured,
+    outcome = seen.outcome == "unsent" and "failed" or seen.outcome,
     due_s = record.due_s,
     sent_s = record.sent_s,
     end_s = record.end_s,
@@ -60,16 +61,14 @@ end
 
 ---@param seen Observation
 function Collector:request(seen)
-  self.traffic:add(seen.record)
-  self:sample_request(seen.record)
+  self.traffic:add(seen)
+  self:sample_request(seen)
   if not seen.measured then return end
   local latency = self.latency
   if seen.e2el_ms then latency.e2el:add(seen.e2el_ms) end
   if seen.ttft_ms then latency.ttft:add(seen.ttft_ms) end
   if seen.tpot_ms then latency.tpot:add(seen.tpot_ms) end
-  for i = 0, seen.gaps_ms.count - 1 do
-    latency.itl:add(seen.gaps_ms.values[i])
-  end
+  latency.itl:add_all(seen.gaps_ms)
 end
 
 ---@return table
@@ -118,10 +117,6 @@ function Collector:event(event)
     self:read_gauge("client", "loop_gap_max_ms", nil, at_s, event.loop_gap_max_ms)
   end
 end
-
--- With these two a collector is a whole observer.
-function Collector.tick() end
-function Collector.close() end
 
 local collector = {}
 

@@ -1,18 +1,16 @@
 -- Rates, concurrency and latency over time, from request records in any order, at a fixed cost each.
-local histogram = require("benchlua.report.histogram")
+local estimate = require("benchlua.metrics.distribution").estimate
+local histogram = require("benchlua.native.histogram")
 local slices = require("benchlua.report.slices")
+local timeline = require("benchlua.native.timeline")
 
 local PRECISION = 0.02
 local LATENCIES = { "ttft", "itl", "e2el" }
 
--- A level (requests open, requests waiting, tokens a second) is kept as its steps: the sum of their
+-- A level (requests open, requests waiting) is kept as its steps: the sum of their
 -- heights, and of height times time. Those two give its exact mean over a slice, and merge by addition,
 -- so a request that spans many slices touches only two.
--- stylua: ignore
-local SUMS = {
-  "due", "sent", "ok", "failed", "tokens", "open_step", "open_moment",
-  "waiting_step", "waiting_moment", "flow_step", "flow_moment",
-}
+local SUMS = { "due", "sent", "ok", "failed", "open_step", "open_moment", "waiting_step", "waiting_moment" }
 
 ---@return table
 local function new_slice()
@@ -39,35 +37,34 @@ end
 
 ---@class report.Traffic
 ---@field private slices report.Slices
+---@field private tokens Timeline
 ---@field private requests integer
 local Traffic = {}
 Traffic.__index = Traffic
 
----Spreads a reply's tokens evenly from its first frame to its last, and files each gap where it ended.
+---Files each gap in the slice where it ended, a slice at a time.
 ---@private
----@param record table
----@param first_s number
----@param last_s number
-function Traffic:add_stream(record, first_s, last_s)
-  local axis, tokens = self.slices, record.output_tokens or 0
-  local first, last = axis:at(first_s), axis:at(last_s)
-  if first == last then
-    last.tokens = last.tokens + tokens
-  else
-    local flow = tokens / (last_s - first_s)
-    first.flow_step, first.flow_moment = first.flow_step + flow, first.flow_moment + flow * first_s
-    last.flow_step, last.flow_moment = last.flow_step - flow, last.flow_moment - flow * last_s
-  end
-  local gaps_ms, time_s = record.itl_ms, first_s
-  for i = 1, gaps_ms and #gaps_ms or 0 do
-    time_s = time_s + gaps_ms[i] / 1000
-    axis:at(math.min(time_s, last_s)).itl:add(gaps_ms[i])
+---@param seen Observation
+function Traffic:add_gaps(seen)
+  local axis, gaps, end_s = self.slices, seen.gaps_ms, seen.record.end_s
+  local from, time_s = 0, seen.first_content_s
+  while from < gaps.count do
+    time_s = time_s + gaps.values[from] / 1000
+    local slice, to = axis:at(math.min(time_s, end_s)), from + 1
+    local until_s = (math.floor(time_s / axis.width_s) + 1) * axis.width_s
+    if until_s > end_s then to = gaps.count end
+    while to < gaps.count and time_s + gaps.values[to] / 1000 < until_s do
+      time_s, to = time_s + gaps.values[to] / 1000, to + 1
+    end
+    slice.itl:add_all(gaps, from, to)
+    from = to
   end
 end
 
----@param record table a line of requests.jsonl
-function Traffic:add(record)
-  local axis, end_s = self.slices, record.end_s
+---@param seen Observation
+function Traffic:add(seen)
+  local record, axis = seen.record, self.slices
+  local end_s = record.end_s
   local ended = axis:at(end_s) -- the latest time first, so that no slice merges away below
   local left_s = math.min(record.sent_s or end_s, end_s)
   local due_s = math.min(record.due_s or left_s, left_s)
@@ -81,17 +78,13 @@ function Traffic:add(record)
   left.sent = left.sent + 1
   left.open_step, left.open_moment = left.open_step + 1, left.open_moment + left_s
   ended.open_step, ended.open_moment = ended.open_step - 1, ended.open_moment - end_s
-  if record.ok and record.e2el_ms then
-    ended.ok = ended.ok + 1
-    left.e2el:add(record.e2el_ms)
-    if record.ttft_ms then left.ttft:add(record.ttft_ms) end
-    local last_s = math.min(left_s + record.e2el_ms / 1000, end_s)
-    self:add_stream(record, math.min(left_s + (record.ttft_ms or record.e2el_ms) / 1000, last_s), last_s)
-  elseif record.ok then
-    ended.ok = ended.ok + 1
-  elseif not record.cancelled then
-    ended.failed = ended.failed + 1
-  end
+  if seen.outcome == "failed" then ended.failed = ended.failed + 1 end
+  if not record.ok then return end
+  ended.ok = ended.ok + 1
+  if seen.e2el_ms then left.e2el:add(seen.e2el_ms) end
+  if seen.ttft_ms then left.ttft:add(seen.ttft_ms) end
+  self:add_gaps(seen)
+  seen:add_output_to(self.tokens)
 end
 
 ---The mean of a level in each slice.
@@ -126,22 +119,21 @@ function Traffic:series()
   while axis.count > 30 and self.requests / axis.count < 10 do
     axis:coarsen()
   end
-  local series = { width_s = axis.width_s, latency = {} }
+  local series = { width_s = axis.width_s, tokens = {}, latency = {} }
   series.open, series.waiting = level_means(axis, "open"), level_means(axis, "waiting")
-  for _, name in ipairs({ "due", "sent", "ok", "failed", "tokens" }) do
+  for _, name in ipairs({ "due", "sent", "ok", "failed" }) do
     series[name] = {}
     for i, slice in ipairs(axis.list) do
       series[name][i] = slice[name] / axis.width_s
     end
   end
-  for i, flow in ipairs(level_means(axis, "flow")) do
-    series.tokens[i] = series.tokens[i] + flow
+  for i = 1, axis.count do
+    series.tokens[i] = self.tokens:sum((i - 1) * axis.width_s, i * axis.width_s) / axis.width_s
   end
   for _, name in ipairs(LATENCIES) do
     local p50, p99 = {}, {}
     for i, slice in ipairs(axis.list) do
-      local values = slice[name]:quantiles({ 0.5, 0.99 })
-      p50[i], p99[i] = values[1] or false, values[2] or false
+      p50[i], p99[i] = estimate(slice[name], 50) or false, estimate(slice[name], 99) or false
     end
     series.latency[name] = { p50 = p50, p99 = p99 }
   end
@@ -152,7 +144,7 @@ local traffic = {}
 
 ---@return report.Traffic
 function traffic.new()
-  return setmetatable({ slices = slices.new(new_slice, merge_slices), requests = 0 }, Traffic)
+  return setmetatable({ slices = slices.new(new_slice, merge_slices), tokens = timeline.new(), requests = 0 }, Traffic)
 end
 
 return traffic

@@ -1,5 +1,6 @@
 -- Words the live view: a panel for a terminal, one line for a log. A line is a list of { text, style }.
 local format = require("benchlua.metrics.format")
+local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
 
 local TREND_COLUMN = 50
@@ -88,6 +89,19 @@ end
 local function client_trouble(recent)
   if recent.client and (recent.client.loop_gap_max_ms or 0) > STALL_MS then return "stalled" end
   return (recent.window.lag[2] or 0) > LATE_MS and "sending late" or nil
+end
+
+---@param recent report.Recent
+---@return string? such as "tpot and itl are unsound (buffering)"
+local function unsound_words(recent)
+  local names, reason = {}, nil
+  for _, name in ipairs({ "ttft", "tpot", "itl", "e2el" }) do
+    local unsound = recent.soundness:of(name, recent.ok)
+    if unsound then
+      names[#names + 1], reason = name, unsound.reason
+    end
+  end
+  return reason and ("%s unsound (%s)"):format(soundness.subject(names), (reason:gsub("_", " ")))
 end
 
 ---@param cause Cause
@@ -197,6 +211,8 @@ function lines.panel(recent, run, width, unicode)
   latency("TTFT", "ttft")
   latency("ITL", "itl")
   latency("E2EL", "e2el")
+  local unsound = unsound_words(recent)
+  panel[#panel + 1] = unsound and { heading("warning"), { unsound, "warn" } }
   panel[#panel + 1] = server_line(recent)
   panel[#panel + 1] = client_line(recent)
   for _, cause in ipairs(recent.latest_causes) do
@@ -225,6 +241,7 @@ function lines.plain(recent, run)
         and ("%s p50 %s, p99 %s"):format(name:upper(), format.figure(p50, "ms"), format.figure(p99, "ms"))
       or nil
   end
+  parts[#parts + 1] = unsound_words(recent)
   local trouble = client_trouble(recent)
   parts[#parts + 1] = trouble and "client " .. trouble
   return table.concat(parts, " | ")

@@ -1,6 +1,9 @@
--- What the live view knows: totals so far, and the last seconds in detail. Replies are seen as they end.
+-- What the live view knows: totals so far, and the last seconds in detail.
+-- Latencies are seen as replies end, and tokens as their frames come.
 local causes = require("benchlua.metrics.causes")
-local histogram = require("benchlua.report.histogram")
+local estimate = require("benchlua.metrics.distribution").estimate
+local histogram = require("benchlua.native.histogram")
+local soundness = require("benchlua.metrics.soundness")
 
 local PRECISION = 0.005
 local WINDOW_S = 10
@@ -11,6 +14,7 @@ local TREND_POINTS = 60
 ---@field in_flight integer
 ---@field backlog integer
 ---@field sent integer
+---@field frames? integer with content, of all requests so far, those in flight included
 ---@field planned_requests? integer
 ---@field planned_s? number
 
@@ -28,6 +32,7 @@ local TREND_POINTS = 60
 ---@field ok integer
 ---@field failed integer
 ---@field ended integer
+---@field soundness Soundness
 ---@field causes Causes
 ---@field latest_causes Cause[] the last few, newest first
 ---@field stages table<string, table> each workload's present `stage` event
@@ -35,18 +40,19 @@ local TREND_POINTS = 60
 ---@field server table<string, number>
 ---@field window report.Window
 ---@field trends table<string, (number|false)[]> one point a second, oldest first
+---@field private per_frame number output tokens in a frame, by the replies that ended last
 ---@field private seconds table[] newest first
 local Recent = {}
 Recent.__index = Recent
 
 local LATENCIES = { "ttft", "itl", "e2el", "lag" }
 
----@param start_s number
----@param sent_before integer
+---@param before report.Progress when it begins
 ---@return table
-local function new_second(start_s, sent_before)
+local function new_second(before)
   ---@type table<string, any>
-  local second = { start_s = start_s, sent_before = sent_before, ended = 0, tokens = 0 }
+  local second = { start_s = before.now_s, sent_before = before.sent, frames_before = before.frames or 0 }
+  second.ended, second.tokens, second.frames = 0, 0, 0
   for _, name in ipairs(LATENCIES) do
     second[name] = histogram.new(PRECISION)
   end
@@ -54,7 +60,7 @@ local function new_second(start_s, sent_before)
 end
 
 ---@private
----@param record table
+---@param record Record
 function Recent:add_failure(record)
   self.failed = self.failed + 1
   local problem, latest = record.error or {}, self.latest_causes
@@ -76,12 +82,11 @@ function Recent:request(seen)
     return
   end
   self.ok, second.tokens = self.ok + 1, second.tokens + (record.output_tokens or 0)
-  if record.ttft_ms then second.ttft:add(record.ttft_ms) end
-  if record.e2el_ms then second.e2el:add(record.e2el_ms) end
-  local gaps_ms = record.itl_ms
-  for i = 1, gaps_ms and #gaps_ms or 0 do
-    second.itl:add(gaps_ms[i])
-  end
+  second.frames = second.frames + seen.gaps_ms.count + 1
+  if seen.ttft_ms then second.ttft:add(seen.ttft_ms) end
+  if seen.e2el_ms then second.e2el:add(seen.e2el_ms) end
+  second.itl:add_all(seen.gaps_ms)
+  if seen.spoiled then self.soundness:add(seen.unsound) end
 end
 
 ---@param event table
@@ -100,23 +105,34 @@ function Recent:event(event)
   end
 end
 
+---A reply's count of tokens comes with its end, so frames stand in for the tokens of those in flight.
+---@private
+---@param second table
+---@return number sent_per_s
+---@return number tokens_per_s
+function Recent:rates_since(second)
+  local progress = self.progress
+  local span_s, frames = progress.now_s - second.start_s, (progress.frames or 0) - second.frames_before
+  return (progress.sent - second.sent_before) / span_s, frames * self.per_frame / span_s
+end
+
 ---@private
 ---@return report.Window
 function Recent:measure()
-  local oldest, ended, tokens, window = self.seconds[#self.seconds], 0, 0, {}
+  local oldest, ended, tokens, frames, window = self.seconds[#self.seconds], 0, 0, 0, {}
   for _, name in ipairs(LATENCIES) do
     local all = histogram.new(PRECISION)
     for _, second in ipairs(self.seconds) do
       all:merge(second[name])
     end
-    window[name] = all:quantiles({ 0.5, 0.99 })
+    window[name] = { estimate(all, 50), estimate(all, 99) }
   end
   for _, second in ipairs(self.seconds) do
-    ended, tokens = ended + second.ended, tokens + second.tokens
+    ended, tokens, frames = ended + second.ended, tokens + second.tokens, frames + second.frames
   end
-  local span_s = self.progress.now_s - oldest.start_s
-  window.sent_per_s = (self.progress.sent - oldest.sent_before) / span_s
-  window.ended_per_s, window.tokens_per_s = ended / span_s, tokens / span_s
+  if frames > 0 then self.per_frame = tokens / frames end
+  window.ended_per_s = ended / (self.progress.now_s - oldest.start_s)
+  window.sent_per_s, window.tokens_per_s = self:rates_since(oldest)
   return window
 end
 
@@ -124,18 +140,18 @@ end
 function Recent:tick(progress)
   self.progress = progress
   local second = self.seconds[1]
-  local span_s = progress.now_s - second.start_s
-  if span_s < 0.95 then return end
+  if progress.now_s - second.start_s < 0.95 then return end
   self.window = self:measure()
-  local points = { sent = (progress.sent - second.sent_before) / span_s, tokens = second.tokens / span_s }
+  local points = {}
+  points.sent, points.tokens = self:rates_since(second)
   for _, name in ipairs(LATENCIES) do
-    points[name] = second[name]:quantiles({ 0.5 })[1]
+    points[name] = estimate(second[name], 50)
   end
   for name, trend in pairs(self.trends) do
     trend[#trend + 1] = points[name] or false
     if #trend > TREND_POINTS then table.remove(trend, 1) end
   end
-  table.insert(self.seconds, 1, new_second(progress.now_s, progress.sent))
+  table.insert(self.seconds, 1, new_second(progress))
   self.seconds[WINDOW_S + 1] = nil
 end
 
@@ -161,8 +177,10 @@ local recent = {}
 
 ---@return report.Recent
 function recent.new()
+  local progress = { now_s = 0, in_flight = 0, backlog = 0, sent = 0 }
   return setmetatable({
-    progress = { now_s = 0, in_flight = 0, backlog = 0, sent = 0 },
+    progress = progress,
+    per_frame = 1,
     ok = 0,
     failed = 0,
     ended = 0,
@@ -171,8 +189,9 @@ function recent.new()
     stages = {},
     server = {},
     window = { ttft = {}, itl = {}, e2el = {}, lag = {} },
+    soundness = soundness.new(),
     trends = { sent = {}, tokens = {}, ttft = {}, itl = {}, e2el = {} },
-    seconds = { new_second(0, 0) },
+    seconds = { new_second(progress) },
   }, Recent)
 end
 

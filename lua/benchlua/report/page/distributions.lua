@@ -1,5 +1,6 @@
 -- The two views of a latency's distribution, for one run or for several laid over each other.
 local digest = require("benchlua.report.digest")
+local estimate = require("benchlua.metrics.distribution").estimate
 local pace = require("benchlua.record.pace")
 
 local BINS = 48
@@ -8,7 +9,7 @@ local STEPS_A_NINE = 20
 ---@class report.Sample
 ---@field label? string
 ---@field colour string
----@field histogram report.Histogram
+---@field histogram Histogram
 
 local distributions = {}
 
@@ -34,8 +35,8 @@ end
 local function edges_for(samples)
   local low, high, count = math.huge, 0, 0
   for _, sample in ipairs(samples) do
-    low, high = math.min(low, sample.histogram.min), math.max(high, sample.histogram.max)
-    count = math.max(count, sample.histogram.count)
+    local own, least, most = sample.histogram:range()
+    low, high, count = math.min(low, least), math.max(high, most), math.max(count, own)
   end
   low, high = math.max(low, 0.001) * 0.97, math.max(high, 0.001) * 1.03
   local log, edges = high / low > 12, {}
@@ -51,7 +52,7 @@ end
 local function with_values(samples)
   local kept = {}
   for _, sample in ipairs(samples) do
-    kept[#kept + 1] = sample.histogram.count > 0 and sample or nil
+    kept[#kept + 1] = sample.histogram:range() > 0 and sample or nil
   end
   return kept
 end
@@ -66,10 +67,11 @@ function distributions.histogram(name, samples, rules)
   local edges, log = edges_for(samples)
   local series = {}
   for i, sample in ipairs(samples) do
-    local shares = sample.histogram:shares(edges)
+    local count, before = sample.histogram:range(), 0
     local points = { { edges[1] - (edges[2] - edges[1]) / 2, 0 } }
-    for bin, share in ipairs(shares) do
-      points[bin + 1] = { (edges[bin] + edges[bin + 1]) / 2, share }
+    for bin = 1, #edges - 1 do
+      local below = sample.histogram:below(edges[bin + 1])
+      points[bin + 1], before = { (edges[bin] + edges[bin + 1]) / 2, (below - before) / count }, below
     end
     points[#points + 1] = { edges[#edges] * 1.5 - edges[#edges - 1] / 2, 0 }
     series[i] =
@@ -92,13 +94,11 @@ end
 function distributions.percentiles(name, samples, rules)
   local series, widest = {}, 1
   for i, sample in ipairs(with_values(samples)) do
-    local nines = math.min(math.max(math.log10(sample.histogram.count), 1), 5)
-    local fractions, points = {}, {}
+    local nines = math.min(math.max(math.log10((sample.histogram:range())), 1), 5)
+    local points = {}
     for step = 0, math.floor(nines * STEPS_A_NINE) do
-      fractions[step + 1] = 1 - 10 ^ (-step / STEPS_A_NINE)
-    end
-    for step, value in ipairs(sample.histogram:quantiles(fractions)) do
-      points[step] = { (step - 1) / STEPS_A_NINE, value }
+      local at = step / STEPS_A_NINE
+      points[step + 1] = { at, estimate(sample.histogram, 100 * (1 - 10 ^ -at)) }
     end
     series[i] =
       { label = sample.label or digest.title(name), colour = sample.colour, style = "line", points = points }

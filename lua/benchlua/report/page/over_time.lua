@@ -1,5 +1,6 @@
 -- The charts of a run that share its time axis.
 local digest = require("benchlua.report.digest")
+local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
 local server_figures = require("benchlua.metrics.server_figures")
 local text = require("benchlua.util.text")
@@ -48,8 +49,9 @@ end
 
 ---@param traffic report.TrafficSeries
 ---@param x report.Axis
+---@param summary table
 ---@return report.Chart[]
-function over_time.traffic(traffic, x)
+function over_time.traffic(traffic, x, summary)
   local function line(label, colour, values, style)
     return {
       label = label,
@@ -84,6 +86,7 @@ function over_time.traffic(traffic, x)
       y = { unit = "ms" },
       series = { line("p50", "blue", latency.p50), line("p99", "orange", latency.p99) },
     }
+    distributions.flagged(charts[#charts], summary, name)
   end
   return charts
 end
