@@ -1,18 +1,20 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash)
+  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash libmicrohttpd yaml-0.1)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(EV_LIBRARY ev REQUIRED)
 find_library(HTTP_PARSER_LIBRARY http_parser REQUIRED)
 # Static, so that the embedded bytecode always meets the LuaJIT that compiled it.
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a HINTS ${LUAJIT_LIBRARY_DIRS} REQUIRED)
 find_library(CJSON_ARCHIVE liblua5.1-cjson.a REQUIRED)
+find_library(LYAML_ARCHIVE liblua5.1-yaml.a REQUIRED)
+find_path(STB_INCLUDE_DIR stb/stb_image_write.h REQUIRED)
 find_program(LUAJIT_PROGRAM luajit REQUIRED)
 find_file(ARGPARSE_SOURCE argparse.lua PATHS /usr/share/lua/5.1 /usr/local/share/lua/5.1 REQUIRED)
 find_file(CHART_SOURCE chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
 add_library(dependencies INTERFACE)
-target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS})
+target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_link_libraries(dependencies INTERFACE
-  PkgConfig::LIBS ${EV_LIBRARY} ${HTTP_PARSER_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
+  ${LYAML_ARCHIVE} PkgConfig::LIBS ${EV_LIBRARY} ${HTTP_PARSER_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})

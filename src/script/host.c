@@ -11,6 +11,7 @@
 #include "script/lua_heap.h"
 
 int luaopen_cjson(lua_State *lua);
+int luaopen_yaml(lua_State *lua);
 
 typedef struct {
   int argc;
@@ -62,6 +63,7 @@ static int find_module(lua_State *lua) {
 
 void host_open_libraries(lua_State *lua) {
   static const luaL_Reg modules[] = {{"cjson", luaopen_cjson},
+                                     {"yaml", luaopen_yaml},
                                      {"benchlua.json_writer", json_writer_open},
                                      {"benchlua.embedded", open_embedded},
                                      {NULL, NULL}};

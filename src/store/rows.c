@@ -248,18 +248,17 @@ const char *bl_rows_get(Rows *rows, size_t row, size_t *size) {
 
 Rows *rows_open_descriptor(int fd, const char *encoding) {
   Rows *rows = xcalloc(1, sizeof *rows);
-  text_file_open(&rows->file, fd, encoding);
+  if (!text_file_open(&rows->file, fd, encoding) && rows->file.fd >= 0) {
+    size_t used = strlen(rows->file.problem);
+    snprintf(rows->file.problem + used, sizeof rows->file.problem - used,
+             ", or name its encoding, as in encoding = \"GB18030\"");
+    text_file_close(&rows->file);
+  }
   return rows;
 }
 
 Rows *bl_rows_open(const char *path, const char *encoding) {
-  int fd = open(path, O_RDONLY | O_CLOEXEC);
-  if (fd >= 0) return rows_open_descriptor(fd, encoding);
-  const char *reason = strerror(errno);
-  Rows *rows = xcalloc(1, sizeof *rows);
-  rows->file.fd = -1;
-  snprintf(rows->file.problem, sizeof rows->file.problem, "cannot be opened: %s", reason);
-  return rows;
+  return rows_open_descriptor(open(path, O_RDONLY | O_CLOEXEC), encoding);
 }
 
 size_t bl_rows_count(const Rows *rows) {

@@ -6,13 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utf8proc.h>
 
+#include "base/alloc.h"
+#include "store/encoding.h"
 #include "store/unpack.h"
 
-enum { BLOCK_BYTES = 128 * 1024, MAX_CHARACTER_BYTES = 4 };
+enum { BLOCK_BYTES = 128 * 1024, MAX_WHOLE_BYTES = 1 << 30 };
 
 typedef struct {
   char bytes[8];
@@ -41,14 +43,14 @@ static int begin_copy(TextFile *file) {
   if (!folder || !*folder) folder = "/tmp";
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/benchlua-XXXXXX", folder);
-  int copy = mkstemp(path);
+  int copy = file->copies_in_memory ? memfd_create("text", 0) : mkstemp(path);
   if (copy < 0) {
     snprintf(file->problem, sizeof file->problem,
              "no temporary copy can be made in %.150s (%s); set TMPDIR to a writable folder",
              folder, strerror(errno));
     return -1;
   }
-  unlink(path);
+  if (!file->copies_in_memory) unlink(path);
   fcntl(copy, F_SETFD, FD_CLOEXEC);
   int original = file->fd;
   lseek(original, 0, SEEK_SET);
@@ -110,88 +112,44 @@ static const char *foreign_format(const Magic *magic) {
   return NULL;
 }
 
-static const char *wide_encoding(const Magic *magic) {
-  if (magic_is(magic, "\xff\xfe\0\0", 4)) return "UTF-32LE";
-  if (magic_is(magic, "\0\0\xfe\xff", 4)) return "UTF-32BE";
-  if (magic_is(magic, "\xff\xfe", 2)) return "UTF-16LE";
-  if (magic_is(magic, "\xfe\xff", 2)) return "UTF-16BE";
-  const char *b = magic->bytes;
-  if (magic->size >= 4 && b[0] && !b[1] && b[2] && !b[3]) return "UTF-16LE";
-  if (magic->size >= 4 && !b[0] && b[1] && !b[2] && b[3]) return "UTF-16BE";
-  return NULL;
-}
-
-/* What the bytes above ASCII say about a file's encoding. */
-typedef struct {
-  int64_t first_bad;                    /* the offset of the first byte that is not UTF-8, or -1 */
-  int64_t characters;                   /* well-formed ones of several bytes */
-  int64_t bad_bytes, crowded_bad_bytes; /* crowded: followed by another byte above ASCII */
-} Survey;
-
-static size_t skip_ascii(const unsigned char *data, size_t at, size_t size) {
-  for (uint64_t words[4]; at + sizeof words <= size; at += sizeof words) {
-    memcpy(words, data + at, sizeof words);
-    if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) break;
-  }
-  while (at < size && data[at] < 0x80) at++;
-  return at;
-}
-
-static Survey survey_bytes(int fd) {
-  Survey survey = {.first_bad = -1};
-  unsigned char block[BLOCK_BYTES];
-  int64_t offset = 0;
-  for (ssize_t got; (got = pread(fd, block, sizeof block, offset)) > 0;) {
-    size_t size = (size_t)got;
-    size_t stop = size == sizeof block ? size - MAX_CHARACTER_BYTES : size;
-    size_t at = 0;
-    while ((at = skip_ascii(block, at, stop)) < stop) {
-      utf8proc_int32_t code;
-      utf8proc_ssize_t width = utf8proc_iterate(block + at, (utf8proc_ssize_t)(size - at), &code);
-      if (width > 0) {
-        survey.characters++;
-        at += (size_t)width;
-        continue;
-      }
-      if (survey.first_bad < 0) survey.first_bad = offset + (int64_t)at;
-      survey.bad_bytes++;
-      at++;
-      survey.crowded_bad_bytes += at < size && block[at] >= 0x80;
-    }
-    offset += (int64_t)at;
-  }
-  return survey;
-}
-
-/* Western accents stand alone among ASCII letters. Cyrillic and East Asian code pages fill whole
- * words with high bytes, and a damaged UTF-8 file has good characters too: those are not guessed.
- */
-static bool make_utf8(TextFile *file) {
-  Survey survey = survey_bytes(file->fd);
-  if (survey.first_bad < 0) return true;
-  if (survey.characters == 0 && survey.crowded_bad_bytes * 4 <= survey.bad_bytes) {
-    file->guessed_1252 = true;
-    return convert(file, "WINDOWS-1252");
-  }
-  file->problem_line = text_file_line(file, survey.first_bad);
-  return fail(file, "is not UTF-8 text; save the file as UTF-8, or name its encoding, as in "
-                    "encoding = \"GB18030\"");
-}
-
-static bool prepare(TextFile *file, const char *encoding) {
+static bool unpack_text(TextFile *file) {
   if (!make_plain(file)) return false;
   Magic magic = read_magic(file->fd);
   const char *foreign = foreign_format(&magic);
-  if (foreign) return fail(file, foreign);
-  if (!encoding) encoding = wide_encoding(&magic);
-  return encoding ? convert(file, encoding) : make_utf8(file);
+  return !foreign || fail(file, foreign);
 }
 
 bool text_file_open(TextFile *file, int fd, const char *encoding) {
-  *file = (TextFile){.fd = fd};
-  if (prepare(file, encoding)) return true;
+  *file = (TextFile){.fd = fd, .copies_in_memory = file->copies_in_memory};
+  if (fd < 0) return fail(file, strerror(errno));
+  if (unpack_text(file)) {
+    Encoding found = encoding ? (Encoding){.name = encoding} : encoding_of(file->fd);
+    if (found.first_bad >= 0 && !found.name) {
+      file->problem_line = text_file_line(file, found.first_bad);
+      return fail(file, "is not UTF-8 text; save the file as UTF-8");
+    }
+    file->guessed_1252 = !encoding && found.first_bad >= 0;
+    if (!found.name || convert(file, found.name)) return true;
+  }
   text_file_close(file);
   return false;
+}
+
+char *bl_text_file_read(TextFile *file, const char *path, size_t *size) {
+  file->copies_in_memory = true;
+  text_file_open(file, open(path, O_RDONLY | O_CLOEXEC), NULL);
+  if (file->fd < 0) return NULL;
+  Magic magic = read_magic(file->fd);
+  off_t start = magic_is(&magic, "\xef\xbb\xbf", 3) ? 3 : 0;
+  *size = (size_t)(lseek(file->fd, 0, SEEK_END) - start);
+  char *text = *size <= MAX_WHOLE_BYTES ? xmalloc(*size + 1) : NULL;
+  if (!text || pread(file->fd, text, *size, start) != (ssize_t)*size) {
+    fail(file, text ? "changed while it was read" : "is over 1 GiB");
+    free(text);
+    text = NULL;
+  }
+  text_file_close(file);
+  return text;
 }
 
 int64_t text_file_line(const TextFile *file, int64_t offset) {

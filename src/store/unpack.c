@@ -57,6 +57,8 @@ const char *unpack_plain(int from, int to) {
   return copy.problem;
 }
 
+/* Not gzread: it stops without an error at whatever follows the last member, so rows that were
+ * appended to a packed file would be lost in silence. */
 const char *unpack_gzip(int from, int to) {
   Copy copy = {.from = from, .to = to};
   z_stream stream = {0};

@@ -73,7 +73,7 @@ def test_config_file_and_the_command_line_wins(bench, tmp_path, start, end):
     [
         (b"model: m\nlabel: *anchor\n", "flags.yaml:2: anchors"),
         (b"header:\n\t- a=b\n", "flags.yaml:2: YAML needs plain spaces"),
-        ("model: m".encode("utf-16"), "save it as UTF-8"),
+        (b"model: m\n  port: 1\n", "flags.yaml:2: mapping values are not allowed"),
         (b"# nothing\n", "sets nothing"),
     ],
 )

@@ -5,11 +5,6 @@ local text = require("benchlua.util.text")
 
 local params = {}
 
-local BOOLEANS = { ["true"] = true, yes = true, on = true, ["1"] = true }
-for _, word in ipairs({ "false", "no", "off", "0" }) do
-  BOOLEANS[word] = false
-end
-
 ---@class Declared
 ---@field values table<string, any>
 ---@field help table<string, string>
@@ -27,7 +22,7 @@ local function convert(name, value, default)
   if type(default) == "number" then
     converted, expected = tonumber(value), "a number"
   elseif type(default) == "boolean" then
-    converted, expected = BOOLEANS[tostring(value):lower()], "true or false"
+    converted, expected = text.boolean(value), "true or false"
   elseif type(default) == "string" then
     converted = tostring(value)
   elseif default == nil then

@@ -2,6 +2,8 @@
 local assets = require("benchlua.native.assets")
 local ffi = require("ffi")
 
+ffi.cdef("void free(void *memory);") -- for what C hands over
+
 local bridge = {}
 
 ---@type table<string, boolean>

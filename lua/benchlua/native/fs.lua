@@ -1,7 +1,8 @@
 -- Files and folders. A failure returns nil and the system's words, without the path.
 local ffi = require("ffi")
+local log = require("benchlua.util.log")
 local system = require("benchlua.native.system")
-local C = require("benchlua.native.ffi").declare("base/files")
+local C = require("benchlua.native.ffi").declare("base/files", "store/text_file")
 
 local fs = {}
 
@@ -24,6 +25,27 @@ function fs.read(path)
   local content, why = file:read("*a")
   file:close()
   return content, why
+end
+
+---A file's text as UTF-8, however it was saved. One in an unknown encoding keeps its bytes, with a warning.
+---@param path string
+---@param unicode_only? boolean refuse a file in any code page
+---@return string? content
+---@return string? why
+function fs.read_text(path, unicode_only)
+  local file = ffi.new("TextFile") --[[@as any]]
+  local size = ffi.new("size_t[1]")
+  local bytes = C.bl_text_file_read(file, path, size)
+  local problem = ffi.string(file.problem)
+  if bytes == nil then return nil, (problem:gsub("^is ", "it is ")) end
+  local content = ffi.string(bytes, size[0])
+  C.free(bytes)
+  if problem == "" and not file.guessed_1252 then return content end
+  if unicode_only then return nil, "it is not UTF-8; download it again" end
+  local reading = file.guessed_1252 and ", and is read as Windows-1252"
+    or ", so letters beyond ASCII are lost"
+  log.warn_once("encoding " .. path, "%s is not UTF-8%s; save it as UTF-8", path, reading)
+  return content
 end
 
 ---@param path string

@@ -2,7 +2,7 @@
 local errors = require("benchlua.util.errors")
 local ffi = require("ffi")
 local new_table = require("table.new")
-local C = require("benchlua.native.ffi").declare("tokenizer/tokenizer", "tokenizer/saved_text")
+local C = require("benchlua.native.ffi").declare("tokenizer/tokenizer")
 
 local ERROR_BYTES = 256
 local ID_LIMIT = 2 ^ 32
@@ -88,19 +88,6 @@ function Exact:is_special(id)
 end
 
 local M = {}
-
----A file's text as UTF-8, however it was saved.
----@param path string
----@return string?
----@return string? why
-function M.read_text(path)
-  local why = ffi.new("char[?]", ERROR_BYTES)
-  local bytes = C.bl_saved_text_read(path, size_out, why, ERROR_BYTES)
-  if bytes == nil then return nil, ffi.string(why) end
-  local text = ffi.string(bytes, size_out[0])
-  C.bl_saved_text_free(bytes)
-  return text
-end
 
 ---@param json string
 ---@return ExactTokenizer?

@@ -150,7 +150,7 @@ function Reader:next()
   for line in self.line, self do
     self.line_number = self.line_number + 1
     if line:find("%S") then
-      local value = json.decode(self.line_number == 1 and line:gsub("^\239\187\191", "") or line)
+      local value = json.decode(line)
       if self.accepts(value) then return value end
       self.damaged, self.first_damaged = self.damaged + 1, self.first_damaged or self.line_number
     end

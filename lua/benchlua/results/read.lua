@@ -49,10 +49,10 @@ function M.document(path)
   if not info then return nil end
   if info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
   if info.size > MAX_DOCUMENT_BYTES then errors.usage("%s is over 256 MiB, so it is not benchlua's", path) end
-  local content, why = fs.read(path)
+  local content, why = fs.read_text(path)
   if not content then errors.usage("cannot read %s: %s", path, why) end
   local document
-  document, why = json.decode((tostring(content):gsub("^\239\187\191", "")))
+  document, why = json.decode(content --[[@as string]])
   if type(document) ~= "table" or type(document.format) ~= "number" then
     errors.usage("%s is damaged or not benchlua's: %s", path, why or "it states no format")
   end

@@ -145,9 +145,6 @@ end
 ---@param name string
 ---@return function
 local function compile(source, name)
-  if source:find("^\255\254") or source:find("^\254\255") then
-    errors.usage("%s is saved as UTF-16: save it as UTF-8", name)
-  end
   local chunk, why = load(source, "@" .. name, "t")
   os.getenv = getenv_noting_secrets -- luacheck: ignore 122
   -- The text of a string that is not closed may be a key.
@@ -185,7 +182,7 @@ end
 local function enter(path, known)
   local source, why = known, nil
   if not source then
-    source, why = fs.read(path)
+    source, why = fs.read_text(path)
   end
   if not source then
     errors.usage("cannot read the scenario %s: %s. `benchlua new FILE` writes one to start from", path, why)

@@ -5,8 +5,7 @@ local paths = require("benchlua.util.paths")
 
 local files = {}
 
-local OPENING_BYTES = 64
-local BOM = "^\239\187\191"
+local HEAD_BYTES = 64
 
 -- What lies beside a tokenizer in a model's folder, and is named by mistake or in its place.
 local COMPANIONS = { ["vocab.json"] = true, ["merges.txt"] = true, ["tokenizer_config.json"] = true }
@@ -30,14 +29,13 @@ local function read_file(path)
   end
   local file = io.open(path, "rb")
   if file then
-    local opening = file:read(OPENING_BYTES) or ""
+    local head = file:read(HEAD_BYTES) or ""
     file:close()
     for _, kind in ipairs(NOT_JSON) do
-      if opening:find(kind[1]) then return nil, kind[2] end
+      if head:find(kind[1]) then return nil, kind[2] end
     end
   end
-  local content, why = native.read_text(path)
-  return content and content:find(BOM) and content:gsub(BOM, "") or content, why
+  return fs.read_text(path, true) -- a code page cannot hold a vocabulary
 end
 
 ---@param content string?

@@ -69,7 +69,7 @@ end
 ---@param tokenize fun(text: string): integer[]?
 ---@return TextSource? source nil if the server has no such route
 function sources.server(tokenize)
-  local kept = require("benchlua.text.sieve").with_server(tokenize)
+  local kept = require("benchlua.text.one_token_words").with_server(tokenize)
   return kept and word_for_token("server", "server", estimate.new(), table.concat(kept.words, " "), kept.ids)
 end
 
@@ -77,7 +77,7 @@ end
 ---@param tokenizer Tokenizer
 ---@return TextSource
 function sources.tokenizer(name, tokenizer)
-  local kept = require("benchlua.text.sieve").with_tokenizer(tokenizer)
+  local kept = require("benchlua.text.one_token_words").with_tokenizer(tokenizer)
   local source = kept
     and word_for_token("tokenizer", name, tokenizer, table.concat(kept.words, " "), kept.ids)
   if source and tokenizer:count(source:text(TRIAL_WORDS, 0)) == TRIAL_WORDS then return source end

@@ -49,26 +49,21 @@ local EMPTY_MARK, EMPTY_MARK_TEXT = "\0[]", '["\\u0000[]"]'
 ---@param source string
 ---@return string
 local function mark_empty_arrays(source)
-  local parts, copied, position = {}, 1, 1
-  while true do
-    local at = source:find('["[]', position)
-    if not at then
-      return table.concat(parts) .. source:sub(copied)
-    elseif source:byte(at) == 34 then
-      position = at + 1
-      repeat
-        local stop = source:find('["\\]', position) or #source + 1
-        local escape = source:byte(stop) == 92
-        position = stop + (escape and 2 or 1)
-      until not escape
-    else
-      local _, close = source:find("^%s*%]", at + 1)
-      if close then
-        parts[#parts + 1], copied = source:sub(copied, at - 1) .. EMPTY_MARK_TEXT, close + 1
+  local quote, string_end = source:find('"', 1, true), 0
+  return (
+    source:gsub("()%[%s*%]", function(at)
+      while quote and quote < at do
+        string_end = quote
+        repeat
+          string_end = source:find('["\\]', string_end + 1) or #source + 1
+          local escape = source:byte(string_end) == 92
+          string_end = string_end + (escape and 1 or 0)
+        until not escape
+        quote = source:find('"', string_end + 1, true)
       end
-      position = (close or at) + 1
-    end
-  end
+      return at > string_end and EMPTY_MARK_TEXT or nil
+    end)
+  )
 end
 
 ---Half a surrogate pair is legal JSON, but lua-cjson refuses it.
@@ -112,6 +107,8 @@ end
 local function decode(source, keep_nulls)
   local ok, value = pcall(parse, source:find("%[%s*%]") and mark_empty_arrays(source) or source)
   if not ok then
+    -- RFC 8259 lets a parser pass over a byte-order mark.
+    if source:find("^\239\187\191[^\239]") then return decode(source:sub(4), keep_nulls) end
     ok, value = pcall(parse, source) -- so that the position in the message is right
     if not ok and source:find("\\u[dD]") and not source:find("\1") then
       ok, value = pcall(parse, mark_empty_arrays(replace_lone_surrogates(source)))

@@ -15,8 +15,8 @@ local ESCAPED_SIGN = "[%p ][#;/ux%x]-"
 -- Lua's matcher goes one level deeper for each.
 local MAX_ESCAPED_SIGNS = 64
 
----Each secret, and the longest part of it that no escaping changes.
----@type table<string, string>
+---Each secret, and its runs of letters and digits, which no escaping changes.
+---@type table<string, string[]>
 local known = {}
 ---@type string[]
 local passing = {}
@@ -25,9 +25,9 @@ local passing = {}
 ---@param short_lived? boolean
 function secrets.add(value, short_lived)
   if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then return end
-  known[value] = ""
+  known[value] = {}
   for part in value:gmatch("%w+") do
-    if #part > #known[value] then known[value] = part end
+    table.insert(known[value], part)
   end
   if short_lived then
     passing[#passing + 1] = value
@@ -117,11 +117,21 @@ local function longer(a, b)
 end
 
 ---@param value string
+---@param parts string[]
+---@return boolean
+local function holds_all(value, parts)
+  for i = #parts, 1, -1 do
+    if not value:find(parts[i], 1, true) then return false end
+  end
+  return true
+end
+
+---@param value string
 ---@return string
 function secrets.redact(value)
   local found = {}
-  for secret, part in pairs(known) do
-    if value:find(part, 1, true) then
+  for secret, parts in pairs(known) do
+    if holds_all(value, parts) then
       found[#found + 1] = secret
       found[#found + 1] = secret:find('[/"\\]') and secret:gsub('[/"\\]', "\\%0") or nil
     end

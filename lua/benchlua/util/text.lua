@@ -53,6 +53,17 @@ function text.trim(value)
   return first and value:match("^.*%S", first) or ""
 end
 
+local TRUE_WORDS = { ["true"] = true, yes = true, on = true, ["1"] = true }
+local FALSE_WORDS = { ["false"] = true, no = true, off = true, ["0"] = true }
+
+---@param value any
+---@return boolean? nil if it says neither yes nor no
+function text.boolean(value)
+  local word = text.trim(tostring(value)):lower()
+  if FALSE_WORDS[word] then return false end
+  return TRUE_WORDS[word]
+end
+
 ---Edits from one to the other, where a swap of neighbours is one.
 ---@param a string
 ---@param b string

@@ -1,161 +1,160 @@
--- `--config FILE.yaml`: the part of YAML that such files use, turned into command-line words.
--- What lies outside that part (anchors, tags, multi-line text) is refused by line, never guessed at.
+-- `--config FILE.yaml`, turned into command-line words.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local text = require("benchlua.util.text")
 local values = require("benchlua.vllm.flags.values")
+local yaml = require("yaml")
 
 local M = {}
 
-local BOOLEANS = { ["true"] = true, yes = true, on = true, ["false"] = false, no = false, off = false }
-
----@class VllmConfigLine
----@field indent integer
----@field text string
----@field where string
-
----@param line VllmConfigLine
----@param why string
-local function refuse(line, why)
-  errors.usage("%s: %s", line.where, why)
-end
-
----@param source string
----@param start integer the position of a quote
----@return string? value
----@return integer? after
-local function quoted(source, start)
-  local quote, at = source:sub(start, start), start + 1
-  while at <= #source do
-    local char = source:sub(at, at)
-    if (quote == '"' and char == "\\") or (quote == "'" and source:sub(at, at + 1) == "''") then
-      at = at + 1
-    elseif char == quote then
-      local inside = source:sub(start + 1, at - 1)
-      return quote == "'" and inside:gsub("''", "'") or json.decode(source:sub(start, at)), at + 1
-    end
-    at = at + 1
-  end
-end
-
----Numbers keep their text at the top level, where they become words again: `1.10` must not turn into `1.1`.
+-- A flag's own value keeps its text, since it becomes a word again: `1.10` must not turn into `1.1`.
+-- Numbers are numbers inside a map that a flag takes as JSON.
 ---@param word string
 ---@param typed boolean
 ---@return any
-local function plain(word, typed)
-  if BOOLEANS[word:lower()] ~= nil then return BOOLEANS[word:lower()] end
+local function plain_scalar(word, typed)
+  local number = word:find("%d") and values.number(word)
+  if number then return typed and number or word end
   if word == "" or word == "~" or word:lower() == "null" then return json.null end
-  return typed and word:find("%d") and values.number(word) or word:gsub("^%.inf$", "inf")
+  if text.boolean(word) ~= nil then return text.boolean(word) end
+  return word == ".inf" and "inf" or word
 end
 
----Reads one value that lies within a line: a scalar, `[a, b]` or `{a: b}`.
----@param line VllmConfigLine
----@param at integer
----@param stops string? the characters that end a plain scalar
----@param typed boolean
----@return any value
----@return integer after
-local function inline(line, at, stops, typed)
-  local source = line.text
-  at = source:match("^%s*()", at)
-  local first = source:sub(at, at)
-  if first == '"' or first == "'" then
-    local value, after = quoted(source, at)
-    if not value then refuse(line, "a quoted text does not end on its line") end
-    return value, after --[[@as integer]]
-  elseif first:find("[&*!|>]") then
-    refuse(line, "anchors, tags and multi-line text are not read; put the value on one line")
-  elseif first ~= "[" and first ~= "{" then
-    local after = stops and source:find(stops, at) or source:find("%s#", at - 1) or #source + 1
-    return (plain(text.trim(source:sub(at, after - 1)), typed)), after
-  end
-  local result, close = first == "[" and json.array({}) or {}, first == "[" and "^%s*%]()" or "^%s*}()"
-  at = at + 1
-  while not source:find(close, at) do
-    local key = #result + 1 ---@type any
-    if first == "{" then
-      key, at = inline(line, at, "[:,}]", false)
-      at = source:match("^%s*:()", at) or refuse(line, "expected `key: value` inside { }")
-      key = tostring(key)
+---@class YamlReader
+---@field next_event fun(): table libyaml's parser
+---@field anchors table<string, any>
+local Reader = {}
+Reader.__index = Reader
+
+---Worded as libyaml words its own errors.
+---@param event table
+---@param why string
+local function refuse(event, why)
+  error(("%s at document: 1, line: %d"):format(why, event.start_mark.line + 1), 0)
+end
+
+---@param maps_above integer
+---@return any[]
+function Reader:list(maps_above)
+  local list = json.array()
+  for event in self.next_event do
+    if event.type == "SEQUENCE_END" then break end
+    local item = self:value(event, maps_above)
+    -- A flag's values are words, also where YAML sees a map without braces, as in `goodput: [ttft: 500]`.
+    if maps_above == 1 and event.type == "MAPPING_START" then
+      if event.style == "BLOCK" then refuse(event, "a flag's values are words") end
+      if event.start_mark.index == event.end_mark.index then item = ("%s: %s"):format(next(item)) end
     end
-    result[key], at = inline(line, at, "[,%]}]", typed or first == "{")
-    at = source:match("^%s*,()", at)
-      or source:find(close, at) and at
-      or refuse(line, "a bracket is not closed")
+    list[#list + 1] = item
   end
-  return result, source:match(close, at)
+  return list
 end
 
----@param line VllmConfigLine
----@param at integer
----@param typed boolean
----@return any
-local function rest_of(line, at, typed)
-  local value, after = inline(line, at, nil, typed)
-  if not line.text:find("^%s*$", after) and not line.text:find("^%s*#", after) then
-    refuse(line, "there is more after the value")
+---@param map table to fill
+---@param start table the event that opened it
+---@param maps_above integer
+---@return table
+function Reader:map(map, start, maps_above)
+  for key in self.next_event do
+    if key.type == "MAPPING_END" then break end
+    if key.type ~= "SCALAR" or (start.style == "FLOW" and key.style == "PLAIN" and key.value:find(":")) then
+      refuse(key, "expected `name: value`")
+    end
+    local value = self:value(self.next_event(), maps_above + 1)
+    if key.value == "<<" and type(value) == "table" then
+      for name, merged in pairs(value) do
+        if map[name] == nil then map[name] = merged end
+      end
+    else
+      map[key.value] = value
+    end
   end
+  return map
+end
+
+---@param event table the first of the value
+---@param maps_above integer
+---@return any
+function Reader:value(event, maps_above)
+  local value = event.value
+  if event.type == "ALIAS" then
+    value = self.anchors[event.anchor]
+    if value == nil then refuse(event, "anchors are set (&name) before they are used (*name)") end
+  elseif event.type == "SEQUENCE_START" then
+    value = self:list(maps_above)
+  elseif event.type == "MAPPING_START" then
+    value = self:map({}, event, maps_above)
+  elseif event.style == "PLAIN" and event.tag ~= "tag:yaml.org,2002:str" then
+    value = plain_scalar(value, maps_above > 1)
+  end
+  if event.anchor then self.anchors[event.anchor] = value end
   return value
 end
 
----Reads the list or map that starts at a line.
----@param lines VllmConfigLine[]
----@param first integer
----@param depth integer
----@return table value
----@return integer after
-local function block(lines, first, depth)
-  local indent, is_list = lines[first].indent, lines[first].text:find("^%-%s") ~= nil
-  local result, i = is_list and json.array({}) or {}, first
-  while lines[i] and lines[i].indent == indent and (lines[i].text:find("^%-%s") ~= nil) == is_list do
-    local line, below = lines[i], lines[i + 1]
-    local key, at = #result + 1, 2 ---@type any, integer
-    if not is_list then
-      key, at = (line.text .. " "):match("^[\"']?(.-)[\"']?%s*:()%s")
-      if not key then refuse(line, "expected `name: value`") end
+---@param source string
+---@return table<string, any> settings of all its documents
+local function parse(source)
+  local reader, settings = setmetatable({ next_event = yaml.parser(source), anchors = {} }, Reader), {}
+  for event in reader.next_event do
+    if event.type == "MAPPING_START" then
+      reader:map(settings, event, 0)
+    elseif event.type == "SEQUENCE_START" or (event.value or "") ~= "" then
+      refuse(event, "expected `name: value` here")
     end
-    local value = rest_of(line, at, depth > (is_list and 1 or 0))
-    local nests = below and (below.indent > indent or not is_list and below.text:find("^%-%s"))
-    if value == json.null and nests then
-      value, i = block(lines, i + 1, depth + 1)
-    else
-      i = i + 1
-    end
-    result[key] = value
   end
-  return result, i
+  return settings
+end
+
+---Files that earlier releases read keep their meaning, though YAML forbids or reads otherwise `label: a: b`,
+---`- ttft: 500` under a flag, `{top_k:5}` and JSON's surrogate pairs. This spells such a line as YAML.
+---@param line string
+---@return string
+local function respelled(line)
+  local head, value = line:match("^( *%-%s+)(.*)$")
+  if not head then
+    head, value = line:match("^(.-:%s+)(.*)$")
+  end
+  if not head or value:find("^[&*!|>']") then return line end
+  if not value:find('^[[{"]') then return head .. json.encode(text.trim((value:gsub("%s#.*", "")))) end
+  value = value:gsub("\\u[dD][89abAB]%x%x\\u%x%x%x%x", function(pair)
+    return (json.decode('"' .. pair .. '"'))
+  end)
+  return head .. (value:find("^{") and value:gsub("([{,]%s*[%w_.-]+):%f[^:%s]", "%1: ") or value)
 end
 
 ---@param path string
----@return VllmConfigLine[]
-local function lines_of(path)
-  local content, why = fs.read(path)
-  if not content then return errors.usage("--config: %s", why) end
-  if content:find("%z") then errors.usage("--config: %s is UTF-16, or not text; save it as UTF-8", path) end
-  local lines, number = {}, 0
-  for line in (content:gsub("^\239\187\191", ""):gsub("\r\n?", "\n") .. "\n"):gmatch("([^\n]*)\n") do
-    number = number + 1
-    local indent, rest = line:match("^( *)(.-)%s*$")
-    if not rest:find("^%s*#") and rest ~= "" and rest ~= "---" then
-      lines[#lines + 1] = { indent = #indent, text = rest, where = ("%s:%d"):format(path, number) }
-      if rest:find("^\t") or rest:find("^\194\160") or rest:find("^[%w_-]+:\194\160") then
-        refuse(lines[#lines], "YAML needs plain spaces here, not a tab or a no-break space")
-      end
+---@return table<string, any>
+local function load_file(path)
+  local content, why = fs.read_text(path)
+  if not content then return errors.usage("--config: %s: %s", path, why) end
+  content = json.decode(json.encode(content)) -- libyaml refuses stray bytes, even in a comment
+  local lines = {}
+  for line in (content:gsub("\r\n?", "\n") .. "\n"):gmatch("([^\n]*)\n") do
+    lines[#lines + 1] = line:find("^%s*$") and "" or line:gsub("^\t%s*#", "#")
+    -- YAML would take a no-break space for a part of the name.
+    if lines[#lines]:find("^ *\194\160") or line:find("^ *[%w_-]+:\194\160") then
+      errors.usage("%s:%d: YAML needs plain spaces here, not a no-break space", path, #lines)
     end
   end
-  return lines
+  while true do
+    local ok, result = pcall(parse, table.concat(lines, "\n"))
+    if ok then return result end
+    local problem, number = result:match("^(.-) at document: %d+, line: (%d+)")
+    number = math.min(tonumber(number) or 1, #lines)
+    local line = lines[number]
+    lines[number] = respelled(line)
+    if line:find("^ *\t") then problem = "YAML needs plain spaces here, not a tab" end
+    if lines[number] == line then errors.usage("%s:%d: %s", path, number, problem or result) end
+  end
 end
 
 ---The settings in a file, by flag name. A value is a boolean, or the words that follow the flag.
 ---@param path string
 ---@return table<string, boolean|string[]>
 function M.read(path)
-  local lines = lines_of(path)
-  if #lines == 0 then errors.usage("--config: %s sets nothing", path) end
-  local map, after = block(lines, 1, 0)
-  if lines[after] or map[1] ~= nil then refuse(lines[after] or lines[1], "expected `name: value` here") end
-  local settings = {}
+  local map, settings = load_file(path), {}
+  if next(map) == nil then errors.usage("--config: %s sets nothing", path) end
   for name, value in pairs(map) do
     if type(value) == "boolean" then
       settings[name] = value

@@ -1,5 +1,5 @@
 -- --plot-dataset-stats: histograms of prompt, output and total lengths, and the lengths of each request.
-local canvas = require("benchlua.vllm.output.canvas")
+local canvas = require("benchlua.native.canvas")
 local outcomes = require("benchlua.vllm.output.outcomes")
 
 local M = {}
@@ -13,7 +13,7 @@ local LEFT_MARGIN, TOP_MARGIN, MAX_BINS = 66, 40, 30
 ---@field last integer
 ---@field layers { colour: integer, heights: number[] }[] the tallest first
 
----@param picture VllmCanvas
+---@param picture Canvas
 ---@param place integer 0 to 3, in reading order
 ---@param panel VllmPanel
 local function draw(picture, place, panel)

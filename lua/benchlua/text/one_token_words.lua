@@ -2,9 +2,9 @@
 -- and after a line break, where chat templates put a prompt. A text of n such words has n tokens.
 local word_list = require("benchlua.text.word_list")
 
-local sieve = {}
+local M = {}
 
--- With fewer words, texts would share their openings and hit the server's prefix cache.
+-- With fewer words, texts would share their prefixes and hit the server's prefix cache.
 local MIN_WORDS = 64
 -- One token everywhere, and the start of no other word of the list.
 local SEPARATOR = "which"
@@ -40,13 +40,13 @@ end
 
 ---@param tokenizer Tokenizer
 ---@return OneTokenWords?
-function sieve.with_tokenizer(tokenizer)
+function M.with_tokenizer(tokenizer)
   local words, line = candidates(), SEPARATOR .. "\n"
   local line_tokens = tokenizer:count(line .. SEPARATOR)
   return collect(words, function(i)
     local ids = tokenizer:encode(words[i] .. " " .. words[i])
-    local opens = tokenizer:count(words[i]) == 1 and tokenizer:count(line .. words[i]) == line_tokens
-    return #ids == 2 and opens and ids[2] or nil
+    local starts_line = tokenizer:count(words[i]) == 1 and tokenizer:count(line .. words[i]) == line_tokens
+    return #ids == 2 and starts_line and ids[2] or nil
   end)
 end
 
@@ -83,7 +83,7 @@ end
 ---Two calls test all words: one with each after a space, one with each at the start of a line.
 ---@param tokenize fun(text: string): integer[]?
 ---@return OneTokenWords?
-function sieve.with_server(tokenize)
+function M.with_server(tokenize)
   local words, separator = candidates(), nil
   ---@param gap string
   ---@return integer[][]?
@@ -94,15 +94,15 @@ function sieve.with_server(tokenize)
     return ids and runs_between(ids, separator, #words)
   end
   local spaced = runs_after(" ")
-  local opening = spaced and runs_after("\n")
-  if not spaced or not opening then return nil end
+  local line_starts = spaced and runs_after("\n")
+  if not spaced or not line_starts then return nil end
   local shortest = math.huge -- the line break is a token to some tokenizers only
-  for _, run in ipairs(opening) do
+  for _, run in ipairs(line_starts) do
     shortest = math.min(shortest, #run)
   end
   return collect(words, function(i)
-    return #spaced[i] == 1 and #opening[i] == shortest and spaced[i][1] or nil
+    return #spaced[i] == 1 and #line_starts[i] == shortest and spaced[i][1] or nil
   end)
 end
 
-return sieve
+return M
