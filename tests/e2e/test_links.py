@@ -1,6 +1,8 @@
 """Every legal way to carry a response, and the usual ways to break one, on both of the wire's links."""
 
 import json
+import os
+import signal
 import time
 
 import pytest
@@ -95,6 +97,30 @@ def test_a_server_that_closes_after_every_reply_loses_no_request(run):
     assert (result.summary["requests"]["ok"], len(result.stub.requests)) == (30, 31)
 
 
-def test_stamps_are_the_kernels_and_not_the_scripts(run):
+def test_tokens_keep_their_own_times(run):
     record = run(lambda exchange: exchange.stream(first=0.1, gap=0.1), 1).record
     assert record["ttft_ms"] >= 100 and record["e2el_ms"] >= 300 and len(record["itl_ms"]) == 2
+
+
+def test_a_frame_that_comes_while_the_client_is_stopped_has_the_kernels_time(run, tmp_path):
+    times = {}
+
+    def answer(exchange):
+        client = int((tmp_path / "pid").read_text().split()[0])
+        exchange.begin()
+        time.sleep(0.3)
+        os.kill(client, signal.SIGSTOP)
+        time.sleep(0.1)
+        exchange.event(chat_chunk("a", "stop"))
+        times["frame"] = time.monotonic() - exchange.at
+        time.sleep(1)
+        os.kill(client, signal.SIGCONT)
+        time.sleep(0.3)
+        exchange.event("[DONE]")
+        exchange.end()
+
+    lua = f"""local file = io.open("{tmp_path}/pid", "w")
+      file:write(io.open("/proc/self/stat"):read("*a"))
+      file:close()"""
+    record = run(answer, 1, lua=lua, expect=(0, 4)).record
+    assert record["ttft_ms"] == pytest.approx(times["frame"] * 1000, abs=400)
