@@ -2,6 +2,7 @@ local fields = require("benchlua.record.fields")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local line = require("benchlua.record.line")
+local observation = require("benchlua.record.observation")
 local records = require("support.records")
 
 describe("a record's fields", function()
@@ -22,5 +23,26 @@ describe("a record's fields", function()
       read[field.name] = field.schema.type == "string" and 1 or "a"
       assert.is_false(line.is_record(read))
     end
+  end)
+end)
+
+describe("an slo", function()
+  local function met(slo, changes)
+    local record = records.reply({ frames = 5 })
+    for name, value in pairs(changes) do
+      record[name] = value or nil
+    end
+    return observation.new(records.run({ slo = slo })):read(record).good
+  end
+
+  it("is missed by a reply that never reached what it limits", function()
+    assert.is_true(met({ ttfa = 1 }, {}))
+    assert.is_false(met({ ttfa = 1 }, { ttfa_ms = false }))
+    assert.is_true(met({ ttft = 1 }, { ttfa_ms = false }))
+    assert.is_false(met({ e2el = 1 }, { ttft_ms = false, ttfa_ms = false, e2el_ms = false, itl_ms = {} }))
+  end)
+
+  it("has no pace to miss in a reply of one token", function()
+    assert.is_true(met({ tpot = 0.001, itl = 0.001 }, { e2el_ms = 100, itl_ms = {}, output_tokens = 1 }))
   end)
 end)

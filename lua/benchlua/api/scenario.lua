@@ -35,6 +35,7 @@ local text = require("benchlua.util.text")
 ---@field session? fun(ctx: benchlua.SessionContext)
 ---@field check? benchlua.Check
 ---@field slo? table<string, number>
+---@field slo_as_written? benchlua.Slo
 ---@field target? string nil where each request names its own
 ---@field stages Stage[] set by run.scenario_file
 
@@ -131,6 +132,7 @@ local function check_workload(scenario, name, own, shared, prefix)
     check = own.check or shared.check,
     load = check_load(own.load or shared.load, (own.load and prefix or "") .. "load"),
     slo = slo and schema.check(slo, SLO_FIELDS, (own.slo and prefix or "") .. "slo"),
+    slo_as_written = slo,
     target = choose_target(scenario, name, own.target or shared.target, what),
   }
   if not (workload.dataset or workload.session) then

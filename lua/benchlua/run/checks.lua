@@ -1,4 +1,5 @@
 -- What can be refused, or warned of, before anything is sent.
+local backends = require("benchlua.api.backend")
 local datasets = require("benchlua.api.dataset")
 local loads = require("benchlua.api.load")
 local log = require("benchlua.util.log")
@@ -8,6 +9,10 @@ local thresholds = require("benchlua.metrics.thresholds")
 
 local checks = {}
 
+-- A limit of more seconds than this, written without a unit, was probably meant in milliseconds.
+local LONGEST_LIKELY_S = { tpot = 1, itl = 5, e2el = 300, e2el_due = 300, session_time = 3600 }
+local LONGEST_LIKELY_WAIT_S = 30
+
 ---@param scenario Scenario
 ---@param has_baseline boolean
 function checks.thresholds(scenario, has_baseline)
@@ -15,6 +20,9 @@ function checks.thresholds(scenario, has_baseline)
   for _, workload in pairs(scenario.workloads) do
     table.move(workload.stages, 1, #workload.stages, #stages + 1, stages)
     has_slo, has_sessions = has_slo or workload.slo ~= nil, has_sessions or workload.session ~= nil
+  end
+  for _, target in pairs(scenario.targets) do
+    backends.find(target.backend) -- so that its quantities are figures
   end
   thresholds.check(scenario.thresholds, {
     tags = {
@@ -29,9 +37,41 @@ function checks.thresholds(scenario, has_baseline)
   })
 end
 
----Warns of built-in parts that lack the partner which they are nearly always meant to have.
+---@param where string
+---@param figure string
+---@param written any
+local function doubt_bare_time(where, figure, written)
+  local seconds = tonumber(written)
+  if seconds and seconds > (LONGEST_LIKELY_S[figure] or LONGEST_LIKELY_WAIT_S) then
+    local message = '%s: a bare number means seconds, so the limit is %g s. Write "%gms", or "%gs" if that is meant.'
+    log.warn(message, where, seconds, seconds, seconds)
+  end
+end
+
+---@param scenario Scenario
+local function warn_of_bare_times(scenario)
+  local seen = {}
+  for _, name in ipairs(text.sorted_keys(scenario.workloads)) do
+    local slo = scenario.workloads[name].slo_as_written or {}
+    for _, figure in ipairs(not seen[slo] and text.sorted_keys(slo) or {}) do
+      doubt_bare_time("slo." .. figure, figure, slo[figure])
+    end
+    seen[slo] = true
+  end
+  for _, threshold in ipairs(thresholds.parse_all(scenario.thresholds)) do
+    local figure = threshold.figure
+    if figure.unit == "ms" and not figure.spelled_in_ms then
+      local bare = threshold.text:match("[<>=+]%s*([%d.]+)%s*$")
+      doubt_bare_time(('threshold "%s"'):format(threshold.text), figure.base, bare)
+    end
+  end
+end
+
+---Warns of what is allowed but seldom meant: a limit of very many seconds, or a built-in part without
+---the partner that it nearly always has.
 ---@param scenario Scenario
 function checks.pairings(scenario)
+  warn_of_bare_times(scenario)
   for _, workload in pairs(scenario.workloads) do
     local dataset, session, load =
       datasets.about(workload.dataset) or {}, origins.of(workload.session), workload.load
