@@ -79,7 +79,8 @@ void bl_histogram_merge(Histogram *into, const Histogram *from) {
   for (size_t i = 0; i < from->page_count; i++) {
     if (!from->pages[i]) continue;
     uint64_t *counts = counts_of(into, from->first_page + i);
-    for (size_t bucket = 0; bucket < from->buckets; bucket++) counts[bucket] += from->pages[i][bucket];
+    for (size_t bucket = 0; bucket < from->buckets; bucket++)
+      counts[bucket] += from->pages[i][bucket];
   }
   widen(&into->range, from->range);
 }
@@ -89,8 +90,8 @@ const HistogramRange *bl_histogram_range(const Histogram *histogram) {
 }
 
 static uint64_t lowest_key(const Histogram *histogram, size_t i, size_t bucket) {
-  return (uint64_t)(histogram->first_page + i) << PAGE_SHIFT |
-         (uint64_t)bucket << histogram->bucket_shift;
+  return (uint64_t)(histogram->first_page + i) << PAGE_SHIFT | (uint64_t)bucket
+                                                                   << histogram->bucket_shift;
 }
 
 double bl_histogram_at_rank(const Histogram *histogram, double rank) {

@@ -19,7 +19,8 @@ void bl_histogram_add_all(Histogram *histogram, const double *values, size_t cou
 // Both must have the same number of bits.
 void bl_histogram_merge(Histogram *into, const Histogram *from);
 const HistogramRange *bl_histogram_range(const Histogram *histogram);
-// The middle of the bucket that holds the sample of this rank (from 0, ascending), within the range.
+// The middle of the bucket that holds the sample of this rank (from 0, ascending), within the
+// range.
 double bl_histogram_at_rank(const Histogram *histogram, double rank);
 // How many samples lie below a value. The bucket that holds it counts in proportion.
 double bl_histogram_below(const Histogram *histogram, double value);

@@ -206,7 +206,7 @@ function digest.facts(summary, run)
     facts[#facts + 1] = target.proxy and { "Through the proxy", target.proxy } or nil
   end
   facts[#facts + 1] = summary.duration_s and { "Measured", units.duration(summary.duration_s) }
-  local endings = digest.endings(summary.requests)
+  local endings = summary.requests and digest.endings(summary.requests)
   facts[#facts + 1] = endings and { "Replies ended", endings }
   local started = tostring(run.started_at):match("^%d+%-%d+%-%d+T%d+:%d+")
   facts[#facts + 1] = started and { "Started", started:gsub("T", " ") .. " UTC" }

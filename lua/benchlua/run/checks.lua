@@ -1,5 +1,4 @@
 -- What can be refused, or warned of, before anything is sent.
-local backends = require("benchlua.api.backend")
 local datasets = require("benchlua.api.dataset")
 local loads = require("benchlua.api.load")
 local log = require("benchlua.util.log")
@@ -20,9 +19,6 @@ function checks.thresholds(scenario, has_baseline)
   for _, workload in pairs(scenario.workloads) do
     table.move(workload.stages, 1, #workload.stages, #stages + 1, stages)
     has_slo, has_sessions = has_slo or workload.slo ~= nil, has_sessions or workload.session ~= nil
-  end
-  for _, target in pairs(scenario.targets) do
-    backends.find(target.backend) -- so that its quantities are figures
   end
   thresholds.check(scenario.thresholds, {
     tags = {
