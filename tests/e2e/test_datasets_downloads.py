@@ -89,7 +89,7 @@ def test_hub_subset_split_and_row_limit(from_hub, server):
         ('name = "../set"', None, "looks like"),
     ],
 )
-def test_hub_refusals_name_the_cure(from_hub, server, options, offline, words):
+def test_hub_refusals_give_a_hint(from_hub, server, options, offline, words):
     assert words in from_hub(server(get=rows_api), options, offline, expect=2).err
 
 

@@ -2,6 +2,7 @@
 local schema = require("benchlua.util.schema")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
+local urls = require("benchlua.net.url")
 
 local FIELDS = {
   endpoints = { type = "table", default = {} },
@@ -26,10 +27,8 @@ local scrape = {}
 ---@return string? why not
 function scrape.add(settings, name, url, headers)
   secrets.add_url(url)
-  local scheme, authority, rest = (url:find("://") and url or "http://" .. url):match(
-    "^(%a+)://([^/?#%s]+)(%S*)$"
-  )
-  if not (scheme and scheme:lower():find("^https?$")) or authority:find("^%d+$") or authority:find("^:") then
+  local parsed = not url:find("^%d+$") and urls.parse(url)
+  if not parsed then
     return ("%s is no HTTP address; write one like http://localhost:9400/metrics"):format(url)
   end
   for header, value in pairs(headers or {}) do
@@ -38,11 +37,10 @@ function scrape.add(settings, name, url, headers)
     end
     secrets.add_header(header, value)
   end
-  local path = (rest == "" or rest == "/") and "/metrics" or rest
-  local host = authority:gsub("^.*@", "")
-  name = name or (settings.endpoints[host] and host .. path:match("^[^?#]*") or host)
-  settings.endpoints[name] =
-    { url = ("%s://%s%s"):format(scheme:lower(), authority, path), headers = headers }
+  local whole, host = url:find("://") and url or "http://" .. url, parsed.origin:match("://(.*)")
+  if #parsed.path <= 1 and not parsed.query then whole, parsed.path = whole:gsub("/$", "") .. "/metrics", "/metrics" end
+  name = name or (settings.endpoints[host] and host .. parsed.path or host)
+  settings.endpoints[name] = { url = whole:gsub("^%a+", string.lower), headers = headers }
 end
 
 ---@param value any nil or true for the defaults, false, one URL, or a table of fields

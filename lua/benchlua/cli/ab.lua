@@ -6,7 +6,7 @@ local parsers = require("benchlua.cli.parser")
 local secrets = require("benchlua.util.secrets")
 local study = require("benchlua.cli.study")
 local tables = require("benchlua.util.tables")
-local urls = require("benchlua.util.url")
+local urls = require("benchlua.net.url")
 
 local M = {}
 

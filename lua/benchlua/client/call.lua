@@ -6,7 +6,7 @@ local headers = require("benchlua.util.headers")
 local http = require("benchlua.client.http")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
-local urls = require("benchlua.util.url")
+local urls = require("benchlua.net.url")
 
 local DEFAULT_TIMEOUT_S = 60
 local MAX_BYTES = 64 * 2 ^ 20

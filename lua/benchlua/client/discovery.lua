@@ -6,7 +6,7 @@ local log = require("benchlua.util.log")
 local server_words = require("benchlua.reply.error_text")
 local system = require("benchlua.native.system")
 local units = require("benchlua.util.units")
-local urls = require("benchlua.util.url")
+local urls = require("benchlua.net.url")
 
 local discovery = {}
 

@@ -7,7 +7,7 @@ local log = require("benchlua.util.log")
 local requests = require("benchlua.api.request")
 local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
-local urls = require("benchlua.util.url")
+local urls = require("benchlua.net.url")
 
 local http = {}
 

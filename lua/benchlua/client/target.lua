@@ -9,7 +9,7 @@ local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
-local urls = require("benchlua.util.url")
+local urls = require("benchlua.net.url")
 
 local HOOK_TIMEOUT_S = 10
 -- Until the probe has told. Guessing high keeps the probe inside a context that the prompts fill.

@@ -1,6 +1,6 @@
 -- bl.datasets.file: the user's own prompts, from JSON, JSON Lines, CSV or text.
 local check_options = require("benchlua.datasets.shared.check_options")
-local download = require("benchlua.datasets.shared.download")
+local public_sets = require("benchlua.datasets.shared.public_sets")
 local prompts = require("benchlua.datasets.shared.prompts")
 local source = require("benchlua.datasets.shared.source")
 
@@ -11,7 +11,7 @@ local WHAT = "bl.datasets.file"
 return function(given)
   if type(given) == "string" then given = { path = given } end
   local options = check_options(given, WHAT, source.FIELDS, prompts.FIELDS)
-  local open = source.opener(options, download.PROMPTS, WHAT)
+  local open = source.opener(options, public_sets.PROMPTS, WHAT)
   return prompts.dataset("file", options, function()
     return open(prompts.expected_columns(options))
   end)

@@ -1,6 +1,6 @@
 -- bl.datasets.sharegpt: real chats in a shuffled order, each asking for a reply as long as the recorded one.
 local check_options = require("benchlua.datasets.shared.check_options")
-local download = require("benchlua.datasets.shared.download")
+local public_sets = require("benchlua.datasets.shared.public_sets")
 local lengths = require("benchlua.datasets.shared.lengths")
 local prompts = require("benchlua.datasets.shared.prompts")
 local source = require("benchlua.datasets.shared.source")
@@ -23,7 +23,7 @@ local DEFAULTS = {
 return function(given)
   local options = check_options(given, WHAT, source.FIELDS, prompts.FIELDS, DEFAULTS)
   if not options.path then options.name = options.name or "sharegpt" end
-  local open = source.opener(options, download.PROMPTS, WHAT)
+  local open = source.opener(options, public_sets.PROMPTS, WHAT)
   return prompts.dataset("sharegpt", options, function()
     return open(prompts.expected_columns(options))
   end)

@@ -1,7 +1,7 @@
 -- bl.datasets.trace: the times, lengths and shared prefixes of recorded traffic, with made-up text.
 local bl = require("benchlua")
 local check_options = require("benchlua.datasets.shared.check_options")
-local download = require("benchlua.datasets.shared.download")
+local public_sets = require("benchlua.datasets.shared.public_sets")
 local drops = require("benchlua.datasets.shared.drops")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
@@ -160,7 +160,7 @@ return function(given)
   local options = check_options(given, WHAT, synthetic.FIELDS, source.FIELDS, FIELDS)
   options.columns = schema.check(options.columns, COLUMN_FIELDS, WHAT .. ": columns")
   if options.to and options.to <= options.from then errors.misuse("%s: `to` must be after `from`", WHAT) end
-  local open = source.opener(options, download.TRACES, WHAT)
+  local open = source.opener(options, public_sets.TRACES, WHAT)
   local replay ---@type Replay
 
   local function size()

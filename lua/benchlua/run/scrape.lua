@@ -4,6 +4,7 @@ local log = require("benchlua.util.log")
 local server_figures = require("benchlua.metrics.server_figures")
 local server_readings = require("benchlua.metrics.server_readings")
 local text = require("benchlua.util.text")
+local urls = require("benchlua.net.url")
 
 -- A target's own endpoint is a guess. One that cannot be reached this often, and never was, is dropped.
 local GUESS_ATTEMPTS = 3
@@ -30,11 +31,10 @@ local GUESS_ATTEMPTS = 3
 
 ---@param url string
 ---@return string origin scheme, host and port
+---@return string path
 local function origin_of(url)
-  local scheme, authority = url:lower():match("^(%a+)://([^/?#]*)")
-  authority = (authority or ""):gsub("^.*@", "")
-  local default_port = scheme == "https" and ":443" or ":80"
-  return ("%s://%s%s"):format(scheme, authority, authority:find(":%d+$") and "" or default_port)
+  local parsed = assert(urls.parse(url))
+  return ("%s://%s:%d"):format(parsed.scheme, parsed.host:lower(), parsed.port), parsed.path
 end
 
 ---The `server.NAME` figures that thresholds name.
@@ -67,17 +67,15 @@ local function list_sources(host, names)
   end
   for _, name in ipairs(text.sorted_keys(host.scrape.endpoints)) do
     local endpoint = host.scrape.endpoints[name]
-    local origin = origin_of(endpoint.url)
+    local origin, path = origin_of(endpoint.url)
     add(name, { url = endpoint.url, headers = endpoint.headers, target = target_at[origin] }, false)
-    covered[origin .. endpoint.url:match("^%a+://[^/?#]*([^?#]*)")] = true
+    covered[origin .. path] = true
   end
   for _, name in ipairs(host.scrape.targets and target_names or {}) do
     local target = host.targets[name]
     local path = target.backend.metrics_path
-    local place = path
-      and origin_of(target.url)
-        .. target.url:match("^%a+://[^/?#]*([^?#]*)"):gsub("/+$", ""):gsub("/v1$", "")
-        .. path
+    local origin, base = origin_of(target.url)
+    local place = path and origin .. base:gsub("/+$", ""):gsub("/v1$", "") .. path
     if place and not covered[place] and not host.scrape.endpoints[name] then
       covered[place] = true
       add(name, { target = target, path = path }, true)

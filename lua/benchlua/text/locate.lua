@@ -1,5 +1,5 @@
 -- Finds the tokenizer that the user named, or the one that belongs to a model.
-local download = require("benchlua.text.download")
+local hub_tokenizer = require("benchlua.text.hub_tokenizer")
 local errors = require("benchlua.util.errors")
 local files = require("benchlua.text.files")
 local fs = require("benchlua.native.fs")
@@ -28,11 +28,11 @@ local function load_named(name)
     local tokenizer, why = (kind == "directory" and files.load_folder or files.load_file)(path)
     return tokenizer, why or NO_FILES
   end
-  local hub_name = not name:find("%.json$") and download.parse(name)
+  local hub_name = not name:find("%.json$") and hub_tokenizer.parse(name)
   if not hub_name then return nil, "there is no such file or folder" end
-  local tokenizer, why = download.cached(hub_name)
+  local tokenizer, why = hub_tokenizer.cached(hub_name)
   if tokenizer or why then return tokenizer, why end
-  tokenizer, why = download.fetch(hub_name, false)
+  tokenizer, why = hub_tokenizer.fetch(hub_name, false)
   return tokenizer, why and "there is no such file or folder, and " .. why
 end
 
@@ -56,11 +56,11 @@ end
 ---@return string? why nil where there was nowhere to look
 function locate.for_model(model)
   local tokenizer, why = files.load_folder(model)
-  local hub_name = download.parse(model)
+  local hub_name = hub_tokenizer.parse(model)
   if tokenizer or why or not hub_name then return tokenizer, why end
-  tokenizer, why = download.cached(hub_name)
+  tokenizer, why = hub_tokenizer.cached(hub_name)
   if tokenizer or why or not hub_name.has_owner or model:find("%.gguf$") then return tokenizer, why end
-  return download.fetch(hub_name, true)
+  return hub_tokenizer.fetch(hub_name, true)
 end
 
 return locate

@@ -1,4 +1,6 @@
 -- The keys that this process knows, so that no output holds one.
+local text = require("benchlua.util.text")
+
 local secrets = {}
 
 secrets.MASK = "[redacted]"
@@ -71,9 +73,7 @@ function secrets.add_url(url)
   end
   for _, value in ipairs(values) do
     secrets.add(value)
-    secrets.add((value:gsub("%%(%x%x)", function(code)
-      return string.char(tonumber(code, 16))
-    end)))
+    secrets.add(text.unescape_url(value))
   end
 end
 

@@ -53,6 +53,14 @@ function text.trim(value)
   return first and value:match("^.*%S", first) or ""
 end
 
+---@param value string with escapes such as %2F
+---@return string
+function text.unescape_url(value)
+  return (value:gsub("%%(%x%x)", function(code)
+    return string.char(tonumber(code, 16))
+  end))
+end
+
 local TRUE_WORDS = { ["true"] = true, yes = true, on = true, ["1"] = true }
 local FALSE_WORDS = { ["false"] = true, no = true, off = true, ["0"] = true }
 

@@ -1,20 +1,19 @@
 -- The first rows of a hub dataset, through the dataset viewer's API (/splits and /rows), kept page by page in
 -- the user's cache.
 local bl = require("benchlua")
-local download = require("benchlua.datasets.shared.download")
+local download = require("benchlua.net.download")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hash = require("benchlua.native.hash")
+local hub = require("benchlua.net.hub")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
-local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
 local M = {}
 
-local DEFAULT_SERVER = "https://datasets-server.huggingface.co"
 local PAGE_ROWS = 100 -- the most that the API gives
 local PROGRESS_S = 3
 local USUAL_SPLITS = { "train", "test", "validation" }
@@ -55,38 +54,20 @@ end
 ---@param list string the field of the answer that must be a list
 ---@return table
 local function ask(choice, route, list)
-  if (download.setting("HF_HUB_OFFLINE") or "0") ~= "0" then
-    errors.usage(
-      "%s: these rows are not in the cache, and HF_HUB_OFFLINE is set; run once without it",
-      choice.name
-    )
-  end
-  local server, token = download.setting("HF_DATASETS_SERVER") or DEFAULT_SERVER, download.setting("HF_TOKEN")
-  if token then secrets.add(token) end
-  local response, why = download.with_retries({
-    url = server .. route,
-    headers = token and { Authorization = "Bearer " .. token } or nil,
-    timeout = 120,
-  })
+  local response, why = download.get({ url = hub.rows_api() .. route, timeout = 120 })
   if not response then
-    return errors.usage(
-      "%s: cannot reach %s: %s; export the rows and use bl.datasets.file",
-      choice.name,
-      server,
-      why
-    )
+    local message = "%s: cannot fetch it from %s: %s; export the rows and use bl.datasets.file"
+    return errors.usage(message, choice.name, hub.rows_api(), why)
   end
   local answer = json.decode(response.body)
   answer = type(answer) == "table" and answer or {}
   if response.status == 200 and type(answer[list]) == "table" then return answer end
-  local hidden = response.status == 401 or response.status == 403 or response.status == 404
   return errors.usage(
     "%s: the hub's rows API answered HTTP %d: %s; %s",
     choice.name,
     response.status,
     text.clip(tostring(answer.error or response.body), 300),
-    hidden and "check the name, and set HF_TOKEN if the dataset is gated or private"
-      or "try again later, or export the rows and use bl.datasets.file"
+    hub.hint(response.status) or "try again later, or export the rows and use bl.datasets.file"
   )
 end
 

@@ -1,9 +1,10 @@
 -- Where a dataset's rows come from: a path, a URL or the name of a public set.
 local bl = require("benchlua")
-local download = require("benchlua.datasets.shared.download")
+local download = require("benchlua.net.download")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
+local public_sets = require("benchlua.datasets.shared.public_sets")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -58,7 +59,7 @@ function M.opener(options, named, what)
   end
   return function(expect)
     return bl.rows(
-      path or fs.absolute(options.name and download.named(options.name) or download.url(options.path)),
+      path or fs.absolute(options.name and public_sets.path(options.name) or download.url(options.path)),
       {
         format = options.format,
         encoding = options.encoding,

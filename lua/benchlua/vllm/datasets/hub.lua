@@ -1,7 +1,7 @@
 -- vLLM's `hf` dataset: rows from the hub, or from a local copy, through the rules of hub_catalog.
 local catalog = require("benchlua.vllm.datasets.hub_catalog")
 local common = require("benchlua.vllm.datasets.common")
-local download = require("benchlua.datasets.shared.download")
+local download = require("benchlua.net.download")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hub_rows = require("benchlua.datasets.shared.hub_rows")

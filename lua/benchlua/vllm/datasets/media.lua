@@ -1,6 +1,6 @@
 -- Images, video and audio that rows name, as parts of a request.
-local download = require("benchlua.datasets.shared.download")
-local hub = require("benchlua.text.hub")
+local download = require("benchlua.net.download")
+local hub = require("benchlua.net.hub")
 local log = require("benchlua.util.log")
 local media = require("benchlua.api.media")
 

@@ -1,62 +1,57 @@
--- Downloads into the user's cache, with progress and retries; and the public datasets that have a name.
+-- Every download, of datasets and tokenizers alike: retries, the hub's settings, progress and the cache.
 local errors = require("benchlua.util.errors")
 local fetch = require("benchlua.native.fetch")
 local fs = require("benchlua.native.fs")
 local hash = require("benchlua.native.hash")
+local hub = require("benchlua.net.hub")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local system = require("benchlua.native.system")
 
 local M = {}
 
-local HUB = "https://huggingface.co"
-local AZURE = "https://raw.githubusercontent.com/Azure/AzurePublicDataset/master/data/AzureLLMInferenceTrace_"
-local MOONCAKE = "https://raw.githubusercontent.com/kvcache-ai/Mooncake/main/FAST25-release/traces/"
-
-M.PROMPTS = {
-  sharegpt = HUB
-    .. "/datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/resolve/main/ShareGPT_V3_unfiltered_cleaned_split.json",
-  ["mt-bench"] = "https://raw.githubusercontent.com/lm-sys/FastChat/main/fastchat/llm_judge/data/mt_bench/question.jsonl",
-}
-
-M.TRACES = {
-  ["azure-conv"] = AZURE .. "conv.csv",
-  ["azure-code"] = AZURE .. "code.csv",
-  burstgpt = "https://github.com/HPMLL/BurstGPT/releases/download/v1.1/BurstGPT_1.csv",
-  ["mooncake-conversation"] = MOONCAKE .. "conversation_trace.jsonl",
-  ["mooncake-toolagent"] = MOONCAKE .. "toolagent_trace.jsonl",
-  ["mooncake-synthetic"] = MOONCAKE .. "synthetic_trace.jsonl",
-}
-
-local ATTEMPTS, FIRST_PAUSE_S, MAX_PAUSE_S = 5, 0.25, 60
+-- The hub counts requests in windows of five minutes.
+local ATTEMPTS, FIRST_PAUSE_S, MAX_PAUSE_S = 5, 0.25, 310
 local TERMINAL_PROGRESS_S, LOG_PROGRESS_S = 0.2, 10
 
----@param name string
----@return string?
-function M.setting(name)
-  local value = os.getenv(name)
-  return value and value ~= "" and value:gsub("/+$", "") or nil
+---@param response benchlua.Response
+---@return number? seconds that the server asks to wait
+local function asked_pause(response)
+  local reset = response.status == 429 and (response.headers.ratelimit or ""):match(";%s*r%s*=%s*0%s*;%s*t%s*=%s*(%d+)")
+  -- The hub rounds its seconds down.
+  local seconds = reset and reset + 1 or tonumber(response.headers["retry-after"])
+  return seconds and seconds >= 0 and math.min(seconds, MAX_PAUSE_S) or nil
 end
 
---- Tries again after a lost connection, a 429 or a server error, as long as Retry-After asks.
----@param request benchlua.FetchRequest
+--- A GET that is tried again after a lost connection, a 429 or a server error, but not once `timeout` is spent.
+---@param request { url: string, timeout: number?, to_file: string?, progress: function?, once: boolean? }
 ---@return benchlua.Response? response the last one, of any status
 ---@return string? why
-function M.with_retries(request)
-  local response, why
+function M.get(request)
+  local token
+  if hub.serves(request.url) then
+    if hub.offline() then return nil, "it is not in the cache, and HF_HUB_OFFLINE is set" end
+    token = hub.token()
+  end
   for attempt = 1, ATTEMPTS do
-    response, why = fetch.request(request)
+    local started = system.now()
+    local response, why = fetch.request({
+      url = request.url,
+      headers = { Authorization = token and "Bearer " .. token },
+      follow = true, -- libcurl keeps the token from other hosts
+      timeout = request.timeout,
+      to_file = request.to_file,
+      progress = request.progress,
+    })
     if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
-    local passing = not response
-      or response.status == 429
-      or (response.status >= 500 and response.status ~= 501)
-    if not passing or attempt == ATTEMPTS then break end
-    local asked = response and tonumber(response.headers["retry-after"])
-    local pause = asked and asked >= 0 and math.min(asked, MAX_PAUSE_S) or FIRST_PAUSE_S * 2 ^ (attempt - 1)
-    log.note("%s; trying again in %g s", response and "HTTP " .. response.status or why, pause)
+    local status = response and response.status
+    local transient = status == 429 or (status or 0) >= 500 and status ~= 501
+      or not status and system.now() - started < 0.9 * (request.timeout or math.huge)
+    if not transient or request.once or attempt == ATTEMPTS then return response, why end
+    local pause = response and asked_pause(response) or FIRST_PAUSE_S * 2 ^ (attempt - 1)
+    log.note("%s; trying again in %g s", status and "HTTP " .. status or why, pause)
     system.sleep(pause)
   end
-  return response, why
 end
 
 --- One line that is rewritten on a terminal, and a line now and then in a log.
@@ -96,11 +91,12 @@ function M.save(url, path, progress)
   local part = ("%s.%x.part"):format(path, system.random_key())
   system.defer_interrupts(true)
   local finished, response, failure =
-    pcall(M.with_retries, { url = url, to_file = part, follow = true, progress = progress })
+    pcall(M.get, { url = url, to_file = part, progress = progress })
   if not finished or not response then
     why = failure
   elseif response.status ~= 200 then
-    why = "HTTP " .. response.status
+    local hint = hub.serves(url) and hub.hint(response.status)
+    why = ("HTTP %d%s"):format(response.status, hint and " (" .. hint .. ")" or "")
   elseif (response.headers["content-type"] or ""):find("^text/html") then
     why = "the answer is a web page, not data"
   else
@@ -112,10 +108,13 @@ function M.save(url, path, progress)
   return why
 end
 
+--- Downloads a file unless the cache has it.
 ---@param url string
----@param path string
+---@param path? string default: a name made from the URL
 ---@return string path
-local function cached(url, path)
+function M.url(url, path)
+  local name = paths.basename(url:match("^[^?#]*")):gsub("[^%w._-]", "_"):sub(-80)
+  path = path or paths.cache("datasets", hash.hex(hash.sha256(url)):sub(1, 16) .. "-" .. name)
   if fs.stat(path) then return path end
   log.note("downloading %s to %s", url, path)
   local update, finish = progress_line("downloading")
@@ -126,27 +125,6 @@ local function cached(url, path)
   end
   log.note("downloaded %.1f MB", assert(fs.stat(path)).size / 1e6)
   return path
-end
-
----@param url string
----@return string path in the cache
-function M.url(url)
-  local name = paths.basename(url:match("^[^?#]*")):gsub("[^%w._-]", "_"):sub(-80)
-  return cached(url, paths.cache("datasets", hash.hex(hash.sha256(url)):sub(1, 16) .. "-" .. name))
-end
-
----@param name string a key of PROMPTS or TRACES
----@return string path in the cache
-function M.named(name)
-  local url = M.PROMPTS[name] or M.TRACES[name]
-  local file = name .. url:match("%.%w+$")
-  local mirror, hub = M.setting("BENCHLUA_DATASET_MIRROR"), M.setting("HF_ENDPOINT")
-  if mirror then
-    url = mirror .. "/" .. file
-  elseif hub and url:sub(1, #HUB) == HUB then
-    url = hub .. url:sub(#HUB + 1)
-  end
-  return cached(url, paths.cache("datasets", file))
 end
 
 return M

@@ -1,17 +1,17 @@
 -- A tokenizer by its hub name: from Hugging Face's cache, from our own, or downloaded into ours.
-local errors = require("benchlua.util.errors")
-local fetch = require("benchlua.native.fetch")
+local download = require("benchlua.net.download")
 local files = require("benchlua.text.files")
 local fs = require("benchlua.native.fs")
-local hub = require("benchlua.text.hub")
+local hub = require("benchlua.net.hub")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local system = require("benchlua.native.system")
 
-local download = {}
+local hub_tokenizer = {}
 
--- Seconds for the hub's first answer, and for all files. Nobody asked to wait for a guess.
-local PATIENCE = { named = { answer = 15, total = 300 }, guessed = { answer = 2, total = 15 } }
+-- Seconds for the hub's first answer, and for all files. A tokenizer that was only guessed from the model's
+-- name must not delay the run, so it gets little time and no second try.
+local LIMITS = { named = { answer = 15, total = 300 }, guessed = { answer = 2, total = 15, once = true } }
 local MISS_LASTS_S = 24 * 3600
 local FIRST_FILE = "tokenizer_config.json" -- small, so it shows quickly whether the hub answers
 
@@ -22,7 +22,7 @@ local FIRST_FILE = "tokenizer_config.json" -- small, so it shows quickly whether
 
 ---@param name string "owner/model" or "model", perhaps with "@revision"
 ---@return HubName? name nil if the hub could not have such a name
-function download.parse(name)
+function hub_tokenizer.parse(name)
   local repository, revision = name:match("^([^@]+)@(%w[%w._-]*)$")
   repository = repository or name
   local has_owner = repository:find("^%w[%w._-]*/%w[%w._-]*$") ~= nil
@@ -48,42 +48,10 @@ end
 ---@param name HubName
 ---@return ExactTokenizer?
 ---@return string? why nil if it is in neither cache
-function download.cached(name)
+function hub_tokenizer.cached(name)
   local tokenizer, why = files.load_folder(snapshot_folder(name))
   if tokenizer or why then return tokenizer, why end
   return (files.load_folder(own_folder(name))) -- a damaged copy of ours is downloaded again
-end
-
----@param name HubName
----@param file string
----@param seconds number
----@return benchlua.Response?
----@return string? why
-local function ask(name, file, seconds)
-  local token = hub.token()
-  local response, why = fetch.request({
-    url = ("%s/%s/resolve/%s/%s"):format(hub.endpoint(), name.repository, name.revision, file),
-    headers = { Authorization = token and "Bearer " .. token },
-    follow = true, -- libcurl keeps the token from other hosts
-    timeout = math.max(seconds, 0.01),
-  })
-  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
-  return response, why and ("no answer from %s: %s"):format(hub.endpoint(), why)
-end
-
----@param response benchlua.Response?
----@param why string?
----@return string? content
----@return string? why nil if the file is not there
-local function content_of(response, why)
-  if not response then
-    return nil, why
-  elseif response.status == 200 or response.status == 404 then
-    return response.status == 200 and response.body or nil
-  end
-  local denied = response.status == 401 or response.status == 403
-  local cure = denied and "; check the name, and set HF_TOKEN if the model is gated or private" or ""
-  return nil, ("the hub answered HTTP %d%s"):format(response.status, cure)
 end
 
 ---A cache that cannot be written only costs the next run a download.
@@ -98,19 +66,26 @@ local function keep(folder, contents)
 end
 
 ---@param name HubName
----@param patience { answer: number, total: number }
+---@param limits { answer: number, total: number, once: boolean? }
 ---@return ExactTokenizer?
 ---@return string? why
-local function fetch_files(name, patience)
-  local deadline = system.now() + patience.total
-  local first, silence = ask(name, FIRST_FILE, patience.answer)
-  if not first then return nil, silence end
-  local contents, failure = { [FIRST_FILE] = content_of(first) }, nil
+local function fetch_files(name, limits)
+  local deadline, contents, failure = system.now() + limits.total, {}, nil
+  local function get(file, seconds)
+    local url = ("%s/%s/resolve/%s/%s"):format(hub.endpoint(), name.repository, name.revision, file)
+    local response, why = download.get({ url = url, timeout = math.max(seconds, limits.answer), once = limits.once })
+    if not response then
+      failure = ("no answer from %s: %s"):format(hub.endpoint(), why)
+    elseif response.status == 200 then
+      contents[file] = response.body
+    elseif response.status ~= 404 then
+      failure = ("the hub answered HTTP %d; %s"):format(response.status, hub.hint(response.status) or "try again later")
+    end
+  end
+  get(FIRST_FILE, limits.answer)
   if contents[FIRST_FILE] then log.note("downloading the tokenizer of %s", name.repository) end
   local tokenizer, why = files.load(function(file)
-    if file ~= FIRST_FILE and not failure then
-      contents[file], failure = content_of(ask(name, file, deadline - system.now()))
-    end
+    if file ~= FIRST_FILE and not failure then get(file, deadline - system.now()) end
     return contents[file]
   end)
   if not tokenizer then return nil, failure or why or "the hub has no tokenizer.json under that name" end
@@ -122,23 +97,23 @@ end
 ---@param guessed boolean the user did not name it, so a miss is cheap and is remembered
 ---@return ExactTokenizer?
 ---@return string? why
-function download.fetch(name, guessed)
+function hub_tokenizer.fetch(name, guessed)
   if hub.offline() then
     return nil, "it is not in the cache, and HF_HUB_OFFLINE is set"
   elseif not guessed then
-    return fetch_files(name, PATIENCE.named)
+    return fetch_files(name, LIMITS.named)
   end
   -- Another hub or a new token may well succeed. The endpoint is hashed since it may hold a password.
   local hash = require("benchlua.native.hash")
-  local circumstances = hash.hex(hash.sha256(hub.endpoint() .. (hub.token() and " with a token" or "")))
+  local attempt_key = hash.hex(hash.sha256(hub.endpoint() .. (hub.token() and " with a token" or "")))
   local miss = own_folder(name) .. ".miss"
   local info = fs.stat(miss)
-  if info and math.abs(system.unix_time() - info.mtime) < MISS_LASTS_S and fs.read(miss) == circumstances then
+  if info and math.abs(system.unix_time() - info.mtime) < MISS_LASTS_S and fs.read(miss) == attempt_key then
     return nil, "the hub did not give it within the last day"
   end
-  local tokenizer, why = fetch_files(name, PATIENCE.guessed)
-  if not tokenizer and fs.mkdirs(paths.dirname(miss)) then fs.write(miss, circumstances) end
+  local tokenizer, why = fetch_files(name, LIMITS.guessed)
+  if not tokenizer and fs.mkdirs(paths.dirname(miss)) then fs.write(miss, attempt_key) end
   return tokenizer, why
 end
 
-return download
+return hub_tokenizer

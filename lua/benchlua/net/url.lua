@@ -1,4 +1,7 @@
 -- A server's base URL, and the URLs of its routes.
+local split = require("benchlua.native.url")
+local unescape = require("benchlua.util.text").unescape_url
+
 local url = {}
 
 local DEFAULT_PORTS = { http = 80, https = 443 }
@@ -14,43 +17,33 @@ local ENDPOINTS = { "/chat/completions", "/completions", "/responses", "/embeddi
 ---@field path string
 ---@field query? string
 
----@param text string
----@return string
-local function decode(text)
-  return (text:gsub("%%(%x%x)", function(code)
-    return string.char(tonumber(code, 16))
-  end))
-end
-
 ---@param text string without a scheme, it is HTTP
 ---@return Url?
 ---@return string? why
 function url.parse(text)
   if text:find("[%c ]") then return nil, "it holds a space or a line break" end
-  local scheme, rest = text:match("^(%a[%w+.-]*)://(.*)$")
-  scheme, rest = (scheme or "http"):lower(), rest or text
+  local whole = (text:find("^%a[%w+.-]*://") and "" or "http://") .. text:gsub("#.*", "")
+  local parts = split(whole)
+  local scheme = parts and parts.scheme:lower() or "http"
   if not DEFAULT_PORTS[scheme] then return nil, "it must start with http:// or https://" end
-  local authority, path, query = rest:match("^([^/?#]*)([^?#]*)%??([^#]*)")
-  local user, place = authority:match("^(.*)@(.*)$")
-  place = place or authority
-  local host, port = place:match("^%[([%x:.]+%%?[%w]*)%](.*)$")
-  if not host then
-    host, port = place:match("^([%w._\128-\255-]+)(.*)$")
-  end
-  if not host then return nil, "it names no host" end
-  port = port == "" and DEFAULT_PORTS[scheme] or tonumber(port:match("^:(%d+)$"))
-  if not port or port < 1 or port > 65535 then
-    if rest:find("@") and not user then return nil, "write a /, ? or # in its password as %2F, %3F or %23" end
+  local port = parts and (tonumber(parts.port) or DEFAULT_PORTS[scheme])
+  -- RFC 3986 allows an empty port, but `host:$PORT` with the variable unset must not mean port 80.
+  if not (parts and port >= 1 and port <= 65535) or whole:match("://([^/?]*)"):find(":$") then
+    if text:find("[/?#].*@", (text:find("://") or -2) + 3) then
+      return nil, "write a /, ? or # in its password as %2F, %3F or %23"
+    end
     return nil, "its port must be a number up to 65535, and an IPv6 address goes in brackets"
   end
+  local host = parts.host:match("^%[(.*)%]$") or parts.host:match("^[%w._\128-\255-]+$")
+  if not host then return nil, "it names no host" end
   return {
     scheme = scheme,
-    user = user and decode(user),
+    user = parts.user ~= "" and unescape(parts.user) or nil,
     host = host,
     port = port,
-    origin = scheme .. "://" .. place,
-    path = path,
-    query = query ~= "" and query or nil,
+    origin = scheme .. "://" .. parts.host .. (parts.port ~= "" and ":" .. parts.port or ""),
+    path = whole:match("://[^/?]*([^?]*)"),
+    query = parts.query ~= "" and parts.query or nil,
   }
 end
 
