@@ -26,8 +26,8 @@ end
 -- cost four times as much. These modules make tables for every request, and stay source.
 local KEPT_AS_SOURCE = {}
 for name in
-  ([[api.context client.measure reply.decode api.rng backends.shared.openai datasets.shared.synthetic runner.exchange
-  runner.http runner.sender]]):gmatch("%S+")
+  ([[workload.context client.measure reply.decode api.rng backends.shared.openai datasets.shared.synthetic client.http
+  workload workload.items]]):gmatch("%S+")
 do
   KEPT_AS_SOURCE["benchlua." .. name] = true
 end

@@ -26,30 +26,26 @@ end
 local function open(load, items)
   local scenario = require("benchlua.run.scenario_file").source(SOURCE:format(load, items or 1e6), "spec")
   local wire, records, events = fake_wire(), {}, {}
-  local options = { seed = 0, salt = "s", offline = true }
-  local targets = require("benchlua.run.lifecycle").open_targets(scenario, options)
-  local desk = {
-    record = function(record)
-      table.insert(records, record)
-    end,
-  }
-  local sender = require("benchlua.workload").all(scenario, targets, desk, options)[1]
-  local launcher = require("benchlua.workload.launcher").new({ loop = { wire = wire } }, sender, desk, false)
-  local settings = { stages = sender.workload.stages, slots = {}, reply_s = 0 }
-  for _, stage in ipairs(settings.stages) do
-    settings.slots[stage] = stage.concurrency
+  local run = require("benchlua.run.lifecycle").new(scenario, { offline = true })
+  run.client.loop = { wire = wire }
+  function run.record(_, record)
+    table.insert(records, record)
   end
-  function settings.event(event)
+  function run.event(_, event)
     table.insert(events, event)
   end
-  local plan = require("benchlua.workload.plan").new(sender.workload, sender.items, 0)
-  local feeder = require("benchlua.workload.feeder").new(launcher, plan, wire, settings)
+  local workload, slots = run.workloads[1], {}
+  for _, stage in ipairs(workload.stages) do
+    slots[stage] = stage.concurrency
+  end
+  local feeder = require("benchlua.workload.feeder").new(workload, workload.stages, slots, 0)
+  workload.feeder = feeder
   local function feed(now_s)
     wire.now_s = now_s
     repeat
     until feeder:feed(now_s) > now_s
   end
-  return { feeder = feeder, wire = wire, feed = feed, records = records, events = events }
+  return { workload = workload, feeder = feeder, wire = wire, feed = feed, records = records, events = events }
 end
 
 local function column(rows, name)
@@ -68,7 +64,7 @@ describe("a feeder", function()
     load.feed(1.6)
     assert.same({ 0, 0.5, 1, 1.5, 2, 2.5 }, column(load.wire.jobs, "due_s"))
     assert.same({ 1, 2, 3, 4, 5, 6 }, column(load.wire.jobs, "item"))
-    assert.is_false(load.feeder:is_done())
+    assert.is_true(load.workload:is_running())
   end)
 
   it("builds no more of a backlog than the wire's queue holds, and records the rest as unsent", function()
@@ -78,7 +74,7 @@ describe("a feeder", function()
     local built = #load.wire.jobs
     assert.is_true(built <= 4096)
     assert.equal(10000 - built, load.feeder:backlog(2))
-    load.feeder:abort({ at_s = 2, timed_out = false })
+    load.workload:abort({ at_s = 2, timed_out = false })
     assert.equal(10000 - built, #load.records)
     assert.is_true(load.records[1].unsent)
     assert.equal("abort", load.wire.commands[1][1])

@@ -26,7 +26,7 @@ return function(given)
   return origins.note("conversation", { think = think }, function(ctx)
     local item = type(ctx.item) == "string" and { prompt = ctx.item } or ctx.item
     if not item then errors.usage("bl.conversation needs a `dataset` whose items have `turns`") end
-    -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh opening.
+    -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh prefix.
     local messages = item.messages and { unpack(item.messages) }
       or { { role = "user", content = item.prompt } }
     local reply = ctx:send(item)

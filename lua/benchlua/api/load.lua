@@ -100,12 +100,18 @@ function load.check(fields, what)
   return checked
 end
 
+---How arrivals are timed: by a schedule, as slots free up (a closed loop), or all at once.
+---@alias Pacing "schedule"|"slot"|"burst"
+
 ---@class Stage
 ---@field number integer from 1, in order
 ---@field name? string
 ---@field phase "probe"|"warmup"|"measure"
----@field rehearsal? boolean it sends the first items under openings of their own
----@field scheduled boolean
+---@field item_phase "probe"|"warmup"|"measure" its items' `ctx.phase`; "measure" also for `measure = false`
+---@field warmup? boolean it is the load's warm-up, which borrows the first items and gives them fresh prefixes
+---@field pacing Pacing
+---@field cut_by_time? boolean a closed loop with a `duration`: the server decides how far it gets
+---@field trace? boolean the probe's, with --trace-http
 ---@field rate? benchlua.Rate
 ---@field concurrency? integer
 ---@field requests? integer
@@ -119,12 +125,15 @@ local function make_stage(fields, whole, refuse)
   local rate, pattern = fields.rate or whole.rate, origins.of(whole.arrivals)
   -- A pattern that only spaces out a rate leaves a stage with a cap and no rate a closed loop.
   local closed = whole.stages and fields.concurrency and pattern and pattern.name ~= "trace"
+  local scheduled = rate ~= math.huge and (rate or not closed and whole.arrivals)
+  local concurrency = fields.concurrency or whole.concurrency
   local stage = {
     name = fields.name,
     phase = fields.measure == false and "warmup" or "measure",
-    scheduled = rate ~= math.huge and (rate or not closed and whole.arrivals or nil) ~= nil,
+    item_phase = "measure",
+    pacing = scheduled and "schedule" or concurrency and "slot" or "burst",
     rate = rate ~= math.huge and rate or nil,
-    concurrency = fields.concurrency or whole.concurrency,
+    concurrency = concurrency,
     requests = fields.requests,
     duration = fields.duration,
   }
@@ -136,7 +145,7 @@ local function make_stage(fields, whole, refuse)
     refuse("a ramp needs `duration` or `requests`")
   elseif rate == 0 and not (whole.stages and stage.duration) then
     refuse("a rate of 0 would never send: it is only for a stage that pauses for a `duration`")
-  elseif stage.duration and not (stage.scheduled or stage.concurrency) then
+  elseif stage.duration and stage.pacing == "burst" then
     refuse("`duration` needs `rate` or `concurrency`: without either, all requests go at once")
   end
   return stage
@@ -151,13 +160,14 @@ local function make_warmup(warmup, first, refuse)
   local rate = first.rate
   rate = type(rate) == "table" and rate.from or type(rate) == "function" and rate(0) or rate
   if rate and not (type(rate) == "number" and rate > 0) then rate = 1 end
-  if warmup.duration and not (first.scheduled or first.concurrency) then
+  if warmup.duration and first.pacing == "burst" then
     refuse("a warm-up by `duration` needs `rate` or `concurrency`; give it `requests`")
   end
   return {
     phase = "warmup",
-    rehearsal = true,
-    scheduled = first.scheduled,
+    item_phase = "warmup",
+    warmup = true,
+    pacing = first.pacing,
     rate = rate,
     concurrency = first.concurrency,
     requests = warmup.requests,
@@ -177,18 +187,18 @@ function load.stages(whole, refuse)
     table.insert(stages, 1, make_warmup(warmup, stages[1], refuse))
   end
   for number, stage in ipairs(stages) do
-    stage.number = number
+    stage.number, stage.cut_by_time = number, stage.pacing == "slot" and stage.duration ~= nil
   end
   return stages
 end
 
----A closed loop that ends by time takes each shard as far as its server lets it, so that from then on the
----shards have only their turns to keep their indexes apart.
+---Whether the shards can reach a stage with different counts of arrivals behind them. That happens after
+---a closed loop that ends by time, in which each shard gets as far as the server lets it.
 ---@param stages Stage[]
 ---@return boolean
 function load.counts_diverge(stages)
   for i = 1, #stages - 1 do
-    if stages[i].duration and not (stages[i].scheduled or stages[i].rehearsal) then return true end
+    if stages[i].cut_by_time and not stages[i].warmup then return true end
   end
   return false
 end

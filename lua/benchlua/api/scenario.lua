@@ -28,7 +28,7 @@ local text = require("benchlua.util.text")
 ---@field scrape? boolean|string|table
 ---@field mock? table<string, string|number|boolean> the flags of `benchlua mock`, for --mock
 
----@class Workload
+---@class DeclaredWorkload
 ---@field name string
 ---@field dataset? benchlua.Dataset
 ---@field load benchlua.Load
@@ -42,7 +42,7 @@ local text = require("benchlua.util.text")
 ---@class Scenario
 ---@field name string
 ---@field targets table<string, benchlua.Target> a lone one is "default"
----@field workloads table<string, Workload> likewise
+---@field workloads table<string, DeclaredWorkload> likewise
 ---@field names_targets boolean
 ---@field names_workloads boolean
 ---@field thresholds string[]
@@ -122,7 +122,7 @@ end
 ---@param own table
 ---@param shared table the scenario's fields, for what the workload leaves out
 ---@param prefix string
----@return Workload
+---@return DeclaredWorkload
 local function check_workload(scenario, name, own, shared, prefix)
   local what, slo = prefix == "" and "bl.scenario" or prefix:sub(1, -2), own.slo or shared.slo
   local workload = {

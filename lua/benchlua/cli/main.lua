@@ -1,4 +1,5 @@
 -- Picks the command, and turns what it raises into a message and an exit code.
+local cleanup = require("benchlua.run.cleanup")
 local commands = require("benchlua.cli.commands")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
@@ -60,7 +61,7 @@ function main.main(argv)
     "maxsnap=2000",
     "maxirconst=2000"
   )
-  local ok, result = xpcall(dispatch, errors.explain, argv)
+  local ok, result = pcall(cleanup.within, dispatch, argv)
   if not ok then
     local failure = errors.explain(result)
     log.error(failure.message)

@@ -1,4 +1,5 @@
--- The script thread's event loop: the wire's events, and coroutines that sleep or wait for them.
+-- The script thread's event loop: the wire's events, and tasks: coroutines that sleep, or wait for
+-- those events or for each other.
 local errors = require("benchlua.util.errors")
 local heap = require("benchlua.util.heap")
 local system = require("benchlua.native.system")
@@ -6,20 +7,36 @@ local system = require("benchlua.native.system")
 local LONGEST_WAIT_S = 0.1
 -- After so many batches of events, timers and arrivals get their turn.
 local BATCHES_PER_STEP = 4
-local SUSPENDED = {}
+local SUSPENDED, NONE = {}, {}
+
+---@param ok boolean
+---@param ... any what a coroutine yielded, returned or raised
+---@return boolean ok
+---@return table? values nil if it only waits
+local function collect(ok, ...)
+  return ok, ... ~= SUSPENDED and { n = select("#", ...), ... } or nil
+end
 
 ---@class Task
 ---@field thread? thread
 ---@field at? number when its sleep ends, on the monotonic clock
 ---@field wake_s? number the same on the wire's clock, for a task of a session
 ---@field slept? boolean its last step was a ctx:sleep
----@field on_return? fun(self: Task)
----@field on_error? fun(self: Task, failure: benchlua.Error)
----@field dropped? boolean it is never resumed
+---@field author? function the user's, for errors to point at
+---@field parent? Task the one that spawned it
+---@field results? table what it returned, with the count in `n`; set once it has ended
+---@field failure? benchlua.Error what it raised
+---@field last_failure? string of its last request
+---@field on_finish? fun(self: Task)
+---@field package waiters? Task[] to resume when it has ended
+---@field package next_up? Task[] to resume when it next waits
+---@field package failed? Task[] its branches that have raised
+---@field package joined? boolean somebody waits for it, or has
+---@field dropped? boolean of a session: it and its branches are never resumed
 ---@field session? Session
 ---@field clock_s? number when its next step is due, which may be before or after now
 
----@class Loop
+---@class EventLoop
 ---@field wire Wire
 ---@field current? Task
 ---@field failure? benchlua.Error the first thing that the script raised
@@ -34,40 +51,104 @@ function Loop:fail(failure)
   self.failure = self.failure or failure
 end
 
+---Ends the run if a branch of this task has raised, and nobody waits for that branch.
 ---@param task Task
-function Loop:resume(task)
-  if task.dropped or task.session and task.session.dropped then return end
-  local outer, thread = self.current, task.thread --[[@as thread]]
+function Loop:report_failed_branches(task)
+  for _, branch in ipairs(task.failed or NONE) do
+    if not branch.joined then self:fail(branch.failure) end
+  end
+end
+
+---@private
+---@param task Task that has returned or raised
+function Loop:finish(task)
+  local parent = task.parent
+  if task.failure and parent and not parent.results then
+    parent.failed = parent.failed or {}
+    table.insert(parent.failed, task)
+  elseif task.failure and not task.joined then
+    self:fail(task.failure)
+  end
+  self:report_failed_branches(task)
+  if task.on_finish then task:on_finish() end
+  for _, waiter in ipairs(task.waiters or NONE) do
+    self:resume(waiter)
+  end
+end
+
+---@param task Task
+---@param ... any for its body, the first time
+function Loop:resume(task, ...)
+  if task.session and task.session.dropped then return end
+  local outer, thread, blamed = self.current, task.thread --[[@as thread]], errors.blame(task.author)
   self.current = task
-  local ok, result = coroutine.resume(thread)
-  self.current = outer
-  if ok and result == SUSPENDED then return end
-  if ok and coroutine.status(thread) == "dead" then return task.on_return and task:on_return() end
-  local failure =
-    errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or result, thread)
-  if task.on_error then task:on_error(failure) end
-  self:fail(failure)
+  local ok, results = collect(coroutine.resume(thread, ...))
+  if results and not (ok and coroutine.status(thread) == "dead") then
+    task.failure = errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or results[1], thread)
+  end
+  errors.blame(blamed)
+  local next_up = task.next_up
+  self.current, task.next_up = outer, nil
+  for _, other in ipairs(next_up or NONE) do
+    self:resume(other)
+  end
+  if not results then return end
+  task.results = results
+  self:finish(task)
 end
 
 ---Runs `body` until it first waits.
 ---@param task Task
 ---@param body function
-function Loop:start(task, body)
+---@param argument? any
+function Loop:start(task, body, argument)
   task.thread = coroutine.create(body)
-  self:resume(task)
+  self:resume(task, argument)
+end
+
+---If `other` has started or woken the running task, lets it go on first, until it waits.
+---@param task Task the running one
+---@param other Task
+function Loop.give_way(_, task, other)
+  if coroutine.status(other.thread) ~= "normal" then return end
+  other.next_up = other.next_up or {}
+  table.insert(other.next_up, task)
+  Loop.suspend()
+end
+
+---Waits until all of `branches` have ended. The task's clock is then the latest of theirs and its own.
+---@param task Task the running one
+---@param branches Task[]
+---@return benchlua.Error? failure of the first that raised
+function Loop:join(task, branches)
+  local failure
+  for _, branch in pairs(branches) do
+    branch.joined = true
+  end
+  for _, branch in pairs(branches) do
+    local end_s = branch.clock_s
+    if not branch.results then
+      branch.waiters = branch.waiters or {}
+      table.insert(branch.waiters, task)
+      self.suspend()
+      end_s = branch.clock_s or self.wire:now()
+    end
+    task.clock_s, failure = task.clock_s and math.max(task.clock_s, end_s or task.clock_s), failure or branch.failure
+  end
+  return failure
+end
+
+---@return Task? task if the calling code is one, and so may wait
+function Loop:running_task()
+  local task = self.current
+  return task and task.thread == coroutine.running() and task or nil
 end
 
 ---@param what string the call that needs to wait
 ---@return Task
 function Loop:task(what)
-  local task = self.current
-  if not task or task.thread ~= coroutine.running() then
-    errors.misuse(
-      "%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours",
-      what
-    )
-  end
-  return task --[[@as Task]]
+  local message = "%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours"
+  return self:running_task() or errors.misuse(message, what)
 end
 
 ---Returns when somebody resumes the running task.
@@ -81,6 +162,13 @@ function Loop:sleep(task, seconds)
   task.at, task.wake_s = system.now() + seconds, task.clock_s and self.wire:now() + seconds
   heap.push(self.sleepers, task)
   self.suspend()
+end
+
+---@param task Task the running one
+---@param time_s number on the wire's clock; it returns at once if that has passed
+function Loop:sleep_until(task, time_s)
+  local early_s = time_s - self.wire:now()
+  if early_s > 0 then self:sleep(task, early_s) end
 end
 
 ---A session's sleep ends by the wire's clock. Call this when that has been started anew.
@@ -126,18 +214,19 @@ end
 
 ---Runs `body` as a task, to its end.
 ---@param body function
-function Loop:call(body)
-  local task = {}
-  self:start(task, body)
+---@param argument? any
+function Loop:call(body, argument)
+  local task = { author = body }
+  self:start(task, body, argument)
   self:run_until(function()
-    return coroutine.status(task.thread) == "dead"
+    return task.results
   end)
 end
 
 local M = {}
 
 ---@param wire Wire
----@return Loop
+---@return EventLoop
 function M.new(wire)
   return setmetatable({ wire = wire, sleepers = {}, behind = false }, Loop)
 end

@@ -1,44 +1,55 @@
--- One request from its submission to its record.
+-- One timed request, from its submission to its record.
 local measure = require("benchlua.client.measure")
 
----What the exchanges of a run share.
----@class Desk
----@field record fun(record: table, exchange: Exchange?)
----@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request)
----@field stop? { at_s: number, timed_out: boolean } why and when the load was ended
+---When the load was ended, and whether that was because `drain` ran out.
+---@alias Stop { at_s: number, timed_out: boolean }
+
+---@class ExchangeOwner the workload that sent it
+---@field stop? Stop
+---@field on_exchange fun(self: any, exchange: Exchange, record: Record?, reply: benchlua.Reply?, end_s: number)
 
 ---@class Exchange: Waiter
----@field entry? MadeItem for a later stage, should its own end before it is sent
----@field desk Desk
+---@field owner ExchangeOwner
+---@field client Client
 ---@field target Target
 ---@field request benchlua.Request
 ---@field framing string
 ---@field phase string
 ---@field index integer
 ---@field turn integer
----@field pacing "schedule"|"slot"|"burst"|"turn"
+---@field pacing Pacing|"turn"
 ---@field due_s? number nil: when its slot frees
 ---@field tags table<string, string>
 ---@field check? benchlua.Check
+---@field on_reply? fun(reply: benchlua.Reply?, end_s: number) of a task that waits for it
+---@field entry? ItemEntry for a later stage, should its own end before it is sent
 ---@field own_headers? table<string, string> where they differ from request to request
 ---@field wants_headers? boolean
----@field owner { on_exchange: fun(self: any, exchange: Exchange, reply: benchlua.Reply?, end_s: number) }
 ---@field trace? Trace
----@field out? Out
+---@field out? Out this and the rest are client.measure's
 ---@field error_s number
 ---@field harmed integer
 ---@field first_harmed? boolean
 local Exchange = {}
 Exchange.__index = Exchange
 
-Exchange.on_frame = measure.frame
+---@param text string
+---@param name string?
+---@param time_s number
+---@param kind integer
+---@param error_s number
+function Exchange:on_frame(text, name, time_s, kind, error_s)
+  local before = self.out and self.out.frames or 0
+  measure.frame(self, text, name, time_s, kind, error_s)
+  self.client.frames = self.client.frames + self.out.frames - before
+end
 
----A request that never left is `unsent` if its time had come, and otherwise never was.
+---A request that never left is `unsent` if its time had come, and otherwise has no record.
 ---@param ending Ending
----@return table? record
+---@return Record? record
 ---@return benchlua.Reply? reply
 function Exchange:give_up(ending)
-  local stop, overflow = self.desk.stop, ending.outcome == "overflow"
+  local stop, overflow = self.owner.stop, ending.outcome == "overflow"
   local overdue = self.pacing == "schedule" and stop and self.due_s <= stop.at_s
   if not (overflow or overdue) then return nil end
   local record = measure.new_record(self, ending)
@@ -51,20 +62,10 @@ end
 
 ---@param ending Ending
 function Exchange:on_end(ending)
-  local desk, unsent = self.desk, ending.outcome == "dropped" or ending.outcome == "overflow"
+  local unsent = ending.outcome == "dropped" or ending.outcome == "overflow"
   local record, reply = (unsent and self.give_up or measure.record)(self, ending)
-  if record then desk.record(record, self) end
-  if record and reply and desk.on_reply then desk.on_reply(record, reply, self.request) end
   if reply and self.trace then self.trace:done(reply, ending.sent_s) end
-  self.owner:on_exchange(self, reply, ending.end_s)
+  self.owner:on_exchange(self, record, reply, ending.end_s)
 end
 
-local M = { to_micros = measure.to_micros, to_ms = measure.to_ms }
-
----@param fields table those of an Exchange
----@return Exchange
-function M.new(fields)
-  return setmetatable(fields, Exchange)
-end
-
-return M
+return Exchange

@@ -6,12 +6,14 @@ local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local requests = require("benchlua.api.request")
 local secrets = require("benchlua.util.secrets")
+local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local urls = require("benchlua.net.url")
 
 local http = {}
 
 local NO_HEADERS = {}
+local CALL_TIMEOUT_S, CALL_BYTES = 60, 64 * 2 ^ 20
 
 ---A request's method, URL and headers, which most requests share with the one before.
 ---@class Head
@@ -26,6 +28,22 @@ local NO_HEADERS = {}
 ---@field url string
 ---@field headers table<string, string>
 ---@field value? table the JSON or the form that the body was made from
+---@field sign? function the target's, which has yet to see it
+
+---An HTTP request that enters no figure.
+---@class Call
+---@field url? string
+---@field path? string on the target
+---@field target? Target whose credentials and connection settings apply
+---@field signed? boolean by the target's `sign`
+---@field method? string
+---@field headers? table<string, string>
+---@field json? any
+---@field form? table
+---@field body? string
+---@field timeout? number
+---@field raw? boolean the response is not read as JSON
+---@field blocking? boolean even in a task
 
 ---@param given { json: any, form: table?, body: string? }
 ---@param first_extra? table
@@ -33,7 +51,7 @@ local NO_HEADERS = {}
 ---@return string body
 ---@return string? content_type
 ---@return table? value
-function http.body(given, first_extra, second_extra)
+local function encode_body(given, first_extra, second_extra)
   local value = given.json or given.form
   if value == nil then return given.body or "", given.body and "application/octet-stream" end
   if first_extra then value = tables.merge(value, first_extra) end
@@ -145,7 +163,7 @@ function http.prepare(target, request)
   request.model = request.model or target.model
   if request.stream == nil and target.stream ~= nil then request.stream = target.stream end
   warn_of_unsupported(backend, request)
-  local given = backend.request(request, target)
+  local given = backend.request(request, target:public())
   if type(given) ~= "table" or type(target.path or given.path) ~= "string" then
     errors.usage(
       'the backend %s: `request` must return a table such as { path = "/a", json = {} }',
@@ -154,7 +172,7 @@ function http.prepare(target, request)
   elseif given.framing and not FRAMINGS[given.framing] then
     errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
   end
-  local body, content_type, value = http.body(given, target.extra, request.extra)
+  local body, content_type, value = encode_body(given, target.extra, request.extra)
   local head = head_with_own(target, given, request.headers, content_type)
   return {
     route = target.route,
@@ -167,16 +185,55 @@ function http.prepare(target, request)
     head = head.text,
     body = body,
     value = value,
+    sign = target.sign,
   }
 end
 
----@param target Target with a `sign`
+---@param map? table<string, any> headers, whose secrets may be new with each request
+local function note_secrets(map)
+  for name, value in pairs(map or NO_HEADERS) do
+    secrets.add_header(name, tostring(value), true)
+  end
+end
+
+---@param call Call
+---@return Prepared prepared without its route
+---@return Url url
+function http.prepare_call(call)
+  local target, written = call.target, call.url
+  if written then secrets.add_url(written) end
+  written = written or urls.join(assert(target).base, assert(call.path))
+  local url, why = urls.parse(written)
+  if not url then errors.misuse("`%s` cannot be a URL: %s", written, why) end
+  local body, content_type = encode_body(call)
+  local own = { ["Content-Type"] = content_type, ["User-Agent"] = "benchlua/" .. system.version }
+  local method = (call.method or content_type and "POST" or "GET"):upper()
+  local all = target and target:all_headers(own, target.headers, call.headers) or headers.merge(own, call.headers)
+  note_secrets(call.headers)
+  return {
+    limits = { timeout = call.timeout or CALL_TIMEOUT_S, max_frame_bytes = CALL_BYTES, max_reply_bytes = CALL_BYTES },
+    framing = "body",
+    any_status = true,
+    method = method,
+    url = written,
+    headers = all,
+    head = http.head(method, written, all),
+    body = body,
+    sign = call.signed and target and target.sign or nil,
+  }, assert(url)
+end
+
+---Lets the target's `sign` edit the request's headers and URL.
 ---@param prepared Prepared
-function http.sign(target, prepared)
+---@return table<string, string> headers
+function http.sign(prepared)
   local view = { method = prepared.method, url = prepared.url, body = prepared.body }
   view.headers = tables.copy(prepared.headers)
-  target:apply_signature(view)
-  prepared.headers, prepared.head = view.headers, http.head(prepared.method, view.url, view.headers)
+  prepared.sign(view)
+  note_secrets(view.headers)
+  prepared.headers, prepared.url = view.headers, view.url
+  prepared.head = http.head(prepared.method, view.url, view.headers)
+  return view.headers
 end
 
 return http

@@ -4,7 +4,6 @@ local connection = require("benchlua.client.connection")
 local errors = require("benchlua.util.errors")
 local hash = require("benchlua.native.hash")
 local headers = require("benchlua.util.headers")
-local json = require("benchlua.util.json")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
@@ -30,7 +29,12 @@ local GUESSED_OVERHEAD = 64
 ---@field overhead_tokens? integer
 ---@field guesses integer how often the overhead was asked for before it was known
 ---@field source? TextSource
----@field last_head? table runner.http's cache
+---@field last_head? table client.http's cache
+---@field client Client
+---@field shown_proxy? string without its credentials
+---@field flag_names? table<string, string>
+---@field prompt_tools PromptTools
+---@field package view benchlua.Target
 local Target = { GUESSED_OVERHEAD = GUESSED_OVERHEAD }
 Target.__index = Target
 
@@ -45,36 +49,31 @@ function Target:all_headers(...)
   return all
 end
 
----Lets `sign` edit the headers.
----@param http { method: string, url: string, body: string, headers: table<string, string> }
-function Target:apply_signature(http)
-  self.sign(http)
-  for name, value in pairs(http.headers) do
-    if type(value) == "string" then secrets.add_header(name, value, true) end
+---What a backend sees: the scenario's own fields, with the URL and the model that were settled on.
+---@return benchlua.Target
+function Target:public()
+  self.view.model = self.model
+  return self.view
+end
+
+---What a backend's hooks call the server with.
+---@param timeout_s? number
+---@param blocking? boolean also in a task, whose clock must not move while it makes a prompt
+---@return BackendHttp
+function Target:http(timeout_s, blocking)
+  return function(given)
+    if self.offline then return nil, "nothing is sent in a dry run" end
+    local call = { target = self, method = given.method, path = given.path, json = given.json }
+    call.signed, call.blocking, call.timeout = true, blocking, timeout_s or HOOK_TIMEOUT_S
+    return self.client:call(call)
   end
 end
 
----What a backend's hooks call the server with. It blocks the script, so it is not for use under load.
----@param timeout_s? number
----@return BackendHttp
-function Target:hook_http(timeout_s)
-  return function(call)
-    local why = self.offline and "nothing is sent in a dry run"
-      or connection.resolve(self.connection, self.base)
-    if why then return nil, why end
-    local http = {
-      method = call.method or (call.json and "POST" or "GET"),
-      url = urls.join(self.base, call.path),
-      body = call.json and json.encode(call.json) or "",
-      headers = self:all_headers(call.json and { ["Content-Type"] = "application/json" }, self.headers),
-    }
-    if self.sign then self:apply_signature(http) end
-    http.timeout, http.connection = timeout_s or HOOK_TIMEOUT_S, self.connection
-    local response
-    response, why = require("benchlua.native.fetch").request(http)
-    if response then response.json = json.decode(response.body) end
-    return response, why
-  end
+---@param content string
+---@return integer[]? ids as the server makes them; nil if it has no such route
+function Target:tokenize(content)
+  local hook = self.backend.tokenize
+  return hook and hook(self:http(nil, true), content, self:public()) or nil
 end
 
 ---@param target Target
@@ -87,7 +86,7 @@ local function open_text_source(target)
     model = not target.mock and (target.base_model or target.model) or nil,
     server = tokenize and not target.offline and {
       tokenize = function(content)
-        return tokenize(target:hook_http(), content, target)
+        return target:tokenize(content)
       end,
     } or nil,
   })
@@ -112,22 +111,39 @@ end
 ---@return string?
 function Target:apply_template(messages, arguments)
   local hook = self.backend.apply_template
-  return hook and hook(self:hook_http(), messages, self, arguments) or nil
+  return hook and hook(self:http(nil, true), messages, self:public(), arguments) or nil
 end
 
 ---@return boolean? ok
 ---@return string? why
 function Target:reset_cache()
   local hook = self.backend.reset_cache
-  if hook then return hook(self:hook_http(), self) end
+  if hook then return hook(self:http(), self:public()) end
   return false,
     ("the backend %s has no route for it; vllm, sglang and llamacpp have"):format(self.backend.name)
 end
 
----@return string? proxy without its credentials
-function Target:proxy_name()
-  local proxy = self.connection.proxy --[[@as string]]
-  return proxy ~= "" and (proxy:gsub("[^/@]*@", "")) or nil
+---The little that built-in datasets need of a target beyond the public `ctx`.
+---@class PromptTools
+---@field text_source fun(replacement: TextSource?): TextSource
+---@field tokenize fun(content: string): integer[]?
+---@field known_overhead fun(): integer? nil before the probe
+
+---@param target Target
+---@return PromptTools
+local function prompt_tools(target)
+  return {
+    text_source = function(replacement)
+      target.source = replacement or target.source
+      return target:text_source()
+    end,
+    tokenize = function(content)
+      return target:tokenize(content)
+    end,
+    known_overhead = function()
+      return target.overhead_tokens
+    end,
+  }
 end
 
 ---@param target Target
@@ -153,13 +169,15 @@ end
 
 local M = {}
 
+---@param client Client
 ---@param name string
 ---@param fields benchlua.Target
----@param options { mock_url: string?, offline: boolean? }
+---@param options RunOptions
 ---@return Target
-function M.open(name, fields, options)
+function M.new(client, name, fields, options)
   local target = setmetatable(tables.copy(fields), Target) --[[@as Target]]
   target.name, target.backend, target.guesses = name, backends.find(fields.backend), 0
+  target.client, target.flag_names, target.prompt_tools = client, options.flag_names, prompt_tools(target)
   if options.mock_url then aim_at_mock(target, options.mock_url) end
   local port = target.backend.port or target.unix_socket and 80
   target.url = target.url
@@ -172,6 +190,10 @@ function M.open(name, fields, options)
     .. (target.base.query and "?" .. target.base.query or "")
   target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
   headers.format(target:all_headers(target.headers))
+  local proxy = target.connection.proxy --[[@as string]]
+  target.shown_proxy = proxy ~= "" and proxy:gsub("[^/@]*@", "") or nil
+  target.view = tables.copy(fields)
+  target.view.name, target.view.url, target.view.backend = name, target.url, target.backend
   if options.offline then
     target.offline, target.overhead_tokens = true, 0
   end

@@ -43,6 +43,18 @@ function Process:signal(name)
   if not self.code then C.bl_process_signal(self.id, SIGNALS[name]) end
 end
 
+---Ends it and waits: by SIGTERM, or by SIGKILL if that takes too long.
+---@param grace_s number
+function Process:stop(grace_s)
+  local deadline = system.now() + grace_s
+  self:signal("TERM")
+  while not self:status() and system.now() < deadline do
+    system.sleep(0.001)
+  end
+  self:signal("KILL")
+  self:status(true)
+end
+
 ---@return string what a child with orders has written to its standard error since the last call
 function Process:read()
   return self.channel and receive(self.channel, false) or ""

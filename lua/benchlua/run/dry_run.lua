@@ -1,104 +1,119 @@
 -- --dry-run: a JSON line for each measured request, and nothing sent.
-local checks = require("benchlua.run.checks")
-local context = require("benchlua.api.context")
+local context = require("benchlua.workload.context")
+local errors = require("benchlua.util.errors")
 local heap = require("benchlua.util.heap")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
-local plans = require("benchlua.workload.plan")
+local round = require("benchlua.record.round")
 local runs = require("benchlua.run.lifecycle")
-local senders = require("benchlua.workload")
 local tables = require("benchlua.util.tables")
-local to_micros = require("benchlua.client.exchange").to_micros
 local tokens = require("benchlua.reply.counts")
 local units = require("benchlua.util.units")
 
 -- How many requests a closed loop sends in its time depends on the server.
 local SHOWN_OF_CLOSED_LOOP = 100
-local NEEDS_SERVER = {}
 
 local line_shape = json.shape({ "index", "at_s", "url", "body", "input_tokens" })
 
 local function nothing() end
 
 ---Runs a session up to its first requests, since the rest depend on replies.
----@param sender Sender
+---@param workload Workload
 ---@param index integer
----@param entry MadeItem
+---@param entry ItemEntry
 ---@param time_s number
 ---@return any[] requests
 ---@return number time_s
-local function first_requests(sender, index, entry, time_s)
-  ---@type table<string, function>, any[]
-  local methods, found = tables.copy(context.methods), {}
-  methods.fail, methods.record, methods.spawn = nothing, nothing, nothing
-  function methods.send_all(_, requests)
-    found = requests
-    coroutine.yield(NEEDS_SERVER)
+local function first_requests(workload, index, entry, time_s)
+  ---@type table<string, function>, any[], function[]
+  local methods, found, branches = tables.copy(context.methods), {}, {}
+  local function play(body, ctx)
+    local thread = coroutine.create(body)
+    local ok, raised = coroutine.resume(thread, ctx)
+    if not ok then error(errors.explain(raised, thread), 0) end
   end
-  function methods.send(ctx, request)
+  methods.fail, methods.record = nothing, nothing
+  function methods.send_all(_, _, requests)
+    table.move(requests, 1, #requests, #found + 1, found)
+    coroutine.yield()
+  end
+  function methods.send(ctx, _, request)
     ctx:send_all({ request })
   end
-  function methods.http(ctx)
+  function methods.http()
     log.warn_once("dry ctx:http", "a session calls ctx:http before it sends, so a dry run cannot show it")
-    ctx:send_all({})
+    coroutine.yield()
   end
-  function methods.sleep(_, time)
+  function methods.spawn(_, _, body)
+    table.insert(branches, body)
+    return {}
+  end
+  function methods.wait(ctx)
+    while branches[1] do
+      play(table.remove(branches, 1), ctx)
+    end
+    coroutine.yield()
+  end
+  function methods.parallel(ctx, _, bodies)
+    table.move(bodies, 1, #bodies, #branches + 1, branches)
+    ctx:wait()
+  end
+  function methods.sleep(_, _, time)
     time_s = time_s + (units.seconds(time) or 0)
   end
   function methods.now()
     return time_s
   end
-  local ctx = context.maker(sender.items:family_for("measure", "session"), methods)(index, time_s)
+  local ctx = context.maker(workload.items:family_for("measure", "session"), methods)(index, time_s)
   ctx.item = entry.item
-  local thread = coroutine.create(sender.workload.session)
-  local ok, raised = coroutine.resume(thread, ctx)
-  if not ok then error(require("benchlua.util.errors").explain(raised, thread), 0) end
+  play(workload.session --[[@as function]], ctx)
   return found, time_s
 end
 
----@param sender Sender
+---@param workload Workload
 ---@param stage Stage
 ---@param index integer
----@param entry MadeItem
+---@param entry ItemEntry
 ---@param time_s number
 ---@param timed boolean its time is known
-local function yield_lines(sender, stage, index, entry, time_s, timed)
-  local requests = { entry.item }
-  if sender.workload.session then
-    requests, time_s = first_requests(sender, index, entry, time_s)
+local function yield_lines(workload, stage, index, entry, time_s, timed)
+  local requests, author = { entry.item }, workload.session or workload.items.author
+  errors.blame(author)
+  if workload.session then
+    requests, time_s = first_requests(workload, index, entry, time_s)
   end
   for _, request in ipairs(requests) do
-    local exchange, prepared = sender:prepare(request, stage, index, entry.made)
-    local line = line_shape({ index = index, at_s = timed and to_micros(time_s) or nil, url = prepared.url })
+    errors.blame(author)
+    local exchange, prepared = workload:prepare(request, entry, stage, index, 1)
+    local line = line_shape({ index = index, at_s = timed and round.seconds(time_s) or nil, url = prepared.url })
     line.body = prepared.value or json.decode(prepared.body) or prepared.body
     line.input_tokens = tokens.of_request(exchange.request, exchange.target)
+    if workload.session and not (exchange.request.tags or {}).turn then exchange.tags.turn = nil end
     line.tags = next(exchange.tags) and exchange.tags or nil
     coroutine.yield(time_s, line)
   end
 end
 
 ---Yields a workload's lines in order of time.
----@param sender Sender
----@param options RunOptions
-local function walk(sender, options)
-  local plan, start_s, timed =
-    plans.new(sender.workload, sender.items, options.seed or 0, options.shard), 0, true
-  for _, stage in ipairs(sender.workload.stages) do
-    if not (stage.rehearsal or plan.stopped) then
-      local open_ended, shown = not (stage.scheduled or stage.requests) and stage.duration, 0
+---@param workload Workload
+local function walk(workload)
+  local plan, start_s, timed = workload.plan, 0, true
+  for _, stage in ipairs(workload.stages) do
+    if not (stage.warmup or plan.stopped) then
+      local open_ended, shown = stage.cut_by_time and not stage.requests, 0
       if open_ended then
         log.note("a closed loop has no fixed count: showing its first %d", SHOWN_OF_CLOSED_LOOP)
       end
       plan:begin(stage, start_s)
       for index, due_s in plan.next, plan do
-        local entry = sender.items:take(index, due_s)
+        local entry = workload.items:take(index, due_s)
         if not entry then return end
-        local known = timed and (stage.scheduled or not stage.concurrency)
-        if stage.phase == "measure" then yield_lines(sender, stage, index, entry, due_s, known) end
+        local known = timed and stage.pacing ~= "slot"
+        if stage.phase == "measure" then yield_lines(workload, stage, index, entry, due_s, known) end
         shown = shown + 1
         if open_ended and shown == SHOWN_OF_CLOSED_LOOP then break end
       end
-      if not (stage.scheduled or open_ended) then timed = false end
+      if not (stage.pacing == "schedule" or open_ended) then timed = false end
       start_s = plan.end_s or start_s + (stage.duration or 0)
     end
   end
@@ -107,26 +122,21 @@ end
 ---@param scenario Scenario
 ---@param given RunOptions
 return function(scenario, given)
-  local options =
-    tables.merge(given, { offline = true, seed = given.seed or 0, salt = given.salt or runs.new_salt() })
-  checks.thresholds(scenario, true)
-  local targets, walks = runs.open_targets(scenario, options), {}
-  for _, target in pairs(targets) do
+  local run, walks = runs.new(scenario, tables.merge(given, { offline = true })), {}
+  for _, target in pairs(run.client.targets) do
     target.model = target.model or target.mock and "mock" or target.backend.needs_model and "MODEL" or nil
   end
   local function step(entry)
     local ok, at, line = coroutine.resume(entry.thread)
-    if not ok then error(require("benchlua.util.errors").explain(at, entry.thread), 0) end
+    if not ok then error(errors.explain(at, entry.thread), 0) end
     entry.at, entry.line = at, line
     if line then heap.push(walks, entry) end
   end
-  for _, sender in
-    ipairs(senders.all(scenario, targets, { record = nothing }, options --[[@as any]]))
-  do
-    senders.settle_end(sender)
-    if sender.workload.session then log.note("a dry run shows only each session's first request") end
+  for _, workload in ipairs(run.workloads) do
+    workload:settle_end()
+    if workload.session then log.note("a dry run shows only each session's first request") end
     step({ thread = coroutine.create(function()
-      walk(sender, options)
+      walk(workload)
     end) })
   end
   while walks[1] do

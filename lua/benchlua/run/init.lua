@@ -1,16 +1,16 @@
 -- Runs a scenario's file as the command line asks: with the mock or without, alone or in shards.
-local load = require("benchlua.run.scenario_file")
+local scenario_file = require("benchlua.run.scenario_file")
 local tables = require("benchlua.util.tables")
 
-local launch = {}
+local M = {}
 
 ---With workers or shards, the result is that of them all, unless it says `partial`.
 ---@param path string
 ---@param overrides Overrides
 ---@param given LaunchOptions
 ---@return RunResult
-function launch.file(path, overrides, given)
-  local scenario, options = load.file(path, overrides), tables.copy(given)
+function M.file(path, overrides, given)
+  local scenario, options = scenario_file.file(path, overrides), tables.copy(given)
   if options.mock then
     options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock)
   end
@@ -20,4 +20,4 @@ function launch.file(path, overrides, given)
   return require("benchlua.run.lifecycle").run(scenario, options)
 end
 
-return launch
+return M

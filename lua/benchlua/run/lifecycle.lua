@@ -1,16 +1,29 @@
--- Runs a scenario once, and leaves its folder. Every command that sends load comes through here.
-local benches = require("benchlua.run.bench")
+-- One run from setup to its results. Every command that sends load comes through here.
 local checks = require("benchlua.run.checks")
+local cleanup = require("benchlua.run.cleanup")
+local clients = require("benchlua.client")
 local describe = require("benchlua.results.describe")
+local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
+local limits = require("benchlua.run.limits")
+local load_phase = require("benchlua.run.load_phase")
 local log = require("benchlua.util.log")
 local outcome = require("benchlua.metrics.outcome")
+local probe = require("benchlua.run.probe")
 local recorders = require("benchlua.results.recorder")
 local reducer = require("benchlua.metrics.reducer")
+local round = require("benchlua.record.round")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
-local targets = require("benchlua.client.target")
+local task_context = require("benchlua.workload.task_context")
+local workloads = require("benchlua.workload")
+
+---Whoever watches a run. Each hook is optional, as are those of a report.Observer.
+---@class RunObserver
+---@field start? fun(self: any, targets: table<string, Target>) just before the clock starts; it may block
+---@field reply? fun(self: any, record: Record, reply: benchlua.Reply, request: benchlua.Request) the probe's too
+---@field finish? fun(self: any, targets: table<string, Target>) before `teardown`, on every exit after `start`
 
 ---@class RunOptions
 ---@field out? string|false the folder; nil for a new one under results/, false for none
@@ -19,7 +32,7 @@ local targets = require("benchlua.client.target")
 ---@field strict? boolean
 ---@field baseline? string
 ---@field mock_url? string
----@field fresh_opening? boolean put one new opening on real prompts
+---@field fresh_opening? boolean put one fresh prefix on real prompts
 ---@field wait_ready? number
 ---@field shard? { index: integer, count: integer }
 ---@field start_at? number Unix time
@@ -27,10 +40,10 @@ local targets = require("benchlua.client.target")
 ---@field trace_http? boolean
 ---@field command? string[]
 ---@field figures? Figure[] that the summary must provide for, beyond the usual
----@field observers? report.Observer[]
+---@field offline? boolean nothing may be sent
+---@field flag_names? table<string, string> how the command spells the flags that a hint names
+---@field observers? (report.Observer|RunObserver)[]
 ---@field on_ready? fun(run: table): number called once the first requests are built; gives `start_at`
----@field on_start? fun(targets: table<string, Target>) called just before the clock starts
----@field on_reply? fun(record: table, reply: benchlua.Reply, request: benchlua.Request) times may be shifted later; no `headers`
 
 ---@class RunResult
 ---@field summary table
@@ -40,6 +53,201 @@ local targets = require("benchlua.client.target")
 ---@field partial? boolean another shard merges and reports the run, so `summary` and `run` are empty
 ---@field failure? benchlua.Error what ended it early, for the caller to report
 
+---@class Run: WorkloadHost
+---@field options RunOptions
+---@field recorder Recorder
+---@field workloads Workload[]
+---@field observers table[]
+---@field max_in_flight integer
+---@field reply_s number how long the probe's reply took
+---@field held_events? table[] of a load that is built, until its clock starts
+---@field package description table run.json
+---@field package dir? string
+---@field package descriptors? integer their limit, if it is what bounds the requests in flight
+---@field package counter Reducer
+---@field package collector? report.Collector
+---@field package measured? boolean the load has run, so there are results whatever goes wrong
+---@field package reason? string why it ended early
+---@field package failure? benchlua.Error what the scenario raised during the load or after it
+local Run = {}
+Run.__index = Run
+
+---@param event table
+function Run:event(event)
+  -- A stage's start is a time on the load's clock, which a later restart must not shift.
+  if self.held_events and event.type == "stage" then return table.insert(self.held_events, event) end
+  event.at_s = round.seconds(event.at_s or self.client.loop.wire:now())
+  self.recorder:event(event)
+end
+
+---@param hook string
+---@param ... any
+function Run:notify(hook, ...)
+  for _, observer in ipairs(self.observers) do
+    if observer[hook] then observer[hook](observer, ...) end
+  end
+end
+
+---@param record Record
+---@param reply? benchlua.Reply
+---@param request? benchlua.Request
+function Run:record(record, reply, request)
+  if record.unsent and reply and self.descriptors then
+    local message = "the client ran out of descriptors: a limit of %d open files allows %d requests in flight"
+    message, self.descriptors = message:format(self.descriptors, self.max_in_flight), nil
+    self:event({ type = "fault", cause = "descriptors", message = message })
+  end
+  self.recorder:request(record)
+  if reply and self.wants_replies then self:notify("reply", record, reply, request) end
+end
+
+---@package
+---@param name "setup"|"teardown"
+---@param code integer the exit code if it raises
+function Run:run_hook(name, code)
+  local hook, loop = self.scenario[name], self.client.loop
+  if not hook then return end
+  local ok, failure = pcall(loop.call, loop, hook, task_context.maker(self.workloads[1], "measure", name)(1, 0))
+  if not ok then
+    errors.raise(system.interrupted() and errors.EXIT.interrupted or code, "%s failed: %s", name, tostring(failure))
+  end
+end
+
+---Has `undo` run on every exit, with an event loop that gets calls through after a failure or Ctrl-C.
+---@package
+---@param undo function
+function Run:on_exit(undo)
+  cleanup.add(function()
+    local loop = self.client.loop
+    load_phase.call_off(self)
+    self.failure, loop.failure, loop.patient = self.failure or loop.failure, nil, system.interrupted()
+    undo()
+  end)
+end
+
+---Setup and the probe.
+---@package
+function Run:get_ready()
+  local targets, deadline = self.client.targets, system.now() + (self.options.wait_ready or 0)
+  for _, target in pairs(self.options.wait_ready and targets or {}) do
+    discovery.wait(target, deadline)
+  end
+  -- Before `setup`, which may fail after it has started something.
+  self:on_exit(function()
+    self:run_hook("teardown", errors.EXIT.usage)
+  end)
+  self:run_hook("setup", errors.EXIT.probe)
+  self.reply_s = probe.run(self.client, self.workloads, { deadline = deadline, trace = self.options.trace_http })
+  for _, workload in ipairs(self.workloads) do
+    workload:settle_end()
+  end
+  local found = {}
+  for name, target in pairs(targets) do
+    local source = target.source
+    found[name] = { model = target.model, overhead_tokens = target.overhead_tokens }
+    found[name].text_source = source and source.kind
+    found[name].tokenizer = source and source.kind == "tokenizer" and source.name or nil
+  end
+  self:event({ type = "ready", targets = found })
+end
+
+---Done before the clock starts, so that a slow disk delays no send.
+---@package
+---@param start_at? number
+function Run:open_files(start_at)
+  local description = self.description
+  description.started_unix_s = start_at or system.unix_time()
+  description.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(description.started_unix_s))
+  if self.dir then
+    describe.mask_again(description)
+    folder.write_json(self.dir, "run.json", description)
+  end
+  self.recorder:open(description, self.dir)
+end
+
+---From `setup` to the last reply.
+---@package
+---@param baseline_figures? table
+function Run:measure(baseline_figures)
+  local options, targets = self.options, self.client.targets
+  checks.pairings(self.scenario)
+  self:get_ready()
+  load_phase.warm_up_apart(self)
+  local description = describe.run(self.scenario, targets, options)
+  description.baseline_figures, description.max_in_flight = baseline_figures, self.max_in_flight
+  self.description, self.counter = description, reducer.new(description, options.figures)
+  local live = require("benchlua.report.live").new(description, { quiet = options.quiet or log.quiet })
+  self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
+  self.observers = { self.counter, live, unpack(self.observers) }
+  self.observers[#self.observers + 1] = self.collector
+  load_phase.prefill(self, false)
+  local start_at = options.on_ready and options.on_ready(description) or options.start_at
+  self:on_exit(function()
+    live:close()
+    self.client.loop:call(function()
+      self:notify("finish", targets)
+    end)
+  end)
+  self:notify("start", targets)
+  self:open_files(start_at)
+  self.measured, self.reason = true, load_phase.measure(self, start_at)
+end
+
+---@package
+---@param summary table
+function Run:write_results(summary)
+  if describe.mask_again(self.description) then folder.write_json(self.dir, "run.json", self.description) end
+  folder.write_json(self.dir, "summary.json", summary)
+  if self.collector then
+    require("benchlua.report.html").write(self.dir, summary, self.description, self.collector)
+  end
+end
+
+---@package
+---@return RunResult
+function Run:conclude()
+  self:event({ type = "end", complete = not self.reason, reason = self.reason })
+  log.on_warning = nil
+  self.recorder:close()
+  local summary, failure = self.counter:summary(), self.recorder.failure
+  self.counter:close()
+  if self.dir then
+    local written, why = xpcall(self.write_results, errors.explain, self, summary)
+    failure = failure or not written and why or nil
+  end
+  failure = failure or self.failure
+  local code = system.interrupted() and errors.EXIT.interrupted
+    or failure and failure.code
+    or outcome.exit_code(summary, self.options.strict)
+  return { summary = summary, run = self.description, dir = self.dir, exit_code = code, failure = failure }
+end
+
+---@package
+---@return RunResult
+function Run:execute()
+  local scenario, options, client, baseline = self.scenario, self.options, self.client, nil
+  if options.baseline then
+    local description = describe.run(scenario, client.targets, options)
+    baseline = require("benchlua.results.baseline").figures(options.baseline, description)
+  end
+  cleanup.defer_interrupts()
+  self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
+  cleanup.add(function()
+    log.on_warning = nil
+    if client.loop then client:close() end
+    self.recorder:close()
+    if self.dir and not self.measured then folder.release(self.dir) end
+  end)
+  client:open(#self.workloads, self.max_in_flight)
+  function log.on_warning(message)
+    self:event({ type = "warning", message = message })
+  end
+  local ok, failure = pcall(cleanup.within, self.measure, self, baseline)
+  if not self.measured then error(failure, 0) end
+  self.failure = self.failure or not ok and failure or nil
+  return self:conclude()
+end
+
 local M = {}
 
 ---@return string
@@ -47,107 +255,28 @@ function M.new_salt()
   return ("%012x"):format(system.random_key() % 2 ^ 48)
 end
 
+---A run of which nothing has been sent or written yet.
 ---@param scenario Scenario
----@param options RunOptions
----@return table<string, Target>
-function M.open_targets(scenario, options)
-  local opened = {}
-  for name, fields in pairs(scenario.targets) do
-    opened[name] = targets.open(name, fields, options --[[@as any]])
+---@param given RunOptions
+---@return Run
+function M.new(scenario, given)
+  local options = tables.copy(given)
+  options.seed, options.salt = options.seed or 0, options.salt or M.new_salt()
+  checks.thresholds(scenario, options.baseline ~= nil or options.offline == true)
+  local self = setmetatable({ scenario = scenario, options = options, recorder = recorders.new() }, Run)
+  self.client, self.observers = clients.new(scenario.targets, options), options.observers or {}
+  for _, observer in ipairs(self.observers) do
+    self.wants_replies = self.wants_replies or observer.reply ~= nil
   end
-  return opened
-end
-
----@class Running
----@field scenario Scenario
----@field options RunOptions
----@field targets table<string, Target>
----@field recorder Recorder
----@field dir? string
----@field run table
----@field bench? Bench
----@field counter? Reducer
----@field collector? report.Collector
----@field live? report.Observer
-
----Done before the clock starts, so that a slow disk delays no send.
----@param self Running
----@param start_at? number
-local function open_files(self, start_at)
-  local run = self.run
-  run.started_unix_s = start_at or system.unix_time()
-  run.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(run.started_unix_s))
-  if self.dir then
-    describe.mask_again(run)
-    folder.write_json(self.dir, "run.json", run)
-  end
-  self.recorder:open(run, self.dir)
-end
-
----@param self Running
----@return string? reason why the load ended early
-local function measure(self)
-  local options = self.options
-  local bench = benches.open(self.scenario, self.targets, options, self.recorder)
-  self.bench = bench
-  log.on_warning = function(message)
-    bench:event({ type = "warning", message = message })
-  end
-  checks.pairings(self.scenario)
-  bench:get_ready()
-  bench:warm_up_apart()
-  local run = describe.run(self.scenario, self.targets, options)
-  run.baseline_figures, run.max_in_flight = self.run.baseline_figures, bench.max_in_flight
-  self.run, self.counter = run, reducer.new(run, options.figures)
-  self.live = require("benchlua.report.live").new(run, { quiet = options.quiet or log.quiet })
-  self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
-  ---@type table[]
-  local observers = { self.counter, self.live, unpack(options.observers or {}) }
-  observers[#observers + 1] = self.collector
-  bench:prefill(false)
-  local start_at = options.on_ready and options.on_ready(run) or options.start_at
-  if options.on_start then options.on_start(self.targets) end
-  open_files(self, start_at)
-  local reason = bench:run_load(observers, start_at)
-  self.live:close()
-  bench:tear_down()
-  bench:event({ type = "end", complete = not reason, reason = reason })
-  return reason
-end
-
----@param self Running
----@param summary table
-local function write_results(self, summary)
-  if describe.mask_again(self.run) then folder.write_json(self.dir, "run.json", self.run) end
-  folder.write_json(self.dir, "summary.json", summary)
-  if self.collector then
-    require("benchlua.report.html").write(self.dir, summary, self.run, self.collector)
-  end
-end
-
----@param self Running
----@return RunResult
-local function conclude(self)
-  local summary, failure = self.counter:summary(), self.recorder.failure
-  self.counter:close()
-  if self.dir then
-    local written, why = xpcall(write_results, errors.explain, self, summary)
-    failure = failure or not written and why or nil
-  end
-  failure = failure or self.bench.loop.failure
-  local code = system.interrupted() and errors.EXIT.interrupted
-    or failure and failure.code
-    or outcome.exit_code(summary, self.options.strict)
-  return { summary = summary, run = self.run, dir = self.dir, exit_code = code, failure = failure }
+  self.workloads = workloads.all(self, options)
+  return self
 end
 
 ---Raises if nothing came to be measured.
 ---@param scenario Scenario
----@param given RunOptions
+---@param options RunOptions
 ---@return RunResult
-function M.run(scenario, given)
-  local options = tables.copy(given)
-  options.seed, options.salt = options.seed or 0, options.salt or M.new_salt()
+function M.run(scenario, options)
   local late_s = system.unix_time() - (options.start_at or math.huge)
   if late_s > 0 and not options.shard then
     errors.usage(
@@ -155,25 +284,9 @@ function M.run(scenario, given)
       late_s
     )
   end
-  checks.thresholds(scenario, options.baseline ~= nil)
-  local self = { scenario = scenario, options = options, recorder = recorders.new(), run = {} }
-  self.targets = M.open_targets(scenario, options)
-  if options.baseline then
-    local run = describe.run(scenario, self.targets, options)
-    self.run.baseline_figures = require("benchlua.results.baseline").figures(options.baseline, run)
-  end
-  self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
-  system.defer_interrupts(true)
-  local ok, failure = xpcall(measure, errors.explain, self)
-  log.on_warning = nil
-  if self.bench then self.bench:close() end
-  self.recorder:close()
-  local result = ok and conclude(self)
-  system.defer_interrupts(false)
-  if result then return result end
-  if self.live then self.live:close() end
-  if self.dir then folder.release(self.dir) end
-  error(failure, 0)
+  local self = M.new(scenario, options)
+  self.max_in_flight, self.descriptors = limits.in_flight(scenario, options.shard)
+  return cleanup.within(self.execute, self)
 end
 
 return M

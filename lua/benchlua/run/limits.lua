@@ -2,6 +2,7 @@
 local TRANSFERS_PER_LANE = require("benchlua.native.wire").TRANSFERS_PER_LANE
 local errors = require("benchlua.util.errors")
 local loads = require("benchlua.api.load")
+local log = require("benchlua.util.log")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
@@ -26,6 +27,20 @@ function limits.share(total, shard)
   return math.floor(total / shard.count) + (shard.index < total % shard.count and 1 or 0)
 end
 
+---@param stage Stage
+---@param shard? { index: integer, count: integer }
+---@param in_flight number the workload's part of the limit on requests in flight
+---@return integer? slots of this shard; nil if arrivals need none
+function limits.slots(stage, shard, in_flight)
+  if stage.pacing ~= "burst" then return stage.concurrency and limits.share(stage.concurrency, shard) end
+  local slots = math.max(1, math.floor(in_flight))
+  if limits.share(stage.requests or 0, shard) > slots then
+    local message = "at most %s requests can be in flight, so the rest go as those end; see max_in_flight"
+    log.warn_once("burst", message, text.thousands(slots))
+  end
+  return slots
+end
+
 ---@param scenario Scenario
 ---@param shard? { index: integer, count: integer }
 ---@return integer slots that its workloads may hold at once
@@ -42,7 +57,7 @@ local function slots_needed(scenario, shard)
         )
       end
       local uneven = shard and (stage.concurrency or 0) % shard.count > 0
-      if uneven and (stage.scheduled or stage.requests) and loads.counts_diverge(workload.stages) then
+      if uneven and (stage.pacing == "schedule" or stage.requests) and loads.counts_diverge(workload.stages) then
         errors.usage(
           "with these stages, a concurrency of %d must divide by the number of shards",
           stage.concurrency

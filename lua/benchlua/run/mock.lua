@@ -1,8 +1,11 @@
--- --mock: starts the simulated server as a child, which ends with this process.
+-- --mock: starts the simulated server as a child, and stops it when the command ends.
+local cleanup = require("benchlua.run.cleanup")
 local errors = require("benchlua.util.errors")
 local paths = require("benchlua.util.paths")
 local process = require("benchlua.native.process")
 local text = require("benchlua.util.text")
+
+local STOP_S = 2
 
 local mock = {}
 
@@ -24,6 +27,10 @@ function mock.start(...)
   local key = table.concat(arguments, " ")
   if not running[key] then
     local child, why = process.start(arguments, { first_line = true })
+    cleanup.add(function()
+      running[key] = nil
+      if child then child:stop(STOP_S) end
+    end)
     running[key] = child and child.first_line:match("^listening on (%S+)")
       or errors.usage(
         "the mock did not start%s",

@@ -1,21 +1,17 @@
 -- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
 local system = require("benchlua.native.system")
-local to_ms = require("benchlua.client.exchange").to_ms
+local to_ms = require("benchlua.record.round").to_ms
 
 local TICK_S, REPORT_S = 0.2, 1
 
 ---@class Monitor
 ---@field next_s number when it has to look again
 ---@field package wire Wire
----@field package feeders Feeder[]
----@field package recorder Recorder
----@field package observers report.Observer[]
----@field package event fun(event: table)
+---@field package run Run
 ---@field package planned { requests: integer?, seconds: number? }
 ---@field package report_s number
 ---@field package cpu_before_s number
 ---@field package wire_cpu_before_s number
----@field package overflowed? boolean
 local Monitor = {}
 Monitor.__index = Monitor
 
@@ -25,7 +21,8 @@ Monitor.__index = Monitor
 ---@return integer
 function Monitor:backlog(now_s, state)
   local backlog, scheduled = 0, false
-  for _, feeder in ipairs(self.feeders) do
+  for _, workload in ipairs(self.run.workloads) do
+    local feeder = workload.feeder --[[@as Feeder]]
     backlog, scheduled = backlog + feeder:backlog(now_s), scheduled or feeder:has_schedule()
   end
   -- In a closed loop, requests wait by design.
@@ -37,7 +34,7 @@ end
 function Monitor:report(now_s)
   local state, usage = self.wire:state(true), system.usage()
   self.report_s = now_s + REPORT_S
-  self.event({
+  self.run:event({
     type = "client",
     loop_gap_max_ms = to_ms(state.longest_gap_s),
     stalled_ms = to_ms(state.stalled_s),
@@ -54,33 +51,32 @@ end
 function Monitor:tick(now_s)
   self.next_s = now_s + TICK_S
   if now_s >= self.report_s then self:report(now_s) end
-  self.recorder:flush()
+  self.run.recorder:flush()
   local state = self.wire:state(false)
   local progress = {
     now_s = math.max(now_s, 0),
     in_flight = state.in_flight,
     backlog = self:backlog(now_s, state),
     sent = state.started,
+    frames = self.run.client.frames,
     planned_requests = self.planned.requests,
     planned_s = self.planned.seconds,
   }
-  for _, observer in ipairs(self.observers) do
-    if observer.tick then observer:tick(progress) end
-  end
+  self.run:notify("tick", progress)
   return state.overflowed
 end
 
----@param feeders Feeder[]
+---@param workloads Workload[]
 ---@param shards integer
 ---@return { requests: integer?, seconds: number? }
-local function planned_size(feeders, shards)
+local function planned_size(workloads, shards)
   local requests, seconds = 0, 0
-  for _, feeder in ipairs(feeders) do
+  for _, workload in ipairs(workloads) do
     local own_s = 0
-    for _, stage in ipairs(feeder.stages) do
+    for _, stage in ipairs(workload.feeder.stages) do
       local paced_s = stage.requests and type(stage.rate) == "number" and stage.requests / stage.rate
       own_s = own_s + math.min(stage.duration or math.huge, paced_s or math.huge)
-      requests = requests + (not feeder.launcher.sender.workload.session and stage.requests or math.huge)
+      requests = requests + (not workload.session and stage.requests or math.huge)
     end
     seconds = math.max(seconds, own_s)
   end
@@ -90,12 +86,13 @@ end
 
 local M = {}
 
----@param fields { wire: Wire, feeders: Feeder[], recorder: Recorder, observers: table[], event: function, shards: integer }
+---@param run Run
 ---@return Monitor
-function M.new(fields)
-  local monitor = setmetatable(fields, Monitor) --[[@as Monitor]]
-  monitor.planned, monitor.next_s, monitor.report_s = planned_size(fields.feeders, fields.shards), 0, REPORT_S
-  monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, fields.wire:state(true).cpu_s
+function M.new(run)
+  local wire, shard = run.client.loop.wire, run.options.shard
+  local monitor = setmetatable({ run = run, wire = wire, next_s = 0, report_s = REPORT_S }, Monitor)
+  monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
+  monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, wire:state(true).cpu_s
   return monitor
 end
 

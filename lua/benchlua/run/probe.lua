@@ -4,14 +4,12 @@ local connection = require("benchlua.client.connection")
 local diagnosis = require("benchlua.client.diagnosis")
 local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
-local http = require("benchlua.client.http")
 local log = require("benchlua.util.log")
 local requests = require("benchlua.api.request")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
-local STAGE = { number = 1, phase = "probe", rehearsal = true, scheduled = false }
 local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
 -- A longer reply would prove nothing more, and each point of a study would wait for it.
 local MAX_TOKENS = 128
@@ -20,9 +18,11 @@ local RETRY_S, SLOW_S = 0.5, 3
 local MAX_OVERHEAD = 4096
 
 ---@class Trial
----@field sender Sender
+---@field workload Workload
+---@field stage Stage
+---@field attempts integer
 ---@field request benchlua.Request
----@field made? Made
+---@field entry ItemEntry
 ---@field scale number how many times as long the item's own reply may be
 ---@field guessed? boolean its `input_tokens` rests on a guess of the overhead
 
@@ -34,31 +34,32 @@ local probe = {}
 
 ---For each target, the first item of a workload that goes to it, or else a sample. An item of a known
 ---length is preferred, since its reply tells the overhead that such items need.
----@param senders Sender[]
+---@param workloads Workload[]
 ---@param targets table<string, Target>
 ---@return table<string, Trial> by target
-function probe.choose(senders, targets)
+local function choose(workloads, targets)
   local trials = {}
-  for _, sender in ipairs(senders) do
-    local guesses = sender.target.guesses
-    local entry = sender.items:rehearse("probe", 1)
+  for _, workload in ipairs(workloads) do
+    local guesses = workload.own_target.guesses
+    local entry = workload.items:borrow("probe", 1)
       or errors.usage("the dataset is empty: it gave nil for index 1")
-    local item = entry.item
-    if not sender.workload.session or requests.is_sendable(item) then
+    local item, outer = entry.item, errors.blame(workload.items.author)
+    if not workload.session or requests.is_sendable(item) then
       local request = requests.check(item, 1)
-      local known = request.target or sender.workload.target or not sender.workload.session
-      local name = known and sender:target_named(request.target).name
-      local guessed = sender.target.guesses > guesses and request.input_tokens ~= nil
+      local known = request.target or workload.target or not workload.session
+      local name = known and workload:target_named(request.target).name
+      local guessed = workload.own_target.guesses > guesses and request.input_tokens ~= nil
       if name and (not trials[name] or guessed and not trials[name].guessed) then
-        trials[name] = { sender = sender, request = request, made = entry.made, guessed = guessed }
+        trials[name] = { workload = workload, request = request, entry = entry, guessed = guessed }
       end
     end
+    errors.blame(outer)
   end
   for name, target in pairs(targets) do
     trials[name] = trials[name]
-      or { sender = senders[1], request = tables.copy(target.backend.sample or SAMPLE) }
+      or { workload = workloads[1], entry = {}, request = tables.copy(target.backend.sample or SAMPLE) }
     local request = trials[name].request
-    request.target, request.cancel, trials[name].scale = name, nil, 1
+    request.target, request.cancel, trials[name].scale, trials[name].attempts = name, nil, 1, 0
     if (request.max_tokens or 0) > MAX_TOKENS then
       trials[name].scale, request.max_tokens = request.max_tokens / MAX_TOKENS, MAX_TOKENS
       request.min_tokens = request.min_tokens and math.min(request.min_tokens, MAX_TOKENS)
@@ -67,39 +68,28 @@ function probe.choose(senders, targets)
   return trials
 end
 
----@param loop Loop
 ---@param trial Trial
----@param attempt integer
----@param options ProbeOptions
 ---@return benchlua.Reply reply
 ---@return Exchange exchange
----@return string url
-local function send(loop, trial, attempt, options)
-  local exchange, prepared = trial.sender:prepare(trial.request, STAGE, attempt, trial.made)
-  local reply
-  if exchange.target.sign then http.sign(exchange.target, prepared) end
-  exchange.pacing, exchange.check, exchange.wants_headers = "slot", nil, true
-  exchange.owner = {
-    on_exchange = function(_, _, given)
-      reply = given
-    end,
-  }
-  if options.trace then
-    exchange.trace = require("benchlua.client.http_trace").new()
-    exchange.trace:request(prepared)
+---@return Prepared prepared
+local function send(trial)
+  local workload, reply = trial.workload, nil
+  local client, started, outer = workload.run.client, system.now(), errors.blame(workload.items.author)
+  local function on_reply(given)
+    reply = given
   end
-  local started = system.now()
-  loop.wire:request(exchange, prepared, loop.wire:now(), NO_GATE, 0, 1, true)
-  loop:run_until(function()
+  trial.attempts = trial.attempts + 1
+  local exchange, prepared = workload:prepare(trial.request, trial.entry, trial.stage, trial.attempts, 1, nil, on_reply)
+  errors.blame(outer)
+  client:submit(exchange, prepared, client.loop.wire:now(), NO_GATE, 0, 1, true)
+  client.loop:run_until(function()
     if system.now() - started > SLOW_S then
       log.note("waiting for the probe's reply from %s", prepared.url)
       started = math.huge
     end
     return reply
   end)
-  return reply, --[[@as benchlua.Reply]]
-    exchange,
-    prepared.url
+  return assert(reply), exchange, prepared
 end
 
 ---@param trial Trial
@@ -113,23 +103,23 @@ local function overhead_of(trial, exchange)
   if trial.guessed and request.input_tokens then
     own = request.input_tokens - target.GUESSED_OVERHEAD
   elseif request.prompt and #request.messages == 1 and tokenizer then
-    local made_up = trial.made and #trial.made.heads > 0
-    own = (tokenizer.exact or made_up or trial.request.prompt == SAMPLE.prompt)
+    local generated = trial.entry.generated and #trial.entry.generated.heads > 0
+    own = (tokenizer.exact or generated or trial.request.prompt == SAMPLE.prompt)
       and tokenizer:count(request.prompt)
   end
   local overhead = own and counted - own or 0
   return overhead > 0 and overhead <= MAX_OVERHEAD and overhead or 0
 end
 
----@param loop Loop
 ---@param target Target
 ---@param trial Trial
 ---@param options ProbeOptions
 ---@return number seconds that the item's whole reply would take
-local function probe_target(loop, target, trial, options)
-  target.route = connection.route(loop.wire, target.connection, target.base)
-  for attempt = 1, math.huge do
-    local reply, exchange, url = send(loop, trial, attempt, options)
+local function probe_target(target, trial, options)
+  trial.stage = { number = 1, phase = "probe", item_phase = "probe", pacing = "slot", trace = options.trace }
+  target.route = connection.route(target.client.loop.wire, target.connection, target.base)
+  while true do
+    local reply, exchange, prepared = send(trial)
     if reply.ok then
       target.overhead_tokens = overhead_of(trial, exchange)
       local first_s = reply.ttft or 0
@@ -140,20 +130,19 @@ local function probe_target(loop, target, trial, options)
     if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then
       errors.raise(
         errors.EXIT.probe,
-        diagnosis.of(target, url, problem, reply.status, exchange.request.model)
+        diagnosis.of(target, prepared.url, problem, reply.status, exchange.request.model)
       )
     end
     system.sleep(RETRY_S)
   end
-  return 0
 end
 
----@param loop Loop
----@param senders Sender[]
----@param targets table<string, Target>
+---@param client Client
+---@param workloads Workload[]
 ---@param options ProbeOptions
 ---@return number seconds that the slowest reply took
-function probe.run(loop, senders, targets, options)
+function probe.run(client, workloads, options)
+  local targets = client.targets
   local names, failure = text.sorted_keys(targets), nil
   for _, name in ipairs(names) do
     local why = discovery.find_model(targets[name])
@@ -161,11 +150,11 @@ function probe.run(loop, senders, targets, options)
   end
   -- A fault in the user's own files comes before one of the server.
   log.quiet = log.quiet or failure ~= nil -- notes would only bury the error
-  local trials = probe.choose(senders, targets)
+  local trials = choose(workloads, targets)
   if failure then errors.raise(errors.EXIT.probe, failure) end
   local slowest_s = 0
   for _, name in ipairs(names) do
-    slowest_s = math.max(slowest_s, probe_target(loop, targets[name], trials[name], options))
+    slowest_s = math.max(slowest_s, probe_target(targets[name], trials[name], options))
   end
   return slowest_s
 end

@@ -6,6 +6,7 @@ errors.EXIT = { ok = 0, threshold = 1, usage = 2, probe = 3, invalid = 4, write 
 ---@class benchlua.Error
 ---@field code integer
 ---@field message string
+---@field cause? string the message of another process's failure, which this one only passes on
 
 local Error = {
   __tostring = function(self)
@@ -56,6 +57,27 @@ local function closing_call()
   return last.source:sub(2), last.currentline
 end
 
+---The user's function whose work is being done, such as the dataset whose item is turned into a request.
+---@type any
+local blamed
+
+---Makes errors point at a function of the user's when none of their code is on the stack.
+---@param author any nil for nobody
+---@return any previous to restore afterwards
+function errors.blame(author)
+  local previous = blamed
+  blamed = author
+  return previous
+end
+
+---@return string? file
+---@return integer? line
+local function blamed_place()
+  local about = type(blamed) == "function" and debug.getinfo(blamed, "S")
+  if about and about.source:sub(1, 1) == "@" then return about.source:sub(2), about.linedefined end
+  return closing_call()
+end
+
 ---The innermost place on a stack that is in the user's own files.
 ---@param thread? thread default: the running one
 ---@return string? file
@@ -69,7 +91,7 @@ function errors.user_place(thread)
       frame = debug.getinfo(level, "Sl")
     end
     if not frame then
-      return closing_call()
+      return blamed_place()
     elseif frame.source:sub(1, 1) == "@" and frame.currentline > 0 then
       return frame.source:sub(2), frame.currentline
     end

@@ -3,8 +3,10 @@
 -- Planned arrivals wait here as three numbers each. They become requests only while the wire's
 -- queue is short, so a backlog of any length costs little memory.
 local SESSION_LOOK_AHEAD_S = require("benchlua.workload.task_context").LOOK_AHEAD_S
+local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
-local to_micros = require("benchlua.client.exchange").to_micros
+local round = require("benchlua.record.round")
+local system = require("benchlua.native.system")
 
 local LOOK_AHEAD_S = 1
 local QUEUE_BYTES, MIN_QUEUE, MAX_QUEUE = 16 * 2 ^ 20, 32, 4096
@@ -17,16 +19,12 @@ local POLL_S = 0.004
 local LONGEST_STAGGER_S = 10
 local DEFAULT_DRAIN_S = 600
 
----@class FeederSettings
+---@class Feeder
 ---@field stages Stage[]
----@field slots table<Stage, integer?> this shard's
----@field reply_s number how long the probe took
----@field event fun(event: table)
-
----@class Feeder: FeederSettings
----@field launcher Launcher
----@field running? boolean the clock has started
----@field aborted? boolean
+---@field package slots table<Stage, integer?> this shard's
+---@field package reply_s number how long the probe's reply took
+---@field package workload Workload
+---@field package running? boolean the clock has started
 ---@field package measuring? boolean
 ---@field package latest_due_s number
 ---@field package plan Plan
@@ -53,23 +51,24 @@ Feeder.__index = Feeder
 ---@package
 ---@param start_s number
 function Feeder:mark_start(start_s)
-  local stage, wire, gate = assert(self.stage), self.wire, self.launcher.sender.gate
+  local stage, wire, gate = assert(self.stage), self.wire, self.workload.gate
   self.start_s = start_s
-  if not (stage.rehearsal or self.measuring) then
-    self.measuring, self.launcher.origin_s = true, start_s
+  if not (stage.warmup or self.measuring) then
+    self.measuring, self.workload.origin_s = true, start_s
   end
-  self.event({
+  self.workload.run:event({
     type = "stage",
-    workload = self.launcher.sender.workload.name,
+    workload = self.workload.name,
     name = stage.name,
     phase = stage.phase,
-    start_s = to_micros(start_s),
+    start_s = round.seconds(start_s),
     rate = type(stage.rate) == "number" and stage.rate or nil,
     concurrency = stage.concurrency,
   })
-  if stage.scheduled or not stage.duration then return end
+  if not stage.cut_by_time then return end
   wire:command("close", gate, start_s + stage.duration, stage.number)
-  for slot = 1, stage.rehearsal and self.limit - 1 or 0 do
+  -- A warm-up takes up its slots one by one, so that the replies do not all end together.
+  for slot = 1, stage.warmup and self.limit - 1 or 0 do
     wire:command("block", gate, start_s + stage.duration * slot / self.limit)
   end
 end
@@ -80,13 +79,13 @@ end
 function Feeder:next_stage(start_s, now_s)
   self.position, self.waits_for_gate = self.position + 1, false
   local stage = not self.plan.stopped and self.stages[self.position] or nil
-  self.stage, self.start_s, self.queued_before, self.drawn = stage, nil, self.launcher.queued, 0
+  self.stage, self.start_s, self.queued_before, self.drawn = stage, nil, self.workload.queued, 0
   if not stage then
     self.end_s = start_s or now_s
     return
   end
   self.limit, self.stagger_s = self.slots[stage], 0
-  if stage.rehearsal and stage.concurrency and not (stage.scheduled or stage.duration) then
+  if stage.warmup and stage.pacing == "slot" and not stage.duration then
     self.stagger_s = math.min(self.reply_s, LONGEST_STAGGER_S) / self.limit
   end
   self.plan:begin(stage, start_s or math.max(now_s, self.latest_due_s))
@@ -122,30 +121,29 @@ end
 
 ---@package
 ---@param now_s number
-function Feeder:launch_first(now_s)
+function Feeder:start_first(now_s)
   local stage, index, due_s = self:pop()
-  local items = self.launcher.sender.items
+  local items = self.workload.items
   local entry
-  if stage.rehearsal then
-    entry = items:rehearse("warmup", index)
+  if stage.warmup then
+    entry = items:borrow("warmup", index)
   else
     if self.spare[1] then
       table.insert(self.spare, index)
       index = table.remove(self.spare, 1)
     end
-    entry = items:take(index, due_s - self.launcher.origin_s)
+    entry = items:take(index, due_s - self.workload.origin_s)
   end
   if entry then
-    local may_be_cut = stage.duration and not (stage.scheduled or stage.rehearsal)
-    if may_be_cut and self.stages[self.position + 1] then entry.reusable = true end
-    return self.launcher:launch(stage, index, entry, due_s, self.slots[stage])
+    if stage.cut_by_time and not stage.warmup and self.stages[self.position + 1] then entry.reusable = true end
+    return self.workload:start(stage, index, entry, due_s, self.slots[stage])
   end
-  local load = self.launcher.sender.workload.load
+  local load = self.workload.load
   if load.requests or load.duration or load.stages then
     log.warn("the dataset was used up after %d items, before the load's end", items.count or index - 1)
   end
   self.indexes, self.dues, self.stages_of, self.first, self.last = {}, {}, {}, 1, 0
-  self.stage, self.end_s = nil, math.max(now_s, stage.scheduled and due_s or now_s)
+  self.stage, self.end_s = nil, math.max(now_s, stage.pacing == "schedule" and due_s or now_s)
 end
 
 ---How many arrivals should be waiting on the wire: a second's worth, and one for each slot.
@@ -155,7 +153,7 @@ end
 ---@param taken integer
 ---@return integer
 function Feeder:queue_wanted(stage, now_s, taken)
-  local pace, most = self.pace, math.min(QUEUE_BYTES / self.launcher.body_bytes, MAX_QUEUE)
+  local pace, most = self.pace, math.min(QUEUE_BYTES / self.workload.body_bytes, MAX_QUEUE)
   if now_s - pace.at_s >= POLL_S then
     local per_s = (taken - pace.taken) / (now_s - pace.at_s)
     local fading = math.min(1, (now_s - pace.at_s) / LOOK_AHEAD_S)
@@ -164,7 +162,7 @@ function Feeder:queue_wanted(stage, now_s, taken)
     pace.at_s, pace.taken = now_s, taken
   end
   local slots = self.slots[stage] or 0
-  local wanted = stage.scheduled and most
+  local wanted = stage.pacing == "schedule" and most
     or math.min(most, math.max(pace.per_s * LOOK_AHEAD_S, 4 * MIN_QUEUE))
   return math.max(wanted, MIN_QUEUE, slots + math.max(0, stage.concurrency and slots - taken or 0))
 end
@@ -180,7 +178,7 @@ function Feeder:plan_schedule(stage, now_s)
     elseif self.last - self.first >= MAX_BACKLOG then
       if self.dues[self.first] > now_s - LOOK_AHEAD_S then return now_s + POLL_S end
       local late_stage, index, due_s = self:pop()
-      self.launcher:give_up(late_stage, index, due_s, now_s)
+      self.workload:give_up(late_stage, index, due_s, now_s)
     elseif not self:plan_one(stage) then
       return self:next_stage(self.plan.end_s, now_s)
     end
@@ -202,13 +200,13 @@ function Feeder:plan_closed(stage, now_s, taken)
   if self.waits_for_gate then
     local started = self.start_s or self.drawn == 0
     if queued > 0 or not started then return now_s + POLL_S end
-    if following and not following.scheduled and not stage.duration then
+    if following and following.pacing ~= "schedule" and not stage.duration then
       return self:next_stage(nil, now_s)
     end
-    if taken < self.launcher.queued then return now_s + POLL_S end
+    if taken < self.workload.queued then return now_s + POLL_S end
     return self:next_stage(now_s + (following and STAGE_LEAD_S or 0), now_s)
   end
-  local room = self:queue_wanted(stage, now_s, taken) - (self.launcher.queued - taken) - queued
+  local room = self:queue_wanted(stage, now_s, taken) - (self.workload.queued - taken) - queued
   if room < 1 then return now_s + (end_s and self.start_s and BATCH_S or POLL_S) end
   for _ = 1, math.min(room, BATCH) do
     self.waits_for_gate = not self:plan_one(stage)
@@ -220,35 +218,35 @@ end
 ---@param now_s number
 ---@param taken integer
 ---@return number? wake_s nil if it could go on at once
-function Feeder:launch_batch(now_s, taken)
-  local launcher = self.launcher
-  local horizon_s = now_s + (launcher.uses_sessions and SESSION_LOOK_AHEAD_S or LOOK_AHEAD_S)
+function Feeder:start_batch(now_s, taken)
+  local workload = self.workload
+  local horizon_s = now_s + (workload.session and SESSION_LOOK_AHEAD_S or LOOK_AHEAD_S)
   local wanted = self.first <= self.last and self:queue_wanted(self.stages_of[self.first], now_s, taken)
   for _ = 1, BATCH do
     if self.first > self.last then return math.huge end
     local due_s = self.dues[self.first]
-    if due_s > horizon_s and self.stages_of[self.first].scheduled then
+    if due_s > horizon_s and self.stages_of[self.first].pacing == "schedule" then
       return now_s + due_s - horizon_s + BATCH_S
-    elseif launcher.queued - taken >= wanted then
+    elseif workload.queued - taken >= wanted then
       return now_s + BATCH_S
     end
-    self:launch_first(now_s)
+    self:start_first(now_s)
     -- A slow dataset must not hold back what it has made, nor the replies.
     if self.running and self.wire:now() - now_s > POLL_S then return nil end
   end
 end
 
----Plans and launches one batch.
+---Plans and starts one batch.
 ---@param now_s number
 ---@return number wake_s when there is more to do
 function Feeder:feed(now_s)
-  local stage, taken = self.stage, self.wire:taken(self.launcher.sender.gate)
+  local stage, taken = self.stage, self.wire:taken(self.workload.gate)
   local plan_s = math.huge ---@type number?
   if stage then
-    plan_s = (stage.scheduled and self.plan_schedule or self.plan_closed)(self, stage, now_s, taken)
+    plan_s = (stage.pacing == "schedule" and self.plan_schedule or self.plan_closed)(self, stage, now_s, taken)
   end
-  local launch_s = self:launch_batch(now_s, taken)
-  return math.min(plan_s or now_s, launch_s or now_s)
+  local start_s = self:start_batch(now_s, taken)
+  return math.min(plan_s or now_s, start_s or now_s)
 end
 
 ---@param now_s number
@@ -257,7 +255,7 @@ function Feeder:backlog(now_s)
   local low, high = self.first, self.last + 1
   while low < high do
     local middle = math.floor((low + high) / 2)
-    if self.dues[middle] <= now_s and self.stages_of[middle].scheduled then
+    if self.dues[middle] <= now_s and self.stages_of[middle].pacing == "schedule" then
       low = middle + 1
     else
       high = middle
@@ -268,54 +266,66 @@ end
 
 ---@return boolean
 function Feeder:has_schedule()
-  return self.stages[math.min(self.position, #self.stages)].scheduled
+  return self.stages[math.min(self.position, #self.stages)].pacing == "schedule"
 end
 
----Whether its dataset has outlasted every slot, with nothing else to end or to pace it.
----@return boolean
-function Feeder:is_endless_burst()
-  local stage = self.stage
-  return stage ~= nil and not (stage.scheduled or stage.concurrency or stage.requests)
+---@return boolean more arrivals are to come
+function Feeder:has_more()
+  return self.stage ~= nil or self.first <= self.last
 end
 
----@return boolean
-function Feeder:is_done()
-  return not self.stage and self.first > self.last and self.launcher.open == 0
+---Starts all that is due first. Call it while the clock stands still.
+function Feeder:prefill()
+  local loop = self.workload.run.client.loop
+  repeat
+    local wake_s = self:feed(0)
+    if loop.failure then error(loop.failure, 0) end
+    if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+  until wake_s > 0
+  -- The dataset has outlasted every slot, with nothing else to end or to pace the load.
+  if self.stage and self.stage.pacing == "burst" and not self.stage.requests then
+    errors.usage("the load has no end, and would go all at once: give it `requests`, `rate` or `concurrency`")
+  end
+  self.running = true
+end
+
+---Keeps an item for the next stage, since its own ended before it got a slot.
+---@param index integer
+---@param entry ItemEntry
+function Feeder:put_back(index, entry)
+  self.workload.items:put_back(index, entry)
+  table.insert(self.spare, index)
 end
 
 ---@return number seconds when what is still open has waited long enough
 function Feeder:drain_deadline()
-  local drain_s = self.launcher.sender.workload.load.drain
+  local drain_s = self.workload.load.drain
     or self.stages[#self.stages].duration and DEFAULT_DRAIN_S
   return self.end_s and drain_s and self.end_s + drain_s or math.huge
 end
 
----@param stop { at_s: number, timed_out: boolean }
-function Feeder:abort(stop)
-  self.stage, self.aborted = nil, true
-  self.launcher:abort()
+---Plans no more, and records what was due and still waits here as unsent.
+---@param now_s number
+function Feeder:abort(now_s)
+  self.stage = nil
   while self.first <= self.last do
     local stage, index, due_s = self:pop()
-    if stage.scheduled and due_s <= stop.at_s then self.launcher:give_up(stage, index, due_s, stop.at_s) end
+    if stage.pacing == "schedule" and due_s <= now_s then self.workload:give_up(stage, index, due_s, now_s) end
   end
 end
 
 local M = {}
 
----@param launcher Launcher
----@param plan Plan
----@param wire Wire
----@param settings FeederSettings
+---@param workload Workload
+---@param stages Stage[]
+---@param slots table<Stage, integer?>
+---@param reply_s number
 ---@return Feeder
-function M.new(launcher, plan, wire, settings)
-  local feeder = setmetatable(settings, Feeder) --[[@as Feeder]]
-  feeder.launcher, feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s = launcher, plan, wire, 0, 0
+function M.new(workload, stages, slots, reply_s)
+  local feeder = setmetatable({ workload = workload, stages = stages, slots = slots, reply_s = reply_s }, Feeder)
+  feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s = workload.plan, workload.run.client.loop.wire, 0, 0
   feeder.indexes, feeder.dues, feeder.stages_of, feeder.first, feeder.last = {}, {}, {}, 1, 0
   feeder.spare, feeder.pace = {}, { at_s = 0, taken = 0, per_s = 0 }
-  function launcher.on_dropped(index, entry)
-    launcher.sender.items:put_back(index, entry)
-    table.insert(feeder.spare, index)
-  end
   feeder:next_stage(0, 0)
   return feeder
 end

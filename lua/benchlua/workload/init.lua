@@ -1,132 +1,240 @@
--- Takes one workload's requests to the wire: chooses the target, builds the bytes, and tags them.
+-- A workload during a run: it turns arrivals into requests or sessions, and knows which are still open.
+--
+-- An arrival without a session is one request, which waits for its slot on the wire: no Lua stands
+-- between a slot's end and its next request. A session waits there as a ticket, and then runs here.
+local Exchange = require("benchlua.client.exchange")
 local errors = require("benchlua.util.errors")
-local exchanges = require("benchlua.client.exchange")
+local fresh_prefix = require("benchlua.workload.fresh_prefix")
 local http = require("benchlua.client.http")
-local openings = require("benchlua.workload.fresh_prefix")
+local item_sources = require("benchlua.workload.items")
+local plans = require("benchlua.workload.plan")
 local requests = require("benchlua.api.request")
+local round = require("benchlua.record.round")
+local sessions = require("benchlua.workload.session")
+local tables = require("benchlua.util.tables")
 local tags = require("benchlua.client.tags")
+local task_context = require("benchlua.workload.task_context")
 local text = require("benchlua.util.text")
 
----@class Sender
----@field workload Workload
----@field items Items
----@field target Target its own, or the first if each request names one
----@field gate integer
+local NO_LIMIT = 2 ^ 30
+
+---What a workload needs of its run.
+---@class WorkloadHost
 ---@field scenario Scenario
----@field private targets table<string, Target>
----@field private desk Desk
----@field private automatic table<Stage, table<string, table>> tags by stage and target
-local Sender = {}
-Sender.__index = Sender
+---@field client Client
+---@field wants_replies? boolean an observer reads replies and their requests
+---@field record fun(self: any, record: Record, reply: benchlua.Reply?, request: benchlua.Request?)
+---@field event fun(self: any, event: table)
+
+---@class Workload: DeclaredWorkload, ExchangeOwner
+---@field run WorkloadHost
+---@field peers table<string, Workload> all of the run's, by name
+---@field own_target Target the first one, if each request names its own
+---@field gate integer on the wire, which holds its slots
+---@field items Items
+---@field plan Plan
+---@field feeder? Feeder once its load has begun
+---@field open integer arrivals that have not ended
+---@field queued integer how many went to the gate
+---@field branches integer of its sessions, which have not returned
+---@field body_bytes number a running mean
+---@field origin_s number the start of measurement
+---@field sessions table<Session, true> the open ones
+---@field contexts table<string, function> makers of a session's ctx, by item phase
+---@field package automatic table<Stage, table<string, table>> tags by stage and target
+local Workload = {}
+Workload.__index = Workload
 
 ---@param name? string
 ---@return Target
-function Sender:target_named(name)
-  local target = self.targets[name or self.workload.target]
+function Workload:target_named(name)
+  local targets = self.run.client.targets
+  local target = targets[name or self.target]
   if target then return target end
-  local names = text.sorted_keys(self.targets)
+  local names = text.sorted_keys(targets)
   if name then errors.misuse("there is no target `%s`; %s", name, text.suggest(name, names)) end
   return errors.misuse("a request must name its `target`: one of %s", table.concat(names, ", "))
 end
 
 ---@param stage Stage
 ---@param target? Target
----@return table<string, string> tags that the runner adds; the table is shared
-function Sender:automatic_tags(stage, target)
-  local by_target, name = self.automatic[stage], target and target.name or ""
-  if not by_target then
-    by_target = {}
-    self.automatic[stage] = by_target
-  end
+---@return table<string, string> tags that need no word from the user; the table is shared
+function Workload:automatic_tags(stage, target)
+  local by_target, name, scenario = self.automatic[stage] or {}, target and target.name or "", self.run.scenario
+  self.automatic[stage] = by_target
   by_target[name] = by_target[name]
     or {
-      workload = self.scenario.names_workloads and self.workload.name or nil,
-      target = self.scenario.names_targets and target and name or nil,
+      workload = scenario.names_workloads and self.name or nil,
+      target = scenario.names_targets and target and name or nil,
       stage = stage.name,
     }
   return by_target[name]
 end
 
+---Makes a request's bytes, and the exchange that will measure its reply.
 ---@param given any what the user wants sent
+---@param entry ItemEntry of its arrival
 ---@param stage Stage
 ---@param index integer
----@param made? Made
----@return Exchange exchange whose `pacing` and `owner` are the caller's to set
+---@param turn integer
+---@param due_s? number nil: when its slot frees
+---@param on_reply? fun(reply: benchlua.Reply?, end_s: number)
+---@return Exchange exchange
 ---@return Prepared prepared
-function Sender:prepare(given, stage, index, made)
-  local request = requests.check(given, index)
+function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
+  local request, probes = requests.check(given, index), stage.phase == "probe"
   local target = self:target_named(request.target)
-  local opening = self.items:opening(stage.rehearsal and stage.phase or "measure", index, made)
-  if opening then openings.apply(request, opening, target:text_source()) end
-  local prepared, desk, check = http.prepare(target, request), self.desk, self.workload.check
-  local shown = check or desk.on_reply or self.workload.session
-  if request.input_tokens and not shown then
+  local prefix = self.items:fresh_prefix(stage.item_phase, index, entry.generated)
+  if prefix then fresh_prefix.apply(request, prefix, target:text_source()) end
+  local prepared, own_tags = http.prepare(target, request), self:automatic_tags(stage, target)
+  local is_read = probes or self.check ~= nil or self.session ~= nil
+  if request.input_tokens and not (is_read or self.run.wants_replies) then
     request.prompt, request.messages = nil, nil -- the wire has its copy, and thousands may be open
   end
-  local exchange = exchanges.new({
-    desk = desk,
+  own_tags = tags.merge(own_tags, request.tags)
+  if self.session and not probes then own_tags = tables.merge({ turn = tostring(turn) }, own_tags) end
+  local exchange = {
+    owner = self,
+    client = self.run.client,
     target = target,
     request = request,
     framing = prepared.framing,
     phase = stage.phase,
     index = index,
-    turn = 1,
-    tags = tags.merge(self:automatic_tags(stage, target), request.tags),
-    check = check,
-    wants_headers = (check or self.workload.session) ~= nil,
-    pacing = nil,
-    owner = nil,
-    due_s = nil,
+    turn = turn,
+    pacing = turn == 1 and stage.pacing or "turn",
+    due_s = due_s,
+    tags = own_tags,
+    check = not probes and self.check or nil,
+    on_reply = on_reply,
+    entry = not on_reply and entry.reusable and entry or nil,
+    own_headers = request.headers,
+    wants_headers = is_read,
+    trace = probes and stage.trace and require("benchlua.client.http_trace").new() or nil,
     out = nil,
     error_s = 0,
     harmed = 0,
+  }
+  return setmetatable(exchange, Exchange), prepared
+end
+
+---Starts an arrival. A signature must be made shortly before its send, so a signed request runs as a session.
+---@param stage Stage
+---@param index integer
+---@param entry ItemEntry
+---@param due_s number
+---@param slots? integer
+function Workload:start(stage, index, entry, due_s, slots)
+  local client, item = self.run.client, entry.item
+  local target = client.targets[type(item) == "table" and item.target or self.target]
+  local fixed_due_s = stage.pacing == "schedule" and due_s or nil
+  if self.session or target and target.sign then
+    local session = sessions.new(self, stage, index, entry, fixed_due_s, slots ~= nil)
+    self.sessions[session], self.open = true, self.open + 1
+    if not slots then return session:start(due_s) end
+    client.loop.wire:command("ticket", self.gate, due_s, stage.number, slots, session)
+  else
+    local outer = errors.blame(self.items.author)
+    local exchange, prepared = self:prepare(item, entry, stage, index, 1, fixed_due_s)
+    errors.blame(outer)
+    self.open, self.body_bytes = self.open + 1, self.body_bytes + (#prepared.body - self.body_bytes) / 8
+    client:submit(exchange, prepared, due_s, self.gate, slots or NO_LIMIT, stage.number, false)
+  end
+  self.queued = self.queued + 1
+end
+
+---Records an arrival whose time came, and which was never started.
+---@param stage Stage
+---@param index integer
+---@param due_s number
+---@param end_s number
+function Workload:give_up(stage, index, due_s, end_s)
+  self.run:record({
+    index = index,
+    phase = stage.phase,
+    session = index,
+    turn = 1,
+    pacing = "schedule",
+    tags = self:automatic_tags(stage),
+    ok = false,
+    cancelled = false,
+    unsent = true,
+    due_s = round.seconds(due_s),
+    end_s = round.seconds(math.max(due_s, end_s)),
   })
-  if request.headers then exchange.own_headers = request.headers end
-  return exchange, prepared
+end
+
+---@param exchange Exchange
+---@param record? Record
+---@param reply? benchlua.Reply nil if the request was never sent
+---@param end_s number
+function Workload:on_exchange(exchange, record, reply, end_s)
+  if record then self.run:record(record, reply, exchange.request) end
+  if exchange.on_reply then return exchange.on_reply(reply, end_s) end
+  self.open = self.open - 1
+  if not reply and exchange.entry then self.feeder:put_back(exchange.index, exchange.entry) end
+end
+
+---@param session Session
+---@param started boolean false if its stage or the load ended while it waited for a slot
+function Workload:on_session(session, started)
+  self.sessions[session], self.open = nil, self.open - 1
+  if started then return end
+  if self.stop and session.due_s and session.due_s <= self.stop.at_s then
+    self:give_up(session.stage, session.index, session.due_s, self.stop.at_s)
+  elseif session.entry.reusable then
+    self.feeder:put_back(session.index, session.entry)
+  end
+end
+
+---@return boolean running it has arrivals to come, or open ones
+function Workload:is_running()
+  return self.feeder ~= nil and not self.stop and (self.open > 0 or self.feeder:has_more())
+end
+
+---Ends all that is open or still to come.
+---@param stop Stop
+function Workload:abort(stop)
+  if self.stop or not self.feeder then return end
+  self.stop = stop
+  for session in pairs(self.sessions) do
+    session:drop(stop)
+  end
+  self.run.client.loop.wire:command("abort", self.gate, math.min(0, stop.at_s))
+  self.feeder:abort(stop.at_s)
+end
+
+---Gives a load without an end the size of its dataset.
+function Workload:settle_end()
+  local last = self.stages[#self.stages]
+  if last.requests or last.duration then return end
+  last.requests = self.items:size()
+  if self.items:is_endless() and not (last.pacing == "schedule" and self.load.arrivals and not last.rate) then
+    errors.usage("the load has no end: give it `requests` or `duration`, or use --requests or --duration")
+  end
 end
 
 local M = {}
 
----@param scenario Scenario
----@param targets table<string, Target>
----@param desk Desk
----@param options { seed: integer, salt: string, fresh_opening: boolean? }
----@return Sender[] senders one for each workload, by name
-function M.all(scenario, targets, desk, options)
-  local senders = {}
-  for i, name in ipairs(text.sorted_keys(scenario.workloads)) do
-    local workload = scenario.workloads[name]
-    local target = targets[workload.target or text.sorted_keys(targets)[1]]
-    local family = { seed = options.seed, salt = options.salt, workload = name, target = target }
-    for _, stage in ipairs(workload.stages) do
-      if stage.requests and not stage.rehearsal then
-        family.requests = (family.requests or 0) + stage.requests
-      end
-    end
-    senders[i] = setmetatable({
-      scenario = scenario,
-      workload = workload,
-      targets = targets,
-      target = target,
-      desk = desk,
-      gate = i - 1,
-      items = require("benchlua.workload.items").new(workload.dataset, family, options.fresh_opening),
-      automatic = {},
-    }, Sender)
+---@param run WorkloadHost
+---@param options RunOptions
+---@return Workload[] workloads in the order of their names
+function M.all(run, options)
+  local list, peers, targets = {}, {}, run.client.targets
+  for i, name in ipairs(text.sorted_keys(run.scenario.workloads)) do
+    local self = setmetatable(tables.copy(run.scenario.workloads[name]), Workload) --[[@as Workload]]
+    self.run, self.peers, self.gate, self.sessions, self.automatic = run, peers, i - 1, {}, {}
+    self.open, self.queued, self.branches, self.body_bytes, self.origin_s = 0, 0, 0, 1024, 0
+    self.own_target = targets[self.target or text.sorted_keys(targets)[1]]
+    self.items = item_sources.new(self, self.own_target, options)
+    self.plan = plans.new(self, self.items, options.seed, options.shard)
+    self.contexts = {
+      warmup = task_context.maker(self, "warmup", "session", sessions.methods),
+      measure = task_context.maker(self, "measure", "session", sessions.methods),
+    }
+    list[i], peers[name] = self, self
   end
-  return senders
-end
-
----Gives a load without an end the size of its dataset.
----@param sender Sender
-function M.settle_end(sender)
-  local stages, items = sender.workload.stages, sender.items
-  local last = stages[#stages]
-  if last.requests or last.duration then return end
-  last.requests = items:size()
-  if items:is_endless() and not (last.scheduled and sender.workload.load.arrivals and not last.rate) then
-    errors.usage("the load has no end: give it `requests` or `duration`, or use --requests or --duration")
-  end
+  return list
 end
 
 return M

@@ -1,30 +1,32 @@
--- A workload's items. The probe and the warm-up rehearse the first ones, and use up none of them.
+-- A workload's items. The probe and the warm-up borrow the first ones, and use up none of them.
 --
--- A dataset made by bl.dataset depends only on its ctx, so a rehearsal asks it again under another
+-- A dataset made by bl.dataset depends only on its ctx, so they ask it again under another
 -- salt. Any other function may keep count, so it is called once for each index and its items are copied.
-local context = require("benchlua.api.context")
+local context = require("benchlua.workload.context")
 local datasets = require("benchlua.api.dataset")
+local errors = require("benchlua.util.errors")
 local rng = require("benchlua.api.rng")
 local tables = require("benchlua.util.tables")
 
 -- A longer warm-up goes round these again.
 local MAX_KEPT = 256
 
----@class MadeItem
+---@class ItemEntry
 ---@field item any
----@field made? Made
+---@field generated? Generated
 ---@field reusable? boolean a later stage sends it, if its own ends first
----@field stale? boolean it depends on something that only the rehearsal gave it
+---@field stale? boolean it depends on something that was only a guess before the load
 
 ---@class Items
 ---@field count? integer how many there are, once the end has been seen
+---@field author? function the one that gives the items, for errors to point at
 ---@field package dataset? benchlua.Dataset
 ---@field package about? benchlua.DatasetSpec
 ---@field package family ContextFamily
 ---@field package makers table<string, fun(index: integer, time: number?): benchlua.Context> by phase
----@field package ahead table<integer, MadeItem> made for the load, and not taken yet
----@field package kept MadeItem[] made for a rehearsal
----@field package fresh_key? number of the one opening that a study puts on real prompts
+---@field package ahead table<integer, ItemEntry> made for the load, and not taken yet
+---@field package kept ItemEntry[] made for the probe and the warm-up
+---@field package fresh_key? number of the one prefix that a study puts on real prompts
 local Items = {}
 Items.__index = Items
 
@@ -32,7 +34,9 @@ Items.__index = Items
 ---@param purpose string
 ---@return ContextFamily
 function Items:family_for(phase, purpose)
-  return tables.merge(self.family, { phase = phase, purpose = purpose })
+  local family = tables.copy(self.family)
+  family.phase, family.purpose = phase, purpose
+  return family
 end
 
 ---@package
@@ -42,29 +46,31 @@ end
 ---@return benchlua.Context
 function Items:context(phase, index, time)
   local ctx = self.makers[phase](index, time)
-  if phase ~= "measure" or self.fresh_key then ctx.made = { heads = {}, images = {} } end
+  if phase ~= "measure" or self.fresh_key then ctx.generated = { heads = {}, images = {} } end
   return ctx
 end
 
 ---@package
 ---@param ctx benchlua.Context
----@return MadeItem?
+---@return ItemEntry?
 function Items:produce(ctx)
   if not self.dataset then return {} end
   if self.count and ctx.index > self.count then return nil end
+  local outer = errors.blame(self.author)
   local item = self.dataset(ctx)
-  if item then return { item = item, made = ctx.made } end
+  errors.blame(outer)
+  if item then return { item = item, generated = ctx.generated } end
   self.count = ctx.index - 1
   return nil
 end
 
 ---@package
 ---@param index integer
----@return MadeItem?
+---@return ItemEntry?
 function Items:keep(index)
   local ctx, guesses = self:context("measure", index, index == 1 and 0 or nil), self.family.target.guesses
   local shared, read_time = getmetatable(ctx).__index, false
-  ctx.made = { heads = {}, images = {} }
+  ctx.generated = { heads = {}, images = {} }
   setmetatable(ctx, {
     __index = function(_, name)
       read_time = read_time or name == "time"
@@ -79,7 +85,7 @@ end
 ---@package
 ---@param phase string
 ---@param index integer
----@return MadeItem?
+---@return ItemEntry?
 function Items:copy_of_kept(phase, index)
   local place = (index - 1) % math.min(self.count or MAX_KEPT, MAX_KEPT) + 1
   for next_place = #self.kept + 1, place do
@@ -89,16 +95,16 @@ function Items:copy_of_kept(phase, index)
   if not entry then return nil end
   if phase == "probe" and entry.stale then self.kept[place] = nil end
   local ctx = self:context(phase, index)
-  for url, size in pairs(entry.made and entry.made.images or {}) do
+  for url, size in pairs(entry.generated and entry.generated.images or {}) do
     images[url] = ctx:image(size[1], size[2])
   end
-  return { item = tables.deep_copy(entry.item, images), made = entry.made }
+  return { item = tables.deep_copy(entry.item, images), generated = entry.generated }
 end
 
 ---@param phase "probe"|"warmup"
 ---@param index integer from 1; past the dataset's end it starts over
----@return MadeItem? nil if the dataset is empty
-function Items:rehearse(phase, index)
+---@return ItemEntry? nil if the dataset is empty
+function Items:borrow(phase, index)
   local entry
   while not entry and self.count ~= 0 do
     if self.about or not self.dataset then
@@ -113,7 +119,7 @@ end
 ---Makes an item early, for an arrival pattern that reads it.
 ---@param index integer
 ---@param time number
----@return MadeItem?
+---@return ItemEntry?
 function Items:peek(index, time)
   self.ahead[index] = self:take(index, time)
   return self.ahead[index]
@@ -121,7 +127,7 @@ end
 
 ---@param index integer
 ---@param time number
----@return MadeItem? nil when the dataset is used up
+---@return ItemEntry? nil when the dataset is used up
 function Items:take(index, time)
   local entry = self.ahead[index]
   if entry then
@@ -134,20 +140,20 @@ function Items:take(index, time)
 end
 
 ---@param index integer
----@param entry? MadeItem to hand out again; nil forgets one that was made early
+---@param entry? ItemEntry to hand out again; nil forgets one that was made early
 function Items:put_back(index, entry)
   self.ahead[index] = entry
 end
 
----@param phase string a rehearsal's, or "measure"
+---@param phase string a stage's `item_phase`
 ---@param index integer
----@param made? Made
----@return Opening?
-function Items:opening(phase, index, made)
+---@param generated? Generated
+---@return FreshPrefix?
+function Items:fresh_prefix(phase, index, generated)
   if phase ~= "measure" then
-    return { key = rng.key(0, self.family.salt, "opening", self.family.workload, phase, index), made = made }
+    return { key = rng.key(0, self.family.salt, "opening", self.family.workload, phase, index), generated = generated }
   end
-  return self.fresh_key and { key = self.fresh_key, made = made, real_only = true }
+  return self.fresh_key and { key = self.fresh_key, generated = generated, real_only = true }
 end
 
 ---@return integer? count for one pass over the dataset, if it knows
@@ -162,14 +168,19 @@ end
 
 local M = {}
 
----@param dataset? benchlua.Dataset
----@param family ContextFamily without phase and purpose
----@param fresh_opening? boolean
+---@param workload DeclaredWorkload
+---@param target Target
+---@param options RunOptions
 ---@return Items
-function M.new(dataset, family, fresh_opening)
-  local items = setmetatable({ dataset = dataset, about = datasets.about(dataset), family = family }, Items)
-  items.makers, items.ahead, items.kept = {}, {}, {}
-  items.fresh_key = fresh_opening and rng.key(0, family.salt, "fresh opening") or nil
+function M.new(workload, target, options)
+  local family = { seed = options.seed, salt = options.salt, workload = workload.name, target = target }
+  for _, stage in ipairs(workload.stages) do
+    if stage.requests and not stage.warmup then family.requests = (family.requests or 0) + stage.requests end
+  end
+  local items = setmetatable({ dataset = workload.dataset, family = family, makers = {}, ahead = {}, kept = {} }, Items)
+  items.about = datasets.about(items.dataset)
+  items.author = items.about and items.about.item or items.dataset
+  items.fresh_key = options.fresh_opening and rng.key(0, family.salt, "fresh opening") or nil
   for _, phase in ipairs({ "probe", "warmup", "measure" }) do
     items.makers[phase] = context.maker(items:family_for(phase, "dataset"))
   end

@@ -42,7 +42,7 @@ end
 ---@field stage Stage
 ---@field start_s number the stage's
 ---@field end_s? number when the next stage starts, once a schedule has ended
----@field origin_s? number the start of the first stage that is not a rehearsal
+---@field origin_s? number the start of the first stage after the warm-up
 ---@field stopped? boolean the arrival pattern has ended the load
 ---@field package items Items
 ---@field package arrivals fun(ctx: benchlua.ArrivalContext): number?
@@ -66,8 +66,8 @@ Plan.__index = Plan
 ---@return any
 function Plan:item(index)
   local items = self.items
-  if not self.stage.rehearsal then return (items:peek(index, self.ctx.time) or {}).item end
-  local entry = items:rehearse("warmup", index)
+  if not self.stage.warmup then return (items:peek(index, self.ctx.time) or {}).item end
+  local entry = items:borrow("warmup", index)
   return entry and index <= (items.count or index) and entry.item or nil
 end
 
@@ -117,7 +117,7 @@ function Plan:advance()
   local gap = self.arrivals(ctx) ---@type any
   if type(gap) == "string" then gap = units.seconds(gap) or gap end
   if gap == nil then
-    self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.rehearsal
+    self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.warmup
   elseif type(gap) ~= "number" or not (gap >= 0 and gap < math.huge) then
     errors.usage(
       "load.arrivals gave %s after arrival %d: give seconds, or nil to stop",
@@ -138,7 +138,7 @@ end
 function Plan:next_of_all()
   local stage = self.stage
   local full = self.made == stage.requests
-  if not stage.scheduled then return not full and self.start_s or nil end
+  if stage.pacing ~= "schedule" then return not full and self.start_s or nil end
   if self.pending and self.offset_s then self:advance() end
   self.pending = false
   local offset_s = self.offset_s
@@ -163,7 +163,7 @@ function Plan:next()
   while true do
     local due_s = self:next_of_all()
     if not due_s then return nil, 0 end
-    if self.made > 0 and not (self.stage.rehearsal or self:owns_last()) then
+    if self.made > 0 and not (self.stage.warmup or self:owns_last()) then
       self.items:put_back(self.count, nil)
     end
     self.count, self.made, self.pending = self.count + 1, self.made + 1, true
@@ -199,26 +199,26 @@ end
 function Plan:begin(stage, start_s)
   local last, shards = self.stage, self.shard.count
   -- A pattern with times of its own, such as a trace, runs on through the stages.
-  local runs_on = last and not last.rehearsal and last.scheduled and not (last.rate or stage.rate)
+  local runs_on = last and not last.warmup and last.pacing == "schedule" and not (last.rate or stage.rate)
   local carried_s = runs_on and self.offset_s and math.max(0, self.start_s + self.offset_s - start_s)
-  if last and last.rehearsal then
+  if last and last.warmup then
     self.count = 0
-  elseif last and last.duration and not last.scheduled then
+  elseif last and last.cut_by_time then
     self.count = math.ceil(self.count / shards) * shards -- each shard got as far as its server let it
   end
   self.stage, self.start_s, self.end_s, self.rate_at = stage, start_s, nil, self:rate_function(stage)
-  self.origin_s = self.origin_s or not stage.rehearsal and start_s or nil
+  self.origin_s = self.origin_s or not stage.warmup and start_s or nil
   self.made, self.pending, self.rounding_s = 0, false, 0
   self.gaps, self.span_s = extent_of(stage)
   self.offset_s = stage.rate == 0 and stage.duration or carried_s or 0
-  self.ctx.phase, self.ctx.requests = stage.rehearsal and "warmup" or "measure", stage.requests
+  self.ctx.phase, self.ctx.requests = stage.item_phase, stage.requests
   self.key =
-    rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.rehearsal and "warmup" or stage.name or "")
+    rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.warmup and "warmup" or stage.name or "")
 end
 
 local M = {}
 
----@param workload Workload
+---@param workload DeclaredWorkload
 ---@param items Items
 ---@param seed integer
 ---@param shard? { index: integer, count: integer }

@@ -1,7 +1,7 @@
 -- Runs one shard in this process, in step with the others.
 local errors = require("benchlua.util.errors")
 local paths = require("benchlua.util.paths")
-local runner = require("benchlua.run.lifecycle")
+local lifecycle = require("benchlua.run.lifecycle")
 local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
 
@@ -22,11 +22,11 @@ function part.run(scenario, given, meeting, index)
       return meeting:agree_on_start(index, run)
     end
   end
-  local ran, result = xpcall(runner.run, errors.explain, scenario, options)
+  local ran, result = xpcall(lifecycle.run, errors.explain, scenario, options)
   local failure = not ran and result or result.failure --[[@as benchlua.Error?]]
   meeting:leave(index, {
     code = failure and failure.code or result.exit_code,
-    message = failure and secrets.redact(failure.message),
+    message = failure and secrets.redact(failure.cause or failure.message),
   })
   if ran then return result end
   return nil, failure

@@ -82,9 +82,11 @@ function Rendezvous:await(is_over)
       local index = name:match("^ended%-(%d+)$")
       if index then
         local ending = self:read(name)
-        local why = tostring(ending.message):gsub("^shard%-%d+ gave up before the start: ", "")
+        local why = tostring(ending.message)
         local code = ending.code == errors.EXIT.usage and ending.code or errors.EXIT.probe
-        errors.raise(code, "shard-%s gave up before the start: %s", index, why)
+        local failure = errors.new(code, ("shard-%s gave up before the start: %s"):format(index, why))
+        failure.cause = why
+        error(failure, 0)
       end
     end
     if waited_s > self.timeout_s then

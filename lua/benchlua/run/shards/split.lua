@@ -1,4 +1,5 @@
 -- A run in shards: this process is one of them, or the parent of several, and the last to end merges.
+local cleanup = require("benchlua.run.cleanup")
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
@@ -8,7 +9,7 @@ local outcome = require("benchlua.metrics.outcome")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 local rendezvous = require("benchlua.run.shards.rendezvous")
-local runner = require("benchlua.run.lifecycle")
+local lifecycle = require("benchlua.run.lifecycle")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 
@@ -45,7 +46,7 @@ local function worst_failure(endings, count)
     for index = 0, count - 1 do
       local ending = endings[index]
       if ending and ending.code == code and ending.message then
-        return errors.new(code, (tostring(ending.message):gsub("^shard%-%d+ gave up before the start: ", "")))
+        return errors.new(code, tostring(ending.message))
       end
     end
   end
@@ -103,10 +104,11 @@ end
 ---@param indexes integer[]
 ---@return RunResult
 local function run_shards(path, scenario, options, meeting, indexes)
+  cleanup.defer_interrupts()
   for _, index in ipairs(indexes) do
     meeting:join(index)
   end
-  options.salt = options.salt or meeting:agree_on_salt(runner.new_salt())
+  options.salt = options.salt or meeting:agree_on_salt(lifecycle.new_salt())
   local own, failure, measured
   if #indexes == 1 then
     own, failure = require("benchlua.run.shards.part").run(scenario, options, meeting, indexes[1])
@@ -140,10 +142,7 @@ function split.run(path, scenario, given)
   limits.in_flight(scenario, { index = indexes[1], count = count })
   options.one_machine = not options.shard
   local meeting = rendezvous.new(claim_folder(scenario, options, indexes), count, options)
-  system.defer_interrupts(true)
-  local ok, result = xpcall(run_shards, errors.explain, path, scenario, options, meeting, indexes)
-  system.defer_interrupts(false)
-  return ok and result or error(result, 0)
+  return cleanup.within(run_shards, path, scenario, options, meeting, indexes)
 end
 
 return split

@@ -6,9 +6,9 @@ local child = require("benchlua.native.rng").child
 -- Enough of a text's start to know it again at the head of a prompt.
 local HEAD_BYTES, MAX_HEADS = 48, 16
 
----What a context has made up, for whoever must give its request a new opening.
----@class Made
----@field heads string[]
+---What a context has generated, so that a fresh prefix can replace its start and keep its length.
+---@class Generated
+---@field heads string[] the start of each text
 ---@field images table<string, integer[]> width and height by URL
 
 ---@class benchlua.Context
@@ -20,33 +20,31 @@ local HEAD_BYTES, MAX_HEADS = 48, 16
 ---@field phase "probe"|"warmup"|"measure"
 ---@field seed integer
 ---@field requests? integer how many the load asks for, if it says
----@field made? Made
----@field target Target
----@field package unique_key number
----@field package shared_key number
----@field package rng_key number
+---@field generated? Generated
+---@field target PromptTools for the built-in datasets
 ---@field package calls integer
-local Context = {}
+local Context = {} -- `maker` gives each method its family, before the user's arguments
 
 ---@param ctx benchlua.Context
+---@param family ContextFamily
 ---@param key? string|number
 ---@return integer
-local function key_for(ctx, key)
+local function key_for(ctx, family, key)
   if key == nil then
     ctx.calls = ctx.calls + 1
-    return child(child(ctx.unique_key, ctx.index), ctx.calls)
+    return child(child(family.unique_key, ctx.index), ctx.calls)
   elseif type(key) ~= "string" and type(key) ~= "number" then
     errors.misuse("a key is text or a number, not a %s", type(key))
   end
-  return child(ctx.shared_key, key)
+  return child(family.shared_key, key)
 end
 
 ---@param count integer tokens
 ---@param key? string|number the same key gives the same text within a run; none, text that nothing shares
 ---@return string
-function Context:text(count, key)
-  local text = self.target:text_source():text(count, key_for(self, key))
-  local heads = self.made and self.made.heads
+function Context:text(family, count, key)
+  local text = family.target:text_source():text(count, key_for(self, family, key))
+  local heads = self.generated and self.generated.heads
   if heads and #heads < MAX_HEADS and count > 0 then heads[#heads + 1] = text:sub(1, HEAD_BYTES) end
   return text
 end
@@ -54,41 +52,42 @@ end
 ---@param count integer
 ---@param key? string|number
 ---@return integer[]? ids nil without the model's tokenizer
-function Context:token_ids(count, key)
-  return self.target:text_source():ids(count, key_for(self, key))
+function Context:token_ids(family, count, key)
+  return family.target:text_source():ids(count, key_for(self, family, key))
 end
 
 ---@param width integer
 ---@param height integer
 ---@param key? string|number
 ---@return string data_url
-function Context:image(width, height, key)
-  local url = require("benchlua.native.image").data_url(width, height, key_for(self, key))
-  if self.made then self.made.images[url] = { width, height } end
+function Context:image(family, width, height, key)
+  local url = require("benchlua.native.image").data_url(width, height, key_for(self, family, key))
+  if self.generated then self.generated.images[url] = { width, height } end
   return url
 end
 
 ---@return integer tokens that the server adds to a prompt, such as its chat template
-function Context:overhead()
-  return self.target:overhead()
+function Context.overhead(_, family)
+  return family.target:overhead()
 end
 
 ---Draws that are the same for every index.
 ---@param name string
 ---@return benchlua.Rng
-function Context:shared_rng(name)
-  return rng.new(rng.key(self.rng_key, "shared", name))
+function Context.shared_rng(_, family, name)
+  return rng.new(rng.key(family.rng_key, "shared", name))
 end
 
 ---@param messages table[]
 ---@param arguments? table
 ---@return string? prompt as the server's chat template makes it; nil if it has no such route
-function Context:apply_template(messages, arguments)
-  return self.target:apply_template(messages, arguments)
+function Context.apply_template(_, family, messages, arguments)
+  return family.target:apply_template(messages, arguments)
 end
 
 local context = { methods = Context }
 
+---What all the contexts of one workload, phase and purpose share, and the user does not see.
 ---@class ContextFamily
 ---@field seed integer
 ---@field salt string
@@ -97,6 +96,10 @@ local context = { methods = Context }
 ---@field purpose string keeps the draws of a dataset and of a session apart
 ---@field target Target
 ---@field requests? integer
+---@field owner Workload for the ctx of a task
+---@field unique_key number this and the other keys are set by `maker`
+---@field shared_key number
+---@field rng_key number
 
 ---@param family ContextFamily
 ---@param methods? table in place of a dataset's
@@ -104,18 +107,22 @@ local context = { methods = Context }
 function context.maker(family, methods)
   local text_key = rng.key(0, family.salt, family.phase)
   local draw_key = rng.key(family.seed, family.workload, family.purpose)
+  family.rng_key, family.shared_key = rng.key(family.seed, family.workload), child(text_key, "shared")
+  family.unique_key = rng.key(text_key, "unique", family.workload, family.purpose)
   local shared = {
     seed = family.seed,
     workload = family.workload,
     phase = family.phase,
     requests = family.requests,
-    target = family.target,
-    rng_key = rng.key(family.seed, family.workload),
-    shared_key = child(text_key, "shared"),
-    unique_key = rng.key(text_key, "unique", family.workload, family.purpose),
+    target = family.target.prompt_tools,
   }
   for name, method in pairs(methods or Context) do
-    shared[name] = method
+    shared[name] = function(ctx, a, b, c)
+      if type(ctx) ~= "table" or ctx.workload ~= family.workload then
+        errors.misuse("write ctx:%s(...), with a colon", name)
+      end
+      return method(ctx, family, a, b, c)
+    end
   end
   setmetatable(shared, {
     __index = function(_, name)

@@ -1,0 +1,117 @@
+-- The client of one run: its targets, and the one way by which a request is signed and leaves, timed or not.
+local connection = require("benchlua.client.connection")
+local errors = require("benchlua.util.errors")
+local event_loops = require("benchlua.client.event_loop")
+local headers = require("benchlua.util.headers")
+local http = require("benchlua.client.http")
+local json = require("benchlua.util.json")
+local targets = require("benchlua.client.target")
+local wires = require("benchlua.native.wire")
+
+---@class Client
+---@field targets table<string, Target>
+---@field loop EventLoop only while the client is open
+---@field frames integer how many with content have come, for the live view
+---@field package routes table<string, integer> of calls, by origin; they take none of the load's connections
+local Client = {}
+Client.__index = Client
+
+---Signs a request and hands it to the wire. The other arguments are those of `Wire:request`.
+---@param waiter Waiter
+---@param prepared Prepared
+---@param due_s number
+---@param gate integer
+---@param slots integer
+---@param stage integer
+---@param urgent boolean
+function Client:submit(waiter, prepared, due_s, gate, slots, stage, urgent)
+  if prepared.sign then waiter.own_headers = http.sign(prepared) end
+  if waiter.trace then waiter.trace:request(prepared) end
+  self.loop.wire:request(waiter, prepared, due_s, gate, slots, stage, urgent)
+end
+
+---@param self Client
+---@param task Task
+---@param prepared Prepared
+---@param origin string
+---@param settings benchlua.Connection
+---@return benchlua.Response?, string?, table?
+local function call_from_task(self, task, prepared, origin, settings)
+  local loop, response, waiter, problem = self.loop, { body = "" }, {}, nil
+  self.routes[origin] = self.routes[origin] or connection.route(loop.wire, settings)
+  prepared.route = self.routes[origin]
+  function waiter.on_frame(_, text)
+    response.body = text
+  end
+  function waiter.on_end(_, ending)
+    response.status, response.headers = ending.status, headers.parse(ending:head())
+    problem = ending.outcome ~= "done" and { kind = ending.outcome, code = ending.code, message = ending:message() }
+    task.clock_s = task.clock_s and math.max(task.clock_s, ending.end_s)
+    loop:resume(task)
+  end
+  self:submit(waiter, prepared, task.clock_s or loop.wire:now(), wires.NO_GATE, 0, 1, true)
+  loop.suspend()
+  if problem then return nil, problem.message, problem end
+  return response
+end
+
+---@param prepared Prepared
+---@param settings benchlua.Connection
+---@return benchlua.Response?, string?, table?
+local function call_blocking(prepared, settings)
+  if prepared.sign then http.sign(prepared) end
+  local request = { method = prepared.method, url = prepared.url, headers = prepared.headers }
+  request.body, request.timeout, request.connection = prepared.body, prepared.limits.timeout, settings
+  return require("benchlua.native.fetch").request(request)
+end
+
+---An HTTP call that enters no figure. A task waits for it while the load goes on; any other caller blocks.
+---@param call Call
+---@return benchlua.Response? response
+---@return string? why there is none
+---@return { kind: string, code: string?, message: string }? problem
+function Client:call(call)
+  local prepared, url = http.prepare_call(call)
+  local settings = call.target and call.target.connection
+  for _, target in pairs(settings and {} or self.targets) do
+    settings = target.base.origin == url.origin and target.connection or settings
+  end
+  settings = settings or connection.settings(url, {})
+  local task = not call.blocking and self.loop and self.loop:running_task()
+  local response, why, problem = nil, not (task and self.routes[url.origin]) and connection.resolve(settings, url), nil
+  if why then return nil, why, { kind = "connect", code = "dns", message = why } end
+  if task then
+    response, why, problem = call_from_task(self, task, prepared, url.origin, settings)
+  else
+    response, why, problem = call_blocking(prepared, settings)
+  end
+  if response and not call.raw then response.json = json.decode(response.body) end
+  return response, why, problem
+end
+
+---@param gates integer one for each workload
+---@param max_in_flight integer
+function Client:open(gates, max_in_flight)
+  local wire, why = wires.open(gates, max_in_flight)
+  self.loop = event_loops.new(wire or errors.usage("cannot start the wire thread: %s", why))
+end
+
+function Client:close()
+  self.loop.wire:close()
+  self.loop = nil
+end
+
+local M = {}
+
+---@param declared table<string, benchlua.Target>
+---@param options RunOptions
+---@return Client
+function M.new(declared, options)
+  local client = setmetatable({ targets = {}, routes = {}, frames = 0 }, Client)
+  for name, fields in pairs(declared) do
+    client.targets[name] = targets.new(client, name, fields, options)
+  end
+  return client
+end
+
+return M
