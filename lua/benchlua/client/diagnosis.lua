@@ -70,7 +70,7 @@ end
 ---@param problem { kind: string, message: string }
 ---@return string
 local function connection_cure(target, problem)
-  local proxy, words = target:proxy_name(), problem.message:lower()
+  local proxy, words = target.shown_proxy, problem.message:lower()
   if problem.kind == "tls" then
     if words:find("wrong version") then return "The server may not speak TLS: try http:// in the URL." end
     if words:find("alert") then

@@ -34,7 +34,7 @@ function discovery.wait(target, deadline)
   local told, sign = false, target.sign
   target.sign = nil -- it may need what `setup` has yet to fetch
   while system.now() < deadline and not system.interrupted() do
-    local response, why = target:hook_http(ADVICE_TIMEOUT_S)({ path = "/health" })
+    local response, why = target:http(ADVICE_TIMEOUT_S)({ path = "/health" })
     if not discovery.may_be_starting(why and kind_of(why) or "http", response and response.status) then
       break
     end
@@ -51,7 +51,7 @@ end
 ---@return table[]? models
 ---@return string? failure the whole message, if the server could not say
 local function list_models(target)
-  local ask, failure = target:hook_http(target.model and ADVICE_TIMEOUT_S or LOOKUP_TIMEOUT_S), nil
+  local ask, failure = target:http(target.model and ADVICE_TIMEOUT_S or LOOKUP_TIMEOUT_S), nil
   local models, why = target.backend.models(function(call)
     local response, why_not = ask(call)
     local url = urls.join(target.base, call.path)
@@ -64,7 +64,7 @@ local function list_models(target)
       failure = diagnosis.of(target, url, problem, response.status) .. (unlisted or "")
     end
     return response, why_not
-  end, target)
+  end, target:public())
   why = ("%s names no model%s: give --model"):format(target.url, why and (" (%s)"):format(why) or "")
   return models, failure or why
 end

@@ -34,7 +34,7 @@ local function to_micros(seconds)
   return floor(seconds * 1e6 + 0.5) / 1e6
 end
 
-local M = { to_micros = to_micros, to_ms = to_ms }
+local M = {}
 
 ---@param exchange Exchange
 ---@param text string
@@ -68,12 +68,12 @@ local function refusal_words(ending)
 end
 
 ---@param ending Ending
----@param desk Desk
+---@param owner ExchangeOwner
 ---@return Problem? problem of the transfer itself
-local function transfer_problem(ending, desk)
+local function transfer_problem(ending, owner)
   local outcome = ending.outcome
   if outcome == "aborted" then
-    return desk.stop.timed_out and { kind = "timeout", message = "still open when `drain` ran out" } or nil
+    return owner.stop.timed_out and { kind = "timeout", message = "still open when `drain` ran out" } or nil
   elseif ending.status >= 300 and outcome ~= "client" then
     return { kind = "http", message = refusal_words(ending) }
   elseif outcome ~= "done" and outcome ~= "cancelled" then
@@ -104,7 +104,7 @@ function M.conclude(exchange, ending)
     -- The server's own words say more than how the connection then ended; and a reply that was
     -- complete is not undone by an untidy close.
     local complete = out.finished and UNTIDY_CLOSES[outcome]
-    reply.error = said or not complete and transfer_problem(ending, exchange.desk) or nil
+    reply.error = said or not complete and transfer_problem(ending, exchange.owner) or nil
     reply.cancelled = not (reply.error or complete)
     reply.ok = not (reply.error or reply.cancelled)
   end

@@ -155,7 +155,7 @@ local function credentials_of(target)
   secrets.add(basic)
   secrets.add(key)
   return headers.merge(
-    key ~= "" and backend.auth(key) or nil,
+    key ~= "" and backend.auth(key, target:public()) or nil,
     basic and { Authorization = "Basic " .. basic }
   )
 end
@@ -188,12 +188,12 @@ function M.new(client, name, fields, options)
   target.url = target.base.origin
     .. target.base.path
     .. (target.base.query and "?" .. target.base.query or "")
+  target.view = tables.copy(fields)
+  target.view.name, target.view.url, target.view.backend = name, target.url, target.backend
   target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
   headers.format(target:all_headers(target.headers))
   local proxy = target.connection.proxy --[[@as string]]
   target.shown_proxy = proxy ~= "" and proxy:gsub("[^/@]*@", "") or nil
-  target.view = tables.copy(fields)
-  target.view.name, target.view.url, target.view.backend = name, target.url, target.backend
   if options.offline then
     target.offline, target.overhead_tokens = true, 0
   end

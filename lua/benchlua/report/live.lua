@@ -12,8 +12,8 @@ local PLAIN_EVERY_S = 5
 local PLAIN_CAUSES = 10
 
 ---@class report.Observer
----@field request fun(self, seen: Observation) every request but the probe
----@field event fun(self, event: table)
+---@field request? fun(self, seen: Observation) every request but the probe
+---@field event? fun(self, event: table)
 ---@field tick? fun(self, progress: report.Progress)
 ---@field close? fun(self)
 

@@ -45,7 +45,7 @@ function Recorder:request(record)
   if record.phase == "probe" then return end
   local seen = self.seen:read(record)
   for i = 1, #observers do
-    observers[i]:request(seen)
+    if observers[i].request then observers[i]:request(seen) end
   end
 end
 
@@ -55,7 +55,7 @@ function Recorder:event(event)
   local file = self.files[2]
   if file then file.text:put(json.encode(event), "\n") end
   for _, observer in ipairs(self.observers) do
-    observer:event(event)
+    if observer.event then observer:event(event) end
   end
 end
 

@@ -13,7 +13,7 @@ local PROFILER_TIMEOUT_S, COUNTERS_TIMEOUT_S = 6 * 3600, 10
 ---@return boolean ok
 function M.profile(target, action)
   local call = { method = "POST", path = ("/%s_profile"):format(action) }
-  local answer, why = common.ask(target:hook_http(PROFILER_TIMEOUT_S), call)
+  local answer, why = common.ask(target:http(PROFILER_TIMEOUT_S), call)
   if not answer then
     log.warn("the profiler did not %s: %s. vLLM has this route only with --profiler-config", action, why)
   end
@@ -23,7 +23,7 @@ end
 ---@param target Target
 ---@return table<string, number>? counters nil if the server shows none
 function M.counters(target)
-  local response = target:hook_http(COUNTERS_TIMEOUT_S)({ path = "/metrics" })
+  local response = target:http(COUNTERS_TIMEOUT_S)({ path = "/metrics" })
   return response and response.status == 200 and counters.read(response.body) or nil
 end
 

@@ -128,7 +128,7 @@ function M.budget(ctx, asked, options, at_least)
   at_least = at_least or 1
   if own >= at_least then return own, own + overhead end
   -- Before the probe, the overhead is only a guess.
-  if ctx.target.overhead_tokens == nil then return at_least, at_least + overhead end
+  if not ctx.target.known_overhead() then return at_least, at_least + overhead end
   log.warn_once(
     "datasets.too_short",
     "a prompt of %d tokens was asked for, but the shortest possible has %d, with the %d that the server adds; "

@@ -40,8 +40,6 @@ function worker.orders(path, scenario, options, meeting, index)
   })
 end
 
-local function nothing() end
-
 ---@param progress report.Progress
 local function tell_progress(_, progress)
   if system.writable(STDERR) then io.stderr:write(worker.PROGRESS_MARK .. json.encode(progress) .. "\n") end
@@ -55,7 +53,7 @@ function worker.main()
   end
   ---@cast orders table
   local options = orders.options
-  options.observers = { { request = nothing, event = nothing, tick = tell_progress, close = nothing } }
+  options.observers = { { tick = tell_progress } }
   local meeting = require("benchlua.run.shards.rendezvous").new(orders.dir, orders.count, options)
   local loaded, scenario =
     xpcall(require("benchlua.run.scenario_file").file, errors.explain, orders.path, orders.overrides, orders.source)

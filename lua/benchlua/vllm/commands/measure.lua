@@ -63,30 +63,6 @@ local function wait(seconds)
   end
 end
 
----A blocking call gives up once Ctrl-C has been pressed; `teardown` still gets through.
----@param scenario Scenario
----@param measured VllmMeasured
-local function stop_profiler_on_interrupt(scenario, measured)
-  local own = scenario.teardown
-  scenario.teardown = function(ctx)
-    if measured.profiling and system.interrupted() then
-      measured.profiling = false
-      ctx:http({ method = "POST", path = "/stop_profile" })
-    end
-    if own then own(ctx) end
-  end
-end
-
----@param warned table<string, boolean>
----@return report.Observer
-local function warning_watcher(warned)
-  local function nothing() end
-  local function event(_, happened)
-    if happened.type == "warning" then warned[happened.message] = true end
-  end
-  return { event = event, request = nothing, tick = nothing, close = nothing }
-end
-
 ---@param scenario Scenario
 ---@param options RunOptions
 ---@return RunResult
@@ -105,8 +81,19 @@ end
 function M.run(args, lua, hooks)
   local scenario, collected = scenario_of(args, lua), outcomes.new(args.save_detailed)
   local measured, first_gap_s = { profiling = false, warned = {} }, 0
-  stop_profiler_on_interrupt(scenario, measured)
-  local function on_start(targets)
+  local observer = {}
+  function observer.event(_, event)
+    if event.type == "warning" then measured.warned[event.message] = true end
+  end
+  function observer.reply(_, record, reply, request)
+    collected:add(record, reply, request)
+  end
+  function observer.finish(_, targets)
+    if not (measured.profiling and system.interrupted()) then return end
+    measured.profiling = false
+    targets.default:http()({ method = "POST", path = "/stop_profile" })
+  end
+  function observer.start(_, targets)
     local target = targets.default
     measured.target, measured.generates = target, target.backend.generates
     measured.model_id = args.model or target.base_model or target.model or "unknown"
@@ -127,11 +114,7 @@ function M.run(args, lua, hooks)
     trace_http = args.trace_http,
     wait_ready = args.ready_check_timeout_sec > 0 and args.ready_check_timeout_sec or nil,
     mock_url = args.mock and require("benchlua.run.mock").start(scenario.mock),
-    observers = { warning_watcher(measured.warned) },
-    on_start = on_start,
-    on_reply = function(record, reply, request)
-      collected:add(record, reply, request)
-    end,
+    observers = { observer },
   })
   measured.duration_s = collected:close(first_gap_s)
   measured.main, measured.probes = collected.main, collected.probes

@@ -8,25 +8,17 @@ local M = {}
 local MAX_SPECIALS = 2
 local TRIAL_TOKENS = 256
 
----@param target Target
----@param content string
----@return integer[]?
-local function ask_server(target, content)
-  local tokenize = target.backend.tokenize
-  return tokenize and tokenize(target:hook_http(), content, target) or nil
-end
-
 ---@param ctx table
 ---@return integer tokens that the server adds to a prompt; 0 until the probe has shown it
 function M.overhead(ctx)
-  return ctx.target.overhead_tokens or 0
+  return ctx.target.known_overhead() or 0
 end
 
 ---The tokens, such as BOS, that the tokenizer adds to a text. vLLM's lengths include them.
 ---@param ctx table
 ---@return integer count without a tokenizer, 0 until the probe has shown it
 function M.specials(ctx)
-  local tokenizer, added = ctx.target:text_source().tokenizer, M.overhead(ctx)
+  local tokenizer, added = ctx.target.text_source().tokenizer, M.overhead(ctx)
   if tokenizer.exact then return tokenizer.special_count or 0 end
   return added <= MAX_SPECIALS and added or 0
 end
@@ -36,9 +28,9 @@ end
 ---@param content string
 ---@return integer count without special tokens
 function M.count(ctx, content)
-  local source = ctx.target:text_source()
+  local source = ctx.target.text_source()
   if source.kind == "tokenizer" or content == "" then return source.tokenizer:count(content) end
-  local ids = source.kind == "server" and ask_server(ctx.target, content)
+  local ids = source.kind == "server" and ctx.target.tokenize(content)
   if ids then return #ids end
   log.warn_once("vllm estimate", "the rows' lengths are estimates; give --tokenizer to get vLLM's requests")
   return source.tokenizer:count(content)
@@ -49,14 +41,12 @@ end
 ---@param ctx table
 function M.align_with_server(ctx)
   local target = ctx.target
-  local source = target:text_source()
-  local ids = source.kind == "tokenizer" and ask_server(target, source:text(TRIAL_TOKENS, 0))
+  local source = target.text_source()
+  local ids = source.kind == "tokenizer" and target.tokenize(source:text(TRIAL_TOKENS, 0))
   -- Some servers add their special tokens whatever they are asked.
   if not ids or #ids <= TRIAL_TOKENS + MAX_SPECIALS then return end
-  local servers = sources.server(function(content)
-    return ask_server(target, content)
-  end)
-  target.source = servers or source
+  local servers = sources.server(target.tokenize)
+  target.text_source(servers)
   log.warn(
     "the server counts %d tokens where the tokenizer %s counts %d, so prompts %s",
     #ids,
