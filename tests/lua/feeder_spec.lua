@@ -93,8 +93,10 @@ describe("a feeder", function()
   end)
 
   it("closes a timed closed loop on the wire, and gives its unsent items to the next stage", function()
-    local load = open("{ stages = { { concurrency = 1, duration = 1 }, { rate = 0, duration = 5 }, "
-      .. "{ rate = 1, requests = 1 } } }")
+    local load = open(
+      "{ stages = { { concurrency = 1, duration = 1 }, { rate = 0, duration = 5 }, "
+        .. "{ rate = 1, requests = 1 } } }"
+    )
     load.feed(0)
     assert.same({ { "close", 1 } }, load.wire.commands)
     local jobs = tables.copy(load.wire.jobs)

@@ -80,11 +80,15 @@ end
 ---@param ... any for its body, the first time
 function Loop:resume(task, ...)
   if task.session and task.session.dropped then return end
-  local outer, thread, blamed = self.current, task.thread --[[@as thread]], errors.blame(task.author)
+  local outer, thread, blamed =
+    self.current,
+    task.thread, --[[@as thread]]
+    errors.blame(task.author)
   self.current = task
   local ok, results = collect(coroutine.resume(thread, ...))
   if results and not (ok and coroutine.status(thread) == "dead") then
-    task.failure = errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or results[1], thread)
+    task.failure =
+      errors.explain(ok and "coroutine.yield cannot be used here: use ctx:sleep" or results[1], thread)
   end
   errors.blame(blamed)
   local next_up = task.next_up
@@ -133,7 +137,8 @@ function Loop:join(task, branches)
       self.suspend()
       end_s = branch.clock_s or self.wire:now()
     end
-    task.clock_s, failure = task.clock_s and math.max(task.clock_s, end_s or task.clock_s), failure or branch.failure
+    task.clock_s, failure =
+      task.clock_s and math.max(task.clock_s, end_s or task.clock_s), failure or branch.failure
   end
   return failure
 end
@@ -147,7 +152,8 @@ end
 ---@param what string the call that needs to wait
 ---@return Task
 function Loop:task(what)
-  local message = "%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours"
+  local message =
+    "%s must be called by a session, setup, teardown or ctx:spawn, outside any coroutine of yours"
   return self:running_task() or errors.misuse(message, what)
 end
 

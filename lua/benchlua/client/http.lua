@@ -208,10 +208,15 @@ function http.prepare_call(call)
   local body, content_type = encode_body(call)
   local own = { ["Content-Type"] = content_type, ["User-Agent"] = "benchlua/" .. system.version }
   local method = (call.method or content_type and "POST" or "GET"):upper()
-  local all = target and target:all_headers(own, target.headers, call.headers) or headers.merge(own, call.headers)
+  local all = target and target:all_headers(own, target.headers, call.headers)
+    or headers.merge(own, call.headers)
   note_secrets(call.headers)
   return {
-    limits = { timeout = call.timeout or CALL_TIMEOUT_S, max_frame_bytes = CALL_BYTES, max_reply_bytes = CALL_BYTES },
+    limits = {
+      timeout = call.timeout or CALL_TIMEOUT_S,
+      max_frame_bytes = CALL_BYTES,
+      max_reply_bytes = CALL_BYTES,
+    },
     framing = "body",
     any_status = true,
     method = method,
@@ -220,7 +225,8 @@ function http.prepare_call(call)
     head = http.head(method, written, all),
     body = body,
     sign = call.signed and target and target.sign or nil,
-  }, assert(url)
+  },
+    assert(url)
 end
 
 ---Lets the target's `sign` edit the request's headers and URL.

@@ -45,7 +45,8 @@ local function call_from_task(self, task, prepared, origin, settings)
   end
   function waiter.on_end(_, ending)
     response.status, response.headers = ending.status, headers.parse(ending:head())
-    problem = ending.outcome ~= "done" and { kind = ending.outcome, code = ending.code, message = ending:message() }
+    problem = ending.outcome ~= "done"
+      and { kind = ending.outcome, code = ending.code, message = ending:message() }
     task.clock_s = task.clock_s and math.max(task.clock_s, ending.end_s)
     loop:resume(task)
   end
@@ -78,7 +79,8 @@ function Client:call(call)
   end
   settings = settings or connection.settings(url, {})
   local task = not call.blocking and self.loop and self.loop:running_task()
-  local response, why, problem = nil, not (task and self.routes[url.origin]) and connection.resolve(settings, url), nil
+  local response, why, problem =
+    nil, not (task and self.routes[url.origin]) and connection.resolve(settings, url), nil
   if why then return nil, why, { kind = "connect", code = "dns", message = why } end
   if task then
     response, why, problem = call_from_task(self, task, prepared, url.origin, settings)

@@ -173,7 +173,8 @@ end
 ---@return table record
 ---@return benchlua.Reply reply
 function M.record(exchange, ending)
-  local record, reply, request = M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
+  local record, reply, request =
+    M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
   if ending.sent then add_times(exchange, record, reply, ending) end
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if reply.ok then
@@ -189,7 +190,8 @@ function M.record(exchange, ending)
   if (reply.cached_tokens or 0) > 0 then
     record.shared_tokens = (request.shared_tokens or 0) + (exchange.target.overhead_tokens or 0)
   end
-  record.asked_output_tokens = exchange.target.backend.generates and tokens.asked_of(request, exchange.target) or nil
+  record.asked_output_tokens = exchange.target.backend.generates and tokens.asked_of(request, exchange.target)
+    or nil
   record.forced_length = request.ignore_eos and true or nil
   return record, reply
 end

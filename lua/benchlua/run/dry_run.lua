@@ -85,7 +85,8 @@ local function yield_lines(workload, stage, index, entry, time_s, timed)
   for _, request in ipairs(requests) do
     errors.blame(author)
     local exchange, prepared = workload:prepare(request, entry, stage, index, 1)
-    local line = line_shape({ index = index, at_s = timed and round.seconds(time_s) or nil, url = prepared.url })
+    local line =
+      line_shape({ index = index, at_s = timed and round.seconds(time_s) or nil, url = prepared.url })
     line.body = prepared.value or json.decode(prepared.body) or prepared.body
     line.input_tokens = tokens.of_request(exchange.request, exchange.target)
     if workload.session and not (exchange.request.tags or {}).turn then exchange.tags.turn = nil end

@@ -11,9 +11,7 @@ local M = {}
 ---@return RunResult
 function M.file(path, overrides, given)
   local scenario, options = scenario_file.file(path, overrides), tables.copy(given)
-  if options.mock then
-    options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock)
-  end
+  if options.mock then options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock) end
   if options.shard or (options.workers or 1) > 1 then
     return require("benchlua.run.shards.split").run(path, scenario, options)
   end

@@ -107,9 +107,15 @@ end
 function Run:run_hook(name, code)
   local hook, loop = self.scenario[name], self.client.loop
   if not hook then return end
-  local ok, failure = pcall(loop.call, loop, hook, task_context.maker(self.workloads[1], "measure", name)(1, 0))
+  local ok, failure =
+    pcall(loop.call, loop, hook, task_context.maker(self.workloads[1], "measure", name)(1, 0))
   if not ok then
-    errors.raise(system.interrupted() and errors.EXIT.interrupted or code, "%s failed: %s", name, tostring(failure))
+    errors.raise(
+      system.interrupted() and errors.EXIT.interrupted or code,
+      "%s failed: %s",
+      name,
+      tostring(failure)
+    )
   end
 end
 
@@ -137,7 +143,8 @@ function Run:get_ready()
     self:run_hook("teardown", errors.EXIT.usage)
   end)
   self:run_hook("setup", errors.EXIT.probe)
-  self.reply_s = probe.run(self.client, self.workloads, { deadline = deadline, trace = self.options.trace_http })
+  self.reply_s =
+    probe.run(self.client, self.workloads, { deadline = deadline, trace = self.options.trace_http })
   for _, workload in ipairs(self.workloads) do
     workload:settle_end()
   end
@@ -177,13 +184,15 @@ function Run:measure(baseline_figures)
   description.baseline_figures, description.max_in_flight = baseline_figures, self.max_in_flight
   self.description, self.counter = description, reducer.new(description, options.figures)
   local live = require("benchlua.report.live").new(description, { quiet = options.quiet or log.quiet })
+  cleanup.add(function()
+    live:close()
+  end)
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
   self.observers = { self.counter, live, unpack(self.observers) }
   self.observers[#self.observers + 1] = self.collector
   load_phase.prefill(self, false)
   local start_at = options.on_ready and options.on_ready(description) or options.start_at
   self:on_exit(function()
-    live:close()
     self.client.loop:call(function()
       self:notify("finish", targets)
     end)

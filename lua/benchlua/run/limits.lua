@@ -57,7 +57,11 @@ local function slots_needed(scenario, shard)
         )
       end
       local uneven = shard and (stage.concurrency or 0) % shard.count > 0
-      if uneven and (stage.pacing == "schedule" or stage.requests) and loads.counts_diverge(workload.stages) then
+      if
+        uneven
+        and (stage.pacing == "schedule" or stage.requests)
+        and loads.counts_diverge(workload.stages)
+      then
         errors.usage(
           "with these stages, a concurrency of %d must divide by the number of shards",
           stage.concurrency

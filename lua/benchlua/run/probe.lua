@@ -79,7 +79,8 @@ local function send(trial)
     reply = given
   end
   trial.attempts = trial.attempts + 1
-  local exchange, prepared = workload:prepare(trial.request, trial.entry, trial.stage, trial.attempts, 1, nil, on_reply)
+  local exchange, prepared =
+    workload:prepare(trial.request, trial.entry, trial.stage, trial.attempts, 1, nil, on_reply)
   errors.blame(outer)
   client:submit(exchange, prepared, client.loop.wire:now(), NO_GATE, 0, 1, true)
   client.loop:run_until(function()

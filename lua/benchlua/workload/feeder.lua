@@ -135,7 +135,9 @@ function Feeder:start_first(now_s)
     entry = items:take(index, due_s - self.workload.origin_s)
   end
   if entry then
-    if stage.cut_by_time and not stage.warmup and self.stages[self.position + 1] then entry.reusable = true end
+    if stage.cut_by_time and not stage.warmup and self.stages[self.position + 1] then
+      entry.reusable = true
+    end
     return self.workload:start(stage, index, entry, due_s, self.slots[stage])
   end
   local load = self.workload.load
@@ -243,7 +245,12 @@ function Feeder:feed(now_s)
   local stage, taken = self.stage, self.wire:taken(self.workload.gate)
   local plan_s = math.huge ---@type number?
   if stage then
-    plan_s = (stage.pacing == "schedule" and self.plan_schedule or self.plan_closed)(self, stage, now_s, taken)
+    plan_s = (stage.pacing == "schedule" and self.plan_schedule or self.plan_closed)(
+      self,
+      stage,
+      now_s,
+      taken
+    )
   end
   local start_s = self:start_batch(now_s, taken)
   return math.min(plan_s or now_s, start_s or now_s)
@@ -299,8 +306,7 @@ end
 
 ---@return number seconds when what is still open has waited long enough
 function Feeder:drain_deadline()
-  local drain_s = self.workload.load.drain
-    or self.stages[#self.stages].duration and DEFAULT_DRAIN_S
+  local drain_s = self.workload.load.drain or self.stages[#self.stages].duration and DEFAULT_DRAIN_S
   return self.end_s and drain_s and self.end_s + drain_s or math.huge
 end
 
@@ -310,7 +316,9 @@ function Feeder:abort(now_s)
   self.stage = nil
   while self.first <= self.last do
     local stage, index, due_s = self:pop()
-    if stage.pacing == "schedule" and due_s <= now_s then self.workload:give_up(stage, index, due_s, now_s) end
+    if stage.pacing == "schedule" and due_s <= now_s then
+      self.workload:give_up(stage, index, due_s, now_s)
+    end
   end
 end
 
@@ -322,8 +330,10 @@ local M = {}
 ---@param reply_s number
 ---@return Feeder
 function M.new(workload, stages, slots, reply_s)
-  local feeder = setmetatable({ workload = workload, stages = stages, slots = slots, reply_s = reply_s }, Feeder)
-  feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s = workload.plan, workload.run.client.loop.wire, 0, 0
+  local feeder =
+    setmetatable({ workload = workload, stages = stages, slots = slots, reply_s = reply_s }, Feeder)
+  feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s =
+    workload.plan, workload.run.client.loop.wire, 0, 0
   feeder.indexes, feeder.dues, feeder.stages_of, feeder.first, feeder.last = {}, {}, {}, 1, 0
   feeder.spare, feeder.pace = {}, { at_s = 0, taken = 0, per_s = 0 }
   feeder:next_stage(0, 0)

@@ -60,7 +60,8 @@ end
 ---@param target? Target
 ---@return table<string, string> tags that need no word from the user; the table is shared
 function Workload:automatic_tags(stage, target)
-  local by_target, name, scenario = self.automatic[stage] or {}, target and target.name or "", self.run.scenario
+  local by_target, name, scenario =
+    self.automatic[stage] or {}, target and target.name or "", self.run.scenario
   self.automatic[stage] = by_target
   by_target[name] = by_target[name]
     or {

@@ -151,7 +151,10 @@ end
 ---@return FreshPrefix?
 function Items:fresh_prefix(phase, index, generated)
   if phase ~= "measure" then
-    return { key = rng.key(0, self.family.salt, "opening", self.family.workload, phase, index), generated = generated }
+    return {
+      key = rng.key(0, self.family.salt, "opening", self.family.workload, phase, index),
+      generated = generated,
+    }
   end
   return self.fresh_key and { key = self.fresh_key, generated = generated, real_only = true }
 end
@@ -177,7 +180,8 @@ function M.new(workload, target, options)
   for _, stage in ipairs(workload.stages) do
     if stage.requests and not stage.warmup then family.requests = (family.requests or 0) + stage.requests end
   end
-  local items = setmetatable({ dataset = workload.dataset, family = family, makers = {}, ahead = {}, kept = {} }, Items)
+  local items =
+    setmetatable({ dataset = workload.dataset, family = family, makers = {}, ahead = {}, kept = {} }, Items)
   items.about = datasets.about(items.dataset)
   items.author = items.about and items.about.item or items.dataset
   items.fresh_key = options.fresh_opening and rng.key(0, family.salt, "fresh opening") or nil

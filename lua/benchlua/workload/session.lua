@@ -57,7 +57,8 @@ function Methods.send_all(_, family, requests)
     end
     local turn = session.turns + i
     local due_s = task.clock_s - (turn == 1 and session.queued_s or 0)
-    exchanges[i], prepared[i] = workload:prepare(given, session.entry, stage, session.index, turn, due_s, on_reply)
+    exchanges[i], prepared[i] =
+      workload:prepare(given, session.entry, stage, session.index, turn, due_s, on_reply)
     signs = signs or prepared[i].sign
   end
   session.turns = session.turns + #requests
@@ -99,7 +100,8 @@ function Session:start(start_s)
   local workload, entry, phase = self.workload, self.entry, self.stage.item_phase
   self.session, self.clock_s, self.turns, self.due_s = self, start_s, 0, self.due_s or start_s
   self.queued_s, self.origin_s = start_s - self.due_s, workload.origin_s
-  self.tags = tags.merge(workload:automatic_tags(self.stage), type(entry.item) == "table" and entry.item.tags or nil)
+  self.tags =
+    tags.merge(workload:automatic_tags(self.stage), type(entry.item) == "table" and entry.item.tags or nil)
   local ctx = workload.contexts[phase](self.index, self.due_s - self.origin_s)
   ctx.item, ctx.generated = entry.item, entry.generated and tables.deep_copy(entry.generated)
   if not ctx.generated and workload.items:fresh_prefix(phase, self.index) then
@@ -133,7 +135,10 @@ end
 
 function Session:on_finish()
   local wire, failure = self.loop.wire, self.failure
-  self:report(failure and wire:now() or self.clock_s, failure and failure.message or self.why or self.last_failure)
+  self:report(
+    failure and wire:now() or self.clock_s,
+    failure and failure.message or self.why or self.last_failure
+  )
   if self.holds_slot and not failure then wire:command("release", self.workload.gate, self.clock_s) end
   self.workload:on_session(self, true)
 end
@@ -158,7 +163,11 @@ function Session:drop(stop)
   self.dropped = true
   self.loop:report_failed_branches(self)
   if not self.thread or self.due_s > stop.at_s then return end
-  self:report(stop.at_s, stop.timed_out and "still open when `drain` ran out" or nil, not stop.timed_out or nil)
+  self:report(
+    stop.at_s,
+    stop.timed_out and "still open when `drain` ran out" or nil,
+    not stop.timed_out or nil
+  )
 end
 
 local M = { methods = Methods }

@@ -86,11 +86,12 @@ end
 ---@param workers Worker[]
 ---@return report.Progress
 local function total_progress(workers)
-  local all = { now_s = 0, in_flight = 0, backlog = 0, sent = 0 }
+  local all = { now_s = 0, in_flight = 0, backlog = 0, sent = 0, frames = 0 }
   for _, worker in ipairs(workers) do
     local own = worker.progress
     if own then
       all.now_s, all.sent, all.planned_s = math.max(all.now_s, own.now_s), all.sent + own.sent, own.planned_s
+      all.frames = all.frames + own.frames
       all.planned_requests = own.planned_requests and own.planned_requests * #workers
       if not worker.ended then
         all.in_flight, all.backlog = all.in_flight + own.in_flight, all.backlog + own.backlog

@@ -55,8 +55,13 @@ function worker.main()
   local options = orders.options
   options.observers = { { tick = tell_progress } }
   local meeting = require("benchlua.run.shards.rendezvous").new(orders.dir, orders.count, options)
-  local loaded, scenario =
-    xpcall(require("benchlua.run.scenario_file").file, errors.explain, orders.path, orders.overrides, orders.source)
+  local loaded, scenario = xpcall(
+    require("benchlua.run.scenario_file").file,
+    errors.explain,
+    orders.path,
+    orders.overrides,
+    orders.source
+  )
   if not loaded then
     local failure = errors.explain(scenario)
     meeting:leave(
