@@ -11,7 +11,7 @@ local text = require("benchlua.util.text")
 ---@class benchlua.Workload
 ---@field dataset? benchlua.Dataset
 ---@field load? benchlua.Load
----@field session? fun(ctx: benchlua.SessionContext)
+---@field session? fun(ctx: bl.SessionContext)
 ---@field check? benchlua.Check
 ---@field slo? benchlua.Slo
 ---@field target? string|benchlua.Target
@@ -21,8 +21,8 @@ local text = require("benchlua.util.text")
 ---@field targets? table<string, benchlua.Target>
 ---@field workloads? table<string, benchlua.Workload>
 ---@field thresholds? string[]
----@field setup? fun(ctx: benchlua.TaskContext)
----@field teardown? fun(ctx: benchlua.TaskContext)
+---@field setup? fun(ctx: bl.TaskContext)
+---@field teardown? fun(ctx: bl.TaskContext)
 ---@field cost_per_hour? number
 ---@field max_in_flight? integer arrivals beyond it are not sent
 ---@field scrape? boolean|string|table
@@ -32,7 +32,7 @@ local text = require("benchlua.util.text")
 ---@field name string
 ---@field dataset? benchlua.Dataset
 ---@field load benchlua.Load
----@field session? fun(ctx: benchlua.SessionContext)
+---@field session? fun(ctx: bl.SessionContext)
 ---@field check? benchlua.Check
 ---@field slo? table<string, number>
 ---@field slo_as_written? benchlua.Slo

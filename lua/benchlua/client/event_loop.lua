@@ -80,10 +80,7 @@ end
 ---@param ... any for its body, the first time
 function Loop:resume(task, ...)
   if task.session and task.session.dropped then return end
-  local outer, thread, blamed =
-    self.current,
-    task.thread, --[[@as thread]]
-    errors.blame(task.author)
+  local outer, thread, blamed = self.current, assert(task.thread), errors.blame(task.author)
   self.current = task
   local ok, results = collect(coroutine.resume(thread, ...))
   if results and not (ok and coroutine.status(thread) == "dead") then

@@ -17,7 +17,7 @@ local Client = {}
 Client.__index = Client
 
 ---Signs a request and hands it to the wire. The other arguments are those of `Wire:request`.
----@param waiter Waiter
+---@param waiter Waiter|Exchange
 ---@param prepared Prepared
 ---@param due_s number
 ---@param gate integer
@@ -79,9 +79,9 @@ function Client:call(call)
   end
   settings = settings or connection.settings(url, {})
   local task = not call.blocking and self.loop and self.loop:running_task()
-  local response, why, problem =
-    nil, not (task and self.routes[url.origin]) and connection.resolve(settings, url), nil
+  local why = not (task and self.routes[url.origin]) and connection.resolve(settings, url) or nil
   if why then return nil, why, { kind = "connect", code = "dns", message = why } end
+  local response, problem
   if task then
     response, why, problem = call_from_task(self, task, prepared, url.origin, settings)
   else

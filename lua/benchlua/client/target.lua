@@ -34,7 +34,7 @@ local GUESSED_OVERHEAD = 64
 ---@field shown_proxy? string without its credentials
 ---@field flag_names? table<string, string>
 ---@field prompt_tools PromptTools
----@field package view benchlua.Target
+---@field package view table
 local Target = { GUESSED_OVERHEAD = GUESSED_OVERHEAD }
 Target.__index = Target
 

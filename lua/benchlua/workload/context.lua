@@ -11,18 +11,12 @@ local HEAD_BYTES, MAX_HEADS = 48, 16
 ---@field heads string[] the start of each text
 ---@field images table<string, integer[]> width and height by URL
 
----@class benchlua.Context
----@field index integer from 1
----@field time number when it is due, in seconds from the start of measurement
----@field rng benchlua.Rng
----@field tokenizer Tokenizer
----@field workload string
----@field phase "probe"|"warmup"|"measure"
----@field seed integer
+---@class benchlua.Context: bl.Context
 ---@field requests? integer how many the load asks for, if it says
 ---@field generated? Generated
 ---@field target PromptTools for the built-in datasets
----@field package calls integer
+---@field calls integer
+
 local Context = {} -- `maker` gives each method its family, before the user's arguments
 
 ---@param ctx benchlua.Context

@@ -18,7 +18,7 @@ local LONGEST_SILENCE_S = 86400
 ---@field rate? number the asked rate at that time
 ---@field rng benchlua.Rng
 ---@field workload string
----@field phase "warmup"|"measure"
+---@field phase string "warmup" or "measure"
 ---@field seed integer
 ---@field requests? integer how many the stage asks for, if it says
 ---@field gaps_left? integer how many gaps, this one included, must fill `seconds_left` to meet a fixed rate

@@ -26,8 +26,6 @@ local SIGN_AHEAD_S = 0.05
 local Session = {}
 Session.__index = Session
 
----@class benchlua.SessionContext: benchlua.TaskContext
----@field item any the dataset's
 local Methods = tables.copy(task_context.methods)
 
 ---Sends them together, and waits for all.
@@ -78,8 +76,8 @@ end
 
 ---@param request benchlua.Request|string
 ---@return benchlua.Reply
-function Methods:send(_, request)
-  return self:send_all({ request or false })[1]
+function Methods.send(ctx, _, request)
+  return ctx:send_all({ request or false })[1]
 end
 
 ---Marks the session as failed. It does not end it: `return` does.
@@ -90,7 +88,7 @@ function Methods.fail(_, family, why)
   if session then session.why = session.why or tostring(why or "ctx:fail") end
 end
 
----@param ctx benchlua.SessionContext
+---@param ctx bl.SessionContext
 local function send_item(ctx)
   ctx:send(ctx.item)
 end

@@ -23,7 +23,6 @@ local CALL_FIELDS = {
   timeout = { type = "time", above = 0 },
 }
 
----@class benchlua.TaskContext: benchlua.Context
 local Methods = tables.copy(context.methods)
 
 -- The key under which a handle from ctx:spawn hides its task.
@@ -81,7 +80,7 @@ function Methods.sleep(_, family, time)
 end
 
 ---Runs `body(ctx)` beside the caller, from the caller's clock.
----@param body fun(ctx: self): ...
+---@param body fun(ctx: table): ...
 ---@return table handle for ctx:wait
 function Methods:spawn(family, body)
   local parent, loop = running(family, "ctx:spawn")
@@ -120,17 +119,17 @@ function Methods.wait(_, family, handles)
   return results
 end
 
----@param bodies (fun(ctx: self): any)[]
+---@param bodies (fun(ctx: table): any)[]
 ---@return any[] results the first of each, once all have returned
-function Methods:parallel(_, bodies)
+function Methods.parallel(ctx, _, bodies)
   local handles = {}
   for _, body in pairs(type(bodies) == "table" and bodies or { false }) do
     if type(body) ~= "function" then errors.misuse("ctx:parallel takes a list of functions") end
   end
   for _, key in ipairs(text.sorted_keys(bodies)) do
-    handles[key] = self:spawn(bodies[key])
+    handles[key] = ctx:spawn(bodies[key])
   end
-  return self:wait(handles)
+  return ctx:wait(handles)
 end
 
 ---@return number seconds from the start of the load; in a session, when its next step is due, as `time` counts
