@@ -23,7 +23,7 @@
 ---@field workloads? table<string, bl.Workload> several at once
 ---@field thresholds? string[] such as "ttft.p99 < 800ms"; they decide the exit code
 ---@field setup? fun(ctx: bl.TaskContext) before the probe
----@field teardown? fun(ctx: bl.TaskContext) after the last reply
+---@field teardown? fun(ctx: bl.TaskContext) after the last reply, or whatever ended the run once `setup` had begun
 ---@field cost_per_hour? number
 ---@field max_in_flight? integer arrivals beyond it are not sent
 ---@field scrape? boolean|string|table Prometheus endpoints to read
@@ -170,10 +170,14 @@
 ---@field json any
 ---@field error? string
 
+---@class bl.Branch what ctx:spawn gives, and ctx:wait takes
+
 ---@class bl.TaskContext: bl.Context
 ---@field http fun(self: bl.TaskContext, call: bl.Call): bl.Response enters no figure
 ---@field sleep fun(self: bl.TaskContext, time: bl.Time)
----@field spawn fun(self: bl.TaskContext, body: fun(ctx: bl.SessionContext))
+---@field spawn fun(self: bl.TaskContext, body: bl.Session): bl.Branch runs `body` beside the caller
+---@field wait fun(self: bl.TaskContext, branches: bl.Branch|bl.Branch[]): any, ... one branch's results, or a list of each one's first
+---@field parallel fun(self: bl.TaskContext, bodies: bl.Session[]): any[] spawns them all, and waits
 ---@field now fun(self: bl.TaskContext): number
 ---@field running fun(self: bl.TaskContext, workload: string): boolean
 ---@field record fun(self: bl.TaskContext, name: string, value: number|boolean, tags?: bl.Tags) to custom.NAME

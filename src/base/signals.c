@@ -23,12 +23,12 @@ static void stop_now(void) {
 }
 
 static void on_interrupt(int number) {
-  (void)number;
   if (!deferrals) stop_now();
   if (atomic_fetch_add(&interrupts, 1) == 0) {
     first_ns = clock_now_ns();
     alarm(PATIENCE_S);
-  } else if (clock_now_ns() - first_ns > SAME_INTERRUPT_NS) {
+  } else if (number != SIGHUP && clock_now_ns() - first_ns > SAME_INTERRUPT_NS) {
+    /* A hangup is never impatience: the shell and the kernel each send one. */
     stop_now();
   }
 }
@@ -47,6 +47,8 @@ void signals_install(void) {
   struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  /* `nohup` asks for the run to go on. */
+  if (signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, NULL);
   action.sa_handler = on_alarm;
   sigaction(SIGALRM, &action, NULL);
   signals_ignore_broken_pipes();

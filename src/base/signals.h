@@ -1,4 +1,4 @@
-/* Ctrl-C and SIGTERM. Compiled Lua cannot be interrupted, so C decides what they do. */
+/* Ctrl-C, SIGTERM and SIGHUP. Compiled Lua cannot be interrupted, so C decides what they do. */
 #pragma once
 
 #include <stdbool.h>

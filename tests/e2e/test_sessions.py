@@ -155,12 +155,66 @@ def test_spawn_runs_beside_the_session(play):
     assert result.records[1]["due_s"] == result.records[0]["due_s"]
 
 
+def test_after_a_join_the_clock_is_the_latest_branchs(play):
+    result = play("""
+        local function branch(who, pause) return function(own)
+          own:send({ prompt = "a", max_tokens = 2, tags = { who = who } })
+          own:sleep(pause)
+          return who, "more"
+        end end
+        local results = ctx:parallel({ branch("slow", 0.4), branch("quick", 0.1) })
+        assert(results[1] == "slow" and results[2] == "quick" and #results == 2 and #ctx:wait({}) == 0)
+        ctx:send({ prompt = "b", max_tokens = 2, tags = { who = "root" } })
+    """)
+    by = {record["tags"]["who"]: record for record in result.records}
+    latest = max(by["slow"]["end_s"] + 0.4, by["quick"]["end_s"] + 0.1)
+    assert by["root"]["due_s"] == pytest.approx(latest, abs=1e-5)
+    assert [by[who]["turn"] for who in ("slow", "quick", "root")] == [1, 2, 3]
+    assert "branches" not in result.err
+
+
+def test_a_branchs_results_and_error_come_back(play):
+    result = play(f"""
+        local good = ctx:spawn(function() ctx:send({ASK}) return nil, 2 end)
+        local bad = ctx:spawn(function() error("broken") end)
+        local follower = ctx:spawn(function() return select(2, ctx:wait(good)) + 1 end)
+        local ok, why = pcall(ctx.wait, ctx, {{ bad, follower }})
+        assert(not ok and tostring(why):find("scenario.lua:4: broken"))
+        assert(ctx:wait(follower) == 3 and select("#", ctx:wait(good)) == 2)
+    """)
+    assert result.summary["sessions"]["ok"] == 1
+
+
+def test_a_joined_branch_that_failed_fails_the_session(play):
+    result = play("""ctx:parallel({
+        function() ctx:send({ prompt = "a", headers = { ["x-mock-fault"] = "429" } }) end,
+        function() ctx:sleep(0.1) ctx:send("b") end })""")
+    assert result.summary["sessions"]["failed"] == 1
+
+
+def test_the_sessions_own_request_is_its_arrival(play):
+    result = play("""
+        local side = ctx:spawn(function() ctx:send({ prompt = "a", tags = { who = "branch" }, max_tokens = 2 }) end)
+        ctx:send({ prompt = "b", tags = { who = "root" }, max_tokens = 2 })
+        ctx:wait(side)
+    """)
+    assert [(r["tags"]["who"], r["pacing"]) for r in result.records] == [("root", "burst"), ("branch", "turn")]
+
+
+def test_a_dry_run_shows_the_first_requests_of_joined_branches(benchlua, scenario):
+    path = scenario("""return bl.scenario({ load = { requests = 1 }, session = function(ctx)
+      ctx:parallel({ function() ctx:send("a") ctx:send("later") end, function(own) own:send("b") end }) end })""")
+    lines = benchlua("run", path, "--dry-run").lines
+    assert [line["body"]["messages"][0]["content"] for line in lines] == ["a", "b"]
+
+
 def test_what_a_session_spawned_ends_with_the_run(play):
     result = play(
         f"ctx:spawn(function() while true do ctx:send({ASK}) end end) ctx:sleep(0.3)", "requests = 2"
     )
     assert result.summary["complete"]
     assert result.summary["requests"]["ok"] == result.summary["requests"]["sent"] >= 2
+    assert "before 2 of the branches" in str(result.summary["warnings"])
 
 
 def test_setup_comes_before_the_probe_and_teardown_after_the_last_reply(play, server):
@@ -217,6 +271,13 @@ def test_a_session_that_raises_is_named_and_what_was_measured_is_kept(play, serv
         ('ctx:http({ pth = "/a" })', "did you mean `path`"),
         ("ctx:spawn(3)", "takes a function"),
         ('ctx:spawn(function() error("lost") end)', "lost"),
+        ("ctx:wait()", "what ctx:spawn gave"),
+        ("ctx:wait({ 3 })", "what ctx:spawn gave"),
+        ("ctx:parallel(print)", "list of functions"),
+        ("local h h = ctx:spawn(function() ctx:sleep(0.5) ctx:wait(h) end) ctx:wait(h)", "for itself"),
+        ('ctx:parallel({ function() ctx:send("a") error("joined") end })', "joined"),
+        ('ctx:spawn(function() error("polled") end) while true do ctx:sleep(0.01) end', "polled"),
+        ('ctx:spawn(function() ctx:send("a") error("orphan") end)', "orphan"),
         ("coroutine.yield()", "use ctx:sleep"),
         ('coroutine.wrap(function() ctx:send("a") end)()', "outside any coroutine"),
     ],

@@ -1,5 +1,5 @@
 -- A scenario's `load`, and the list of stages that it stands for.
-local origins = require("benchlua.api.origins")
+local rng = require("benchlua.api.rng")
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
@@ -117,14 +117,30 @@ end
 ---@field requests? integer
 ---@field duration? number
 
+---Whether an arrival pattern spaces out a rate, as a Poisson process does, or has times of its own, as a
+---trace has. It is called once to find out, so give it a spare copy: a pattern may keep count.
+---@param pattern function
+---@return boolean
+function load.needs_rate(pattern)
+  local asked = false
+  local ctx = { index = 1, time = 0, rng = rng.new(0), workload = "", phase = "measure", seed = 0 }
+  setmetatable(ctx, {
+    __index = function(_, name)
+      asked = asked or name == "rate" or name == "mean_gap"
+    end,
+  })
+  return not pcall(pattern, ctx) and asked
+end
+
 ---@param fields table a stage's, or the load's own
 ---@param whole benchlua.Load
 ---@param refuse fun(message: string)
+---@param needs_rate fun(): boolean
 ---@return Stage
-local function make_stage(fields, whole, refuse)
-  local rate, pattern = fields.rate or whole.rate, origins.of(whole.arrivals)
+local function make_stage(fields, whole, refuse, needs_rate)
+  local rate = fields.rate or whole.rate
   -- A pattern that only spaces out a rate leaves a stage with a cap and no rate a closed loop.
-  local closed = whole.stages and fields.concurrency and pattern and pattern.name ~= "trace"
+  local closed = not rate and whole.stages and fields.concurrency and whole.arrivals and needs_rate()
   local scheduled = rate ~= math.huge and (rate or not closed and whole.arrivals)
   local concurrency = fields.concurrency or whole.concurrency
   local stage = {
@@ -137,11 +153,7 @@ local function make_stage(fields, whole, refuse)
     requests = fields.requests,
     duration = fields.duration,
   }
-  if stage.rate and rate ~= 0 and pattern and pattern.name == "trace" then
-    refuse(
-      "a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param"
-    )
-  elseif type(rate) == "table" and not (stage.duration or stage.requests) then
+  if type(rate) == "table" and not (stage.duration or stage.requests) then
     refuse("a ramp needs `duration` or `requests`")
   elseif rate == 0 and not (whole.stages and stage.duration) then
     refuse("a rate of 0 would never send: it is only for a stage that pauses for a `duration`")
@@ -177,11 +189,12 @@ end
 
 ---@param whole benchlua.Load checked, and with the command line's values
 ---@param refuse fun(message: string)
+---@param needs_rate fun(): boolean what `load.needs_rate` says of its arrival pattern; seldom called
 ---@return Stage[] stages the warm-up first
-function load.stages(whole, refuse)
+function load.stages(whole, refuse, needs_rate)
   local stages, warmup = {}, whole.warmup
   for i, fields in ipairs(whole.stages or { whole }) do
-    stages[i] = make_stage(fields, whole, refuse)
+    stages[i] = make_stage(fields, whole, refuse, needs_rate)
   end
   if warmup and warmup.requests ~= 0 and warmup.duration ~= 0 then
     table.insert(stages, 1, make_warmup(warmup, stages[1], refuse))

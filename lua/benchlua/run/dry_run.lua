@@ -124,6 +124,7 @@ end
 ---@param given RunOptions
 return function(scenario, given)
   local run, walks = runs.new(scenario, tables.merge(given, { offline = true })), {}
+  require("benchlua.run.checks").pairings(scenario)
   for _, target in pairs(run.client.targets) do
     target.model = target.model or target.mock and "mock" or target.backend.needs_model and "MODEL" or nil
   end

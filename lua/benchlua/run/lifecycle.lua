@@ -271,9 +271,10 @@ end
 function M.new(scenario, given)
   local options = tables.copy(given)
   options.seed, options.salt = options.seed or 0, options.salt or M.new_salt()
-  checks.thresholds(scenario, options.baseline ~= nil or options.offline == true)
   local self = setmetatable({ scenario = scenario, options = options, recorder = recorders.new() }, Run)
   self.client, self.observers = clients.new(scenario.targets, options), options.observers or {}
+  -- After the targets, since a backend brings the figures of its quantities.
+  checks.thresholds(scenario, options.baseline ~= nil or options.offline == true)
   for _, observer in ipairs(self.observers) do
     self.wants_replies = self.wants_replies or observer.reply ~= nil
   end

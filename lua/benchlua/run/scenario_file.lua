@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local headers = require("benchlua.util.headers")
 local loads = require("benchlua.api.load")
+local origins = require("benchlua.api.origins")
 local params = require("benchlua.api.params")
 local paths = require("benchlua.util.paths")
 local scenarios = require("benchlua.api.scenario")
@@ -132,11 +133,21 @@ local function evaluate(chunk, name, source, overrides)
   override_targets(scenario, overrides)
   override_load(scenario, overrides)
   override_scrape(scenario, overrides.scrape)
+  local spare ---@type Scenario?
   for _, workload in pairs(scenario.workloads) do
     local what = scenario.names_workloads and ("workloads.%s.load"):format(workload.name) or "load"
-    workload.stages = loads.stages(workload.load, function(message)
+    local function refuse(message)
       errors.usage("%s: %s: %s", name, what, message)
+    end
+    workload.stages = loads.stages(workload.load, refuse, function()
+      spare = spare or params.with(overrides.params or {}, chunk)
+      return loads.needs_rate(spare.workloads[workload.name].load.arrivals)
     end)
+    for _, stage in ipairs((origins.of(workload.load.arrivals) or {}).name == "trace" and workload.stages or {}) do
+      if stage.rate and stage.rate ~= 0 then
+        refuse("a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param")
+      end
+    end
   end
   return scenario
 end

@@ -13,6 +13,12 @@ log.before_write = nil
 ---@type fun(message: string)?
 log.on_warning = nil
 
+---Why standard output could not be written. A reader that has gone, such as `head`, is no failure.
+---@type string?
+log.out_failure = nil
+
+local BROKEN_PIPE = 32
+
 ---@type table<string, boolean>
 local warned = {}
 
@@ -60,9 +66,14 @@ end
 
 ---Writes `content` as it is, less any secret: the caller makes foreign text printable.
 ---@param content string
----@return boolean ok false once the reader has gone
+---@return boolean ok false once nothing more can be written
 function log.out(content)
-  return io.stdout:write(secrets.redact(content)) and io.stdout:flush() and true or false
+  local ok, why, number = io.stdout:write(secrets.redact(content))
+  if ok then
+    ok, why, number = io.stdout:flush()
+  end
+  if not ok and number ~= BROKEN_PIPE then log.out_failure = why end
+  return ok ~= nil
 end
 
 return log

@@ -11,6 +11,8 @@ local EDGE_S = 1e-9
 local INTEGRATION_STEP_S = 0.01
 -- A rate function that stays at 0 for this long has ended.
 local LONGEST_SILENCE_S = 86400
+-- A schedule that packs this many arrivals into a moment would never reach the end of its `duration`.
+local STALL_ARRIVALS, STALL_S = 250000, 0.001
 
 ---@class benchlua.ArrivalContext
 ---@field index integer of the arrival just made
@@ -35,7 +37,7 @@ end
 
 ---@return number seconds between arrivals at the asked rate
 function ArrivalContext:mean_gap()
-  return 1 / (self.rate or errors.usage("this arrival pattern needs a rate: give load.rate, or --rate"))
+  return 1 / (self.rate or errors.misuse("this arrival pattern needs a rate: give load.rate, or --rate"))
 end
 
 ---@class Plan
@@ -58,6 +60,7 @@ end
 ---@field package gaps? integer
 ---@field package span_s? number
 ---@field package key number
+---@field package checked_s number the offset when the schedule was last checked for a stall
 local Plan = {}
 Plan.__index = Plan
 
@@ -75,10 +78,12 @@ end
 ---@param seconds number
 ---@return number
 function Plan:rate(seconds)
+  local outer = errors.blame(self.rate_at)
   local rate = self.rate_at(seconds)
   if type(rate) ~= "number" or not (rate >= 0 and rate < math.huge) then
-    errors.usage("load.rate gave %s at %g s: a rate is a number of 0 or more", tostring(rate), seconds)
+    errors.misuse("load.rate gave %s at %g s: a rate is a number of 0 or more", tostring(rate), seconds)
   end
+  errors.blame(outer)
   return rate
 end
 
@@ -103,6 +108,17 @@ function Plan:integrate(from_s, work)
   return self.stage.duration
 end
 
+---@package
+---@param offset_s number
+function Plan:refuse_stall(offset_s)
+  if offset_s - self.checked_s < STALL_S and self.stage.duration and not self.stage.requests then
+    local message = "%d arrivals in a row are due at %g s, so the load would never reach its `duration`: "
+      .. "give load.arrivals gaps above 0, lower load.rate, or give `requests`"
+    errors.misuse(message, STALL_ARRIVALS, offset_s)
+  end
+  self.checked_s = offset_s
+end
+
 ---Moves on by the gap that follows the last arrival.
 ---@package
 function Plan:advance()
@@ -114,12 +130,14 @@ function Plan:advance()
   local gaps_left = self.gaps and self.gaps - self.made + 1
   ctx.gaps_left = gaps_left and gaps_left > 0 and gaps_left or nil
   ctx.seconds_left = ctx.gaps_left and math.max(0, self.span_s - offset_s)
+  local outer = errors.blame(self.arrivals)
+  if self.made % STALL_ARRIVALS == 0 then self:refuse_stall(offset_s) end
   local gap = self.arrivals(ctx) ---@type any
   if type(gap) == "string" then gap = units.seconds(gap) or gap end
   if gap == nil then
     self.end_s, self.offset_s, self.stopped = self.start_s + offset_s, nil, not self.stage.warmup
   elseif type(gap) ~= "number" or not (gap >= 0 and gap < math.huge) then
-    errors.usage(
+    errors.misuse(
       "load.arrivals gave %s after arrival %d: give seconds, or nil to stop",
       tostring(gap),
       ctx.index
@@ -131,6 +149,7 @@ function Plan:advance()
     self.offset_s = offset_s + gap
     self.rounding_s = gap - (self.offset_s - offset_s)
   end
+  errors.blame(outer)
 end
 
 ---@package
@@ -211,6 +230,7 @@ function Plan:begin(stage, start_s)
   self.made, self.pending, self.rounding_s = 0, false, 0
   self.gaps, self.span_s = extent_of(stage)
   self.offset_s = stage.rate == 0 and stage.duration or carried_s or 0
+  self.checked_s = self.offset_s
   self.ctx.phase, self.ctx.requests = stage.item_phase, stage.requests
   self.key =
     rng.key(self.ctx.seed, self.ctx.workload, "arrivals", stage.warmup and "warmup" or stage.name or "")
