@@ -26,6 +26,8 @@ list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/app/main.c)
 add_library(core OBJECT ${core_sources} ${embedded_source})
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC dependencies)
+# See src/base/priority.c.
+target_link_options(core PUBLIC LINKER:--wrap=system,--wrap=popen)
 set_source_files_properties(src/base/system.c PROPERTIES
   COMPILE_DEFINITIONS BENCHLUA_VERSION="${PROJECT_VERSION}")
 

@@ -4,7 +4,9 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
   libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash libmicrohttpd yaml-0.1 liburiparser)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(EV_LIBRARY ev REQUIRED)
-find_library(HTTP_PARSER_LIBRARY http_parser REQUIRED)
+# Debian 12 has llhttp as source only.
+find_path(LLHTTP_SOURCE_DIR llhttp.c PATHS /usr/share/llhttp REQUIRED)
+find_path(LLHTTP_INCLUDE_DIR llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
 # Static, so that the embedded bytecode always meets the LuaJIT that compiled it.
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a HINTS ${LUAJIT_LIBRARY_DIRS} REQUIRED)
 find_library(CJSON_ARCHIVE liblua5.1-cjson.a REQUIRED)
@@ -14,7 +16,11 @@ find_program(LUAJIT_PROGRAM luajit REQUIRED)
 find_file(ARGPARSE_SOURCE argparse.lua PATHS /usr/share/lua/5.1 /usr/local/share/lua/5.1 REQUIRED)
 find_file(CHART_SOURCE chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
+add_library(llhttp STATIC ${LLHTTP_SOURCE_DIR}/llhttp.c ${LLHTTP_SOURCE_DIR}/api.c ${LLHTTP_SOURCE_DIR}/http.c)
+target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_INCLUDE_DIR})
+target_compile_options(llhttp PRIVATE -Wno-unused-parameter)
+
 add_library(dependencies INTERFACE)
 target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_link_libraries(dependencies INTERFACE
-  ${LYAML_ARCHIVE} PkgConfig::LIBS ${EV_LIBRARY} ${HTTP_PARSER_LIBRARY} ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})
+  ${LYAML_ARCHIVE} PkgConfig::LIBS ${EV_LIBRARY} llhttp ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})

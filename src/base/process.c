@@ -7,11 +7,33 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/priority.h"
+
 static void keep_our_end(const int ends[2], bool started, int *kept) {
   if (!kept) return;
   close(ends[1]);
   if (!started) close(ends[0]);
   *kept = ends[0];
+}
+
+typedef struct {
+  const char *const *argv;
+  int output, channel; /* -1: as ours */
+  pid_t id;
+} Child;
+
+static void start_child(void *argument) {
+  Child *child = argument;
+  pid_t parent = getpid();
+  child->id = fork();
+  if (child->id) return;
+  setpgid(0, 0);
+  signal(SIGTTOU, SIG_IGN);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (child->output >= 0) dup2(child->output, STDOUT_FILENO);
+  if (child->channel >= 0) dup2(child->channel, STDERR_FILENO);
+  if (getppid() == parent) execv("/proc/self/exe", (char *const *)child->argv);
+  _exit(127);
 }
 
 int bl_process_start(const char *const *argv, int *output, int *channel) {
@@ -21,16 +43,9 @@ int bl_process_start(const char *const *argv, int *output, int *channel) {
     keep_our_end(ends, false, output);
     return -1;
   }
-  pid_t parent = getpid(), id = fork();
-  if (id == 0) {
-    setpgid(0, 0);
-    signal(SIGTTOU, SIG_IGN);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (output) dup2(ends[1], STDOUT_FILENO);
-    if (channel) dup2(sockets[1], STDERR_FILENO);
-    if (getppid() == parent) execv("/proc/self/exe", (char *const *)argv);
-    _exit(127);
-  }
+  Child child = {argv, ends[1], sockets[1], -1};
+  priority_call_unlowered(start_child, &child);
+  pid_t id = child.id;
   keep_our_end(ends, id > 0, output);
   keep_our_end(sockets, id > 0, channel);
   return id;

@@ -13,3 +13,7 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
   errno = problem;
   return !problem;
 }
+
+void thread_await(sem_t *semaphore) {
+  while (sem_wait(semaphore)) continue;
+}

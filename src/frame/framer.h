@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 
+/* ffi:begin */
 typedef enum { FRAMING_SSE, FRAMING_NDJSON, FRAMING_BODY, FRAMING_RAW } Framing;
 
 typedef enum {
@@ -14,6 +15,7 @@ typedef enum {
   FRAME_STRAY,     /* SSE lines of no known field, joined with LF */
   FRAME_UNFINISHED /* no terminator came before the end */
 } FrameKind;
+/* ffi:end */
 
 /* Valid only during the call to the sink. Neither text is NULL or NUL-terminated. */
 typedef struct {

@@ -1,12 +1,11 @@
 #include "mock/http.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_BODY_BYTES = 256 << 20, KEPT_BODY_BYTES = 64 << 10 };
+enum { MAX_HEAD_BYTES = 80 << 10, MAX_BODY_BYTES = 256 << 20, KEPT_BODY_BYTES = 64 << 10 };
 
 static int stop_with(HttpReader *reader, int status, const char *problem) {
   reader->problem_status = status;
@@ -18,9 +17,10 @@ static int refuse_large_body(HttpReader *reader) {
   return stop_with(reader, 413, "the request's body is over 256 MiB");
 }
 
-static void pause_with(HttpReader *reader, HttpProgress progress) {
-  reader->progress = progress;
-  http_parser_pause(&reader->parser, 1);
+static int append_to_head(HttpReader *reader, Buffer *part, const char *bytes, size_t size) {
+  buffer_append(part, bytes, size);
+  reader->head_bytes += size;
+  return reader->head_bytes > MAX_HEAD_BYTES ? stop_with(reader, 400, "the request's head is over 80 KiB") : 0;
 }
 
 static void empty(Buffer *buffer) {
@@ -28,7 +28,7 @@ static void empty(Buffer *buffer) {
   buffer_truncate(buffer, 0);
 }
 
-static int on_begin(http_parser *parser) {
+static int on_begin(llhttp_t *parser) {
   HttpReader *reader = parser->data;
   HttpRequest *request = &reader->request;
   if (request->body.capacity > KEPT_BODY_BYTES) buffer_free(&request->body);
@@ -36,13 +36,13 @@ static int on_begin(http_parser *parser) {
   empty(&request->headers);
   empty(&request->body);
   reader->in_value = false;
+  reader->head_bytes = 0;
   return 0;
 }
 
-static int on_url(http_parser *parser, const char *bytes, size_t size) {
+static int on_url(llhttp_t *parser, const char *bytes, size_t size) {
   HttpReader *reader = parser->data;
-  buffer_append(&reader->request.path, bytes, size);
-  return 0;
+  return append_to_head(reader, &reader->request.path, bytes, size);
 }
 
 /* Names and values come in pieces; a change from one to the other ends the string before it. */
@@ -51,25 +51,23 @@ static void switch_to(HttpReader *reader, bool value) {
   reader->in_value = value;
 }
 
-static int on_name(http_parser *parser, const char *bytes, size_t size) {
+static int on_name(llhttp_t *parser, const char *bytes, size_t size) {
   HttpReader *reader = parser->data;
   if (parser->flags & F_TRAILING) return 0;
   Buffer *headers = &reader->request.headers;
   switch_to(reader, false);
-  buffer_append(headers, bytes, size);
+  if (append_to_head(reader, headers, bytes, size)) return -1;
   for (size_t i = headers->size - size; i < headers->size; i++) {
     headers->data[i] = (char)tolower((unsigned char)headers->data[i]);
   }
   return 0;
 }
 
-static int on_value(http_parser *parser, const char *bytes, size_t size) {
+static int on_value(llhttp_t *parser, const char *bytes, size_t size) {
   HttpReader *reader = parser->data;
   if (parser->flags & F_TRAILING) return 0;
-  if (memchr(bytes, '\0', size)) return stop_with(reader, 400, "a header holds a NUL byte");
   switch_to(reader, true);
-  buffer_append(&reader->request.headers, bytes, size);
-  return 0;
+  return append_to_head(reader, &reader->request.headers, bytes, size);
 }
 
 /* Cuts the query off the path and decodes %XX, both in place. */
@@ -91,15 +89,15 @@ static void split_target(HttpRequest *request) {
   request->path.size = strlen(path);
 }
 
-static int on_headers_end(http_parser *parser) {
+static int on_headers_end(llhttp_t *parser) {
   HttpReader *reader = parser->data;
   HttpRequest *request = &reader->request;
   switch_to(reader, false);
   split_target(request);
-  request->method = http_method_str(parser->method);
+  request->method = llhttp_method_name(parser->method);
   request->takes_chunks = parser->http_major == 1 && parser->http_minor >= 1;
-  request->keep_alive = request->takes_chunks && http_should_keep_alive(parser);
-  if (parser->content_length != ULLONG_MAX && parser->content_length > MAX_BODY_BYTES) {
+  request->keep_alive = request->takes_chunks && llhttp_should_keep_alive(parser);
+  if (parser->content_length > MAX_BODY_BYTES) {
     return refuse_large_body(reader);
   }
   parser->upgrade = 0; /* An offer of h2c is declined by answering in HTTP/1.1. */
@@ -108,38 +106,39 @@ static int on_headers_end(http_parser *parser) {
   return 0;
 }
 
-static int on_body(http_parser *parser, const char *bytes, size_t size) {
+static int on_body(llhttp_t *parser, const char *bytes, size_t size) {
   HttpReader *reader = parser->data;
   if (reader->request.body.size + size > MAX_BODY_BYTES) return refuse_large_body(reader);
   buffer_append(&reader->request.body, bytes, size);
   return 0;
 }
 
-static int on_end(http_parser *parser) {
-  pause_with(parser->data, HTTP_READ_READY);
-  return 0;
+static int on_end(llhttp_t *parser) {
+  ((HttpReader *)parser->data)->progress = HTTP_READ_READY;
+  return HPE_PAUSED;
 }
 
 void http_reader_init(HttpReader *reader) {
-  *reader = (HttpReader){0};
-  http_parser_init(&reader->parser, HTTP_REQUEST);
-}
-
-HttpProgress http_reader_feed(HttpReader *reader, const char *bytes, size_t size, size_t *used) {
-  static const http_parser_settings settings = {.on_message_begin = on_begin,
+  static const llhttp_settings_t settings = {.on_message_begin = on_begin,
                                                 .on_url = on_url,
                                                 .on_header_field = on_name,
                                                 .on_header_value = on_value,
                                                 .on_headers_complete = on_headers_end,
                                                 .on_body = on_body,
                                                 .on_message_complete = on_end};
-  http_parser *parser = &reader->parser;
+  *reader = (HttpReader){0};
+  llhttp_init(&reader->parser, HTTP_REQUEST, &settings);
+}
+
+HttpProgress http_reader_feed(HttpReader *reader, const char *bytes, size_t size, size_t *used) {
+  llhttp_t *parser = &reader->parser;
   parser->data = reader;
   reader->progress = HTTP_READ_MORE;
-  *used = http_parser_execute(parser, &settings, bytes, size);
-  if (HTTP_PARSER_ERRNO(parser) == HPE_PAUSED) http_parser_pause(parser, 0);
-  if (HTTP_PARSER_ERRNO(parser) == HPE_OK) return reader->progress;
-  if (!reader->problem) stop_with(reader, 400, http_errno_description(HTTP_PARSER_ERRNO(parser)));
+  llhttp_errno_t result = llhttp_execute(parser, bytes, size);
+  *used = result == HPE_PAUSED ? (size_t)(llhttp_get_error_pos(parser) - bytes) : size;
+  llhttp_resume(parser);
+  if (result == HPE_OK || result == HPE_PAUSED) return reader->progress;
+  if (!reader->problem) stop_with(reader, 400, llhttp_get_error_reason(parser));
   return HTTP_READ_BAD;
 }
 

@@ -1,7 +1,7 @@
 /* Reads HTTP/1.x requests from bytes. It knows no sockets, so it can be tested and fuzzed alone. */
 #pragma once
 
-#include <http_parser.h>
+#include <llhttp.h>
 #include <stdbool.h>
 
 #include "base/buffer.h"
@@ -24,10 +24,11 @@ typedef enum {
 } HttpProgress;
 
 typedef struct {
-  http_parser parser;
+  llhttp_t parser;
   HttpRequest request;
   HttpProgress progress;
   bool in_value;
+  size_t head_bytes;
   const char *problem;
   int problem_status;
 } HttpReader;

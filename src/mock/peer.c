@@ -181,8 +181,16 @@ void peer_drip(Peer *peer) {
   peer->dripping = true;
 }
 
+static const char *reason_of(int status) {
+  switch (status) {
+#define REASON(number, name, words) case number: return #words;
+    HTTP_STATUS_MAP(REASON)
+  default: return "UNKNOWN";
+  }
+}
+
 static void start_head(Peer *peer, int status, const char *content_type) {
-  const char *reason = http_status_str((enum http_status)status);
+  const char *reason = reason_of(status);
   emit(&peer->output, "HTTP/1.1 %d %r\r\nServer: benchlua-mock\r\nContent-Type: %r\r\n%r", status,
        *reason == '<' ? "Error" : reason, content_type,
        peer->close_after ? "Connection: close\r\n" : "");

@@ -17,8 +17,8 @@ typedef struct Job {
   int64_t due_ns, ready_ns;
   bool holds_slot;
   Transfer *transfer; /* while in flight */
-  size_t head_size, body_size;
-  char bytes[]; /* the head, a NUL, the body */
+  BlRequest request;  /* its texts are in `bytes` */
+  char bytes[];
 } Job;
 
 typedef TAILQ_HEAD(JobQueue, Job) JobQueue;

@@ -31,12 +31,9 @@ static void count_taken(Reactor *reactor, const Job *job) {
 
 static void admit_waiting(Reactor *reactor, Gate *gate) {
   for (Job *job; (job = gate_admit(gate));) {
-    bool ticket = job->spec.kind == BL_JOB_TICKET;
-    if (ticket || job->spec.announce) {
+    if (job->spec.kind == BL_JOB_TICKET) {
       outbox_add(&reactor->outbox, BL_EVENT_SLOT, job->spec.id, job->ready_ns, 0);
       reactor->urgent = true;
-    }
-    if (ticket) {
       count_taken(reactor, job);
       outbox_retire(&reactor->outbox, job);
     } else {
@@ -58,10 +55,10 @@ static void retire(Reactor *reactor, Job *job, int64_t end_ns) {
 }
 
 /* Hands back a job that will never be carried out. */
-static void drop(Reactor *reactor, Job *job, BlOutcome outcome) {
+static void drop(Reactor *reactor, Job *job, Cause cause) {
   if (job->spec.kind == BL_JOB_REQUEST || job->spec.kind == BL_JOB_TICKET) {
     count_taken(reactor, job);
-    transfer_report_unsent(&reactor->outbox, job, outcome, "");
+    transfer_report_unsent(&reactor->outbox, job, cause);
   }
   retire(reactor, job, clock_now_ns());
 }
@@ -71,23 +68,23 @@ static void drop_waiting(Reactor *reactor, Gate *gate) {
     next = TAILQ_NEXT(job, queue);
     if (gate->aborted || job->spec.stage <= gate->closed_stage) {
       gate_leave(gate, job);
-      drop(reactor, job, BL_END_DROPPED);
+      drop(reactor, job, CAUSE_UNSENT);
     }
   }
   reactor->urgent = true;
 }
 
-static void abort_gate(Reactor *reactor, int number, BlOutcome outcome, const char *message) {
+static void abort_gate(Reactor *reactor, int number, Cause cause) {
   if (number != BL_NO_GATE) {
     reactor->gates[number].aborted = true;
     drop_waiting(reactor, &reactor->gates[number]);
   }
-  transfers_abort(&reactor->transfers, number, outcome, message);
+  transfers_abort(&reactor->transfers, number, cause);
   for (Job *job = TAILQ_FIRST(&reactor->starting), *next; job; job = next) {
     next = TAILQ_NEXT(job, queue);
     if (job->spec.gate != number) continue;
     TAILQ_REMOVE(&reactor->starting, job, queue);
-    drop(reactor, job, BL_END_DROPPED);
+    drop(reactor, job, CAUSE_UNSENT);
   }
   Heap timers = reactor->timers;
   reactor->timers = (Heap){0};
@@ -95,7 +92,7 @@ static void abort_gate(Reactor *reactor, int number, BlOutcome outcome, const ch
     Job *job = CONTAINER_OF(node, Job, timer);
     heap_remove(&timers, node);
     if (job->spec.gate == number) {
-      drop(reactor, job, BL_END_DROPPED);
+      drop(reactor, job, CAUSE_UNSENT);
     } else {
       heap_push(&reactor->timers, node);
     }
@@ -116,7 +113,7 @@ static void on_due(Reactor *reactor, Job *job) {
     admit_waiting(reactor, gate);
     outbox_retire(&reactor->outbox, job);
   } else if (gate->aborted || job->spec.stage <= gate->closed_stage) {
-    drop(reactor, job, BL_END_DROPPED);
+    drop(reactor, job, CAUSE_UNSENT);
   } else {
     gate_join(gate, job);
     admit_waiting(reactor, gate);
@@ -130,10 +127,10 @@ static void take_new_jobs(Reactor *reactor) {
     Gate *gate = gate_of(reactor, job);
     job->ready_ns = job->due_ns;
     if (job->spec.kind == BL_JOB_ABORT) {
-      abort_gate(reactor, job->spec.gate, BL_END_ABORTED, "");
+      abort_gate(reactor, job->spec.gate, CAUSE_ABORTED);
       outbox_retire(&reactor->outbox, job);
     } else if (gate && gate->aborted) {
-      drop(reactor, job, BL_END_DROPPED);
+      drop(reactor, job, CAUSE_UNSENT);
     } else {
       if (gate && job->spec.kind == BL_JOB_BLOCK) gate->held++;
       set_timer(reactor, job, job->due_ns);
@@ -185,12 +182,12 @@ static void on_end(void *user, Job *job, int64_t end_ns) {
 }
 
 static void start_requests(Reactor *reactor, int64_t now_ns) {
-  if (lanes_are_behind(&reactor->transfers.lanes)) return;
+  if (loop_is_behind(&reactor->loop)) return;
   for (Job *job; (job = TAILQ_FIRST(&reactor->starting));) {
     TAILQ_REMOVE(&reactor->starting, job, queue);
     if (job->spec.gate != BL_NO_GATE) {
       if (reactor->in_flight >= reactor->max_in_flight) {
-        drop(reactor, job, BL_END_OVERFLOW);
+        drop(reactor, job, CAUSE_TOO_MANY_IN_FLIGHT);
         continue;
       }
       reactor->in_flight++;
@@ -208,7 +205,7 @@ static void end_load_if_unread(Reactor *reactor) {
     return;
   reactor->gauges.overflowed = true;
   for (int gate = 0; gate < reactor->gate_count; gate++) {
-    abort_gate(reactor, gate, BL_END_CLIENT, "the script fell too far behind the replies");
+    abort_gate(reactor, gate, CAUSE_BACKLOG);
   }
 }
 
@@ -279,12 +276,12 @@ static void on_wake(struct ev_loop *loop, ev_async *watcher, int events) {
 
 static void before_poll(struct ev_loop *loop) {
   Reactor *reactor = ev_userdata(loop);
-  reactor->transfers.lanes.stamps.seen_empty_ns = reactor->poll_ns;
+  reactor->loop.stamps.seen_empty_ns = reactor->poll_ns;
   reactor->poll_ns = clock_now_ns();
 }
 
 static void after_poll(struct ev_loop *loop) {
-  stamps_sync_clocks(&((Reactor *)ev_userdata(loop))->transfers.lanes.stamps);
+  stamps_sync_clocks(&((Reactor *)ev_userdata(loop))->loop.stamps);
 }
 
 static void note_gap(Reactor *reactor, int64_t gap_ns) {
@@ -293,11 +290,11 @@ static void note_gap(Reactor *reactor, int64_t gap_ns) {
 }
 
 void reactor_run(Reactor *reactor) {
-  int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->transfers.lanes.stamps);
+  int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->loop.stamps);
   while (!reactor->stopping) {
     arm_timer(reactor);
     nap(reactor);
-    ev_run(reactor->loop, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
+    ev_run(reactor->loop.ev, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
     take_new_jobs(reactor);
     int64_t now_ns = clock_now_ns();
     run_timers(reactor, now_ns, reactor->poll_ns);
@@ -311,7 +308,7 @@ void reactor_run(Reactor *reactor) {
   }
   take_new_jobs(reactor);
   for (int gate = BL_NO_GATE; gate < reactor->gate_count; gate++) {
-    abort_gate(reactor, gate, BL_END_ABORTED, "");
+    abort_gate(reactor, gate, CAUSE_ABORTED);
   }
 }
 
@@ -325,28 +322,26 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   bool has_outbox = outbox_init(&reactor->outbox);
   int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
   ev_io_init(&reactor->timer, on_timer, timer, EV_READ);
-  reactor->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
-  if (!has_outbox || timer < 0 || !reactor->loop) return false;
+  reactor->loop.ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
+  if (!has_outbox || timer < 0 || !reactor->loop.ev) return false;
 
-  ev_set_userdata(reactor->loop, reactor);
-  ev_set_loop_release_cb(reactor->loop, before_poll, after_poll);
-  ev_io_start(reactor->loop, &reactor->timer);
+  ev_set_userdata(reactor->loop.ev, reactor);
+  ev_set_loop_release_cb(reactor->loop.ev, before_poll, after_poll);
+  ev_io_start(reactor->loop.ev, &reactor->timer);
   ev_async_init(&reactor->wake, on_wake);
-  ev_async_start(reactor->loop, &reactor->wake);
-  transfers_init(&reactor->transfers, reactor->loop, &reactor->outbox);
-  reactor->transfers.user = reactor;
-  reactor->transfers.on_sent = on_sent;
-  reactor->transfers.on_end = on_end;
+  ev_async_start(reactor->loop.ev, &reactor->wake);
+  reactor->transfers = (Transfers){.loop = &reactor->loop, .outbox = &reactor->outbox, .user = reactor, .on_sent = on_sent, .on_end = on_end};
   return true;
 }
 
 void reactor_free(Reactor *reactor) {
   transfers_free(&reactor->transfers);
-  if (reactor->loop) ev_loop_destroy(reactor->loop);
+  if (reactor->loop.ev) ev_loop_destroy(reactor->loop.ev);
   if (reactor->timer.fd >= 0) close(reactor->timer.fd);
   outbox_free(&reactor->outbox);
   for (int gate = 0; gate < reactor->gate_count; gate++) gate_free(&reactor->gates[gate]);
   free(reactor->gates);
   free((void *)reactor->gauges.taken);
   heap_free(&reactor->timers);
+  buffer_free(&reactor->loop.stamps.frames);
 }

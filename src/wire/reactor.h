@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wire/gate.h"
-#include "wire/transfers.h"
+#include "wire/transfer.h"
 
 #define HEARTBEAT_NS INT64_C(4000000)
 
@@ -20,7 +20,7 @@ typedef struct {
   Outbox outbox;
   Gauges gauges;
   atomic_bool stopping;
-  struct ev_loop *loop;
+  Loop loop;
   ev_async wake;
   /* The rest is the wire thread's alone. */
   Transfers transfers;

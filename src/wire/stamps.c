@@ -106,8 +106,7 @@ static bool stamp_is_exact(Stamps *stamps, int64_t since_ns, int64_t now_ns) {
   if (!socket) return false;
   int64_t span_ns = now_ns - since_ns;
   if (!socket->unread_since_ns) {
-    /* TLS hands over one record at a time, however many have merged. */
-    bool lone = stamps->pieces <= 1 && !socket->encrypted;
+    bool lone = stamps->pieces <= 1 && !socket->by_record;
     if (lone && span_ns < ALWAYS_ASK_NS) return true;
     if (span_ns < WORTH_ASKING_NS) return false;
     if (segments_came_singly(socket, stamps->descriptor)) return true;

@@ -1,7 +1,7 @@
 /* When bytes reached the kernel, and how wrong that time may be.
  *
- * The kernel stamps each TCP segment, and peeking one byte before libcurl reads gives the stamp of
- * the first. That is exact if the read takes one segment. Segments that wait unread share one
+ * The kernel stamps each TCP segment. Our own reads get the stamp with the bytes, and a peek before
+ * libcurl reads gives that of the first. That is exact if the read takes one segment. Segments that wait unread share one
  * stamp, so a frame among them is only known to have come after the socket was last seen empty. */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "wire/wire.h"
 
 typedef struct {
-  bool encrypted;
+  bool by_record; /* libcurl reads TLS one record at a time, however many have merged */
   int64_t last_stamp_ns;
   int64_t unread_since_ns; /* set while merged segments are still being read */
   uint32_t segments;       /* the kernel's count at our last question */

@@ -1,19 +1,19 @@
 #include "wire/wire.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/priority.h"
 #include "base/thread.h"
+#include "wire/link/link.h"
+#include "wire/link/socket.h"
 #include "wire/reactor.h"
-#include "wire/sockets.h"
 
 /* On a shared core the wire must win. Much more than this, and the script starves instead. */
 enum { SCRIPT_NICENESS = 5 };
@@ -37,14 +37,10 @@ static struct {
   Reactor *reactor;
 } thread;
 
-static void await(sem_t *semaphore) {
-  while (sem_wait(semaphore)) continue;
-}
-
 static void *serve(void *unused) {
   prctl(PR_SET_TIMERSLACK, 1);
   for (;;) {
-    await(&thread.begin);
+    thread_await(&thread.begin);
     reactor_run(thread.reactor);
     sem_post(&thread.ended);
   }
@@ -54,11 +50,11 @@ static void *serve(void *unused) {
 static bool ensure_thread(void) {
   if (thread.started) return true;
   /* The kernel stamps packets only while some socket asks for it, and is slow to start again. */
-  sockets_open(AF_INET, SOCK_DGRAM, 0);
+  socket_open(AF_INET, SOCK_DGRAM, 0);
   sem_init(&thread.begin, 0, 0);
   sem_init(&thread.ended, 0, 0);
   thread.started = thread_start(&thread.id, "wire", serve, NULL);
-  if (thread.started) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + SCRIPT_NICENESS);
+  if (thread.started) priority_lower(SCRIPT_NICENESS);
   return thread.started;
 }
 
@@ -85,15 +81,16 @@ void bl_wire_close(BlWire *wire) {
     free(letter);
   }
   wire->reactor.stopping = true;
-  ev_async_send(wire->reactor.loop, &wire->reactor.wake);
-  await(&thread.ended);
+  ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
+  thread_await(&thread.ended);
   reactor_free(&wire->reactor);
   free(wire);
 }
 
-int bl_wire_route(BlWire *wire, const BlConnection *connection) {
+int bl_wire_route(BlWire *wire, const BlRoute *route) {
   if (wire->route_count == MAX_ROUTES) return -1;
-  route_init(&wire->reactor.transfers.routes[wire->route_count], connection);
+  wire->reactor.transfers.routes[wire->route_count] =
+      (route->libcurl ? libcurl_open_route : http1_open_route)(&wire->reactor.loop, route);
   return wire->route_count++;
 }
 
@@ -109,17 +106,26 @@ static double at_most_longest(double seconds) {
   return seconds < LONGEST_S ? seconds : LONGEST_S;
 }
 
-void bl_wire_submit(BlWire *wire, const BlJob *job, const char *head, size_t head_size,
-                    const char *body, size_t body_size) {
-  Job *copy = xmalloc(sizeof *copy + head_size + 1 + body_size);
-  *copy = (Job){
-      .letter.next = wire->newest, .spec = *job, .head_size = head_size, .body_size = body_size};
+static Job *job_with_request(BlRequest request) {
+  const char **texts[] = {&request.method, &request.url, &request.path, &request.headers,
+                          &request.body};
+  enum { BODY = 4 };
+  size_t sizes[BODY + 1] = {[BODY] = request.body_size}, total = request.body_size;
+  for (int i = 0; i < BODY; i++) total += sizes[i] = strlen(*texts[i]) + 1;
+  Job *job = xmalloc(sizeof *job + total);
+  char *end = job->bytes;
+  for (int i = 0; i <= BODY; end += sizes[i++]) *texts[i] = memcpy(end, *texts[i], sizes[i]);
+  *job = (Job){.request = request};
+  return job;
+}
+
+void bl_wire_submit(BlWire *wire, const BlJob *job, const BlRequest *request) {
+  Job *copy = request ? job_with_request(*request) : xcalloc(1, sizeof *copy);
+  copy->letter.next = wire->newest;
+  copy->spec = *job;
   copy->spec.timeout_s = at_most_longest(job->timeout_s);
   copy->spec.idle_timeout_s = at_most_longest(job->idle_timeout_s);
   copy->spec.cancel_after_s = at_most_longest(job->cancel_after_s);
-  memcpy(copy->bytes, head, head_size);
-  copy->bytes[head_size] = '\0';
-  memcpy(copy->bytes + head_size + 1, body, body_size);
   wire->newest = &copy->letter;
   if (!wire->oldest) wire->oldest = &copy->letter;
 }
@@ -136,7 +142,7 @@ void bl_wire_flush(BlWire *wire) {
   wire->newest = wire->oldest = NULL;
   /* The heartbeat collects the rest in time. */
   if (earliest_ns < clock_now_ns() + 2 * HEARTBEAT_NS) {
-    ev_async_send(wire->reactor.loop, &wire->reactor.wake);
+    ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
   }
 }
 

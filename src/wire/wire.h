@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "wire/connection.h"
+#include "wire/route.h"
 
 /* ffi:begin */
 enum {
@@ -33,7 +33,6 @@ typedef struct {
   int route;
   int framing;       /* a Framing */
   int cancel_frames; /* 0: never */
-  bool announce;     /* report when it gets its slot, as a ticket does */
   bool urgent;       /* wake the script as soon as it ends */
   bool any_status;   /* frame the body of an error status too */
   double due_s;
@@ -53,26 +52,13 @@ typedef struct {
   char bytes[0];
 } BlEvent;
 
-typedef enum {
-  BL_END_DONE, /* the response came whole, whatever its status */
-  BL_END_CONNECT,
-  BL_END_TLS,
-  BL_END_TIMEOUT,
-  BL_END_TRUNCATED,
-  BL_END_MALFORMED,
-  BL_END_CLIENT,
-  BL_END_CANCELLED,
-  BL_END_ABORTED,  /* in flight at an abort */
-  BL_END_OVERFLOW, /* not sent: too many were in flight */
-  BL_END_DROPPED   /* not sent: closed or aborted first */
-} BlOutcome;
-
 typedef struct {
-  BlOutcome outcome;
+  const char *kind, *code; /* constants, from cause.c */
   int status, resends, http_version;
   bool sent, connected; /* connected: it opened a connection */
   double ready_s;       /* it was due and had a slot */
   double sent_s, lag_s, connect_s, send_error_s;
+  double upload_s; /* negative if its last byte was not seen to leave */
   int32_t head_size, body_size, message_size; /* body: an error's start, else the last bytes */
 } BlEnd;
 
@@ -90,13 +76,12 @@ BlWire *bl_wire_open(int gates, int max_in_flight);
 /* Jobs that were never flushed are never sent. */
 void bl_wire_close(BlWire *wire);
 /* Adds a way to a server and returns its number, or -1 if there are too many. */
-int bl_wire_route(BlWire *wire, const BlConnection *connection);
+int bl_wire_route(BlWire *wire, const BlRoute *route);
 double bl_wire_now(const BlWire *wire);
 /* Moves the origin to `delay_s` from now, also for jobs that are not flushed yet. */
 void bl_wire_restart_clock(BlWire *wire, double delay_s);
-/* Copies a job. `head` is the method, the URL and each header, all ending in "\n". */
-void bl_wire_submit(BlWire *wire, const BlJob *job, const char *head, size_t head_size,
-                    const char *body, size_t body_size);
+/* Copies a job, and the request if it is one. */
+void bl_wire_submit(BlWire *wire, const BlJob *job, const BlRequest *request);
 void bl_wire_flush(BlWire *wire);
 /* How many of a gate's tickets, and requests with a limit, have left the queue. */
 double bl_wire_taken(const BlWire *wire, int gate);

@@ -27,7 +27,7 @@ static int close_wire(void **unused) {
 }
 
 static void submit(BlJob job) {
-  bl_wire_submit(wire, &job, "", 0, "", 0);
+  bl_wire_submit(wire, &job, NULL);
 }
 
 static void ticket(int id, int gate, int stage, double due_s) {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "wire/sockets.h"
+#include "wire/link/socket.h"
 #include "wire/stamps.h"
 
 enum { PAUSE_US = 20000 };
@@ -24,7 +24,7 @@ static int connect_pair(void **unused) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   socklen_t size = sizeof address;
   int listener = socket(AF_INET, SOCK_STREAM, 0);
-  reader = sockets_open(AF_INET, SOCK_STREAM, 0);
+  reader = socket_open(AF_INET, SOCK_STREAM, 0);
   if (bind(listener, (struct sockaddr *)&address, size) || listen(listener, 1) ||
       getsockname(listener, (struct sockaddr *)&address, &size) ||
       connect(reader, (struct sockaddr *)&address, size)) {

@@ -105,9 +105,9 @@ class StubServer(ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, handler, get=None, tls=None, host="127.0.0.1"):
+    def __init__(self, handler, get=None, tls=None, host="127.0.0.1", port=0):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, 0), Exchange)
+        super().__init__((host, port), Exchange)
         self.handler, self.get = handler, get
         self.requests, self.gets, self.lock = [], [], threading.Lock()
         if tls:

@@ -5,12 +5,16 @@ import contextlib
 import hashlib
 import hmac
 import json
+import os
+import shutil
 import socket
+import subprocess
 import time
 
 import pytest
 from certificates import certificate, server_context
 from exchanges import after_probe, all_output, measure
+from harness import wait_until
 
 KEY = "sk-made/up+7q4zx81kw5"
 
@@ -60,6 +64,36 @@ def test_a_unix_socket(run, spawn, tmp_path_factory):
     record = run("http://localhost", unix_socket=path).record
     assert (record["ok"], record["output_tokens"]) == (True, 16)
     assert record["ttft_ms"] >= 50
+
+
+@pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx")
+def test_http2_without_tls_serves_every_request(run, server, tmp_path_factory):
+    home = tmp_path_factory.mktemp("n")
+    folders = "".join(f"{kind}_temp_path {home};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (home / "conf").write_text(f"""daemon off; master_process off; pid {home}/pid; events {{}}
+      http {{ access_log off; {folders}
+        server {{ listen unix:{home}/s http2; location / {{ proxy_pass {server().url}; }} }} }}""")
+    with subprocess.Popen(["nginx", "-e", home / "log", "-c", home / "conf"]) as nginx:
+        try:
+            wait_until((home / "pid").exists)
+            result = run("http://localhost", unix_socket=home / "s", http2=True, load={"requests": 8, "concurrency": 2})
+        finally:
+            nginx.terminate()
+    assert [(record["ok"], record["http_version"]) for record in result.records] == [(True, 2)] * 8
+
+
+def test_programs_that_the_script_starts_have_the_users_priority(benchlua, scenario, server, tmp_path):
+    path = scenario(f"""local function note()
+        os.execute("nice >> seen")
+        io.popen("nice >> seen"):close()
+        os.execute("cut -d ' ' -f 19 /proc/$PPID/stat >> script; grep SigBlk /proc/self/status >> blocked")
+      end
+      return bl.scenario({{ target = "{server().url}", setup = note, teardown = note,
+        dataset = function() return "Hi" end, load = {{ requests = 1 }} }})""")
+    benchlua("run", path, "--out", "out")
+    assert (tmp_path / "seen").read_text().split() == [str(os.nice(0))] * 4
+    assert (tmp_path / "script").read_text().split() == [str(min(os.nice(0) + 5, 19))] * 2
+    assert set((tmp_path / "blocked").read_text().split()) == {"SigBlk:", "0" * 16}
 
 
 def test_no_key_means_no_header(run, server):

@@ -1,13 +1,18 @@
 """Every legal way to carry a response, and the usual ways to break one, on both of the wire's links."""
 
+import gzip
 import json
 import os
 import signal
+import socket
+import struct
+import subprocess
 import time
+import zlib
 
 import pytest
 from exchanges import after_probe, measure
-from stub_server import chat_chunk
+from stub_server import Exchange, chat_chunk
 
 BODY = f"data: {json.dumps(chat_chunk('a', 'stop'))}\n\ndata: [DONE]\n\n".encode()
 SIZED = b"Content-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
@@ -50,8 +55,14 @@ def raw(data, close=False, step=None):
         (b"HTTP/1.1 100 Continue\r\n\r\n" + OK + SIZED, False),
         (OK + b"Connection: close\r\n" + SIZED, True),
         (b"HTTP/1.0 200 OK\r\n\r\n" + BODY, True),
+        (b"HTTP/1.1 200\nContent-Length: %d\n\n%s" % (len(BODY), BODY), False),
+        (OK + b"X Y : \x01\r\nX-Folded: a\r\n b\r\n" + SIZED, False),
+        (OK + CHUNKED.replace(b";note=1", b"  "), False),
+        (OK + CHUNKED.replace(b";note=1", b"; a = b;"), False),
+        (OK + b"Content-Encoding: utf-8\r\n" + SIZED, False),
+        (OK + b"Content-Encoding: gzip\r\n" + SIZED, False),
     ],
-    ids=["sized", "chunked", "continue", "close", "until the end"],
+    ids=["sized", "chunked", "continue", "close", "until the end", "bare LF", "odd headers", "padded size", "loose extension", "no encoding", "decoded on the way"],
 )
 def test_a_legal_response_is_read_and_its_connection_reused(run, data, close, step):
     result = run(raw(data, close, step))
@@ -69,19 +80,116 @@ def test_headers_reach_the_session(run):
     assert (headers["x-a"], headers["x-empty"], headers["x-last"]) == ("1, 2", "", "z")
 
 
-@pytest.mark.parametrize(
-    ("data", "kind"),
-    [
-        (b"", "connect"),
-        (b"SSH-2.0-Server\r\n\r\n", "malformed"),
-        (OK + b"Content-Length: 999\r\n\r\ndata: {", "truncated"),
-        (OK + (b"X-Long: " + b"x" * 1000 + b"\r\n") * 400 + SIZED, "malformed"),
-        (b"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n", "http"),
-    ],
-    ids=["nothing", "not HTTP", "cut", "huge headers", "status"],
-)
-def test_a_broken_response_fails_by_kind(run, data, kind):
-    assert [record["error"]["kind"] for record in run(raw(data, close=True)).records] == [kind] * 2
+def encoded(name, body, status=OK):
+    return status + b"Content-Encoding: %s\r\nContent-Length: %d\r\n\r\n%s" % (name, len(body), body)
+
+
+def failures(result):
+    return [(record["error"]["kind"], record["error"].get("code")) for record in result.records]
+
+
+BROKEN = {
+    "nothing": (b"", "truncated", "dropped"),
+    "not HTTP": (b"SSH-2.0-Server\r\n\r\n", "malformed", "not_http"),
+    "cut": (OK + b"Content-Length: 999\r\n\r\ndata: {", "truncated", "cut_short"),
+    "huge headers": (OK + (b"X-Long: " + b"x" * 1000 + b"\r\n") * 400 + SIZED, "malformed", "headers_too_large"),
+    "damaged gzip": (encoded(b"gzip", b"\x1f" + BODY), "malformed", "encoding"),
+    "cut gzip": (encoded(b"gzip", gzip.compress(BODY)[:30]), "truncated", "cut_short"),
+    "brotli": (encoded(b"br", b"\x0b\x00\x80a\x03"), "malformed", "encoding"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_response_fails_by_kind_and_code(run, name):
+    data, kind, code = BROKEN[name]
+    assert failures(run(raw(data, close=True))) == [(kind, code)] * 2
+
+
+def test_a_damaged_chunk_size_is_no_end_of_the_reply(run):
+    assert failures(run(raw(OK + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n\r\n"), 1))[0][1] in ("not_http", "cut_short")
+
+
+def test_an_error_status_fails_as_http(run):
+    result = run(raw(b"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n", close=True))
+    assert [kind for kind, _ in failures(result)] == ["http"] * 2
+
+
+COMPRESSORS = {
+    "gzip": lambda data: gzip.compress(data[:20]) + gzip.compress(data[20:]),
+    "deflate": zlib.compress,
+    "Deflate": lambda data: zlib.compress(data)[2:-4],
+    "zstd": lambda data: subprocess.run("zstd", input=data, capture_output=True, check=True).stdout,
+}
+
+
+@pytest.mark.parametrize("name", COMPRESSORS)
+def test_a_compressed_reply_or_error_is_read(run, name):
+    def answer(exchange):
+        body, status = (BODY, OK) if exchange.number == 1 else (b'{"error": "no room"}', b"HTTP/1.1 500 No\r\n")
+        raw(encoded(name.encode(), COMPRESSORS[name](body), status), step=7)(exchange)
+
+    good, bad = run(answer).replies
+    assert (good["ok"], good["text"], bad["error"]["message"]) == (True, "a", "no room")
+
+
+def test_a_compressed_stream_keeps_the_times_of_its_tokens(run):
+    def answer(exchange):
+        exchange.wfile.write(OK + b"Content-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n")
+        packer = zlib.compressobj(wbits=31)
+        first = f"data: {json.dumps(chat_chunk('z'))}\n\n".encode()
+        exchange.write(packer.compress(first) + packer.flush(zlib.Z_SYNC_FLUSH))
+        time.sleep(0.4)
+        exchange.write(packer.compress(BODY) + packer.flush())
+        exchange.end()
+
+    assert run(answer, 1).record["itl_ms"][0] > 100
+
+
+def test_the_size_limit_is_on_the_decompressed_reply(run):
+    result = run(raw(encoded(b"gzip", gzip.compress(b":\n" * 2**22))), 1, max_reply_bytes=2**16)
+    assert failures(result) == [("malformed", "reply_too_large")]
+
+
+def reset(exchange):
+    exchange.close_connection = True
+    exchange.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    os.close(exchange.connection.detach())
+
+
+@pytest.mark.parametrize(("seconds", "way"), [(0, "close"), (1, "close"), (1, "reset")])
+def test_a_request_that_the_server_read_and_dropped_fails_and_is_not_resent(run, seconds, way):
+    def answer(exchange):
+        time.sleep(seconds)
+        reset(exchange) if way == "reset" else exchange.hang_up()
+
+    result = run(answer, 1)
+    assert failures(result) == [("truncated", "dropped")]
+    assert (len(result.stub.requests), result.summary["client"]["resends"]) == (2, 0)
+
+
+def test_a_request_that_the_server_left_unread_is_resent(run):
+    def answer(exchange):
+        exchange.stream()
+        exchange.connection.recv(1, socket.MSG_PEEK)
+        exchange.hang_up()
+
+    result = run(answer, 9)
+    assert (result.summary["requests"]["ok"], result.summary["client"]["resends"]) == (9, 8)
+    assert len(result.stub.requests) == 10
+
+
+def test_a_prompt_that_the_server_reads_slowly_shows_as_upload(run, monkeypatch):
+    read = Exchange.do_POST
+
+    def read_late(exchange):
+        time.sleep(0.4 if int(exchange.headers["Content-Length"]) > 2**19 else 0)
+        read(exchange)
+
+    monkeypatch.setattr(Exchange, "do_POST", read_late)
+    items = [{"prompt": "Hi"}, {"prompt": "word " * 2**18}]
+    short, long = run(lambda exchange: exchange.stream(first=0.3), items=items).records
+    assert short["upload_ms"] < short["ttft_ms"] - 250
+    assert 390 < long["upload_ms"] < long["ttft_ms"]
 
 
 def test_a_large_request_and_odd_headers_arrive_whole(run):

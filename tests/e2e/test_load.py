@@ -230,7 +230,3 @@ def test_the_drain_ends_what_is_left_and_accounts_for_all(load, server):
     assert summary["complete"]
 
 
-def test_a_dead_reused_connection_is_a_counted_resend(load, server):
-    stub = server(lambda exchange: exchange.hang_up() if exchange.number == 1 else exchange.stream())
-    summary, _ = load("requests = 1", url=stub.url)
-    assert (summary["requests"]["ok"], summary["client"]["resends"]) == (1, 1)

@@ -206,19 +206,6 @@ def test_a_prompt_that_the_server_counts_differently_is_reported(benchlua, serve
     assert any("prompt" in warning or "input" in warning for warning in run.summary["warnings"])
 
 
-def test_a_server_that_drops_every_reused_connection_loses_no_request(benchlua, server, tmp_path):
-    served = set()
-
-    def once_a_connection(exchange):
-        if exchange.client_address in served:
-            return exchange.hang_up()
-        served.add(exchange.client_address)
-        return exchange.stream()
-
-    run = measure(benchlua, tmp_path, server(once_a_connection).url, load={"requests": 15, "concurrency": 1})
-    assert (run.summary["requests"]["ok"], run.summary["client"]["resends"]) == (15, 15)
-
-
 def test_tokens_unshown_before_the_first_text_are_warned_of(streamed):
     assert "tpot reads too low" in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(32)).err
     assert "tpot reads too low" not in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(2)).err

@@ -18,6 +18,7 @@ local MIB = 2 ^ 20
 ---@field timeout? number|string
 ---@field idle_timeout? number|string
 ---@field http2? boolean
+---@field spread? boolean connect to each of the host's addresses in turn
 ---@field insecure? boolean
 ---@field cacert? string
 ---@field cert? string
@@ -42,6 +43,7 @@ local FIELDS = {
   timeout = { type = "time", default = 600, above = 0 },
   idle_timeout = { type = "time", above = 0 },
   http2 = "boolean",
+  spread = "boolean",
   insecure = "boolean",
   cacert = "string",
   cert = "string",

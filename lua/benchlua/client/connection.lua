@@ -1,12 +1,16 @@
 -- How to reach a URL: its proxy, its addresses and the TLS files.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local proxies = require("benchlua.util.proxy")
 local secrets = require("benchlua.util.secrets")
 local wire = require("benchlua.native.wire")
 
 local connection = {}
+
+-- Whatever the machine's hosts file says. A server often listens on only one of the two.
+local LOCALHOST = { "127.0.0.1", "::1" }
 
 ---@param fields benchlua.Target
 ---@param name string
@@ -26,6 +30,9 @@ function connection.settings(url, fields)
     or ""
   secrets.add_url(proxy)
   return {
+    host = url.host,
+    port = url.port,
+    spread = fields.spread and url.host ~= "localhost" or false,
     proxy = proxy,
     unix_socket = fields.unix_socket and paths.resolve(fields.unix_socket),
     cacert = existing_file(fields, "cacert"),
@@ -37,36 +44,55 @@ function connection.settings(url, fields)
   }
 end
 
----Looks the host up once, since libcurl would start a thread for each request that finds no address.
+---Looks the host up once, so that no request waits for that.
 ---@param settings benchlua.Connection
 ---@param url Url
 ---@return string? why not
 function connection.resolve(settings, url)
-  local literal = url.host:find(":") or url.host:find("^[%d.]+$") or url.host == "localhost"
-  if literal or settings.resolve or settings.unix_socket or settings.proxy ~= "" then return nil end
-  local addresses, why = wire.resolve(url.host)
+  if settings.addresses or settings.unix_socket or settings.proxy ~= "" then return nil end
+  local addresses, why = LOCALHOST, nil
+  if url.host ~= "localhost" then addresses, why = wire.resolve(url.host) end
   if not addresses then return ("cannot find the host %s: %s"):format(url.host, why) end
-  settings.resolve = ("%s:%d:%s"):format(url.host, url.port, addresses)
+  settings.addresses, settings.address_count = addresses, #addresses
 end
 
----Where the wire can do without libcurl. Choosing among a name's addresses is left to libcurl.
 ---@param settings benchlua.Connection
----@param url Url
----@return string?
-local function plain_addresses(settings, url)
-  local needs_curl = settings.tls or settings.http2 or settings.unix_socket or settings.proxy ~= ""
-  if needs_curl or os.getenv("BENCHLUA_LIBCURL") == "1" then return nil end
-  local found = settings.resolve and settings.resolve:match("^[^:]*:%d+:(.*)$") or url.host
-  if found:find(",") then return nil end
-  return url.port .. " " .. (found == "localhost" and "127.0.0.1 ::1" or found:gsub("[%[%]]", ""))
+---@return string[]? addresses if its host has several, which may be different servers
+function connection.several_addresses(settings)
+  local addresses = settings.addresses
+  return addresses and addresses ~= LOCALHOST and #addresses > 1 and addresses or nil
+end
+
+---Says what a user would not expect of the way that the load takes.
+---@param settings benchlua.Connection
+local function explain(settings)
+  local addresses = connection.several_addresses(settings)
+  if addresses and not settings.spread then
+    log.warn_once(
+      "addresses " .. settings.host,
+      "%s has %d addresses (%s), and all load goes to the first that accepts; target.spread = true uses them all",
+      settings.host,
+      #addresses,
+      table.concat(addresses, ", ")
+    )
+  end
+  if settings.http2 and not settings.tls and not wire.reuses_plain_http2() then
+    log.warn_once(
+      "plain http2",
+      "libcurl 7.88 cannot reuse an HTTP/2 connection without TLS, so each request opens its own; "
+        .. "use https:// or a newer libcurl to share connections"
+    )
+  end
 end
 
 ---@param on Wire
----@param settings benchlua.Connection
+---@param settings benchlua.Connection resolved
 ---@param url? Url for a target's load, which goes nowhere else
 ---@return integer route
 function connection.route(on, settings, url)
-  settings.plain = url and plain_addresses(settings, url)
+  if url then explain(settings) end
+  local direct = url and settings.addresses and not settings.http2 and not settings.tls
+  settings.libcurl = not direct or os.getenv("BENCHLUA_LIBCURL") == "1"
   return on:route(settings) or errors.usage("a run can reach at most 256 targets and other servers")
 end
 

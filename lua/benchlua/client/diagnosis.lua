@@ -67,13 +67,13 @@ local function http_cure(target, status, words, model)
 end
 
 ---@param target Target
----@param problem { kind: string, message: string }
+---@param problem { kind: string, code: string?, message: string }
 ---@return string
 local function connection_cure(target, problem)
-  local proxy, words = target.shown_proxy, problem.message:lower()
+  local proxy, code = target.shown_proxy, problem.code
   if problem.kind == "tls" then
-    if words:find("wrong version") then return "The server may not speak TLS: try http:// in the URL." end
-    if words:find("alert") then
+    if code == "not_tls" then return "The server may not speak TLS: try http:// in the URL." end
+    if code ~= "certificate" then
       return "The server may want a client certificate: give target.cert and target.key."
     end
     return "To trust its certificate, name its CA file in target.cacert; --insecure skips the check."
@@ -82,7 +82,7 @@ local function connection_cure(target, problem)
       proxy,
       target.base.host
     )
-  elseif words:find("empty reply") or words:find("reset") then
+  elseif code == "closed" or code == "dropped" then
     return "The server closed the connection: check that the URL has the right scheme (https://?) and port."
   end
   return "Check the host and port in --url. If the server is still starting, add --wait-ready 10m; "
@@ -91,7 +91,7 @@ end
 
 ---@param target Target
 ---@param url string
----@param problem { kind: string, message: string }
+---@param problem { kind: string, code: string?, message: string }
 ---@param status? integer
 ---@param model? string
 ---@return string
@@ -99,7 +99,7 @@ function diagnosis.of(target, url, problem, status, model)
   local cure
   if problem.kind == "http" then
     cure = http_cure(target, status --[[@as integer]], problem.message:lower(), model)
-  elseif problem.kind == "connect" or problem.kind == "tls" then
+  elseif problem.kind == "connect" or problem.kind == "tls" or problem.code == "dropped" then
     cure = connection_cure(target, problem)
   elseif problem.kind == "timeout" then
     cure = "Check that the server is well, or raise target.timeout."

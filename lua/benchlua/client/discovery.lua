@@ -14,17 +14,13 @@ local RETRY_S = 0.25
 -- With a model given, the look-up only advises, and is not worth a long wait.
 local ADVICE_TIMEOUT_S, LOOKUP_TIMEOUT_S = 2, 10
 
----@param why string libcurl's words
----@return "tls"|"connect"
-local function kind_of(why)
-  return (why:find("SSL") or why:find("TLS") or why:find("certificate")) and "tls" or "connect"
-end
-
----@param kind string
+---A port that is forwarded to a server that is not up yet accepts, and then closes.
+---@param problem? { kind: string, code: string? }
 ---@param status? integer
 ---@return boolean
-function discovery.may_be_starting(kind, status)
-  return kind == "connect" or status ~= nil and status >= 502 and status <= 504
+function discovery.may_be_starting(problem, status)
+  if status then return status >= 502 and status <= 504 end
+  return problem ~= nil and (problem.kind == "connect" or problem.code == "dropped")
 end
 
 ---Returns when the server answers anything but "not yet", or at the deadline; the probe then says why.
@@ -34,8 +30,9 @@ function discovery.wait(target, deadline)
   local told, sign = false, target.sign
   target.sign = nil -- it may need what `setup` has yet to fetch
   while system.now() < deadline and not system.interrupted() do
-    local response, why = target:http(ADVICE_TIMEOUT_S)({ path = "/health" })
-    if not discovery.may_be_starting(why and kind_of(why) or "http", response and response.status) then
+    local response, _, problem = target:http(ADVICE_TIMEOUT_S)({ path = "/health" })
+    local silent = problem and problem.kind == "timeout"
+    if not (silent or discovery.may_be_starting(problem, response and response.status)) then
       break
     end
     if not told then
@@ -53,12 +50,12 @@ end
 local function list_models(target)
   local ask, failure = target:http(target.model and ADVICE_TIMEOUT_S or LOOKUP_TIMEOUT_S), nil
   local models, why = target.backend.models(function(call)
-    local response, why_not = ask(call)
+    local response, why_not, problem = ask(call)
     local url = urls.join(target.base, call.path)
     if not response then
-      failure = diagnosis.of(target, url, { kind = kind_of(why_not or ""), message = why_not or "" })
+      failure = diagnosis.of(target, url, problem or { kind = "connect", message = why_not or "" })
     elseif response.status >= 300 then
-      local problem = { kind = "http", message = response.headers.location or server_words(response.body) }
+      problem = { kind = "http", message = response.headers.location or server_words(response.body) }
       local unlisted = response.status == 404
         and "\n  If the server has no list of models, name one with --model."
       failure = diagnosis.of(target, url, problem, response.status) .. (unlisted or "")
@@ -73,7 +70,8 @@ end
 ---@return string? failure why the target has no model that it needs
 function discovery.find_model(target)
   local why = connection.resolve(target.connection, target.base)
-  if why then return diagnosis.of(target, target.url, { kind = "connect", message = why }) end
+  if why then return diagnosis.of(target, target.url, { kind = "connect", code = "dns", message = why }) end
+  target.addresses = connection.several_addresses(target.connection)
   if not target.backend.models then
     if target.model or not target.backend.needs_model then return nil end
     if not target.mock then

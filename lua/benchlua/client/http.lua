@@ -20,7 +20,7 @@ local CALL_TIMEOUT_S, CALL_BYTES = 60, 64 * 2 ^ 20
 ---@field method string
 ---@field url string
 ---@field headers table<string, string>
----@field text string
+---@field wire WireHead
 ---@field additions? table<string, boolean> see `is_addition`
 
 ---@class Prepared: WireRequest
@@ -64,12 +64,18 @@ end
 ---@param method string
 ---@param url string
 ---@param map table<string, string>
----@return string head as the wire takes it
+---@return WireHead
 function http.head(method, url, map)
   if not method:find("^%u+$") or url:find("[%c ]") then
     errors.usage("`%s %s` cannot be sent: a method is in capitals, and a URL has no spaces", method, url)
   end
-  return method .. "\n" .. url .. "\n" .. headers.format(map)
+  local place, path = url:gsub("^%a+://", ""):match("^([^/?#]*)/?([^#]*)")
+  local host = place:gsub("^.*@", ""):gsub(url:find("^https:") and ":443$" or ":80$", "")
+  path = "/" .. path:gsub("[\128-\255]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end)
+  local lines = headers.format(headers.merge({ Host = host, Accept = "*/*" }, map))
+  return { method = method, url = url, path = path, headers = lines }
 end
 
 ---Most requests repeat the last one's head. The user may change any table of headers in between.
@@ -93,7 +99,7 @@ local function head_for(target, given, own, content_type)
   local head = { method = method, path = path, type = content_type, additions = {} }
   head.url = last and same_place and last.url or urls.join(target.base, path)
   head.headers = target:all_headers({ ["Content-Type"] = content_type }, given.headers, target.headers, own)
-  head.text = http.head(method, head.url, head.headers)
+  head.wire = http.head(method, head.url, head.headers)
   head.of_backend = given.headers and tables.copy(given.headers)
   head.of_target, head.of_request = target.headers and tables.copy(target.headers), own and tables.copy(own)
   target.last_head = head
@@ -107,6 +113,7 @@ end
 local function is_addition(head, name)
   if head.additions[name] == nil then
     local lower, added = tostring(name):lower(), not secrets.is_secret_name(name)
+    added = added and lower ~= "host" and lower ~= "accept"
     for present in pairs(head.headers) do
       added = added and present:lower() ~= lower
     end
@@ -140,7 +147,7 @@ local function head_with_own(target, given, own, content_type)
     method = shared.method,
     url = shared.url,
     headers = all,
-    text = shared.text .. headers.format(extra),
+    wire = { method = shared.method, url = shared.url, path = shared.wire.path, headers = shared.wire.headers .. headers.format(extra) },
   }
 end
 
@@ -182,7 +189,7 @@ function http.prepare(target, request)
     method = head.method,
     url = head.url,
     headers = head.headers,
-    head = head.text,
+    head = head.wire,
     body = body,
     value = value,
     sign = target.sign,

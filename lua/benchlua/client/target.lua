@@ -25,6 +25,7 @@ local GUESSED_OVERHEAD = 64
 ---@field mock? boolean
 ---@field route? integer
 ---@field base_model? string what an alias or adapter stands on, as the server says
+---@field addresses? string[] if its host has several
 ---@field known_models? string[]
 ---@field overhead_tokens? integer
 ---@field guesses integer how often the overhead was asked for before it was known

@@ -2,15 +2,20 @@
 local ffi = require("ffi")
 local headers = require("benchlua.util.headers")
 local system = require("benchlua.native.system")
-local C = require("benchlua.native.ffi").declare("wire/connection", "wire/fetch")
+local C = require("benchlua.native.ffi").declare("wire/route", "wire/link/curl/fetch")
 
 local fetch = {}
 
+---A BlRoute; see src/wire/route.h.
 ---@class benchlua.Connection
 ---@field proxy? string nil: as the environment says; "": none
 ---@field unix_socket? string
----@field resolve? string
----@field plain? string
+---@field host? string
+---@field port? integer
+---@field addresses? string[]
+---@field address_count? integer
+---@field spread? boolean
+---@field libcurl? boolean
 ---@field cacert? string
 ---@field cert? string
 ---@field key? string
@@ -40,14 +45,18 @@ local fetch = {}
 ---@param progress? fun(done: integer, total: integer?)
 ---@return benchlua.Response?
 ---@return string? why
+---@return { kind: string, code: string?, message: string }? problem
 local function await(handle, progress)
   local state
   repeat
-    if system.interrupted() then return nil, "interrupted" end
+    if system.interrupted() then return nil, "interrupted", { kind = "cancelled", message = "interrupted" } end
     state = C.bl_fetch_step(handle)
     if progress then progress(state.received, state.total > 0 and state.total or nil) end
   until state.done
-  if state.error ~= nil then return nil, ffi.string(state.error) end
+  if state.error ~= nil then
+    local why = ffi.string(state.error)
+    return nil, why, { kind = ffi.string(state.kind), code = ffi.string(state.code), message = why }
+  end
   return {
     status = state.status,
     headers = headers.parse(ffi.string(state.head)),
@@ -58,24 +67,27 @@ end
 ---@param request benchlua.FetchRequest
 ---@return benchlua.Response?
 ---@return string? why
+---@return { kind: string, code: string?, message: string }? problem
 function fetch.request(request)
   local header_lines =
     headers.format(headers.merge({ ["User-Agent"] = "benchlua/" .. system.version }, request.headers))
   local handle = C.bl_fetch_start(ffi.new("BlFetchRequest", {
-    url = request.url,
-    method = request.method or (request.body and "POST" or "GET"),
-    header_lines = header_lines,
-    body = request.body,
-    body_size = request.body and #request.body or 0,
+    request = {
+      url = request.url,
+      method = request.method or (request.body and "POST" or "GET"),
+      headers = header_lines,
+      body = request.body,
+      body_size = request.body and #request.body or 0,
+    },
     to_file = request.to_file,
     timeout_s = request.timeout or (request.to_file and 0 or 30),
     connect_timeout_s = request.connect_timeout or 10,
     follow = request.follow or false,
-    connection = request.connection or {},
+    route = request.connection or {},
   }))
-  local response, why = await(ffi.gc(handle, C.bl_fetch_close), request.progress)
+  local response, why, problem = await(ffi.gc(handle, C.bl_fetch_close), request.progress)
   C.bl_fetch_close(ffi.gc(handle, nil))
-  return response, why
+  return response, why, problem
 end
 
 return fetch

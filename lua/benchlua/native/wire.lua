@@ -1,13 +1,13 @@
 -- The wire thread: jobs in, stamped events out. Times are seconds from the wire's origin.
 local ffi = require("ffi")
 local system = require("benchlua.native.system")
-local C = require("benchlua.native.ffi").declare("wire/connection", "wire/wire", "wire/address")
+local C = require("benchlua.native.ffi").declare("frame/framer", "wire/route", "wire/wire", "wire/link/address", "wire/link/curl/options")
 
 local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
 ---@type fun(kind: ffi.ctype*, pointer: any): any a struct, whose fields only its C header declares
 local cast = ffi.cast
 local END_SIZE = ffi.sizeof("BlEnd")
-local FRAMINGS = { sse = 0, ndjson = 1, body = 2, raw = 3 }
+local FRAMINGS = { sse = C.FRAMING_SSE, ndjson = C.FRAMING_NDJSON, body = C.FRAMING_BODY, raw = C.FRAMING_RAW }
 local JOB_KINDS = {
   ticket = C.BL_JOB_TICKET,
   release = C.BL_JOB_RELEASE,
@@ -15,23 +15,11 @@ local JOB_KINDS = {
   close = C.BL_JOB_CLOSE,
   abort = C.BL_JOB_ABORT,
 }
-local OUTCOMES = {
-  [C.BL_END_DONE] = "done",
-  [C.BL_END_CONNECT] = "connect",
-  [C.BL_END_TLS] = "tls",
-  [C.BL_END_TIMEOUT] = "timeout",
-  [C.BL_END_TRUNCATED] = "truncated",
-  [C.BL_END_MALFORMED] = "malformed",
-  [C.BL_END_CLIENT] = "client",
-  [C.BL_END_CANCELLED] = "cancelled",
-  [C.BL_END_ABORTED] = "aborted",
-  [C.BL_END_OVERFLOW] = "overflow",
-  [C.BL_END_DROPPED] = "dropped",
-}
 
 ---How a request ended. It is valid only during the call that hands it over.
 ---@class Ending
----@field outcome string one of OUTCOMES; src/wire/wire.h explains them
+---@field outcome string "done", or the kind of failure; src/wire/cause.c lists them
+---@field code? string which failure of that kind
 ---@field status integer 0 without a response
 ---@field sent boolean
 ---@field connected boolean it opened a connection
@@ -43,11 +31,12 @@ local OUTCOMES = {
 ---@field lag_s number
 ---@field connect_s number
 ---@field send_error_s number
+---@field upload_s? number from its first byte to its last; nil if the reply came first
 ---@field package event any
 local Ending = {}
 Ending.__index = Ending
 
----@return string lines the response's status line and headers
+---@return string lines the response's headers, each after a line break
 function Ending:head()
   local bytes = self.event.bytes
   return ffi.string(bytes + END_SIZE, cast(END, bytes).head_size)
@@ -71,10 +60,16 @@ end
 ---@field on_slot? fun(self: any, time_s: number) ends a ticket's wait
 ---@field on_end fun(self: any, ending: Ending)
 
+---@class WireHead
+---@field method string
+---@field url string
+---@field path string with the query, percent-encoded
+---@field headers string from `headers.format`
+
 ---A request, ready to be written.
 ---@class WireRequest
 ---@field route integer
----@field head string
+---@field head WireHead
 ---@field body string
 ---@field framing string
 ---@field limits { timeout: number, idle_timeout: number?, max_frame_bytes: number, max_reply_bytes: number }
@@ -87,6 +82,7 @@ end
 ---@field private stopped boolean
 ---@field private handle ffi.cdata*
 ---@field private job any
+---@field private texts any
 ---@field private size any
 ---@field private ending Ending
 ---@field private waiters (Waiter|false)[] by job id
@@ -135,7 +131,10 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1
   job.max_frame_bytes, job.max_reply_bytes = limits.max_frame_bytes, limits.max_reply_bytes
   job.cancel_after_s, job.cancel_frames = cancel and cancel.after or -1, cancel and cancel.frames or 0
-  C.bl_wire_submit(self.handle, job, request.head, #request.head, request.body, #request.body)
+  local texts, head = self.texts, request.head
+  texts.method, texts.url, texts.path, texts.headers = head.method, head.url, head.path, head.headers
+  texts.body, texts.body_size = request.body, #request.body
+  C.bl_wire_submit(self.handle, job, texts)
 end
 
 ---A job that acts on a gate's slots.
@@ -149,7 +148,7 @@ function Wire:command(kind, gate, due_s, stage, limit, waiter)
   local job = self.job
   job.kind, job.gate, job.due_s, job.urgent = JOB_KINDS[kind], gate, due_s, false
   job.id, job.stage, job.limit = waiter and self:enlist(waiter, gate) or 0, stage or 0, limit or 0
-  C.bl_wire_submit(self.handle, job, "", 0, "", 0)
+  C.bl_wire_submit(self.handle, job, nil)
 end
 
 function Wire:flush()
@@ -166,7 +165,9 @@ end
 ---@param offset_s number
 function Wire:finish(event, offset_s)
   local ending, given = self.ending, cast(END, event.bytes)
-  ending.event, ending.outcome, ending.status = event, OUTCOMES[tonumber(given.outcome)], given.status
+  ending.event, ending.outcome, ending.status = event, ffi.string(given.kind), given.status
+  ending.code = given.code ~= nil and ffi.string(given.code) or nil
+  ending.upload_s = given.upload_s >= 0 and given.upload_s or nil
   ending.sent, ending.connected = given.sent, given.connected
   ending.resends, ending.http_version = given.resends, given.http_version
   ending.ready_s, ending.sent_s = given.ready_s + offset_s, given.sent_s + offset_s
@@ -203,7 +204,7 @@ end
 ---@param connection benchlua.Connection
 ---@return integer? route nil if there are too many
 function Wire:route(connection)
-  local route = C.bl_wire_route(self.handle, ffi.new("BlConnection", connection))
+  local route = C.bl_wire_route(self.handle, ffi.new("BlRoute", connection))
   return route >= 0 and route or nil
 end
 
@@ -248,6 +249,7 @@ end
 local M = {
   NO_GATE = C.BL_NO_GATE,
   FRAMINGS = FRAMINGS,
+  FRAME = { data = C.FRAME_DATA, stray = C.FRAME_STRAY, unfinished = C.FRAME_UNFINISHED },
   TRANSFERS_PER_LANE = C.BL_TRANSFERS_PER_LANE,
 }
 
@@ -261,6 +263,7 @@ function M.open(gates, max_in_flight)
   local wire = setmetatable({
     handle = handle,
     job = ffi.new("BlJob"),
+    texts = ffi.new("BlRequest"),
     size = ffi.new("int[1]"),
     ending = setmetatable({}, Ending),
     waiters = {},
@@ -273,13 +276,21 @@ function M.open(gates, max_in_flight)
 end
 
 ---@param host string
----@return string? addresses as libcurl wants them
+---@return string[]? addresses in numbers
 ---@return string? why
 function M.resolve(host)
-  local addresses = ffi.new("char[1024]")
-  local why = C.bl_resolve(host, addresses)
+  local found, addresses = ffi.new("BlAddresses") --[[@as any]], {}
+  local why = C.bl_resolve(host, found)
   if why ~= nil then return nil, ffi.string(why) end
-  return ffi.string(addresses)
+  for i = 1, found.count do
+    addresses[i] = ffi.string(found.texts[i - 1])
+  end
+  return addresses
+end
+
+---@return boolean
+function M.reuses_plain_http2()
+  return C.bl_libcurl_reuses_plain_http2()
 end
 
 return M

@@ -67,6 +67,7 @@ local function heading(summary, run)
       :add(true, "%s%s", name == "default" and "" or name .. ": ", target.url)
       :add(target.backend, "%s", target.backend)
       :add(model, "model %s", model)
+      :add(target.addresses, "%s of its %d addresses", target.spread and "all" or "one", #(target.addresses or {}))
       :add(target.proxy, "through the proxy %s", target.proxy)
   end
   return render(lines)

@@ -128,7 +128,7 @@ local function probe_target(target, trial, options)
         + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)
     end
     local problem = reply.error --[[@as table]]
-    if system.now() >= options.deadline or not discovery.may_be_starting(problem.kind, reply.status) then
+    if system.now() >= options.deadline or not discovery.may_be_starting(problem, reply.status) then
       errors.raise(
         errors.EXIT.probe,
         diagnosis.of(target, prepared.url, problem, reply.status, exchange.request.model)

@@ -20,7 +20,7 @@ function headers.merge(...)
 end
 
 ---@param map table<string, string|number>
----@return string lines each ending in "\n"
+---@return string lines as HTTP has them, without Content-Length: the body decides that
 function headers.format(map)
   local lines = {}
   for i, name in ipairs(text.sorted_keys(map)) do
@@ -32,7 +32,7 @@ function headers.format(map)
     elseif tostring(value):find("[%z\r\n]") then
       errors.usage("header `%s` holds a line break or a NUL: remove it from the value", name)
     end
-    lines[i] = value == "" and name .. ";\n" or name .. ": " .. value .. "\n" -- libcurl's empty header
+    lines[i] = name:lower() == "content-length" and "" or name .. ": " .. value .. "\r\n"
   end
   return table.concat(lines)
 end

@@ -2,26 +2,22 @@
  * one by one for every request, so many short lanes cost less than a long one. */
 #pragma once
 
-#include <ev.h>
+#include <curl/curl.h>
 
-#include "wire/connection.h"
-#include "wire/stamps.h"
+#include "wire/loop.h"
 
 typedef struct Lane Lane;
-typedef struct Socket Socket;
+typedef struct LaneSocket LaneSocket;
 
 typedef struct {
-  struct ev_loop *loop;
-  Stamps stamps;
+  Loop *loop;
   Lane *first;
-  Socket **sockets; /* by descriptor */
+  LaneSocket **sockets; /* by descriptor */
   size_t socket_capacity;
-  Socket *serving;             /* the one for which libcurl is being called */
-  unsigned handshake_turn;     /* the loop's last turn with a step of a TLS handshake */
-  int64_t handshakes_until_ns; /* when that turn's time for them is up */
-  bool handshakes_wait;        /* one was put off in that turn */
+  LaneSocket *serving;             /* the one for which libcurl is being called */
+  int closed; /* that one's descriptor, if libcurl has let go of it in this call; else -1 */
   void *user;
-  void (*on_done)(void *user, CURL *easy, CURLcode result);
+  void (*on_done)(CURL *easy, CURLcode result);
   void (*after_call)(void *user); /* libcurl has returned, and written what it had to */
 } Lanes;
 
@@ -33,9 +29,8 @@ int lanes_open_socket(Lanes *lanes, const struct curl_sockaddr *address, bool en
 /* As CURLOPT_CLOSESOCKETFUNCTION, with the Lanes as its data. */
 int lanes_close_socket(void *lanes, curl_socket_t descriptor);
 
-/* Whether this turn had to put off a handshake. Opening more connections would pile them up, and
- * libcurl works through the whole pile in one call once they are 200 ms old. */
-bool lanes_are_behind(const Lanes *lanes);
+/* The connection that libcurl has just let go of, for the caller to close; -1 if there is none. */
+int lanes_take_closed(Lanes *lanes);
 /* Call it from a callback that shows a connection to be ready. Returns how long we kept its
  * handshake waiting. */
 int64_t lanes_end_handshake(Lanes *lanes);

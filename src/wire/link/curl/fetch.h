@@ -3,23 +3,22 @@
 
 #include <stddef.h>
 
-#include "wire/connection.h"
+#include "wire/route.h"
 
 /* ffi:begin */
 typedef struct {
-  const char *url, *method, *header_lines, *body;
-  size_t body_size;
+  BlRequest request;
+  BlRoute route;
   const char *to_file; /* else the body is kept, up to 256 MiB */
   double timeout_s;    /* 0: none, but a minute without a byte still fails */
   double connect_timeout_s;
   bool follow;
-  BlConnection connection;
 } BlFetchRequest;
 
 typedef struct {
   bool done;
   int status;
-  const char *error; /* NULL on success */
+  const char *error, *kind, *code; /* NULL on success; see cause.c */
   const char *head, *body;
   size_t body_size;
   double received, total;

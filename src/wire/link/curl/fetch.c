@@ -1,4 +1,4 @@
-#include "wire/fetch.h"
+#include "wire/link/curl/fetch.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,6 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "frame/decompressor.h"
+#include "wire/link/curl/failure.h"
+#include "wire/link/curl/options.h"
 
 enum { MAX_BODY_BYTES = 256 << 20, MAX_HEAD_BYTES = 1 << 20, STEP_MS = 100, STALL_S = 60 };
 
@@ -15,13 +18,18 @@ struct BlFetch {
   CURL *easy;
   struct curl_slist *headers, *resolve;
   FILE *file;
+  Decompressor *decompressor;
   Buffer head, body;
   char error[CURL_ERROR_SIZE];
   BlFetchState state;
 };
 
-static size_t fail(BlFetch *fetch, const char *why) {
-  if (!fetch->state.error) fetch->state.error = why;
+static size_t fail(BlFetch *fetch, Cause cause, const char *why) {
+  if (!fetch->state.error) {
+    fetch->state.error = CAUSES[cause].message ? CAUSES[cause].message : why;
+    fetch->state.kind = CAUSES[cause].kind;
+    fetch->state.code = CAUSES[cause].code;
+  }
   fetch->state.done = true;
   return 0;
 }
@@ -30,34 +38,35 @@ static size_t on_header(char *line, size_t one, size_t size, void *user) {
   BlFetch *fetch = user;
   (void)one;
   if (size > 5 && memcmp(line, "HTTP/", 5) == 0) fetch->head.size = 0;
-  if (fetch->head.size + size > MAX_HEAD_BYTES) return fail(fetch, "the headers are over 1 MiB");
+  if (fetch->head.size + size > MAX_HEAD_BYTES) return fail(fetch, CAUSE_HEADERS_TOO_LARGE, "the headers are over 1 MiB");
   buffer_append(&fetch->head, line, size);
   return size;
+}
+
+static bool keep_content(void *user, const char *bytes, size_t size) {
+  BlFetch *fetch = user;
+  if (fetch->body.size + size > MAX_BODY_BYTES) return fail(fetch, CAUSE_REPLY_TOO_LARGE, "the reply is over 256 MiB");
+  buffer_append(&fetch->body, bytes, size);
+  return true;
 }
 
 static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
   BlFetch *fetch = user;
   (void)one;
+  bool first = size && !fetch->state.received;
   fetch->state.received += (double)size;
   if (fetch->file) {
-    return fwrite(bytes, 1, size, fetch->file) == size ? size : fail(fetch, strerror(errno));
+    return fwrite(bytes, 1, size, fetch->file) == size ? size : fail(fetch, CAUSE_INTERNAL, strerror(errno));
   }
-  if (fetch->body.size + size > MAX_BODY_BYTES) return fail(fetch, "the reply is over 256 MiB");
-  buffer_append(&fetch->body, bytes, size);
-  return size;
+  if (first) fetch->decompressor = decompressor_for(fetch->head.data, bytes[0]);
+  bool kept = decompressor_feed(fetch->decompressor, bytes, size, keep_content, fetch);
+  return kept ? size : fail(fetch, CAUSE_ENCODING, "");
 }
 
 static void configure(BlFetch *fetch, const BlFetchRequest *request) {
   CURL *easy = fetch->easy;
-  connection_configure(easy, &request->connection);
-  connection_set_request(easy, request->method, request->body, request->body_size);
-  fetch->headers = connection_headers(request->header_lines);
-  if (request->connection.resolve) {
-    fetch->resolve = curl_slist_append(NULL, request->connection.resolve);
-  }
-  curl_easy_setopt(easy, CURLOPT_URL, request->url);
-  curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fetch->headers);
-  curl_easy_setopt(easy, CURLOPT_RESOLVE, fetch->resolve);
+  fetch->headers = options_set_head(easy, &request->request);
+  options_set_body(easy, &request->request);
   curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow);
   curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
@@ -73,17 +82,16 @@ static void configure(BlFetch *fetch, const BlFetchRequest *request) {
 }
 
 BlFetch *bl_fetch_start(const BlFetchRequest *request) {
-  connection_init_library();
   BlFetch *fetch = xcalloc(1, sizeof *fetch);
+  fetch->easy = options_new_handle(&request->route, &fetch->resolve);
   fetch->multi = curl_multi_init();
-  fetch->easy = curl_easy_init();
   if (!fetch->multi || !fetch->easy) {
-    fail(fetch, "libcurl could not start");
+    fail(fetch, CAUSE_INTERNAL, "libcurl could not start");
     return fetch;
   }
   if (request->to_file) {
     fetch->file = fopen(request->to_file, "wbe");
-    if (!fetch->file) fail(fetch, strerror(errno));
+    if (!fetch->file) fail(fetch, CAUSE_INTERNAL, strerror(errno));
   }
   configure(fetch, request);
   curl_multi_add_handle(fetch->multi, fetch->easy);
@@ -93,8 +101,11 @@ BlFetch *bl_fetch_start(const BlFetchRequest *request) {
 static void finish(BlFetch *fetch, CURLcode result) {
   long status = 0;
   curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
-  if (result != CURLE_OK) fail(fetch, *fetch->error ? fetch->error : curl_easy_strerror(result));
-  if (fetch->file && fflush(fetch->file)) fail(fetch, strerror(errno));
+  if (result != CURLE_OK) {
+    fail(fetch, failure_cause(fetch->easy, result, fetch->error), *fetch->error ? fetch->error : curl_easy_strerror(result));
+  }
+  if (!decompressor_is_whole(fetch->decompressor)) fail(fetch, CAUSE_CUT_SHORT, "");
+  if (fetch->file && fflush(fetch->file)) fail(fetch, CAUSE_INTERNAL, strerror(errno));
   fetch->state.done = true;
   fetch->state.status = (int)status;
   fetch->state.head = fetch->head.data ? fetch->head.data : "";
@@ -105,7 +116,7 @@ static void finish(BlFetch *fetch, CURLcode result) {
 const BlFetchState *bl_fetch_step(BlFetch *fetch) {
   if (fetch->state.done) return &fetch->state;
   int running = 0, queued = 0;
-  if (curl_multi_perform(fetch->multi, &running) != CURLM_OK) fail(fetch, "libcurl failed");
+  if (curl_multi_perform(fetch->multi, &running) != CURLM_OK) fail(fetch, CAUSE_INTERNAL, "libcurl failed");
   const CURLMsg *message = curl_multi_info_read(fetch->multi, &queued);
   if (message) {
     finish(fetch, message->data.result);
@@ -125,6 +136,7 @@ void bl_fetch_close(BlFetch *fetch) {
   curl_slist_free_all(fetch->headers);
   curl_slist_free_all(fetch->resolve);
   if (fetch->file) fclose(fetch->file);
+  decompressor_free(fetch->decompressor);
   buffer_free(&fetch->head);
   buffer_free(&fetch->body);
   free(fetch);

@@ -1,21 +1,27 @@
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
-#include "wire/link.h"
+#include "wire/link/link.h"
 
 enum { ERROR_BODY_BYTES = 65536, KEPT_HEAD_BYTES = 4096 };
 
-void transfer_decide(Transfer *transfer, BlOutcome outcome, const char *format, double amount) {
+void transfer_decide(Transfer *transfer, Cause cause, const char *format, ...) {
   if (transfer->progress.decided) return;
   transfer->progress.decided = true;
-  transfer->progress.end.outcome = outcome;
-  snprintf(transfer->message, sizeof transfer->message, format, amount);
+  transfer->progress.cause = cause;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(transfer->message, sizeof transfer->message, format, arguments);
+  va_end(arguments);
 }
 
 void transfer_mark_sent(Transfer *transfer, int64_t sent_ns) {
   Progress *progress = &transfer->progress;
+  progress->attempt_ns = sent_ns;
   if (progress->end.sent) {
     progress->end.resends++;
     return;
@@ -35,15 +41,19 @@ void transfer_confirm_sent(Transfer *transfer, int64_t now_ns) {
   transfer->transfers->on_sent(transfer->transfers->user, transfer->job);
 }
 
+void transfer_mark_uploaded(Transfer *transfer) {
+  transfer->progress.end.upload_s = (double)(clock_now_ns() - transfer->progress.sent_ns) / 1e9;
+}
+
 void transfer_note_arrival(Transfer *transfer) {
   Progress *progress = &transfer->progress;
-  int64_t arrival_ns = stamps_arrival(&transfer->transfers->lanes.stamps, progress->sent_ns);
+  int64_t arrival_ns = stamps_arrival(&transfer->transfers->loop->stamps, progress->sent_ns);
   if (arrival_ns > progress->last_byte_ns) progress->last_byte_ns = arrival_ns;
 }
 
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size) {
   if (transfer->head.size + size > BL_MAX_HEAD_BYTES) {
-    transfer_decide(transfer, BL_END_MALFORMED,
+    transfer_decide(transfer, CAUSE_HEADERS_TOO_LARGE,
                     "the response's headers are over the limit of %.0f KiB",
                     BL_MAX_HEAD_BYTES / 1024.0);
     return false;
@@ -64,9 +74,9 @@ static void on_frame(void *user, const Frame *frame) {
   event->name_size = name_size;
   event->data_size = (int32_t)frame->size;
   memcpy(mempcpy(event->bytes, frame->name, name_size), frame->data, frame->size);
-  stamps_note_frame(&transfer->transfers->lanes.stamps, event, progress->sent_ns);
+  stamps_note_frame(&transfer->transfers->loop->stamps, event, progress->sent_ns);
   if (++progress->frames == transfer->job->spec.cancel_frames) {
-    transfer_decide(transfer, BL_END_CANCELLED, "hung up after %.0f frames", progress->frames);
+    transfer_decide(transfer, CAUSE_CANCELLED, "hung up after %d frames", progress->frames);
   }
 }
 
@@ -82,13 +92,14 @@ static bool is_framed(const Transfer *transfer) {
   return transfer->progress.end.status / 100 == 2 || transfer->job->spec.any_status;
 }
 
-bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size) {
+/* The limits are on the body as it is after decompression. */
+static bool take_content(void *user, const char *bytes, size_t size) {
+  Transfer *transfer = user;
   const BlJob *spec = &transfer->job->spec;
-  transfer_note_arrival(transfer);
   keep_tail(transfer, bytes, size);
   transfer->progress.reply_bytes += size;
   if ((double)transfer->progress.reply_bytes > spec->max_reply_bytes) {
-    transfer_decide(transfer, BL_END_MALFORMED,
+    transfer_decide(transfer, CAUSE_REPLY_TOO_LARGE,
                     "the reply is over the limit of %.6g MiB; raise target.max_reply_bytes",
                     spec->max_reply_bytes / 1048576);
   } else if (!is_framed(transfer)) {
@@ -96,21 +107,39 @@ bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size) {
       buffer_append(&transfer->error_body, bytes, size);
     }
   } else if (!framer_feed(&transfer->framer, bytes, size)) {
-    transfer_decide(transfer, BL_END_MALFORMED,
+    transfer_decide(transfer, CAUSE_FRAME_TOO_LARGE,
                     "a frame is over the limit of %.6g MiB; raise target.max_frame_bytes",
                     spec->max_frame_bytes / 1048576);
   }
   return !transfer->progress.decided;
 }
 
-void transfer_complete(Transfer *transfer) {
-  if (transfer->progress.decided) return;
-  if (is_framed(transfer)) framer_finish(&transfer->framer);
-  transfer->progress.end.outcome = BL_END_DONE;
+bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size) {
+  transfer_note_arrival(transfer);
+  if (size && !transfer->progress.has_body) {
+    transfer->progress.has_body = true;
+    transfer->decompressor = decompressor_for(transfer->head.data, bytes[0]);
+  }
+  if (!decompressor_feed(transfer->decompressor, bytes, size, take_content, transfer)) {
+    transfer_decide(transfer, CAUSE_ENCODING, "%s", "");
+  }
+  return !transfer->progress.decided;
 }
 
-static void report_end(Outbox *outbox, const Job *job, int64_t end_ns, BlEnd end,
-                       const char *const texts[3]) {
+void transfer_complete(Transfer *transfer) {
+  if (!decompressor_is_whole(transfer->decompressor)) {
+    transfer_decide(transfer, CAUSE_CUT_SHORT, "%s", "");
+  }
+  if (!transfer->progress.decided && is_framed(transfer)) framer_finish(&transfer->framer);
+}
+
+/* `texts` are the head, the body and the message. */
+static void report_end(Outbox *outbox, const Job *job, int64_t end_ns, Cause cause, BlEnd end,
+                       const char *texts[3]) {
+  end.kind = CAUSES[cause].kind;
+  end.code = CAUSES[cause].code;
+  if (CAUSES[cause].message) texts[2] = CAUSES[cause].message;
+  end.message_size = (int32_t)strlen(texts[2]);
   const int32_t sizes[3] = {end.head_size, end.body_size, end.message_size};
   BlEvent *event = outbox_add(outbox, BL_EVENT_END, job->spec.id, end_ns,
                               sizeof end + sizes[0] + sizes[1] + sizes[2]);
@@ -121,13 +150,11 @@ static void report_end(Outbox *outbox, const Job *job, int64_t end_ns, BlEnd end
   }
 }
 
-void transfer_report_unsent(Outbox *outbox, const Job *job, BlOutcome outcome,
-                            const char *message) {
-  BlEnd end = {.outcome = outcome, .message_size = (int32_t)strlen(message)};
-  report_end(outbox, job, clock_now_ns(), end, (const char *[]){NULL, NULL, message});
+void transfer_report_unsent(Outbox *outbox, const Job *job, Cause cause) {
+  report_end(outbox, job, clock_now_ns(), cause, (BlEnd){.upload_s = -1}, (const char *[]){NULL, NULL, ""});
 }
 
-static void finish(Transfer *transfer, int64_t end_ns) {
+void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
   Transfers *transfers = transfer->transfers;
   Job *job = transfer->job;
   BlEnd end = transfer->progress.end;
@@ -136,56 +163,53 @@ static void finish(Transfer *transfer, int64_t end_ns) {
   if (!end.sent) end.lag_s = (double)(transfer->progress.started_ns - job->ready_ns) / 1e9;
   end.head_size = (int32_t)transfer->head.size;
   end.body_size = (int32_t)(framed ? transfer->progress.tail_size : transfer->error_body.size);
-  end.message_size = (int32_t)strlen(transfer->message);
   const char *body = framed ? transfer->tail : transfer->error_body.data;
-  report_end(transfers->outbox, job, end_ns, end,
+  report_end(transfers->outbox, job, end_ns, transfer->progress.cause, end,
              (const char *[]){transfer->head.data, body, transfer->message});
 
   if (!end.sent) transfers->unsent--;
   transfer->route->link->stop(transfer);
   if (transfer->head.capacity > KEPT_HEAD_BYTES) buffer_free(&transfer->head);
+  decompressor_free(transfer->decompressor);
+  transfer->decompressor = NULL;
   framer_free(&transfer->framer);
   buffer_free(&transfer->error_body);
   transfer->job = NULL;
   job->transfer = NULL;
-  transfer->next_idle = transfer->route->idle;
-  transfer->route->idle = transfer;
+  transfer->next_idle = transfers->idle;
+  transfers->idle = transfer;
   transfers->on_end(transfers->user, job, end_ns);
 }
 
 void transfer_finish(Transfer *transfer) {
-  finish(transfer,
-         stamps_arrival(&transfer->transfers->lanes.stamps, transfer->progress.last_byte_ns));
+  transfer_finish_at(transfer,
+         stamps_arrival(&transfer->transfers->loop->stamps, transfer->progress.last_byte_ns));
 }
 
-static Transfer *take_transfer(Transfers *transfers, Route *route) {
-  Transfer *transfer = route->idle;
+void transfer_fail(Transfer *transfer, Cause cause, const char *message) {
+  transfer_decide(transfer, cause, "%s", message);
+  transfer_finish(transfer);
+}
+
+static Transfer *take_transfer(Transfers *transfers) {
+  Transfer *transfer = transfers->idle;
   if (transfer) {
-    route->idle = transfer->next_idle;
+    transfers->idle = transfer->next_idle;
     return transfer;
   }
-  transfer = route->link->create(transfers, route);
-  if (!transfer) return NULL;
+  transfer = xcalloc(1, sizeof *transfer);
   transfer->transfers = transfers;
-  transfer->route = route;
   transfer->next = transfers->all;
-  transfers->all = transfer;
-  return transfer;
+  return transfers->all = transfer;
 }
 
 void transfer_start(Transfers *transfers, Job *job) {
-  int64_t started_ns = clock_now_ns();
-  Transfer *transfer = take_transfer(transfers, &transfers->routes[job->spec.route]);
-  if (!transfer) {
-    transfer_report_unsent(transfers->outbox, job, BL_END_CLIENT,
-                           "libcurl is out of memory or descriptors");
-    transfers->on_end(transfers->user, job, started_ns);
-    return;
-  }
+  Transfer *transfer = take_transfer(transfers);
+  transfer->route = transfers->routes[job->spec.route];
   transfer->job = job;
   job->transfer = transfer;
-  transfer->progress = (Progress){.starting = true, .started_ns = started_ns};
-  transfer->head.size = 0;
+  transfer->progress = (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
+  buffer_truncate(&transfer->head, 0);
   transfer->message[0] = '\0';
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
               transfer);
@@ -221,54 +245,35 @@ void transfer_expire(Transfer *transfer) {
   bool idle = deadline_ns == idle_ns(transfer);
   double limit_s = idle ? spec->idle_timeout_s : spec->timeout_s;
   if (deadline_ns == cancel_ns(transfer)) {
-    transfer_decide(transfer, BL_END_CANCELLED, "hung up after %g s", spec->cancel_after_s);
+    transfer_decide(transfer, CAUSE_CANCELLED, "hung up after %g s", spec->cancel_after_s);
   } else if (!transfer->progress.end.sent) {
-    transfer_decide(transfer, BL_END_TIMEOUT, "no connection within %g s", limit_s);
+    transfer_decide(transfer, CAUSE_CONNECT_TIMEOUT, "no connection within %g s", limit_s);
   } else if (idle) {
-    transfer_decide(transfer, BL_END_TIMEOUT, "nothing came for %g s (idle_timeout)", limit_s);
+    transfer_decide(transfer, CAUSE_IDLE_TIMEOUT, "nothing came for %g s (idle_timeout)", limit_s);
   } else {
-    transfer_decide(transfer, BL_END_TIMEOUT, "the reply did not end within %g s (timeout)",
+    transfer_decide(transfer, CAUSE_TIMEOUT, "the reply did not end within %g s (timeout)",
                     limit_s);
   }
-  finish(transfer, clock_now_ns());
+  transfer_finish_at(transfer, clock_now_ns());
 }
 
-void transfers_abort(Transfers *transfers, int gate, BlOutcome outcome, const char *message) {
+void transfers_abort(Transfers *transfers, int gate, Cause cause) {
   int64_t now_ns = clock_now_ns();
   for (Transfer *transfer = transfers->all; transfer; transfer = transfer->next) {
     if (!transfer->job || transfer->job->spec.gate != gate) continue;
-    transfer->progress.end.outcome = outcome;
-    snprintf(transfer->message, sizeof transfer->message, "%s", message);
-    finish(transfer, now_ns);
+    transfer->progress.cause = cause;
+    transfer_finish_at(transfer, now_ns);
   }
-}
-
-void transfers_init(Transfers *transfers, struct ev_loop *loop, Outbox *outbox) {
-  transfers->outbox = outbox;
-  transfers->lanes.loop = loop;
-}
-
-void route_init(Route *route, const BlConnection *connection) {
-  *route = (Route){.connection = connection_copy(connection)};
-  if (connection->plain)
-    route->address_count = addresses_parse(connection->plain, route->addresses);
-  route->link = route->address_count ? &PLAIN_LINK : &CURL_LINK;
-  if (route->link == &CURL_LINK) connection_init_library();
-  if (connection->resolve) route->resolve = curl_slist_append(NULL, connection->resolve);
 }
 
 void transfers_free(Transfers *transfers) {
   while (transfers->all) {
     Transfer *transfer = transfers->all;
     transfers->all = transfer->next;
-    transfer->route->link->destroy(transfer);
     buffer_free(&transfer->head);
     free(transfer);
   }
-  lanes_free(&transfers->lanes);
-  for (Route *route = transfers->routes; route < transfers->routes + MAX_ROUTES; route++) {
-    connection_free(&route->connection);
-    curl_slist_free_all(route->resolve);
-    request_head_free(&route->last_head);
+  for (int i = 0; i < MAX_ROUTES && transfers->routes[i]; i++) {
+    transfers->routes[i]->link->close(transfers->routes[i]);
   }
 }

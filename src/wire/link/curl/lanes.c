@@ -1,18 +1,19 @@
-#include "wire/lanes.h"
+#include "wire/link/curl/lanes.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "wire/sockets.h"
+#include "wire/link/socket.h"
 
 /* A multiplexed connection hands over one stream's data a call, and asks to be called again. */
 enum { MAX_FOLLOW_UPS = 256 };
 
-/* A TLS handshake takes milliseconds of CPU, so a hundred in one turn would starve the reads. */
-static const int64_t HANDSHAKE_BUDGET_NS = 500 * NS_PER_US;
+/* libcurl calls a byte sent once the kernel has it, so the kernel is let hold few that are not. */
+enum { MAX_UNSENT_BYTES = 65536 };
 
 struct Lane {
   Lanes *lanes;
@@ -22,21 +23,31 @@ struct Lane {
   bool call_again;
 };
 
-struct Socket {
+struct LaneSocket {
   ev_io watcher;
   Lane *lane;
   bool ours;    /* a connection, not one of libcurl's own pipes */
   bool watched; /* libev knows this very socket, so watching it again needs no system call */
   bool in_handshake;
-  int64_t put_off_ns; /* how long its handshake has waited for us */
+  HandshakeWait wait;
   SocketStamps stamps;
 };
 
 static void collect_done(Lane *lane) {
   int queued;
   for (const CURLMsg *message; (message = curl_multi_info_read(lane->multi, &queued));) {
-    lane->lanes->on_done(lane->lanes->user, message->easy_handle, message->data.result);
+    lane->lanes->on_done(message->easy_handle, message->data.result);
   }
+}
+
+int lanes_take_closed(Lanes *lanes) {
+  int descriptor = lanes->closed;
+  lanes->closed = -1;
+  return descriptor;
+}
+
+static void finish_closing(Lanes *lanes) {
+  if (lanes->closed >= 0) close(lanes_take_closed(lanes));
 }
 
 static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
@@ -49,48 +60,27 @@ static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
   }
   lane->lanes->after_call(lane->lanes->user);
   collect_done(lane);
-  stamps_settle(&lane->lanes->stamps);
-}
-
-/* A socket that is put off stays ready, so the next turn brings it up again. */
-static bool put_off_handshake(Lanes *lanes, Socket *socket) {
-  int64_t now_ns = clock_now_ns(), *since_ns = &socket->stamps.unread_since_ns;
-  if (lanes->handshake_turn != ev_iteration(lanes->loop)) {
-    lanes->handshake_turn = ev_iteration(lanes->loop);
-    lanes->handshakes_until_ns = now_ns + HANDSHAKE_BUDGET_NS;
-  }
-  lanes->handshakes_wait = now_ns > lanes->handshakes_until_ns;
-  if (lanes->handshakes_wait) {
-    if (!*since_ns) *since_ns = now_ns;
-    return true;
-  }
-  if (*since_ns) socket->put_off_ns += now_ns - *since_ns;
-  return false;
-}
-
-bool lanes_are_behind(const Lanes *lanes) {
-  return lanes->handshakes_wait && lanes->handshake_turn == ev_iteration(lanes->loop);
+  finish_closing(lane->lanes);
+  stamps_settle(&lane->lanes->loop->stamps);
 }
 
 int64_t lanes_end_handshake(Lanes *lanes) {
-  Socket *socket = lanes->serving;
+  LaneSocket *socket = lanes->serving;
   if (!socket || !socket->in_handshake) return 0;
   socket->in_handshake = false;
-  return socket->put_off_ns;
+  return socket->wait.total_ns;
 }
 
 static void on_socket_ready(struct ev_loop *loop, ev_io *watcher, int events) {
   (void)loop;
-  Socket *socket = (Socket *)watcher;
+  LaneSocket *socket = (LaneSocket *)watcher;
   Lanes *lanes = socket->lane->lanes;
-  bool in_handshake = socket->ours && socket->in_handshake;
-  if (in_handshake && put_off_handshake(lanes, socket)) return;
-  if (events & EV_READ && socket->ours) stamps_peek(&lanes->stamps, &socket->stamps, watcher->fd);
+  if (socket->ours && socket->in_handshake && loop_puts_off_handshake(lanes->loop, &socket->wait)) return;
+  if (events & EV_READ && socket->ours) stamps_peek(&lanes->loop->stamps, &socket->stamps, watcher->fd);
   lanes->serving = socket;
   call_curl(socket->lane, watcher->fd,
             (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
   lanes->serving = NULL;
-  if (in_handshake) socket->stamps.unread_since_ns = 0;
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -101,26 +91,26 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 static int set_timer(CURLM *multi, long timeout_ms, void *user) {
   (void)multi;
   Lane *lane = user;
-  ev_timer_stop(lane->lanes->loop, &lane->timer);
+  ev_timer_stop(lane->lanes->loop->ev, &lane->timer);
   lane->call_again = timeout_ms == 0;
   if (timeout_ms >= 0) {
     /* libcurl does not ask twice, so a timer that fired early would be its last. */
-    ev_now_update(lane->lanes->loop);
+    ev_now_update(lane->lanes->loop->ev);
     ev_timer_set(&lane->timer, timeout_ms ? (double)(timeout_ms + 1) / 1000 : 0, 0);
-    ev_timer_start(lane->lanes->loop, &lane->timer);
+    ev_timer_start(lane->lanes->loop->ev, &lane->timer);
   }
   return 0;
 }
 
-static Socket *socket_at(Lanes *lanes, int descriptor) {
+static LaneSocket *socket_at(Lanes *lanes, int descriptor) {
   size_t had = lanes->socket_capacity;
   if ((size_t)descriptor >= had) {
     lanes->socket_capacity = (size_t)descriptor * 2 + 64;
-    lanes->sockets = xrealloc(lanes->sockets, lanes->socket_capacity * sizeof(Socket *));
-    memset(lanes->sockets + had, 0, (lanes->socket_capacity - had) * sizeof(Socket *));
+    lanes->sockets = xrealloc(lanes->sockets, lanes->socket_capacity * sizeof(LaneSocket *));
+    memset(lanes->sockets + had, 0, (lanes->socket_capacity - had) * sizeof(LaneSocket *));
   }
   if (!lanes->sockets[descriptor]) {
-    lanes->sockets[descriptor] = xcalloc(1, sizeof(Socket));
+    lanes->sockets[descriptor] = xcalloc(1, sizeof(LaneSocket));
     ev_init(&lanes->sockets[descriptor]->watcher, on_socket_ready);
   }
   return lanes->sockets[descriptor];
@@ -129,8 +119,8 @@ static Socket *socket_at(Lanes *lanes, int descriptor) {
 static int watch_socket(CURL *easy, curl_socket_t descriptor, int what, void *user, void *unused) {
   (void)easy, (void)unused;
   Lane *lane = user;
-  Socket *socket = socket_at(lane->lanes, descriptor);
-  ev_io_stop(lane->lanes->loop, &socket->watcher);
+  LaneSocket *socket = socket_at(lane->lanes, descriptor);
+  ev_io_stop(lane->lanes->loop->ev, &socket->watcher);
   if (what == CURL_POLL_REMOVE) return 0;
   int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
   if (socket->watched) {
@@ -140,26 +130,30 @@ static int watch_socket(CURL *easy, curl_socket_t descriptor, int what, void *us
   }
   socket->watched = socket->ours;
   socket->lane = lane;
-  ev_io_start(lane->lanes->loop, &socket->watcher);
+  ev_io_start(lane->lanes->loop->ev, &socket->watcher);
   return 0;
 }
 
 int lanes_open_socket(Lanes *lanes, const struct curl_sockaddr *address, bool encrypted) {
-  int descriptor = sockets_open(address->family, address->socktype, address->protocol);
+  int descriptor = socket_open(address->family, address->socktype, address->protocol);
   if (descriptor < 0) return descriptor;
-  Socket *socket = socket_at(lanes, descriptor);
+  setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
+  LaneSocket *socket = socket_at(lanes, descriptor);
   socket->ours = true;
   socket->in_handshake = encrypted;
-  socket->put_off_ns = 0;
-  socket->stamps = (SocketStamps){.encrypted = encrypted};
+  socket->wait = (HandshakeWait){0};
+  socket->stamps = (SocketStamps){.by_record = encrypted};
   return descriptor;
 }
 
 int lanes_close_socket(void *lanes, curl_socket_t descriptor) {
-  Socket *socket = socket_at(lanes, descriptor);
-  ev_io_stop(((Lanes *)lanes)->loop, &socket->watcher);
+  LaneSocket *socket = socket_at(lanes, descriptor);
+  ev_io_stop(((Lanes *)lanes)->loop->ev, &socket->watcher);
   socket->ours = socket->watched = false;
-  return close(descriptor);
+  if (socket != ((Lanes *)lanes)->serving) return close(descriptor);
+  finish_closing(lanes);
+  ((Lanes *)lanes)->closed = descriptor;
+  return 0;
 }
 
 Lane *lanes_add(Lanes *lanes, int transfers) {
@@ -184,12 +178,11 @@ void lanes_free(Lanes *lanes) {
     Lane *lane = lanes->first;
     lanes->first = lane->next;
     curl_multi_cleanup(lane->multi);
-    ev_timer_stop(lanes->loop, &lane->timer);
+    ev_timer_stop(lanes->loop->ev, &lane->timer);
     free(lane);
   }
   for (size_t i = 0; i < lanes->socket_capacity; i++) free(lanes->sockets[i]);
   free(lanes->sockets);
-  buffer_free(&lanes->stamps.frames);
 }
 
 bool lane_start(Lane *lane, CURL *easy) {

@@ -1,0 +1,9 @@
+/* The script thread gives way to the wire, but the programs that it starts must not: a server
+ * would be measured at a lower priority. A child inherits its thread's niceness, which only root
+ * can undo, so one thread stays at the user's own priority and starts them all. */
+#pragma once
+
+/* Lowers the calling thread. Call it once, from the script thread. */
+void priority_lower(int niceness);
+/* Runs `call` at the priority that the process began with, waits for it, and keeps its errno. */
+void priority_call_unlowered(void (*call)(void *), void *argument);

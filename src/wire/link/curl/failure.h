@@ -1,0 +1,8 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include "wire/cause.h"
+
+/* `error` is the handle's CURLOPT_ERRORBUFFER. */
+Cause failure_cause(CURL *easy, CURLcode result, const char *error);

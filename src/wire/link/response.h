@@ -1,0 +1,19 @@
+/* Reads one HTTP/1.x response into its transfer. It knows no sockets. */
+#pragma once
+
+#include <llhttp.h>
+
+#include "wire/link/link.h"
+
+typedef struct {
+  llhttp_t parser;
+  Transfer *transfer;
+  bool in_header_name, in_last_chunk, complete;
+  bool keep_alive; /* once complete: the connection can take another request */
+  enum { NO_CHUNK_LINE, CHUNK_SIZE, CHUNK_LINE_REST } chunk_line;
+} Response;
+
+void response_init(Response *response, Transfer *transfer);
+/* After these, the response may be `complete`, or the transfer decided. */
+void response_feed(Response *response, const char *bytes, size_t size);
+void response_feed_end(Response *response);

@@ -1,0 +1,36 @@
+/* Requests in flight: each is sent by a link, stamped, cut into frames, and ended. */
+#pragma once
+
+#include "wire/cause.h"
+#include "wire/loop.h"
+#include "wire/outbox.h"
+
+enum { MAX_ROUTES = 256 };
+
+typedef struct Route Route;
+
+typedef struct {
+  Loop *loop;
+  Outbox *outbox;
+  Route *routes[MAX_ROUTES];
+  Transfer *all, *idle;
+  int64_t frames; /* for the owner to count and reset */
+  int unsent;     /* started, and still connecting */
+  void *user;
+  void (*on_sent)(void *user, Job *job);
+  /* Called once for each job that was started, after its last event is in the outbox. */
+  void (*on_end)(void *user, Job *job, int64_t end_ns);
+} Transfers;
+
+/* Every transfer must have ended. */
+void transfers_free(Transfers *transfers);
+/* Ends the jobs of a gate that are in flight. */
+void transfers_abort(Transfers *transfers, int gate, Cause cause);
+
+void transfer_start(Transfers *transfers, Job *job);
+/* When a timeout or a cancellation is next due; INT64_MAX if never. */
+int64_t transfer_deadline_ns(const Transfer *transfer);
+/* Ends a transfer whose deadline has passed. */
+void transfer_expire(Transfer *transfer);
+/* Adds the end event of a job that was never started. */
+void transfer_report_unsent(Outbox *outbox, const Job *job, Cause cause);
