@@ -7,6 +7,7 @@ local MAX_CAUSES = 100
 
 ---@class Cause
 ---@field kind? string
+---@field code? string
 ---@field status? integer
 ---@field message string
 ---@field tail? string
@@ -28,10 +29,11 @@ end
 ---@param kind? string
 ---@param status? integer
 ---@param tail? string the last bytes of the reply
+---@param code? string
 ---@return Cause
-function Causes:add(message, kind, status, tail)
+function Causes:add(message, kind, status, tail, code)
   message = message or "no reason given"
-  local prefix = ("%s %s "):format(kind, status)
+  local prefix = ("%s %s %s "):format(kind, code, status)
   local key = prefix
     .. message:sub(1, 200):gsub("[%w_-]+", function(word)
       return word:find("%d") and "#"
@@ -41,7 +43,7 @@ function Causes:add(message, kind, status, tail)
   end
   local cause = self.by_key[key]
   if not cause then
-    cause = { kind = kind, status = status, message = message, tail = tail, count = 0 }
+    cause = { kind = kind, code = code, status = status, message = message, tail = tail, count = 0 }
     self.by_key[key], self.list[#self.list + 1] = cause, cause
   end
   cause.count = cause.count + 1
@@ -54,6 +56,7 @@ function Causes:describe()
   for i, cause in ipairs(self.list) do
     list[i] = {
       kind = cause.kind,
+      code = cause.code,
       status = cause.status,
       message = cause.message,
       tail = cause.tail,

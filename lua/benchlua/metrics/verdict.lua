@@ -63,7 +63,7 @@ local function cure_for_lag(summary)
   return (script_busy or not (wire_paused or wire_busy)) and FASTER_SCRIPT or MORE_CPU
 end
 
----@type (fun(summary: table): Finding?)[]
+---@type (fun(summary: table, faulted: table<string, boolean>): Finding?)[]
 local CHECKS = {}
 
 CHECKS[#CHECKS + 1] = function(summary)
@@ -119,10 +119,11 @@ CHECKS[#CHECKS + 1] = function(summary)
   return { cause = "empty_slots", message = message, cure = cure_for_lag(summary) }
 end
 
-CHECKS[#CHECKS + 1] = function(summary)
+CHECKS[#CHECKS + 1] = function(summary, faulted)
   for _, cause in ipairs(summary.error_causes) do
-    -- Requests that a full queue ended have that fault to speak for them.
-    if cause.kind == "client" and not cause.message:find("^the script fell") then
+    -- Requests that a full queue ended have that fault to speak for them. Release 1.0 stored no codes.
+    local code = cause.code or faulted.queue and "backlog"
+    if cause.kind == "client" and code ~= "backlog" then
       return {
         cause = "client_error",
         message = ("%s failed in the client: %s."):format(
@@ -141,8 +142,9 @@ end
 ---@param faults Cause[] `fault` events, with their cause as `kind`
 ---@return { valid: boolean, reasons: string[], findings: Finding[] }
 function M.judge(summary, faults)
-  local findings, reasons = json.array({}), json.array({})
+  local findings, reasons, faulted = json.array({}), json.array({}), {}
   for _, fault in ipairs(faults) do
+    faulted[fault.kind or ""] = true
     local message = fault.message:gsub("^%l%l* ", function(word)
       return word:sub(1, 1):upper() .. word:sub(2)
     end)
@@ -151,7 +153,7 @@ function M.judge(summary, faults)
       { cause = fault.kind, message = message, cure = FAULT_CURES[fault.kind] or MORE_CPU }
   end
   for _, check in ipairs(CHECKS) do
-    findings[#findings + 1] = check(summary)
+    findings[#findings + 1] = check(summary, faulted)
   end
   for i, finding in ipairs(findings) do
     reasons[i] = finding.message .. " " .. finding.cure
