@@ -1,6 +1,8 @@
 #include "base/files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +20,17 @@ int bl_file_info(const char *path, BlFileInfo *info) {
 
 int bl_make_directory(const char *path) {
   return mkdir(path, 0777);
+}
+
+int bl_lock_directory(const char *path) {
+  int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0 || !flock(descriptor, LOCK_EX | LOCK_NB)) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+void bl_unlock_directory(int descriptor) {
+  close(descriptor);
 }
 
 const char *bl_working_directory(char *out) {

@@ -11,6 +11,9 @@ typedef struct {
 
 int bl_file_info(const char *path, BlFileInfo *info);
 int bl_make_directory(const char *path);
+/* A descriptor that holds the folder until it is closed or the process dies, or -1. */
+int bl_lock_directory(const char *path);
+void bl_unlock_directory(int descriptor);
 /* `out` holds 4096 bytes. */
 const char *bl_working_directory(char *out);
 void *bl_directory_open(const char *path);

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import signal
+import threading
 import time
 from xml.etree import ElementTree
 
@@ -75,11 +76,11 @@ def test_each_point_has_fresh_prompts_unless_told_not_to(benchlua, mock, scenari
     (tmp_path / "rows.jsonl").write_text("\n".join(rows))
     path = scenario('return bl.scenario({ dataset = bl.datasets.file("rows.jsonl") })')
     command = ("sweep", path, "--over", "concurrency=1,4,8", "--url", mock().url)
-    fresh = benchlua(*command, "--out", "fresh", expect=(0, 4))
+    fresh = benchlua(*command, "--out", "fresh")
     assert [p["summary"]["tokens"]["cached"] for p in read_summary(tmp_path / "fresh")["points"]] == [0, 0, 0]
     assert "cached" not in fresh.out
 
-    same = benchlua(*command, "--same-prompts", "--out", "same", expect=(0, 4))
+    same = benchlua(*command, "--same-prompts", "--out", "same")
     shares = [p["summary"]["cache_hit_rate"] for p in read_summary(tmp_path / "same")["points"]]
     assert shares[0] == 0 and min(shares[1:]) > 0.8
     assert "Run 2 (and 1 more)" in same.out and "were cached by the server" in " ".join(same.out.split())
@@ -97,7 +98,7 @@ def test_a_salt_makes_a_study_repeatable_and_its_points_still_differ(benchlua, s
 
 
 def test_repeats_have_new_seeds_and_an_interval(study, small):
-    result = study("run", small(), "--mock", "--repeat", "3", "--seed", "5", "--strict")
+    result = study("run", small(), "--mock", "--repeat", "3", "--seed", "5")
     assert [p["seed"] for p in result.study["points"]] == [5, 6, 7]
     medians = [p["summary"]["metrics"]["ttft_ms"]["p50"] for p in result.study["points"]]
     row = result.study["spread"][0]
@@ -134,14 +135,97 @@ def test_errors_fail_a_point_of_a_search(study, small):
     assert result.study["points"][0]["why"].endswith("% errors")
 
 
-def test_an_invalid_point_ends_a_search(benchlua, scenario, tmp_path):
-    path = scenario("""return bl.scenario({ load = { requests = 3 }, session = function(ctx)
-        ctx:send("a") local stop = os.clock() + 0.15 while os.clock() < stop do end ctx:send("b") end })""")
-    result = benchlua("search", path, "--mock", "--over", "rate=50..500", "--out", "s", expect=4)
+# The script dawdles between two turns, so the second one leaves 150 ms late, and the run is INVALID.
+DAWDLING = """return bl.scenario({ load = { requests = 2, concurrency = 1 }, thresholds = { "%s" },
+  mock = { ttft = bl.param("ttft", "5ms") }, dataset = function() return { prompt = "a", max_tokens = 1 } end,
+  session = function(ctx) ctx:send("a", { max_tokens = 1 }) os.execute("sleep 0.15") ctx:send("b", { max_tokens = 1 }) end })"""
+
+
+@pytest.mark.parametrize(
+    ("threshold", "code"), [("ttft.p99 < 60s", 0), ("input_tokens.max < 1", 1), ("ttft_due.max < 100ms", 4)]
+)
+def test_a_threshold_stands_if_noise_cannot_have_changed_it(benchlua, scenario, tmp_path, threshold, code):
+    result = benchlua("run", scenario(DAWDLING % threshold), "--mock", "--out", "run", expect=code)
+    summary = read_summary(tmp_path / "run")
+    assert (summary["verdict"]["valid"], summary["thresholds"][0]["settled"]) == (False, code != 4)
+    assert ("cannot have changed" in " ".join(result.out.split())) == (code != 4)
+    benchlua("report", "run", expect=code)
+    assert read_summary(tmp_path / "run") == summary
+    benchlua("report", "run", "--strict", expect=4)
+
+
+def test_a_run_that_stays_spoiled_ends_a_search_after_its_retries(benchlua, scenario, tmp_path):
+    command = ("search", scenario(DAWDLING % "ttft_due.max < 100ms"), "--mock", "--over", "concurrency=1..2")
+    result = benchlua(*command, "--retries", "1", "--out", "s", expect=4)
     study = read_summary(tmp_path / "s")
     assert (len(study["points"]), study["best"]["value"], study["complete"]) == (1, None, False)
     assert "is INVALID" in result.err and "--resume s" in result.err
+    assert len(list((tmp_path / "s").glob("001-*"))) == 2
     benchlua("report", "s", expect=4)
+    benchlua(*command, "--retries", "0", "--resume", "s", expect=4)
+    assert len(list((tmp_path / "s").glob("001-*"))) == 3
+
+
+def test_a_search_goes_on_through_noise_that_changes_nothing_unless_strict(study, scenario):
+    command = ("search", scenario(DAWDLING % "ttft.p99 < 60s"), "--mock", "--over", "concurrency=1..2")
+    result = study(*command)
+    assert result.study["best"]["value"] == 2 and "runs are INVALID" in result.words
+    assert not study(*command, "--strict", "--retries", "0", out="strict", expect=4).study["complete"]
+
+
+def test_a_search_needs_no_range_and_answers_with_what_was_served(study, scenario):
+    path = scenario("""return bl.scenario({ mock = { capacity = 2, ttft = "20ms" },
+      dataset = bl.datasets.random({ input_tokens = 8, output_tokens = 1 }), thresholds = { "ttft.p50 < 60s" },
+      load = { rate = 60, requests = 40, arrivals = bl.arrivals.constant() } })""")
+    result = study("search", path, "--mock", "--over", "rate", "--precision", "30%", "--max-length", "4")
+    assert values_of(result.study, "rate")[0] == 60 and 15 <= result.study["best"]["value"] <= 100 * 1.3
+
+
+def test_a_run_too_short_to_tell_is_made_longer(study, small):
+    flags = ("--over", "rate=400..800", "--precision", "99%", "--max-length", "4")
+    points = study("search", small(), *SLOW_MOCK, *flags).study["points"]
+    assert [(p.get("length"), p["summary"]["requests"]["sent"]) for p in points[:2]] == [(None, 4), (4, 16)]
+
+
+def test_a_sweep_over_a_cap_says_when_the_rate_set_the_load(study, benchlua):
+    benchlua("new", "first.lua")
+    command = ("sweep", "first.lua", "--mock", "--over", "concurrency=4,8", "--requests", "3")
+    quick = ("--mock-option", "itl=1ms")
+    words = study(*command, *quick).words
+    assert "not the cap on concurrency, set the load at concurrency=4, 8: add --rate inf" in words
+    assert "Highest" not in words
+    lifted = study(*command, *quick, "--rate", "inf", out="lifted").words
+    assert "Highest throughput" in lifted and "fewer requests than the cap" in lifted
+
+
+def test_refusing_requests_passes_no_latency_gate(benchlua, small):
+    refusing = (
+        "--mock",
+        "--mock-option",
+        "fault=429=84%",
+        "--mock-option",
+        "fault-skip=2",
+        "--requests",
+        "50",
+    )
+    result = benchlua("run", small('"ttft.p50 < 60s"'), *refusing, expect=1)
+    assert "falls among failed" in " ".join(result.out.split())
+    benchlua("run", small('"ttft.p50 < 60s", "error_rate < 99%"'), *refusing)
+
+
+def test_a_live_study_has_one_writer(benchlua, spawn, small, server):
+    release = threading.Event()
+    stub = server(lambda exchange: release.wait(60) and exchange.stream())
+    command = ("sweep", small(), "--url", stub.url, "--over", "size=8,9")
+    process = spawn(*command, "--resume", "s")
+    wait_until(lambda: stub.requests)
+    for second in ((*command, "--resume", "s"), (*command, "--out", "s"), ("report", "s")):
+        assert "s is in use by another benchlua" in benchlua(*second, expect=2).err
+    assert len(stub.requests) == 1
+    process.kill()
+    process.wait()
+    release.set()
+    benchlua(*command, "--resume", "s")
 
 
 def test_ab_runs_pairs_in_abba_order_and_finds_a_regression(study, small, mock, tmp_path):
@@ -168,7 +252,7 @@ def test_the_sides_of_ab_may_be_parameters_or_mocks(study, small):
 def test_no_output_of_a_study_holds_a_secret(benchlua, small, mock, tmp_path):
     url = mock().url.replace("//", "//me:made-up-password@")
     result = benchlua(
-        "ab", small(), url, url, "--pairs", "2", "-H", "X-Key: made-up-key", "--out", "s", expect=(0, 1, 4)
+        "ab", small(), url, url, "--pairs", "2", "-H", "X-Key: made-up-key", "--out", "s", expect=(0, 1)
     )
     written = "".join(path.read_text() for path in (tmp_path / "s").rglob("*") if path.is_file())
     assert "study.json" in [path.name for path in (tmp_path / "s").iterdir()]
@@ -176,18 +260,14 @@ def test_no_output_of_a_study_holds_a_secret(benchlua, small, mock, tmp_path):
     assert "made-up-key" not in written + result.out + result.err
 
 
-def valid_run(benchlua, tmp_path, name, *args):
-    for _ in range(30):
-        shutil.rmtree(tmp_path / name, ignore_errors=True)
-        if benchlua("run", *args, "--mock", "--strict", "--out", name, expect=(0, 4)).code == 0:
-            return
-    pytest.fail("the machine is too busy for one valid run")
+def single_run(benchlua, name, *args):
+    benchlua("run", *args, "--mock", "--out", name)
 
 
 def test_compare_bootstraps_two_single_runs_and_says_that_it_is_weaker(benchlua, small, tmp_path):
     load = (small(), "--requests", "40", "--concurrency", "40", "--rate", "200")
-    valid_run(benchlua, tmp_path, "old", *load, "--mock-option", "ttft=10ms")
-    valid_run(benchlua, tmp_path, "new", *load, "--mock-option", "ttft=300ms")
+    single_run(benchlua, "old", *load, "--mock-option", "ttft=10ms")
+    single_run(benchlua, "new", *load, "--mock-option", "ttft=300ms")
     result = benchlua("compare", "old", "new", "--figure", "ttft.p50", "--out", "c", expect=1)
     assert "weaker evidence" in result.out and "Regression" in result.out
     assert benchlua("report", "c", expect=1).out == result.out
@@ -197,8 +277,8 @@ def test_compare_bootstraps_two_single_runs_and_says_that_it_is_weaker(benchlua,
 
 
 def test_compare_pairs_repeats_by_seed_and_reads_a_lone_summary(study, benchlua, small, tmp_path):
-    study("run", small(), "--mock", "--repeat", "2", "--strict", out="old")
-    study("run", small(), "--mock", "--repeat", "2", "--strict", "--seed", "9", out="new")
+    study("run", small(), "--mock", "--repeat", "2", out="old")
+    study("run", small(), "--mock", "--repeat", "2", "--seed", "9", out="new")
     shutil.copy(tmp_path / "old/summary.json", tmp_path / "kept.json")
     same = json.loads(benchlua("compare", "kept.json", "old", "--json", "--out", "c").out)
     assert same["method"] == "paired" and {d["verdict"] for d in same["differences"]} == {"same"}
@@ -214,20 +294,20 @@ def test_compare_pairs_repeats_by_seed_and_reads_a_lone_summary(study, benchlua,
         ("input_tokens = 8", "input_tokens = 9"),
     ],
 )
-def test_compare_refuses_unlike_workloads(benchlua, scenario, tmp_path, change):
+def test_compare_refuses_unlike_workloads(benchlua, scenario, change):
     source = """return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 8, output_tokens = 1 }),
         session = bl.conversation({ think = 0 }),
         load = { requests = 2, arrivals = bl.arrivals.constant(),
           rate = function() return 100 end } })"""
-    valid_run(benchlua, tmp_path, "old", scenario(source))
-    valid_run(benchlua, tmp_path, "new", scenario(source.replace(*change)))
+    single_run(benchlua, "old", scenario(source))
+    single_run(benchlua, "new", scenario(source.replace(*change)))
     assert "unlike workloads" in benchlua("compare", "old", "new", expect=2).err
     assert "workloads are unlike" in benchlua("compare", "old", "new", "--allow-unlike").out
 
 
 def test_a_figure_that_one_summary_was_not_made_for_is_no_difference(benchlua, small, tmp_path):
-    valid_run(benchlua, tmp_path, "gated", small('"input_tokens.p99.9 < 100"'))
-    valid_run(benchlua, tmp_path, "plain", small())
+    single_run(benchlua, "gated", small('"input_tokens.p99.9 < 100"'))
+    single_run(benchlua, "plain", small())
     assert "p99.9" not in benchlua("compare", "gated", "plain").out.split("verdict")[1]
     asked = ("--figure", "input_tokens.p99.9", "--json")
     assert json.loads(benchlua("compare", "gated", "plain", *asked).out)["differences"][0]["change"] == 0
@@ -236,7 +316,7 @@ def test_a_figure_that_one_summary_was_not_made_for_is_no_difference(benchlua, s
 
 
 def test_compare_refuses_an_invalid_run(benchlua, small, tmp_path):
-    valid_run(benchlua, tmp_path, "old", small())
+    single_run(benchlua, "old", small())
     summary = {**read_summary(tmp_path / "old"), "verdict": {"valid": False, "reasons": ["It slept."]}}
     (tmp_path / "bad.json").write_text(json.dumps(summary))
     assert "bad.json is INVALID. It slept." in benchlua("compare", "old", "bad.json", expect=4).err
@@ -280,9 +360,7 @@ def test_an_interrupted_study_keeps_its_points_and_resumes(
     assert "another -p" in benchlua(*command, "-p", "style=x", "--resume", folder, expect=2).err
     resumed = study(*command).study
     assert (resumed["complete"], values_of(resumed, "size")) == (True, [20, 200, 30])
-    assert (resumed["points"][0] == partial["points"][0]) == partial["points"][0]["summary"]["verdict"][
-        "valid"
-    ]
+    assert resumed["points"][0] == partial["points"][0]
     assert (folder / "002-size=200.try-1/run.json").exists()
 
 
@@ -320,11 +398,11 @@ def test_report_exports_a_run(benchlua, small, tmp_path):
 
 
 def test_workers_get_each_points_values(benchlua, small, tmp_path):
-    benchlua("sweep", small(), "--mock", "--over", "size=8,16", "--workers", "2", "--out", "s", expect=(0, 4))
+    benchlua("sweep", small(), "--mock", "--over", "size=8,16", "--workers", "2", "--out", "s")
     study = read_summary(tmp_path / "s")
     assert [p["summary"]["tokens"]["input"] for p in study["points"]] == [32, 64]
     assert len(read_lines(tmp_path / "s" / study["points"][1]["dir"] / "shard-1/requests.jsonl")) >= 2
-    benchlua("report", "s", expect=(0, 4))
+    benchlua("report", "s")
     assert read_summary(tmp_path / "s") == study
 
 
@@ -357,6 +435,10 @@ def test_a_server_that_is_down_leaves_no_folder(benchlua, small, server, tmp_pat
         ("search --over rate=1..inf", "finite numbers"),
         ("search --over style=a..b", "finite numbers"),
         ("search --over rate=1..8 --precision 5", "such as 5%"),
+        ("search --over size", "a name and a range"),
+        ("search --over rate --max-length 0", "1 or more"),
+        ("sweep --over size=8,9 --retries 1.5", "whole number"),
+        ("run --retries 2", "needs --repeat"),
         ("ab mock mock", "two servers"),
         ("ab size=8 size=9 --pairs 1", "2 or more"),
         ("ab size=8 size=9 --tolerance lots", "such as 5%"),

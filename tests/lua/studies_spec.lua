@@ -1,7 +1,8 @@
-local bisect = require("benchlua.studies.bisect")
+local capacity = require("benchlua.studies.capacity")
 local records = require("support.records")
+local servers = require("support.simulated_servers")
 local simulated = require("support.simulated_studies")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
 local studies = require("benchlua.studies.study")
 
 local function verdicts(study)
@@ -51,11 +52,29 @@ describe("statistics", function()
 end)
 
 describe("bisection", function()
+  local function highest(range, passes)
+    local found = capacity.find(range, function(trial)
+      return { load = {} }, not passes(trial.value, trial.confirms) and "fails" or nil
+    end)
+    return found.passed and found.passed.value, found.failed and found.failed.value
+  end
+
+  it("finds its own range, upward or downward, and gives up in the end", function()
+    for _, limit in ipairs({ 0.05, 3, 9000 }) do
+      local best = highest({ low = 4, precision = 0.05 }, function(value)
+        return value <= limit
+      end)
+      assert.is_true(best <= limit and best * 1.05 > limit)
+    end
+    assert.is_nil((highest({ low = 4, precision = 0.05 }, function() end)))
+    assert.is_nil((select(2, highest({ low = 4, precision = 0.05 }, tostring))))
+  end)
+
   it("ends within its precision below any limit", function()
     for _, precision in ipairs({ 0.001, 0.01, 0.05, 0.5 }) do
       for step = 0, 200 do
         local limit = 0.5 * 1.03 ^ step
-        local best, failed = bisect.highest({ low = 0.5, high = 200, precision = precision }, function(value)
+        local best, failed = highest({ low = 0.5, high = 200, precision = precision }, function(value)
           return value <= limit
         end)
         assert.is_true(
@@ -66,7 +85,7 @@ describe("bisection", function()
   end)
 
   it("steps down from a value that passed by luck", function()
-    local best, failed = bisect.highest(
+    local best, failed = highest(
       { low = 1, high = 64, whole = true, precision = 0.01 },
       function(value, again)
         return value <= (again and 9 or 11)
@@ -138,8 +157,26 @@ describe("search", function()
     for _, thresholds in ipairs({ {}, { "ttft.p99 < 300ms" } }) do
       local best = simulated.search({ requests = 500, even = true, thresholds = thresholds }).study.best
       assert.near(simulated.CAPACITY, best.value, 0.05 * simulated.CAPACITY)
-      assert.is_true(best.fails_at > simulated.CAPACITY and best.fails_at <= 1.05 * best.value)
+      assert.is_true(best.high >= simulated.CAPACITY and best.fails_at <= 1.05 * best.value)
     end
+  end)
+
+  -- benchmarks/statistics.lua makes 200 of these.
+  it("stays within capacity on varied servers, with 100 requests a run", function()
+    local tally = servers.tally(20)
+    assert.is_true(tally.too_high <= 1 and tally.held >= 18)
+    assert.is_true(tally.shares[10] >= 0.9 and tally.shares[11] <= 1)
+  end)
+
+  it("does not take a server that is still filling its batch for one that keeps up", function()
+    local server =
+      { model = "queue", slots = 256, step_s = 0.1, arrivals = "poisson", lengths = "fixed", capacity = 80 }
+    local found = capacity.find({ low = 10, high = 1000, precision = 0.05, max_length = 64 }, function(trial)
+      return servers.run(server, trial.value, 100 * trial.length, trial.round)
+    end)
+    assert.is_true(
+      found.passed.value > 70 and found.passed.value <= 84 and found.low <= 80 and found.high >= 80
+    )
   end)
 
   it("stays below the capacity when random arrivals must meet a latency", function()

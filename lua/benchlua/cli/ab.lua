@@ -22,9 +22,9 @@ function M.parser()
   parser:group(
     "Study",
     parser:option("--pairs", "Pairs of runs, as --repeat also says. Default: 6."):argname("N"),
-    study.resume_option(parser),
-    study.comparison_options(parser)
+    study.options(parser)
   )
+  parser:group("Comparison", study.comparison_options(parser))
   options.add(parser)
   parser:argument("url_a", "The server to compare against."):argname("URL_A")
   parser:argument("url_b", "The server under test."):argname("URL_B")

@@ -12,7 +12,7 @@ local M = {}
 function M.parser()
   local parser = parsers.new("run", "Measure a server with a scenario.")
   options.add(parser)
-  parser:group("With --repeat", study.resume_option(parser))
+  parser:group("With --repeat", study.options(parser))
   outputs.add(parser, { load = true, requests = true })
   return parser
 end
@@ -25,7 +25,7 @@ local function run_repeatedly(args, overrides, given)
   local function prepare()
     return overrides
   end
-  local plan = { kind = "repeat", over = {}, strict = given.strict }
+  local plan = { kind = "repeat", over = {} }
   local job = { plan = plan, overrides = overrides, options = given, prepare = prepare }
   return study.conduct(args, job, { { params = {} } })
 end
@@ -39,9 +39,13 @@ function M.main(argv)
   if args.resume then
     errors.usage("--resume goes on from the finished runs of a study: it needs --repeat")
   end
+  if args.retries then errors.usage("--retries makes the runs of a study again: it needs --repeat") end
   if given.dry_run then
     given.mock_url = given.mock and "http://mock"
-    require("benchlua.run.dry_run")(require("benchlua.run.scenario_file").file(args.scenario, overrides), given)
+    require("benchlua.run.dry_run")(
+      require("benchlua.run.scenario_file").file(args.scenario, overrides),
+      given
+    )
     return 0
   end
   given.observers = outputs.prepare(args)

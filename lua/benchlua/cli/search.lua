@@ -7,13 +7,13 @@ local study = require("benchlua.cli.study")
 
 local M = {}
 
-local FINEST_PRECISION = 0.001
+local FINEST_PRECISION, DEFAULT_MAX_LENGTH, FIRST_RATE = 0.001, 64, 4
 
 ---@return any
 function M.parser()
   local parser = parsers.new(
     "search",
-    "Find the highest value that passes the scenario's thresholds, does not overload the server, and has "
+    "Find the highest value that passes the scenario's thresholds, that the server keeps up with, and that has "
       .. "under 1% errors."
   )
   parser:group(
@@ -21,24 +21,43 @@ function M.parser()
     parser
       :option(
         "--over",
-        "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are."
+        "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are. "
+          .. "`rate` and `concurrency` need no range."
       )
       :argname("NAME=LOW..HIGH")
       :count(1)
       :overwrite(false),
     parser:option("--precision", "End when a failing value is this close. Default: 5%."):argname("SHARE"),
-    study.resume_option(parser)
+    parser
+      :option("--max-length", "Make a run that cannot tell at most this many times as long. Default: 64.")
+      :argname("N"),
+    study.options(parser)
   )
   options.add(parser)
   outputs.add(parser, { load = true, axes = true })
   return parser
 end
 
----@param given string such as "rate=1..100"
+---An open search starts where the scenario stands.
+---@param name "rate"|"concurrency"
+---@param path string
+---@param varied Varied
+---@return table range
+local function open_range(name, path, varied)
+  local first = varied:value(name, name == "rate" and tostring(FIRST_RATE) or "1")
+  local loaded, scenario = pcall(require("benchlua.run.scenario_file").file, path, varied:apply({}))
+  local own = loaded and (scenario.params[name] or select(2, next(scenario.workloads)).load[name])
+  local usable = name == "rate" and type(own) == "number" and own > 0 and own < math.huge
+  return { low = usable and own or first, whole = name == "concurrency" }
+end
+
+---@param given string such as "rate=1..100", or "rate"
+---@param path string the scenario's file
 ---@param varied Varied
 ---@return string name
 ---@return table range without its precision
-local function parse_range(given, varied)
+local function parse_range(given, path, varied)
+  if given == "rate" or given == "concurrency" then return given, open_range(given, path, varied) end
   local name, low, high = given:match("^%s*([^=%s]+)%s*=%s*(%S-)%s*%.%.%s*([^.%s]%S*)%s*$")
   if not name then errors.usage("--over needs a name and a range, as in --over rate=1..100") end
   local range = { low = varied:value(name, low), high = varied:value(name, high) }
@@ -57,8 +76,9 @@ function M.main(argv)
   local args = M.parser():parse(argv)
   local overrides, given = options.read(args, { "search", unpack(argv) })
   local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
-  local name, range = parse_range(args.over, varied)
+  local name, range = parse_range(args.over, args.scenario, varied)
   range.precision = study.share("precision", args.precision, FINEST_PRECISION)
+  range.max_length = study.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH
   local function prepare(trial)
     return varied:apply(trial.params)
   end
@@ -66,7 +86,7 @@ function M.main(argv)
   return study.conduct(
     args,
     { plan = plan, overrides = overrides, options = given, prepare = prepare },
-    { { params = { [name] = range.low } }, { params = { [name] = range.high } } }
+    { { params = { [name] = range.low } }, range.high and { params = { [name] = range.high } } }
   )
 end
 

@@ -6,15 +6,31 @@ local secrets = require("benchlua.util.secrets")
 
 local M = {}
 
-local MAX_RUNS = 10000
+local MAX_RUNS, DEFAULT_RETRIES = 10000, 3
 
 ---@param parser any
----@return any option
-function M.resume_option(parser)
+---@return any resume
+---@return any retries
+function M.options(parser)
   return parser
     :option("--resume", "Go on from the finished runs in DIR. Default: --out, or the latest such study.")
     :args("?")
-    :argname("DIR")
+    :argname("DIR"),
+    parser
+      :option("--retries", "How often to make a run again that the client spoiled. Default: 3.")
+      :argname("N")
+end
+
+---@param flag string
+---@param given? string
+---@param least integer
+---@return integer?
+function M.whole_number(flag, given, least)
+  local number = tonumber(given)
+  if given and not (number and number >= least and number % 1 == 0) then
+    errors.usage("--%s needs a whole number, %d or more, not `%s`", flag, least, given)
+  end
+  return number
 end
 
 ---The flags of `ab` and `compare`.
@@ -113,6 +129,7 @@ end
 function M.conduct(args, job, trials)
   local plan, options = job.plan, job.options
   plan.seed, plan.repeats, job.path = options.seed or 0, plan.repeats or options.repeats or 1, args.scenario
+  plan.strict, job.retries = options.strict, M.whole_number("retries", args.retries, 0) or DEFAULT_RETRIES
   if #trials * plan.repeats > MAX_RUNS then
     errors.usage("that would be %d runs, and a study makes at most %d", #trials * plan.repeats, MAX_RUNS)
   end

@@ -17,7 +17,7 @@ function M.parser()
       :option("--over", "Values for a bl.param, rate or concurrency. Give it again for more names.")
       :argname("NAME=1,2,4")
       :count("+"),
-    study.resume_option(parser)
+    study.options(parser)
   )
   options.add(parser)
   outputs.add(parser, { load = true, axes = true })

@@ -132,6 +132,8 @@ add_all(M.SCALARS, {
     "The steady request rate, counting only requests within their slo." },
   { "load.asked_per_s", "load.asked_per_s", "/s", "", "The mean arrival rate that the scenario asks for." },
   { "load.achieved_per_s", "load.achieved_per_s", "/s", "", "The rate at which scheduled arrivals were sent." },
+  { "load.served_per_s", "load.served.per_s", "/s", "higher",
+    "The rate at which the server finished scheduled requests while they kept arriving." },
   { "requests.sent", "requests.sent", "", "", "ok + failed + cancelled." },
   { "requests.ok", "requests.ok", "", "higher", "Requests that succeeded." },
   { "requests.failed", "requests.failed", "", "lower", "Requests that failed, of any kind." },

@@ -1,6 +1,7 @@
 -- Figures by name, as thresholds, charts and comparisons spell them: `ttft{stage=spike}.p99`.
 local catalog = require("benchlua.metrics.catalog")
 local distribution = require("benchlua.metrics.distribution")
+local pace = require("benchlua.record.pace")
 local server_figures = require("benchlua.metrics.server_figures")
 local text = require("benchlua.util.text")
 
@@ -202,7 +203,7 @@ function M.value(summary, name)
   return type(value) == "number" and value or nil
 end
 
----The figure for decisions: timed-out and unsent requests rank as slowest, so it may be infinite.
+---The figure for decisions: requests that got no answer rank as slowest, so it may be infinite.
 ---@param summary table
 ---@param name Figure|string
 ---@return number?
@@ -212,6 +213,42 @@ function M.ranked(summary, name)
   local ranked = descend(M.distribution(summary, figure), { "ranked" })
   if not value or type(ranked) ~= "table" or figure.stat == "count" then return value end
   return tonumber(ranked[figure.stat]) or (figure.better == "higher" and value or math.huge)
+end
+
+---@param summary table
+---@param name Figure|string
+---@return string? why the evidence cannot settle this figure, with a hint
+function M.unsound(summary, name)
+  local figure = parsed(name)
+  local mark = figure.stat ~= "count" and descend(M.distribution(summary, figure), { "unsound" })
+  return type(mark) == "table" and (pace.REASONS[mark.reason] or tostring(mark.reason)) or nil
+end
+
+---What the ranked figure can have been without the client's noise. A valid run counts as exact.
+---@param summary table
+---@param name Figure|string
+---@return number low
+---@return number high
+function M.bounds(summary, name)
+  local figure = parsed(name)
+  local value = summary.verdict.valid and M.ranked(summary, figure)
+  if value then return value, value end
+  local range = descend(summary, { "bounds", "figures", figure.name })
+  if type(range) ~= "table" then return -math.huge, math.huge end
+  return tonumber(range.low) or math.huge, tonumber(range.high) or math.huge
+end
+
+---Whether the client's noise cannot have moved a figure by more than 5%, or a share by more than 1 point.
+---@param summary table
+---@param name Figure|string
+---@return boolean
+function M.is_precise(summary, name)
+  local figure = parsed(name)
+  local value = M.ranked(summary, figure)
+  if not value then return true end
+  local low, high = M.bounds(summary, figure)
+  local margin = figure.unit == "share" and 0.01 or 0.05 * math.abs(value)
+  return low == high or value - low <= margin and high - value <= margin
 end
 
 ---Parses names that are known to be right.

@@ -3,13 +3,22 @@ local json = require("benchlua.util.json")
 local numbers = require("benchlua.metrics.numbers")
 local overlap = require("benchlua.native.overlap")
 local quantities = require("benchlua.metrics.quantities")
+local served = require("benchlua.metrics.served")
 local timeline = require("benchlua.native.timeline")
 
 local ratio, tidy = numbers.ratio, numbers.tidy
 
 local M = {}
 
-local load_shape = json.shape({ "scheduled", "asked_per_s", "planned_per_s", "achieved_per_s", "stages" })
+local load_shape = json.shape({
+  "scheduled",
+  "asked_per_s",
+  "planned_per_s",
+  "achieved_per_s",
+  "one_rate",
+  "served",
+  "stages",
+})
 local stage_shape = json.shape({ "workload", "name", "phase", "start_s", "rate", "concurrency" })
 local steady_shape = json.shape({
   "start_s",
@@ -54,6 +63,7 @@ end
 ---@field private scheduled Span due times of those with a schedule
 ---@field private sends Span send times of those with a schedule; the waves of a closed loop have no rate
 ---@field private last_due_s table<string, number> by workload, for those with a schedule
+---@field private served ServedMeter
 ---@field private stages table[]
 ---@field private stage_seen table<string, boolean>
 ---@field private amounts table<string, Timeline> of quantities, by the name of their rate
@@ -69,6 +79,7 @@ function M.new()
     scheduled = new_span(),
     sends = new_span(),
     last_due_s = {},
+    served = served.new(),
     stages = {},
     stage_seen = {},
     amounts = {},
@@ -107,6 +118,7 @@ function Meter:add_measured(seen)
   if record.pacing == "schedule" then
     if record.sent_s then extend(self.sends, record.sent_s) end
     extend(self.scheduled, record.due_s)
+    self.served:add(seen)
     self.last_due_s[workload] = math.max(self.last_due_s[workload] or 0, record.due_s)
   end
 end
@@ -157,14 +169,30 @@ function Meter:unmeasured_gap()
   end
 end
 
+---@return boolean whether each workload is measured at one fixed rate
+function Meter:has_one_rate()
+  local rates = {}
+  for _, stage in ipairs(self.stages) do
+    local workload = stage.workload or "default"
+    if stage.phase == "measure" and self.last_due_s[workload] then
+      if not stage.rate or (rates[workload] or stage.rate) ~= stage.rate then return false end
+      rates[workload] = stage.rate
+    end
+  end
+  return next(rates) ~= nil
+end
+
 ---@param shards integer how many share the asked rate, if these records are one shard's
 ---@return table
 function Meter:describe(shards)
+  local one_rate = self:has_one_rate()
   return load_shape({
     scheduled = self.scheduled.count > 0,
     asked_per_s = ratio(self:asked_per_s(), shards),
     planned_per_s = rate_of(self.scheduled),
     achieved_per_s = rate_of(self.sends),
+    one_rate = one_rate,
+    served = one_rate and self.served:describe() or nil,
     stages = json.array({ unpack(self.stages) }),
   })
 end

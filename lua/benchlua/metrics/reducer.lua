@@ -9,6 +9,7 @@ local event_tally = require("benchlua.metrics.event_tally")
 local groups = require("benchlua.metrics.groups")
 local load_meter = require("benchlua.metrics.load")
 local overload = require("benchlua.metrics.overload")
+local refusals = require("benchlua.metrics.refusals")
 local request_tally = require("benchlua.metrics.request_tally")
 local samples = require("benchlua.native.samples")
 local server_rounds = require("benchlua.metrics.server_rounds")
@@ -88,6 +89,7 @@ function Reducer:request(seen)
   local record = seen.record
   if record.ok then self.load:add_success(seen) end
   if not seen.measured then return end
+  refusals.rank(seen, self.thresholds)
 
   local matched = self.requests.matched
   for i = 1, self.requests:match(record.tags) do
@@ -99,7 +101,7 @@ function Reducer:request(seen)
   if record.pacing == "schedule" then self.overload:add(seen) end
   if seen.outcome == "failed" then
     local problem = record.error or {}
-    self.errors:add(problem.message, problem.kind or "unknown", record.status, problem.tail)
+    self.errors:add(problem.message, problem.kind or "unknown", record.status, problem.tail, problem.code)
   end
   self.request_pool:trim()
 end

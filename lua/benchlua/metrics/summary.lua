@@ -95,7 +95,7 @@ local function describe_baseline(summary, run)
   local changes = json.array({})
   for _, figure in ipairs(figures.parse_all(figures.HEADLINE)) do
     local value, baseline = figures.ranked(summary, figure), run.baseline_figures[figure.name]
-    if value and value < math.huge and baseline then
+    if value and value < math.huge and baseline and not figures.unsound(summary, figure) then
       local change = change_shape({ figure = figure.name, unit = figure.unit, better = figure.better })
       change.value, change.baseline, change.change =
         value, baseline, numbers.ratio(value - baseline, baseline)

@@ -1,20 +1,11 @@
--- Thresholds such as "ttft.p99 < 800ms": checked for sense before a run, judged on its summary.
-local errors = require("benchlua.util.errors")
+-- Judges thresholds on a run's summary.
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
-local text = require("benchlua.util.text")
+local syntax = require("benchlua.metrics.threshold_syntax")
 local tidy = require("benchlua.metrics.numbers").tidy
 
-local M = {}
-
----The limit is `factor * baseline + amount`, in the figure's unit.
----@class Threshold
----@field text string
----@field figure Figure
----@field op string
----@field amount number
----@field factor? number absent when the limit does not name the baseline
+local M = { parse_all = syntax.parse_all, check = syntax.check }
 
 ---@class ThresholdResult
 ---@field text string
@@ -26,6 +17,11 @@ local M = {}
 ---@field baseline? number
 ---@field pass boolean
 ---@field note? string
+---@field code? ThresholdCode
+---@field settled? boolean of a run with bounds: the result is the same across them
+
+---Why a threshold fails whatever its limit is.
+---@alias ThresholdCode "no_samples"|"unsound"|"lost"|"overloaded"|"incomplete"|"no_baseline"
 
 -- stylua: ignore
 local COMPARE = {
@@ -36,199 +32,36 @@ local COMPARE = {
   ["=="] = function(a, b) return a == b end,
 }
 
--- For each unit of a figure, what a limit's suffix multiplies by.
-local SUFFIXES = {
-  ms = { [""] = 1e3, us = 1e-3, ["µs"] = 1e-3, ms = 1, s = 1e3, m = 6e4, min = 6e4, h = 3.6e6 },
-  s = { [""] = 1, ms = 1e-3, s = 1, m = 60, min = 60, h = 3600 },
-  share = { [""] = 1, ["%"] = 0.01 },
-  ["/s"] = { [""] = 1, ["/s"] = 1, ["/min"] = 1 / 60 },
-  ["tokens/s"] = { [""] = 1, ["/s"] = 1, ["tokens/s"] = 1, ["/min"] = 1 / 60 },
-  tokens = { [""] = 1, tokens = 1 },
-  [""] = { [""] = 1 },
-}
--- Recorded and scraped values have no known unit. Times are seconds, as everywhere in a scenario.
-local OPEN_SUFFIXES = { [""] = 1, ["%"] = 0.01, ms = 1e-3, s = 1, ["/s"] = 1 }
-local EXAMPLES = { ms = "800ms", s = "60s", share = "1%", ["/s"] = "10/s" }
-
 local shape = json.shape({ "text", "figure", "unit", "op", "value", "limit", "baseline", "pass", "note" })
 
----@param written string
+---@param summary table
 ---@param figure Figure
----@return number? amount
----@return string? why
-local function parse_amount(written, figure)
-  local digits, suffix = written:match("^([-+]?[%d.]+[eE][-+]?%d+)%s*(.*)$")
-  if not digits then
-    digits, suffix = written:match("^([-+]?[%d.]+)%s*(.*)$")
-  end
-  local open = figure.path[1] == "custom" or figure.path[1] == "server"
-  local suffixes = open and OPEN_SUFFIXES or SUFFIXES[figure.unit] or { [""] = 1, [figure.unit] = 1 }
-  local number, scale = tonumber(digits), suffixes[suffix]
-  if not number or not scale or math.abs(number) == math.huge then
-    local example = EXAMPLES[figure.unit] or "100"
-    return nil,
-      ("'%s' is no limit for %s; write one like %s or 1.1 * baseline"):format(written, figure.name, example)
-  end
-  if number < 0 and not open then return nil, figure.name .. " is never negative" end
-  if figure.unit == "ms" and suffix == "" then
-    if figure.spelled_in_ms then return number end
-    if number >= 100 then
-      return nil, ("a bare number means seconds; write %sms, or %ss if that is meant"):format(digits, digits)
-    end
-  end
-  if figure.unit == "share" and number * scale > 1 then
-    return nil, ("%s is a share, at most 100%%; write it like 1%% or 0.01"):format(figure.name)
-  end
-  if figure.base:find("error_rate$") and written == "1" then
-    return nil, "1 means 100%; write 1%, or 100% if that is meant"
-  end
-  return tidy(number * scale)
+---@return string those that rank as slowest in it
+local function lost_requests(summary, figure)
+  local requests = assert(figures.group(summary, figure)).requests
+  local ranked = assert(figures.distribution(summary, figure)).ranked or {}
+  local timed_out = requests.errors.timeout or 0
+  local some_failed = requests.failed > timed_out and (ranked.lost or 0) > timed_out + requests.unsent
+  return some_failed and "failed, timed-out and unsent requests" or "timed-out and unsent requests"
 end
 
----@param written string
----@param figure Figure
----@return { amount: number, factor: number? }? limit
----@return string? why
-local function parse_limit(written, figure)
-  local before, after = written:match("^(.-)%s*baseline%s*(.*)$")
-  if not before then
-    local amount, why = parse_amount(written, figure)
-    return amount and { amount = amount }, why
-  end
-  local factor = before == "" and 1 or tonumber(before:match("^([%d.]+)%s*%*$"))
-  local trailing_factor, rest = after:match("^%*%s*([%d.]+)%s*(.*)$")
-  if trailing_factor and before == "" then
-    factor, after = tonumber(trailing_factor), rest
-  end
-  local sign, margin = after:match("^([-+])%s*(.+)$")
-  if not factor or factor <= 0 or (after ~= "" and not sign) then
-    return nil, "a limit on the baseline is written like 1.1 * baseline or baseline + 20ms"
-  end
-  if not sign then return { factor = factor, amount = 0 } end
-  local amount, why = parse_amount(margin, figure)
-  return amount and { factor = factor, amount = sign == "-" and -amount or amount }, why
-end
-
----@param written any
----@return Threshold? threshold
----@return string? why
-local function parse(written)
-  if type(written) ~= "string" then return nil, 'a threshold is a string, like "ttft.p99 < 800ms"' end
-  -- The operator is looked for after the tags, whose values may hold any sign.
-  local tags_end = written:match("^[^<>=]*%b{}()") or 1
-  local at, op, limit_text = written:match("^[^<>=!~]*()([<>=!~]+)%s*(.-)%s*$", tags_end)
-  if not COMPARE[op] then
-    return nil, 'write a figure, one of < <= > >= ==, and a limit, like "ttft.p99 < 800ms"'
-  end
-  local figure, why = figures.parse(written:sub(1, at - 1))
-  if not figure then return nil, why end
-  local limit
-  limit, why = parse_limit(limit_text, figure)
-  if not limit then return nil, why end
-  return { text = written, figure = figure, op = op, amount = limit.amount, factor = limit.factor }
-end
-
----@param written any
----@param why string?
-local function refuse(written, why)
-  errors.usage('threshold "%s": %s', tostring(written), why)
-end
-
----@param texts string[]?
----@return Threshold[]
-function M.parse_all(texts)
-  local thresholds = {}
-  for i, written in ipairs(texts or {}) do
-    local threshold, why = parse(written)
-    thresholds[i] = threshold or refuse(written, why)
-  end
-  return thresholds
-end
-
----@param list string[]
----@param wanted string
----@return boolean
-local function contains(list, wanted)
-  for _, value in ipairs(list) do
-    if value == wanted then return true end
-  end
-  return false
-end
-
----Items may carry any tag, so only what is known to be wrong is refused.
----@param tags table<string, string>
----@param known table<string, string[]>
----@return string? why
-local function tag_mistake(tags, known)
-  for _, key in ipairs(text.sorted_keys(tags)) do
-    local value, values = tags[key], known[key]
-    if values and #values > 0 and not contains(values, value) then
-      return ("there is no %s named %s; the scenario measures %s"):format(
-        key,
-        value,
-        table.concat(values, ", ")
-      )
-    end
-    local near = not values and text.nearest(key, text.sorted_keys(known))
-    if near and contains(known[near], value) then return ("did you mean %s=%s?"):format(near, value) end
-  end
-  return nil
-end
-
----@class ThresholdContext
----@field tags? table<string, string[]> the values of the automatic tags
----@field has_baseline? boolean
----@field has_slo? boolean
----@field has_cost? boolean
----@field has_sessions? boolean
-
----@param threshold Threshold
----@param context ThresholdContext
----@return string? why
-local function nonsense(threshold, context)
-  local figure = threshold.figure
-  if threshold.factor and not context.has_baseline then
-    return "it names the baseline; give an earlier run with --baseline DIR"
-  end
-  if not threshold.factor and figure.better then
-    local fails_at_zero = threshold.op == "<" and threshold.amount == 0
-    local fails_at_all = threshold.op == ">" and threshold.amount == 1 and figure.unit == "share"
-    if fails_at_zero or fails_at_all then return ("it can never pass; use %s="):format(threshold.op) end
-  end
-  local needs_slo = figure.base:find("goodput_per_s$") or figure.base == "slo_attainment"
-  if needs_slo and context.has_slo == false then
-    return figure.base .. ' needs an slo in the scenario, like slo = { ttft = "500ms" }'
-  end
-  if figure.base:find("^cost_per_m") and context.has_cost == false then
-    return figure.base .. " needs cost_per_hour in the scenario"
-  end
-  if figure.base:find("^session") and context.has_sessions == false then
-    return figure.base .. " needs a session in the scenario"
-  end
-  return figure.tags and tag_mistake(figure.tags, context.tags or {})
-end
-
----Raises a usage error for the first threshold that makes no sense.
----@param texts string[]?
----@param context ThresholdContext
-function M.check(texts, context)
-  for _, threshold in ipairs(M.parse_all(texts)) do
-    local why = nonsense(threshold, context)
-    if why then refuse(threshold.text, why) end
-  end
-end
-
----Why a threshold fails whatever its limit is.
 ---@param summary table
 ---@param figure Figure
 ---@param value number?
----@return string?
-local function obstacle(summary, figure, value)
-  if not figures.group(summary, figure) then return "nothing was measured with " .. figure.selector end
-  if not value then return "the figure has no samples" end
-  if value == math.huge then return "it falls among requests that timed out or were never sent" end
-  if summary.overloaded then return "the run was overloaded" end
-  if not summary.complete then return "the run is incomplete" end
+---@param limit number?
+---@return ThresholdCode?
+---@return string? note
+local function obstacle(summary, figure, value, limit)
+  local unsound = figures.unsound(summary, figure)
+  if not figures.group(summary, figure) then
+    return "no_samples", "nothing was measured with " .. figure.selector
+  end
+  if unsound then return "unsound", "the figure is unsound. " .. unsound end
+  if not value then return "no_samples", "the figure has no samples" end
+  if value == math.huge then return "lost", "it falls among " .. lost_requests(summary, figure) end
+  if summary.overloaded then return "overloaded", "the run was overloaded" end
+  if not summary.complete then return "incomplete", "the run is incomplete" end
+  if not limit then return "no_baseline", "the baseline lacks this figure" end
   return nil
 end
 
@@ -237,9 +70,10 @@ end
 ---@return string?
 local function caveat(summary, figure)
   local samples = figures.distribution(summary, figure)
-  if samples and samples.ranked then return "timed-out and unsent requests rank as slowest" end
-  if samples and contains(samples.thin, figure.stat) then
-    return "thin: " .. format.plural(samples.count, "sample")
+  if not samples then return nil end
+  if samples.ranked then return lost_requests(summary, figure) .. " rank as slowest" end
+  for _, stat in ipairs(samples.thin) do
+    if stat == figure.stat then return "thin: " .. format.plural(samples.count, "sample") end
   end
   return nil
 end
@@ -254,17 +88,18 @@ local function judge(threshold, summary, baseline_figures)
   local baseline = threshold.factor and baseline_figures[figure.name]
   local limit = threshold.amount ---@type number?
   if threshold.factor then limit = baseline and tidy(threshold.factor * baseline + threshold.amount) end
-  local why_not = obstacle(summary, figure, value) or (not limit and "the baseline lacks this figure" or nil)
+  local code, why_not = obstacle(summary, figure, value, limit)
   return shape({
     text = threshold.text,
     figure = figure.name,
     unit = figure.unit,
     op = threshold.op,
-    value = value ~= math.huge and value or nil,
+    value = value ~= math.huge and code ~= "unsound" and value or nil,
     limit = limit,
     baseline = baseline,
-    pass = not why_not and COMPARE[threshold.op](value, limit),
+    pass = not code and COMPARE[threshold.op](value, limit),
     note = why_not or caveat(summary, figure),
+    code = code,
   })
 end
 
@@ -278,6 +113,31 @@ function M.judge(thresholds, summary, baseline_figures)
     results[i] = judge(threshold, summary, baseline_figures or {})
   end
   return results
+end
+
+---@param summary table with bounds
+---@param result ThresholdResult
+---@return boolean
+local function is_settled(summary, result)
+  if not result.limit or result.code == "lost" then return true end
+  if result.code == "overloaded" and summary.bounds.overload_settled then return true end
+  -- Frames that the client read late can pass for a reply without a pace, or for a buffered one.
+  if result.code == "no_samples" or result.code == "unsound" then return false end
+  local low, high = figures.bounds(summary, result.figure)
+  local at_low, at_high = COMPARE[result.op](low, result.limit), COMPARE[result.op](high, result.limit)
+  if result.op == "==" and low <= result.limit and result.limit <= high then return low == high end
+  return at_low == at_high and (not at_low or summary.bounds.overload_settled)
+end
+
+---Tells each threshold of an INVALID run whether the client's noise could have changed its result.
+---@param summary table with bounds
+function M.settle(summary)
+  for _, result in ipairs(summary.thresholds) do
+    result.settled = is_settled(summary, result)
+    local said = result.settled and "the client's noise cannot have changed this result"
+      or "the client's noise may have changed this result"
+    result.note = result.code and result.note or (result.note and result.note .. "; " or "") .. said
+  end
 end
 
 return M

@@ -6,6 +6,8 @@ local C = require("benchlua.native.ffi").declare("base/files", "store/text_file"
 
 local fs = {}
 
+local EWOULDBLOCK = 11
+
 ---@param path string
 ---@return { kind: "file"|"directory"|"other", size: integer, mtime: number }?
 function fs.stat(path)
@@ -101,6 +103,18 @@ function fs.mkdirs(path)
   local made = fs.stat(path)
   if made and made.kind == "directory" then return true end
   return nil, why
+end
+
+---Keeps other processes that ask for the same lock out of a folder, until this one lets go or dies.
+---On a file system without locks, everyone gets it.
+---@param path string
+---@return function? unlock nil if another process holds the folder
+function fs.lock(path)
+  local descriptor = C.bl_lock_directory(path)
+  if descriptor < 0 and ffi.errno() == EWOULDBLOCK then return nil end
+  return function()
+    if descriptor >= 0 then C.bl_unlock_directory(descriptor) end
+  end
 end
 
 ---@param path string

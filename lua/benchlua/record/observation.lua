@@ -31,6 +31,7 @@ local M = {}
 ---@field unsound table<string, string> a key of pace.REASONS for each figure ("tpot") that is unsound
 ---@field private slos table<string, table<string, number>> by workload
 ---@field private lone_workload? string
+---@field private skew? fun(seen: Observation)
 local Observation = {}
 Observation.__index = Observation
 
@@ -106,6 +107,7 @@ function Observation:read(record)
   local slo = self.slos[self.workload]
   self.lost, self.good, self.gave_up_ms = false, nil, nil
   if outcome == "ok" then
+    if self.skew then self.skew(self) end
     if slo then self.good = self:meets(slo) end
   elseif outcome ~= "cancelled" then
     self.lost = outcome == "unsent" or (record.error ~= nil and record.error.kind == "timeout")
@@ -119,15 +121,17 @@ function Observation:read(record)
 end
 
 ---@param run table the contents of run.json
+---@param skew? fun(seen: Observation) moves the times of each success, before its slo is judged
 ---@return Observation
-function M.new(run)
+function M.new(run, skew)
   local workloads = run.scenario and run.scenario.workloads or {}
   local slos, first = {}, next(workloads)
   for name, workload in pairs(workloads) do
     if workload.slo and next(workload.slo) then slos[name] = workload.slo end
   end
   local lone_workload = first and not next(workloads, first) and first or nil
-  return setmetatable({ gaps_ms = samples.buffer(), slos = slos, lone_workload = lone_workload }, Observation)
+  local seen = { gaps_ms = samples.buffer(), slos = slos, lone_workload = lone_workload, skew = skew }
+  return setmetatable(seen, Observation)
 end
 
 return M

@@ -1,5 +1,4 @@
 -- A study's summary for a terminal of 80 columns. The conclusion comes last, nearest the prompt.
-local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
@@ -10,6 +9,7 @@ local M = {}
 local MAX_FAILURES, MAX_VALUE_WIDTH = 8, 24
 local HEADINGS = {
   requests_per_s = { "requests", "/s" },
+  ["load.served_per_s"] = { "served", "/s" },
   output_tokens_per_s = { "output", "tokens/s" },
   slo_attainment = { "within", "slo" },
   cache_hit_rate = { "input", "cached" },
@@ -46,12 +46,8 @@ end
 ---@return string[] names
 ---@return table<string, boolean> gated those that thresholds name
 local function columns_of(study)
-  local summaries, gated, names, shown = {}, {}, {}, {}
-  for i, point in ipairs(study.points) do
-    summaries[i] = point.summary
-  end
-  local candidates = digest.columns(summaries)
-  for _, result in ipairs(summaries[1].thresholds) do
+  local candidates, gated, names, shown = study_digest.columns(study), {}, {}, {}
+  for _, result in ipairs(study.points[1].summary.thresholds) do
     candidates[#candidates + 1], gated[result.figure] = result.figure, true
   end
   for _, name in ipairs(candidates) do
@@ -84,14 +80,15 @@ local function runs_table(study, names)
   end
   add_heading({ "", "result" })
   for i, point in ipairs(study.points) do
-    local row = { point.side and ("%s %d"):format(point.side:upper(), point.pair) or tostring(i) }
+    local row =
+      { point.side and ("%s %d"):format(point.side:upper(), point.pair) or i .. study_digest.length(point) }
     for _, name in ipairs(study.over) do
       row[#row + 1] = layout.fit(study_digest.value(point.params[name]), MAX_VALUE_WIDTH)
     end
     for _, figure in ipairs(columns) do
-      row[#row + 1] = (figure.unit == "share" and format.share or format.number)(
-        figures.ranked(point.summary, figure)
-      )
+      local shown = figure.unit == "share" and format.share or format.number
+      row[#row + 1] = figures.unsound(point.summary, figure) and "unsound"
+        or shown(figures.ranked(point.summary, figure))
     end
     row[#row + 1] = point.confirms and point.pass and "confirmed" or study_digest.result(point)[1]
     rows[i + 2] = row
@@ -184,6 +181,8 @@ local function judgement(study)
   for i, warning in ipairs(study.warnings) do
     lines[i] = said("Warning", warning)
   end
+  local noise = study_digest.noise(study)
+  lines[#lines + 1] = noise and said("Noise", noise)
   lines[#lines + 1] = study.incomplete_reason and said("PARTIAL", study.incomplete_reason)
   return table.concat(lines, "\n")
 end

@@ -8,33 +8,48 @@ local VERDICT_TONES = { regression = "bad", improvement = "good", different = "w
 local study_digest = {}
 
 ---@param study table
+---@return string? sentence on the runs that the client disturbed
+function study_digest.noise(study)
+  local invalid, counted = 0, 0
+  for _, point in ipairs(study.points) do
+    if not point.summary.verdict.valid then
+      invalid = invalid + 1
+      counted = counted + ((point.pass ~= nil or point.side and point.summary.bounds) and 1 or 0)
+    end
+  end
+  if invalid == 0 then return nil end
+  local sentence = ("%d of %d runs are INVALID: the client distorted them."):format(invalid, #study.points)
+  if counted == 0 then return sentence end
+  return ("%s The findings use %d of those, as far as they hold within the bounds of the timing errors."):format(
+    sentence,
+    counted
+  )
+end
+
+---@param study table
 ---@return { tone: report.Tone, title: string, reasons: string[] }
 function study_digest.status(study)
-  local tone, reasons, invalid, failed = "good", {}, 0, 0
+  local tone, reasons, spoiled, failed = "good", {}, 0, 0
   for _, point in ipairs(study.points) do
-    invalid = invalid + (point.summary.verdict.valid and 0 or 1)
+    spoiled = spoiled + (point.pass == nil and 1 or 0)
     failed = failed + (point.pass == false and 1 or 0)
   end
   if not study.complete then
     local why = study.incomplete_reason or "the study ended early"
     reasons[1] = ("Partial, with the finished runs alone: %s"):format(why)
   end
-  if invalid > 0 then
-    reasons[#reasons + 1] = ("%d of %d runs are INVALID: the client distorted them."):format(
-      invalid,
-      #study.points
-    )
-  end
+  reasons[#reasons + 1] = study_digest.noise(study)
   if study.method == "bootstrap" then
     reasons[#reasons + 1] = "Weaker evidence: with one run a side, the intervals miss run-to-run variation."
   end
   local bad = study.best and study.best.value == nil
   for _, difference in ipairs(study.differences or {}) do
-    bad = bad or difference.verdict == "regression"
+    bad = bad or difference.verdict == "regression" or difference.code == "needed"
+    spoiled = spoiled + (difference.code and 1 or 0)
   end
   if bad then
     tone = "bad"
-  elseif invalid > 0 or not study.complete then
+  elseif spoiled > 0 or not study.complete then
     tone = "warn"
   elseif failed > 0 and not study.best then
     tone = "plain"
@@ -63,24 +78,42 @@ function study_digest.label(params, names)
 end
 
 ---@param point table
+---@return string such as " x4" for a run that was made four times as long
+function study_digest.length(point)
+  return point.length and (" x%g"):format(point.length) or ""
+end
+
+---@param point table
 ---@return report.Cell
 function study_digest.result(point)
   local summary = point.summary
-  if not summary.verdict.valid then return { "INVALID", tone = "bad" } end
+  if point.pass == nil and not summary.verdict.valid then return { "INVALID", tone = "bad" } end
   if summary.overloaded then return { "overloaded", tone = "warn" } end
   if point.pass == false then return { "FAIL", tone = "bad" } end
   if not summary.complete then return { "partial", tone = "warn" } end
+  if not summary.verdict.valid then return { "pass, noisy", tone = "warn" } end
   return { #(summary.thresholds or {}) > 0 and "pass" or "valid", tone = "good" }
+end
+
+---A search goes by the rate that was served, which leaves out the time in which a run fills and drains.
+---@param study table
+---@return string[] names of the figures in its table of runs
+function study_digest.columns(study)
+  local summaries, served = {}, false
+  for i, point in ipairs(study.points) do
+    summaries[i], served = point.summary, served or study.best ~= nil and point.summary.load.served ~= nil
+  end
+  local names = digest.columns(summaries)
+  for i, name in ipairs(names) do
+    if served and name == "requests_per_s" then names[i] = "load.served_per_s" end
+  end
+  return names
 end
 
 ---@param study table
 ---@return report.Table
 function study_digest.points(study)
-  local head, rows, summaries = { { "Run", align = "left" } }, {}, {}
-  for i, point in ipairs(study.points) do
-    summaries[i] = point.summary
-  end
-  local names = digest.columns(summaries)
+  local head, rows, names = { { "Run", align = "left" } }, {}, study_digest.columns(study)
   for _, name in ipairs(study.over or {}) do
     head[#head + 1] = { name }
   end
@@ -91,7 +124,10 @@ function study_digest.points(study)
   for i, point in ipairs(study.points) do
     local title = point.side and ("%s %s"):format(point.side:upper(), point.pair or "") or tostring(i)
     local row = {
-      { title .. (point.confirms and " (confirms)" or ""), link = point.dir and point.dir .. "/report.html" },
+      {
+        title .. study_digest.length(point) .. (point.confirms and " (confirms)" or ""),
+        link = point.dir and point.dir .. "/report.html",
+      },
     }
     for _, name in ipairs(study.over or {}) do
       row[#row + 1] = { study_digest.value((point.params or {})[name]) }

@@ -10,23 +10,38 @@ local M = {}
 
 ---@param runs StoredRun[]
 ---@param figure Figure
----@return number? nil unless every run has a finite value
+---@return number? nil unless every run has a finite and sound value
 local function mean_of(runs, figure)
   local sum = 0
   for _, run in ipairs(runs) do
-    sum = sum + (figures.ranked(run.summary, figure) or math.huge)
+    local sound = not figures.unsound(run.summary, figure)
+    sum = sum + (sound and figures.ranked(run.summary, figure) or math.huge)
   end
   return sum < math.huge and tidy(sum / #runs) or nil
+end
+
+---@param runs StoredRun[]
+---@param figure Figure
+---@return string the end of a sentence
+local function why_missing(runs, figure)
+  for _, run in ipairs(runs) do
+    local unsound = figures.unsound(run.summary, figure)
+    if unsound then return ", which is unsound there. " .. unsound end
+    if figures.ranked(run.summary, figure) == math.huge then
+      return ", which falls among requests that failed; make it again on a healthy server"
+    end
+  end
+  return "; make it again with this scenario"
 end
 
 ---A gate against an unfit baseline is refused; a mere comparison goes ahead with a warning.
 ---@param runs StoredRun[]
 ---@param run table
----@param gates boolean
-local function check_fit(runs, run, gates)
-  local object = gates and errors.usage or log.warn
+---@param gated Figure[] those that thresholds take from the baseline
+local function check_fit(runs, run, gated)
+  local object = gated[1] and errors.usage or log.warn
   for _, baseline in ipairs(runs) do
-    local why = stored.unfit(baseline)
+    local why = stored.unfit(baseline, gated[1] and gated or figures.parse_all(figures.HEADLINE))
     if why then return object("the baseline cannot be trusted: %s", why) end
   end
   local summary = runs[1].summary
@@ -53,17 +68,17 @@ function M.figures(path, run)
     end
   end
   local runs = stored.load(path, wanted)
-  check_fit(runs, run, next(needed) ~= nil)
+  check_fit(runs, run, { unpack(wanted, #figures.HEADLINE + 1) })
   local values = {}
   for _, figure in ipairs(wanted) do
     values[figure.name] = mean_of(runs, figure)
     if needed[figure.name] and not values[figure.name] then
-      errors.usage(
-        'threshold "%s": the baseline %s has no value for %s; make it again with this scenario',
+      local lacks = ('threshold "%s": the baseline %s has no value for %s'):format(
         needed[figure.name],
         path,
         figure.name
       )
+      errors.usage("%s%s", lacks, why_missing(runs, figure))
     end
   end
   return values

@@ -1,6 +1,7 @@
 -- Reads a run's folder, or its shards as one run. A folder is only ever data: nothing in it is run,
 -- and no path in it is followed.
 local FORMAT = require("benchlua.metrics.summary").FORMAT
+local bounds = require("benchlua.metrics.bounds")
 local errors = require("benchlua.util.errors")
 local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
@@ -37,7 +38,9 @@ local function declare_quantities(document)
     holders[#holders + 1] = member(point, "summary")
   end
   for _, holder in ipairs(holders) do
-    if lines.is_quantities(member(holder, "quantities")) then quantities.declare(member(holder, "quantities")) end
+    if lines.is_quantities(member(holder, "quantities")) then
+      quantities.declare(member(holder, "quantities"))
+    end
   end
 end
 
@@ -342,6 +345,14 @@ function M.observe(folder, observers)
   end)
 end
 
+---Tells the summary of an INVALID run how far the client's noise can have moved its figures.
+---@param dir string
+---@param summary table
+---@param extra_figures? Figure[] given, even if empty, by those who will decide on the run
+function M.add_bounds(dir, summary, extra_figures)
+  if bounds.are_needed(summary, extra_figures) then bounds.attach(summary, M.open(dir), extra_figures) end
+end
+
 ---@param dir string
 ---@param extra_figures? Figure[] figures that the summary must provide for
 ---@param observer? report.Observer sees the run in the same pass
@@ -353,6 +364,7 @@ function M.summarize(dir, extra_figures, observer)
   M.observe(folder, { counter, observer })
   local summary = counter:summary()
   counter:close()
+  M.add_bounds(dir, summary, extra_figures)
   return summary, folder.run
 end
 

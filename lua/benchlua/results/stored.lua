@@ -78,11 +78,16 @@ end
 
 ---Why a run's figures cannot be set against another's, and the exit code that goes with it.
 ---@param stored StoredRun
+---@param precise Figure[] an INVALID run will do if its noise has bounds, and has not moved these
 ---@return string? why
 ---@return integer? code
-function M.unfit(stored)
+function M.unfit(stored, precise)
   local summary = stored.summary
-  if not summary.verdict.valid then
+  local trusted = summary.verdict.valid or type(summary.bounds) == "table"
+  for _, figure in ipairs(precise) do
+    trusted = trusted and figures.is_precise(summary, figure)
+  end
+  if not trusted then
     return ("%s is INVALID. %s"):format(stored.dir, summary.verdict.reasons[1] or ""), errors.EXIT.invalid
   elseif not summary.complete then
     return ("%s is incomplete (%s)"):format(stored.dir, summary.incomplete_reason), errors.EXIT.usage

@@ -11,6 +11,7 @@ local load_phase = require("benchlua.run.load_phase")
 local log = require("benchlua.util.log")
 local outcome = require("benchlua.metrics.outcome")
 local probe = require("benchlua.run.probe")
+local read = require("benchlua.results.read")
 local recorders = require("benchlua.results.recorder")
 local reducer = require("benchlua.metrics.reducer")
 local round = require("benchlua.record.round")
@@ -205,6 +206,7 @@ end
 ---@package
 ---@param summary table
 function Run:write_results(summary)
+  if not self.options.shard then read.add_bounds(self.dir, summary, self.options.figures) end
   if describe.mask_again(self.description) then folder.write_json(self.dir, "run.json", self.description) end
   folder.write_json(self.dir, "summary.json", summary)
   if self.collector then

@@ -25,6 +25,7 @@ local text = require("benchlua.util.text")
 ---@field concurrency? integer
 ---@field requests? integer
 ---@field duration? number
+---@field length? number multiplies the requests and duration of each measured stage
 ---@field scrape? string[]|false
 
 local M = {}
@@ -107,6 +108,17 @@ local function override_load(scenario, overrides)
   end
 end
 
+---@param stages Stage[]
+---@param length number
+local function lengthen(stages, length)
+  for _, stage in ipairs(stages) do
+    if stage.phase == "measure" then
+      stage.requests = stage.requests and math.ceil(stage.requests * length)
+      stage.duration = stage.duration and stage.duration * length
+    end
+  end
+end
+
 ---@param scenario Scenario
 ---@param urls? string[]|false
 local function override_scrape(scenario, urls)
@@ -148,6 +160,7 @@ local function evaluate(chunk, name, source, overrides)
         refuse("a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param")
       end
     end
+    lengthen(workload.stages, overrides.length or 1)
   end
   return scenario
 end

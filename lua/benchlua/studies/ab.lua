@@ -1,11 +1,13 @@
 -- `ab`: pairs of runs on two servers, each pair with a seed of its own.
 local comparison = require("benchlua.studies.comparison")
+local differences = require("benchlua.studies.differences")
 local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
 
 local M = {}
 
@@ -15,19 +17,88 @@ function M.count(plan)
   return 2 * plan.repeats
 end
 
+---How much noise is too much depends on how far apart the sides are, which only the end tells.
+---@param point StudyPoint
+---@return boolean
+function M.usable(point)
+  local summary = point.summary
+  local bounded = summary.verdict.valid or summary.bounds ~= nil
+  return bounded and (point.side == "a" or not outcome.is_spoiled(summary))
+end
+
+---@param plan StudyPlan
+---@param list StudyPoint[]
+---@return Comparison
+local function comparison_of(plan, list)
+  local sides = { a = {}, b = {} }
+  for _, point in ipairs(list) do
+    sides[point.side][point.pair] = point.summary
+  end
+  return {
+    a = sides.a,
+    b = sides.b,
+    method = "paired",
+    estimator = statistics.paired_difference,
+    tolerance = plan.tolerance,
+    figures = plan.figures,
+    more_evidence = "more --pairs or longer runs would tell",
+  }
+end
+
+---@param plan StudyPlan
+---@param point StudyPoint
+local function require_usable(plan, point)
+  if outcome.nothing_succeeded(point.summary) then
+    local cause = point.summary.error_causes[1]
+    errors.raise(
+      errors.EXIT.probe,
+      "no request succeeded in the run %s%s",
+      point.dir,
+      cause and ": " .. cause.message or ""
+    )
+  end
+  if not M.usable(point) or plan.strict and point.pass == nil then points.give_up(point) end
+end
+
+---@param plan StudyPlan
+---@param list StudyPoint[]
+---@return StudyPoint[] the runs whose noise may hide a regression, the noisiest first
+local function spoilers(plan, list)
+  local rows, found, widths = comparison.differences(comparison_of(plan, list), list), {}, {}
+  if differences.exit_code(rows) ~= errors.EXIT.invalid then return found end
+  for number, point in ipairs(list) do
+    local width = 0
+    for _, row in ipairs(differences.with_code(rows, "noise_may_regress")) do
+      local low, high = figures.bounds(point.summary, row.figure)
+      width = math.max(width, low < high and (high - low) / math.max(row.a, row.b, 1e-9) or 0)
+    end
+    found[#found + 1], widths[point] = width > 0 and point or nil, { width, number }
+  end
+  table.sort(found, function(a, b)
+    return widths[a][1] > widths[b][1] or widths[a][1] == widths[b][1] and widths[a][2] < widths[b][2]
+  end)
+  return found
+end
+
 ---In ABBA order, a steady drift of the machines falls on both sides alike.
 ---@param plan StudyPlan
----@param measure fun(trial: StudyTrial): StudyPoint
-function M.run(plan, measure)
+---@param lab Lab
+function M.run(plan, lab)
   for pair = 1, plan.repeats do
     for _, side in ipairs(pair % 2 == 1 and { "a", "b" } or { "b", "a" }) do
-      local point = measure({ params = {}, seed = plan.seed + pair - 1, side = side, pair = pair })
-      if outcome.nothing_succeeded(point.summary) then
-        errors.raise(errors.EXIT.probe, "no request succeeded in the run %s", point.dir)
-      end
-      points.require_valid(point)
+      require_usable(
+        plan,
+        lab.measure({ params = {}, seed = plan.seed + pair - 1, side = side, pair = pair })
+      )
     end
   end
+  repeat
+    local remade
+    for _, point in ipairs(spoilers(plan, lab.points)) do
+      remade = remade or lab.remake(point) and point
+    end
+    if remade then require_usable(plan, remade) end
+  until not remade
 end
 
 ---An unfinished study gets no verdict: stopping when the figures look clear would void the intervals.
@@ -41,20 +112,11 @@ function M.conclude(plan, study)
     study.conclusion = ("No verdict: %d of %d runs were made."):format(#study.points, M.count(plan))
     return errors.EXIT.ok
   end
-  local sides, failed = { a = {}, b = {} }, {}
+  local failed = {}
   for _, point in ipairs(study.points) do
-    sides[point.side][point.pair] = point.summary
     failed[#failed + 1] = point.side == "b" and #point.summary.thresholds > 0 and point.why or nil
   end
-  local code = comparison.conclude({
-    a = sides.a,
-    b = sides.b,
-    method = "paired",
-    estimator = statistics.paired_difference,
-    tolerance = plan.tolerance,
-    figures = plan.figures,
-    more_evidence = "more --pairs or longer runs would tell",
-  }, study)
+  local code = comparison.conclude(comparison_of(plan, study.points), study)
   if #failed == 0 then return code end
   study.conclusion = ("%s In %d of %s, B %s."):format(
     study.conclusion,
@@ -62,7 +124,7 @@ function M.conclude(plan, study)
     format.plural(plan.repeats, "run"),
     failed[1]
   )
-  return math.max(code, errors.EXIT.threshold)
+  return code == errors.EXIT.usage and code or errors.EXIT.threshold
 end
 
 return M

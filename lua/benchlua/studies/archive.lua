@@ -9,6 +9,7 @@ local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 local stored = require("benchlua.results.stored")
 local studies = require("benchlua.studies.study")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -33,8 +34,9 @@ end
 ---@param range any
 ---@return boolean
 local function is_range(range)
-  for _, key in ipairs({ "low", "high", "precision" }) do
-    if type(range) ~= "table" or type(range[key]) ~= "number" or range[key] <= 0 then return false end
+  if type(range) ~= "table" or not (range.low and range.precision) then return false end
+  for _, key in ipairs({ "low", "high", "precision", "max_length" }) do
+    if type(range[key] or 1) ~= "number" or (range[key] or 1) <= 0 then return false end
   end
   return true
 end
@@ -85,7 +87,7 @@ end
 -- stylua: ignore
 local PLAN_WORDS = {
   kind = "command", name = "scenario", repeats = "number of repeats", over = "--over", values = "--over",
-  range = "range or precision", sides = "pair of servers", figures = "--figure",
+  range = "range, --precision or --max-length", sides = "pair of servers", figures = "--figure",
 }
 
 ---@param document { plan: StudyPlan, conditions: Conditions }
@@ -93,7 +95,13 @@ local PLAN_WORDS = {
 ---@param conditions Conditions
 ---@return string? what makes this another study
 local function mismatch(document, plan, conditions)
-  local key = document.plan.kind ~= plan.kind and "kind" or first_difference(document.plan, plan)
+  local kept = tables.copy(document.plan)
+  -- Release 1.0 lengthened no run, and kept --strict for --repeat alone.
+  if kept.range and plan.range and not kept.range.max_length then
+    kept.range = tables.merge(kept.range, { max_length = plan.range.max_length })
+  end
+  kept.strict = plan.strict
+  local key = kept.kind ~= plan.kind and "kind" or first_difference(kept, plan)
   return key and (PLAN_WORDS[key] or ("--" .. key)) or first_difference(document.conditions, conditions)
 end
 
@@ -110,20 +118,38 @@ local function find_latest(plan, conditions)
   return errors.usage("results/ holds no study made by this command: name its folder, as in --resume DIR")
 end
 
+---Two writers would both load the server, and overwrite each other's runs.
+---@param dir string
+---@return function unlock
+function M.lock(dir)
+  return fs.lock(dir)
+    or errors.usage("%s is in use by another benchlua: wait for it to end, or stop it, and try again", dir)
+end
+
+---@param dir string
+---@param plan StudyPlan
+---@param conditions Conditions
+local function write_plan(dir, plan, conditions)
+  folder.write_json(dir, PLAN_FILE, shape({ format = FORMAT, plan = plan, conditions = conditions }))
+end
+
 ---@param out? string
 ---@param plan StudyPlan
 ---@param conditions Conditions
 ---@return string dir
+---@return function unlock
 function M.create(out, plan, conditions)
-  if out and fs.stat(paths.join(out, PLAN_FILE)) then
+  local started = out and fs.stat(paths.join(out, PLAN_FILE))
+  local dir = started and out or folder.claim(out, ("%s-%s"):format(plan.name, plan.kind))
+  local unlock = M.lock(dir)
+  if fs.stat(paths.join(dir, PLAN_FILE)) then
     errors.usage(
       "%s holds results already: add --resume to go on with that study, or name another --out",
       out
     )
   end
-  local dir = folder.claim(out, ("%s-%s"):format(plan.name, plan.kind))
-  folder.write_json(dir, PLAN_FILE, shape({ format = FORMAT, plan = plan, conditions = conditions }))
-  return dir
+  write_plan(dir, plan, conditions)
+  return dir, unlock
 end
 
 ---A folder that is named and holds nothing yet is started, so that a CI job can always say --resume.
@@ -131,10 +157,12 @@ end
 ---@param plan StudyPlan
 ---@param conditions Conditions
 ---@return string dir
+---@return function unlock
 function M.resume(dir, plan, conditions)
-  if not dir then return find_latest(plan, conditions) end
+  dir = dir or find_latest(plan, conditions)
   local document = M.read_plan(dir)
   if not document then return M.create(dir, plan, conditions) end
+  local unlock = M.lock(dir)
   local differs = mismatch(document, plan, conditions)
   if differs then
     errors.usage(
@@ -143,7 +171,8 @@ function M.resume(dir, plan, conditions)
       differs
     )
   end
-  return dir
+  write_plan(dir, plan, conditions)
+  return dir, unlock
 end
 
 ---Removes a study's folder if no run left anything in it, so that its name can be used again.

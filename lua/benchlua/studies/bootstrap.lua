@@ -5,10 +5,12 @@ local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
 local groups = require("benchlua.metrics.groups")
 local observation = require("benchlua.record.observation")
+local refusals = require("benchlua.metrics.refusals")
 local request_tally = require("benchlua.metrics.request_tally")
 local rng = require("benchlua.api.rng")
 local samples = require("benchlua.native.samples")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
+local thresholds = require("benchlua.metrics.thresholds")
 
 local M = {}
 
@@ -30,12 +32,13 @@ local BUDGET_BYTES = 32 * 2 ^ 20
 ---@return Block[]
 local function read_blocks(folder, pool, tags, count)
   local tallies, seen, taken = {}, observation.new(folder.run), 0
+  local limits = thresholds.parse_all(folder.run.scenario.thresholds)
   for i = 1, BLOCKS do
     tallies[i] = request_tally.new(pool)
   end
   folder.each(function(record)
     if record.phase == "measure" and groups.has_all(record.tags or {}, tags) then
-      seen:read(record)
+      refusals.rank(seen:read(record), limits)
       tallies[math.min(BLOCKS, math.floor(taken * BLOCKS / count) + 1)]:add(seen)
       taken = taken + 1
       pool:trim()

@@ -5,7 +5,7 @@ local figures = require("benchlua.metrics.figures")
 local fs = require("benchlua.native.fs")
 local points = require("benchlua.studies.points")
 local read = require("benchlua.results.read")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
 local stored = require("benchlua.results.stored")
 local studies = require("benchlua.studies.study")
 
@@ -15,16 +15,6 @@ local M = {}
 ---@field tolerance number
 ---@field figures? string[]
 ---@field allow_unlike? boolean
-
----@param runs StoredRun[]
----@return table[]
-local function summaries_of(runs)
-  local summaries = {}
-  for i, run in ipairs(runs) do
-    summaries[i] = run.summary
-  end
-  return summaries
-end
 
 ---@param a StoredRun[]
 ---@param b StoredRun[]
@@ -76,7 +66,7 @@ end
 local function load_side(path, side, wanted, list)
   local runs = stored.load(path, wanted)
   for i, run in ipairs(runs) do
-    local why, code = stored.unfit(run)
+    local why, code = stored.unfit(run, {})
     if why and code then errors.raise(code, "cannot compare: %s", why) end
     for _, figure in ipairs(run.has_records and {} or wanted) do
       if not provides(run.summary, figure) then
@@ -134,8 +124,8 @@ function M.folders(path_a, path_b, settings)
   local method, estimator = choose_method(a, b)
   study.sides = { a = { label = path_a }, b = { label = path_b } }
   local exit_code = comparison.conclude({
-    a = summaries_of(a),
-    b = summaries_of(b),
+    a = points.summaries(a),
+    b = points.summaries(b),
     method = method,
     estimator = estimator,
     tolerance = settings.tolerance,

@@ -2,6 +2,8 @@
 local EXIT = require("benchlua.util.errors").EXIT
 local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.metrics.format")
+local merit = require("benchlua.studies.merit")
 local points = require("benchlua.studies.points")
 local text = require("benchlua.util.text")
 
@@ -59,21 +61,78 @@ local function add_warnings(comparison, rows, warnings)
   end
 end
 
+---@param rows Difference[]
+---@return string
+local function listed(rows)
+  local names = {}
+  for i, row in ipairs(rows) do
+    names[i] = row.figure .. (row.change and " " .. format.change(row.change) or "")
+  end
+  return table.concat(names, ", ")
+end
+
+---@param comparison Comparison
+---@param better Difference[]
+---@return string sentence that starts with a space; empty if there is none
+local function gains_of(comparison, better)
+  if #better == 0 then return "" end
+  local missed = merit.missed_slo(comparison.b)
+  if missed then return (" B gains on %s, but %s."):format(listed(better), missed) end
+  return (" B is better by more than %s on %s."):format(format.share(comparison.tolerance), listed(better))
+end
+
+---@param comparison Comparison
+---@param rows Difference[]
+---@return string
+local function conclusion(comparison, rows)
+  local worse, hidden =
+    differences.with_verdict(rows, "regression"), differences.with_code(rows, "noise_may_regress")
+  local unsound, refused =
+    differences.with_code(rows, "unsound", "needed"), differences.with_code(rows, "failed_more")
+  local margin, open = format.share(comparison.tolerance), {}
+  for _, row in ipairs(rows) do
+    local undecided = row.verdict == "unclear" or row.verdict == "different"
+    if undecided and (row.code or "noise") == "noise" then open[#open + 1] = row end
+  end
+  local rest = gains_of(comparison, differences.with_verdict(rows, "improvement"))
+    .. (refused[1] and (" B failed more requests than A, so %s is no gain."):format(listed(refused)) or "")
+    .. (unsound[1] and (" Not compared, as unsound: %s."):format(listed(unsound)) or "")
+  if worse[1] then
+    return ("Regression: B is worse than A by more than %s on %s.%s"):format(margin, listed(worse), rest)
+  elseif hidden[1] then
+    local sentence =
+      "No verdict: the client's noise may hide a regression in %s. Run the client on cores of its own.%s"
+    return sentence:format(listed(hidden), rest)
+  elseif open[1] then
+    local sentence = "No regression is proven.%s Not settled at a tolerance of %s: %s; %s."
+    return sentence:format(rest, margin, listed(open), comparison.more_evidence)
+  elseif unsound[1] or refused[1] then
+    return "No regression is proven." .. rest
+  end
+  return "No regression." .. (rest ~= "" and rest or (" B is within %s of A on every figure."):format(margin))
+end
+
+---@param comparison Comparison
+---@param list StudyPoint[]
+---@return Difference[]
+function M.differences(comparison, list)
+  local wanted = comparison.figures and figures.parse_all(comparison.figures) or points.usual_figures(list)
+  return differences.find(comparison, wanted, comparison.estimator, comparison.tolerance)
+end
+
 ---@param comparison Comparison
 ---@param study table gains the findings
 ---@return integer exit_code
 function M.conclude(comparison, study)
-  local wanted = comparison.figures and figures.parse_all(comparison.figures)
-    or points.usual_figures(study.points)
-  local rows = differences.find(comparison, wanted, comparison.estimator, comparison.tolerance)
+  local rows = M.differences(comparison, study.points)
   study.method, study.tolerance, study.differences = comparison.method, comparison.tolerance, rows
   add_warnings(comparison, rows, study.warnings)
   if #rows == 0 then
     study.conclusion = "Nothing was compared: neither side has any of the figures that --figure names."
     return EXIT.usage
   end
-  study.conclusion = differences.conclusion(rows, comparison.tolerance, comparison.more_evidence)
-  return #differences.with_verdict(rows, "regression") > 0 and EXIT.threshold or EXIT.ok
+  study.conclusion = conclusion(comparison, rows)
+  return differences.exit_code(rows)
 end
 
 return M

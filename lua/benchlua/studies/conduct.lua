@@ -25,6 +25,7 @@ local M = {}
 ---@field options LaunchOptions
 ---@field prepare fun(trial: StudyTrial): Overrides, table<string, string>? a run's own, and its mock's flags
 ---@field resume? boolean
+---@field retries integer
 ---@field axes? { x: string?, y: string? }
 
 -- Keys and headers may be renewed between attempts, and scraping changes no figure of the load.
@@ -60,6 +61,7 @@ end
 function M.settings_for(job, trial, number, tries)
   local overrides, mock = job.prepare(trial)
   local options = tables.copy(job.options)
+  overrides = tables.merge(overrides, { length = trial.length })
   options.mock, options.seed, options.repeats = mock or options.mock, trial.seed, nil
   options.salt = options.salt and ("%s-%d%s"):format(options.salt, number, ("+"):rep(tries))
   options.fresh_opening, options.figures = not options.same_prompts, figures.parse_all(job.plan.figures or {})
@@ -77,13 +79,17 @@ local function run_source(job, dir)
   local plan, start_at = job.plan, job.options.start_at
   local count = assert(studies.program(plan.kind)).count
   local of_count = count and (" of %d"):format(count(plan)) or ""
-  return function(trial, name, number)
+  return function(trial, name, number, again)
     stop_if_interrupted()
     local run_dir = paths.join(dir, name)
-    local readable, kept = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
-    kept = readable and kept and kept.verdict.valid and not outcome.nothing_succeeded(kept) and kept or nil
-    log.note("run %d%s: %s%s", number, of_count, studies.label(plan, trial), kept and " (made earlier)" or "")
-    if kept then return kept end
+    local readable, kept = false, nil
+    if not again then
+      readable, kept = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
+    end
+    kept = readable and kept and not outcome.nothing_succeeded(kept) and kept or nil
+    local remark = kept and " (made earlier)" or again and " (once more, as the client spoiled it)" or ""
+    log.note("run %d%s: %s%s", number, of_count, studies.label(plan, trial), remark)
+    if kept then return kept, nil, true end
     local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))
     options.out, options.start_at, start_at = run_dir, start_at, nil
     local result = launch.file(job.path, overrides, options)
@@ -102,14 +108,20 @@ end
 ---@return StudyResult
 function M.run(job)
   local open = job.resume and archive.resume or archive.create
-  local dir = open(job.options.out or nil, job.plan, conditions_of(job))
+  local dir, unlock = open(job.options.out or nil, job.plan, conditions_of(job))
   system.defer_interrupts(true)
-  local result = studies.play(job.plan, run_source(job, dir), function(point, study)
-    log.note("  %s", point.pass == nil and "INVALID" or point.why or "passes")
+  local function on_point(point, study)
+    local noisy = not point.summary.verdict.valid and ", whatever the client's noise did" or ""
+    log.note("  %s", point.pass == nil and "INVALID" or (point.why or "passes") .. noisy)
     folder.write_json(dir, "summary.json", study)
-  end)
-  if result.failure and archive.discard_if_empty(dir) then error(result.failure, 0) end
+  end
+  local result = studies.play(job.plan, run_source(job, dir), { retries = job.retries, on_point = on_point })
+  if result.failure and archive.discard_if_empty(dir) then
+    unlock()
+    error(result.failure, 0)
+  end
   local written, why = xpcall(archive.write, errors.explain, dir, result.study, job.axes)
+  unlock()
   system.defer_interrupts(false)
   if not written then
     result.failure, result.exit_code = why, errors.EXIT.write

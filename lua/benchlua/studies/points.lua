@@ -17,11 +17,12 @@ local M = {}
 ---@field side? "a"|"b"
 ---@field pair? integer
 ---@field confirms? boolean
+---@field length? number by how much its requests or duration are multiplied, if they are
 
 ---@class StudyPoint: StudyTrial
 ---@field dir string inside the study's folder
 ---@field summary table
----@field pass? boolean nil if the run is INVALID, and so says nothing of the server
+---@field pass? boolean nil if the client spoiled the run, so that it says nothing of the server
 ---@field why? string it did not pass, worded to follow the point's name
 
 local shape = json.shape({ "params", "dir", "seed", "pass", "why" })
@@ -31,9 +32,7 @@ local shape = json.shape({ "params", "dir", "seed", "pass", "why" })
 local function failed_thresholds(summary)
   local failed = {}
   for _, result in ipairs(summary.thresholds) do
-    -- An overloaded run fails all of its thresholds, even those that it kept to.
-    local kept = result.note == "the run was overloaded"
-    if not (result.pass or kept) then
+    if not result.pass and result.settled ~= false then
       local found = result.value and format.figure(result.value, result.unit) or result.note
       failed[#failed + 1] = ("%s (%s)"):format(result.text, found)
     end
@@ -53,30 +52,47 @@ local function why_not(summary, max_error_rate)
   return failed_thresholds(summary)
 end
 
+---@class PointRules
+---@field strict? boolean no INVALID run counts
+---@field max_error_rate? number a share of failed requests that does not pass
+---@field precise? fun(points: StudyPoint[]): Figure[] those that noise must not have moved, for a run to count
+
+---@param point StudyPoint of an INVALID run
+---@param rules PointRules
+---@return boolean
+local function survives_noise(point, rules)
+  local summary = point.summary
+  for _, figure in ipairs(rules.precise and rules.precise({ point }) or {}) do
+    if not figures.is_precise(summary, figure) then return false end
+  end
+  local refused = summary.bounds and summary.error_rate >= (rules.max_error_rate or math.huge)
+  return refused or outcome.stands(summary)
+end
+
 ---@param trial StudyTrial
 ---@param dir string
 ---@param summary table
----@param max_error_rate? number a share of failed requests that does not pass
+---@param rules? PointRules
 ---@return StudyPoint
-function M.new(trial, dir, summary, max_error_rate)
+function M.new(trial, dir, summary, rules)
+  rules = rules or {}
   local point = shape(tables.copy(trial))
   point.dir, point.summary = dir, summary
-  if summary.verdict.valid then
-    point.why = why_not(summary, max_error_rate)
+  if summary.verdict.valid or not rules.strict and survives_noise(point, rules) then
+    point.why = why_not(summary, rules.max_error_rate)
     point.pass = not point.why
   end
   return point
 end
 
----For a study whose answer an INVALID run would spoil.
+---Ends a study whose answer an INVALID run has spoiled.
 ---@param point StudyPoint
-function M.require_valid(point)
-  if point.summary.verdict.valid then return end
+function M.give_up(point)
   local finding = point.summary.verdict.findings[1]
   errors.raise(errors.EXIT.invalid, "the run %s is INVALID. %s %s", point.dir, finding.message, finding.cure)
 end
 
----@class Setting: StudyPoint[] the valid runs that share their values
+---@class Setting: StudyPoint[] the runs that count and share their values
 ---@field params table<string, any>
 ---@field label string such as "rate=4, context=1024"
 
@@ -87,7 +103,7 @@ function M.settings(points, over)
   local settings, by_label = {}, {}
   for _, point in ipairs(points) do
     local label = study_digest.label(point.params, over)
-    if point.summary.verdict.valid then
+    if point.pass ~= nil then
       if not by_label[label] then
         by_label[label] = { params = point.params, label = label }
         settings[#settings + 1] = by_label[label]
@@ -128,13 +144,38 @@ function M.usual_figures(points)
   return figures.parse_all(names)
 end
 
+---@param list { summary: table }[]
+---@return table[]
+function M.summaries(list)
+  local summaries = {}
+  for i, point in ipairs(list) do
+    summaries[i] = point.summary
+  end
+  return summaries
+end
+
+---@param summary table
+---@return string[] its warnings, and why most of its failed requests failed
+local function remarks_on(summary)
+  local remarks, cause = { unpack(summary.warnings or {}) }, (summary.error_causes or {})[1]
+  if cause then
+    local status = cause.kind == "http" and cause.status and ("HTTP %d: "):format(cause.status) or ""
+    remarks[#remarks + 1] = ("%s of requests failed, most often with: %s%s"):format(
+      format.share(summary.error_rate),
+      status,
+      cause.message
+    )
+  end
+  return remarks
+end
+
 ---The runs' own warnings. Those that differ only in their numbers are said once.
 ---@param points StudyPoint[]
 ---@return string[]
 function M.warnings(points)
   local kinds, by_wording, said = {}, {}, json.array({})
   for number, point in ipairs(points) do
-    for _, warning in ipairs(point.summary.warnings or {}) do
+    for _, warning in ipairs(remarks_on(point.summary)) do
       local wording = warning:gsub("[%d.,]+", "")
       if not by_wording[wording] then
         by_wording[wording] = { warning = warning, first = number, last = number, others = 0 }

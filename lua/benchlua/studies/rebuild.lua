@@ -44,6 +44,29 @@ local function stored_source(dir, plan, earlier)
   end
 end
 
+---A search chooses each run by those before it, and a later release may judge those otherwise. So a
+---finished one is played as it went.
+---@param plan StudyPlan
+---@param earlier? table
+---@return fun(plan: StudyPlan, lab: Lab)?
+local function script_of(plan, earlier)
+  if not (plan.kind == "search" and earlier and earlier.complete) then return nil end
+  for _, point in ipairs(earlier.points) do
+    local value = type(point.params) == "table" and point.params[plan.over[1]]
+    if type(value) ~= "number" or type(point.length or 1) ~= "number" then return nil end
+  end
+  return function(_, lab)
+    for _, point in ipairs(earlier.points) do
+      lab.measure({
+        params = point.params,
+        seed = point.seed,
+        confirms = point.confirms,
+        length = point.length,
+      })
+    end
+  end
+end
+
 ---A comparison has no runs of its own, so its summary is taken as it stands.
 ---@param dir string
 ---@param study table
@@ -55,8 +78,7 @@ local function as_it_stands(dir, study)
   if not pcall(require("benchlua.report.study_console").summary, study) then
     errors.usage("%s/summary.json is damaged: run `benchlua compare` again", dir)
   end
-  local regressions = require("benchlua.studies.differences").with_verdict(study.differences, "regression")
-  return { study = study, exit_code = #regressions > 0 and errors.EXIT.threshold or errors.EXIT.ok }
+  return { study = study, exit_code = require("benchlua.studies.differences").exit_code(study.differences) }
 end
 
 ---@param dir string
@@ -65,8 +87,10 @@ end
 function M.study(dir, strict)
   local document, earlier = archive.read_plan(dir), earlier_summary(dir)
   if not document then return earlier and as_it_stands(dir, earlier) end
+  archive.lock(dir) -- until this process ends, as its caller goes on to write the summary and the page
   document.plan.strict = document.plan.strict or strict
-  local result = studies.play(document.plan, stored_source(dir, document.plan, earlier))
+  local plan = document.plan
+  local result = studies.play(plan, stored_source(dir, plan, earlier), { script = script_of(plan, earlier) })
   local code = result.failure and result.failure.code
   if code == errors.EXIT.usage or code == errors.EXIT.write then error(result.failure, 0) end
   -- No gate may take an unfinished study for a pass.

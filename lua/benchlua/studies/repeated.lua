@@ -1,9 +1,10 @@
 -- `run --repeat`: a sweep over nothing, whose finding is how well each figure is known.
 local format = require("benchlua.metrics.format")
+local points = require("benchlua.studies.points")
 local spread = require("benchlua.studies.spread")
 local sweep = require("benchlua.studies.sweep")
 
-local M = { run = sweep.run, count = sweep.count }
+local M = { run = sweep.run, count = sweep.count, precise = points.usual_figures }
 
 ---@param rows Spread[]
 ---@return string? sentence on the figure that is least well known

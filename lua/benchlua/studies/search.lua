@@ -1,53 +1,73 @@
 -- `search`: the highest value at which the server passes.
 local EXIT = require("benchlua.util.errors").EXIT
-local bisect = require("benchlua.studies.bisect")
+local bottleneck = require("benchlua.studies.bottleneck")
+local capacity = require("benchlua.studies.capacity")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
 local study_digest = require("benchlua.report.study_digest")
+local tables = require("benchlua.util.tables")
 
-local M = { MAX_ERROR_RATE = 0.01 }
+local M = { max_error_rate = merit.ERROR_MARGIN }
 
-local best_shape = json.shape({ "name", "value", "dir", "fails_at", "why", "precision" })
+local best_shape =
+  json.shape({ "name", "value", "dir", "fails_at", "why", "precision", "low", "high", "served_per_s" })
 
 ---@param plan StudyPlan
----@param measure fun(trial: StudyTrial): StudyPoint
-function M.run(plan, measure)
-  bisect.highest(plan.range, function(value, confirming)
-    for round = 0, plan.repeats - 1 do
-      local seed = plan.seed + round + (confirming and plan.repeats or 0)
-      local point =
-        measure({ params = { [plan.over[1]] = value }, seed = seed, confirms = confirming or nil })
-      points.require_valid(point)
-      if not point.pass then return false end
-    end
-    return true
+---@return Range
+local function range_of(plan)
+  return tables.merge(plan.range, { repeats = plan.repeats })
+end
+
+---@param plan StudyPlan
+---@param lab Lab
+function M.run(plan, lab)
+  capacity.find(range_of(plan), function(trial)
+    local point = lab.measure({
+      params = { [plan.over[1]] = trial.value },
+      seed = plan.seed + trial.round,
+      confirms = trial.confirms or nil,
+      length = trial.length > 1 and trial.length or nil,
+    })
+    if point.pass == nil then points.give_up(point) end
+    return point.summary, point.why
   end)
 end
 
----@param list StudyPoint[]
----@param name string
----@return StudyPoint? passed the last run at the highest value below every failure
----@return StudyPoint? failed the lowest failure
-local function bounds(list, name)
-  local passed, failed
-  for _, point in ipairs(list) do
-    if point.pass == false and (not failed or point.params[name] < failed.params[name]) then
-      failed = point
-    end
+---A run that met its thresholds may still be beyond the capacity, which only all runs together tell.
+---@param plan StudyPlan
+---@param study table whose points are replaced by copies that say so
+---@return Capacity
+local function read_points(plan, study)
+  local runs, list = {}, json.array({})
+  for i, point in ipairs(study.points) do
+    list[i] = setmetatable(tables.copy(point), getmetatable(point))
+    runs[#runs + 1] = point.pass ~= nil
+        and {
+          value = point.params[plan.over[1]],
+          length = point.length or 1,
+          round = (point.seed or plan.seed) - plan.seed,
+          confirms = point.confirms == true,
+          summary = point.summary,
+          why = point.why,
+          point = list[i],
+        }
+      or nil
   end
-  for _, point in ipairs(list) do
-    local value = point.params[name]
-    local below = not failed or value < failed.params[name]
-    if point.pass and below and (not passed or value >= passed.params[name]) then passed = point end
+  local known = capacity.read(range_of(plan), runs)
+  for _, run in ipairs(runs) do
+    run.point.why = known.why[run]
+    run.point.pass = not run.point.why
   end
-  return passed, failed
+  study.points = list
+  return known
 end
 
----@param list StudyPoint[]
+---@param list StudyPoint[] those that make the answer
 ---@return string? warning about the threshold that lacks the most samples
 local function too_few_samples(list)
   local worst, warning = 1, nil
@@ -73,70 +93,75 @@ local function too_few_samples(list)
   return warning
 end
 
----A short run of random arrivals may be far from the rate that it is filed under.
----@param list StudyPoint[]
 ---@param name string
----@param best table
----@return string?
-local function stray_rate(list, name, best)
-  for _, point in ipairs(list) do
-    local load = point.summary.load
-    local off = load.asked_per_s and load.planned_per_s and load.planned_per_s / load.asked_per_s - 1
-    local decides = point.params[name] == best.value or point.params[name] == best.fails_at
-    if decides and off and math.abs(off) > best.precision then
-      return ("The random arrivals of the run %s came at %s, %s against the rate asked, which is more than %s"):format(
-        point.dir,
-        format.figure(load.planned_per_s, "/s"),
-        format.change(off),
-        "the precision. Longer runs bring the two together."
-      )
-    end
-  end
-  return nil
+---@param value number
+---@return string
+local function shown(name, value)
+  return study_digest.value(value) .. (name == "rate" and "/s" or "")
 end
 
+---@param plan StudyPlan
 ---@param study table
----@param passed? StudyPoint
----@param failed? StudyPoint
+---@param known Capacity
 ---@return string
-local function conclusion(study, passed, failed)
-  local name = study.over[1]
-  local function shown(point)
-    return study_digest.value(point.params[name]) .. (name == "rate" and "/s" or "")
-  end
-  local limit = failed and ("%s %s"):format(shown(failed), failed.why)
+local function conclusion(plan, study, known)
+  local name, passed, failed = plan.over[1], known.passed, known.failed
+  local limit = failed and ("%s %s"):format(shown(name, failed.value), failed.why)
   if not study.complete then
-    local known = { passed and shown(passed) .. " passes" }
-    known[#known + 1] = limit
+    local so_far = { passed and shown(name, passed.value) .. " passes" }
+    so_far[#so_far + 1] = limit
     return ("unfinished, so no %s is confirmed%s"):format(
       name,
-      known[1] and "; so far " .. table.concat(known, ", and ") or ""
+      so_far[1] and "; so far " .. table.concat(so_far, ", and ") or ""
     )
   end
-  local goal = #study.points[1].summary.thresholds > 0 and "meets the SLO" or "the server keeps up with"
+  local missed = passed and merit.missed_slo({ passed.run.summary })
+  local goal = #study.points[1].summary.thresholds == 0 and "the server keeps up with"
+    or missed and "passes the thresholds"
+    or "meets the SLO"
   if not passed then
+    if not plan.range.high then return ("there is no %s that %s: even %s"):format(name, goal, limit) end
     return ("there is no %s in the range that %s: %s; lower LOW"):format(name, goal, limit)
   end
-  return ("highest %s that %s: %s; %s"):format(
+  local sentence = ("highest %s that %s: %s; %s"):format(
     name,
     goal,
-    shown(passed),
+    shown(name, passed.value),
     limit or "that is the top of the range, so raise HIGH to find the limit"
   )
+  if known.high and (known.low < passed.value or known.high > assert(failed).value) then
+    sentence = ("%s. The limit lies between %s and %s."):format(
+      sentence,
+      shown(name, known.low),
+      shown(name, known.high)
+    )
+  end
+  return missed and ("%s. The answer %s."):format(sentence:gsub("%.$", ""), missed) or sentence
+end
+
+---@param plan StudyPlan
+---@param known Capacity
+---@return string? warning if the runs were too short to show the answer within the precision
+local function wide_interval(plan, known)
+  local gap = known.passed and known.failed and known.failed.value / known.passed.value
+  if not gap or known.high / known.low <= gap * (1 + 2 * plan.range.precision) then return nil end
+  return "The runs were too short for this precision. Raise --requests, --duration or --max-length."
 end
 
 ---@param plan StudyPlan
 ---@param study table
 ---@return integer exit_code
 function M.conclude(plan, study)
-  local name, warnings = plan.over[1], study.warnings
-  local passed, failed = bounds(study.points, name)
-  local best = best_shape({ name = name, precision = plan.range.precision })
+  local known, warnings = read_points(plan, study), study.warnings
+  local passed, failed, deciding = known.passed, known.failed, {}
+  local best = best_shape({ name = plan.over[1], precision = plan.range.precision })
   if passed and study.complete then
-    best.value, best.dir = passed.params[name], passed.dir
+    local point = passed.run.point
+    best.value, best.dir, best.low, best.high = passed.value, point.dir, known.low, known.high
+    best.served_per_s, deciding[1] = (point.summary.load.served or {}).per_s, point
   end
-  best.fails_at, best.why = failed and failed.params[name], failed and failed.why
-  study.best, study.conclusion = best, conclusion(study, passed, failed)
+  best.fails_at, best.why = failed and failed.value, failed and failed.why
+  study.best, study.conclusion = best, conclusion(plan, study, known)
   local first = study.points[1] and study.points[1].summary
   if first and first.slo_attainment and #first.thresholds == 0 then
     table.insert(
@@ -144,8 +169,9 @@ function M.conclude(plan, study)
       'The slo decided nothing. To search on it, add a threshold such as "slo_attainment >= 99%".'
     )
   end
-  warnings[#warnings + 1] = too_few_samples(study.points)
-  warnings[#warnings + 1] = stray_rate(study.points, name, best)
+  warnings[#warnings + 1] = too_few_samples(deciding)
+  warnings[#warnings + 1] = wide_interval(plan, known)
+  warnings[#warnings + 1] = bottleneck.describe(study)
   if best.value then return EXIT.ok end
   return first and outcome.nothing_succeeded(first) and EXIT.probe or EXIT.threshold
 end

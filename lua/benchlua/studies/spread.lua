@@ -2,7 +2,7 @@
 local figures = require("benchlua.metrics.figures")
 local json = require("benchlua.util.json")
 local points = require("benchlua.studies.points")
-local statistics = require("benchlua.studies.statistics")
+local statistics = require("benchlua.metrics.statistics")
 local tidy = require("benchlua.metrics.numbers").tidy
 
 local M = {}
@@ -14,7 +14,7 @@ local ALPHA = 0.05
 ---@field unit string
 ---@field params table<string, any>
 ---@field runs integer
----@field mean? number this and the rest are absent unless every run has a finite value
+---@field mean? number this and the rest are absent unless every run has a finite, sound and precise value
 ---@field low? number the 95% interval of the mean
 ---@field high? number
 ---@field min? number
@@ -26,14 +26,16 @@ local shape = json.shape({ "figure", "unit", "params", "runs", "mean", "low", "h
 ---@param figure Figure
 ---@return Spread? nil if no run has the figure
 function M.of_figure(setting, figure)
-  local values, min, max = {}, math.huge, -math.huge
+  local values, min, max, doubtful = {}, math.huge, -math.huge, false
   for _, point in ipairs(setting) do
+    local sound = not figures.unsound(point.summary, figure) and figures.is_precise(point.summary, figure)
     local value = figures.ranked(point.summary, figure)
+    doubtful = doubtful or not sound
     values[#values + 1], min, max = value, math.min(min, value or min), math.max(max, value or max)
   end
   if #values == 0 then return nil end
   local spread = shape({ figure = figure.name, unit = figure.unit, params = setting.params, runs = #setting })
-  if #values < #setting or max == math.huge then return spread end
+  if doubtful or #values < #setting or max == math.huge then return spread end
   local mean = statistics.mean(values)
   spread.mean, spread.min, spread.max = tidy(mean.value), min, max
   if #values > 1 then
@@ -45,7 +47,7 @@ function M.of_figure(setting, figure)
 end
 
 ---@param study table
----@return Spread[] from its valid runs
+---@return Spread[] from the runs that count
 function M.of_study(study)
   local rows, wanted = json.array({}), points.usual_figures(study.points)
   for _, setting in ipairs(points.settings(study.points, study.over)) do

@@ -24,13 +24,21 @@ local MAX_NAME_BYTES = 120
 ---@field sides? table<"a"|"b", { label: string }>
 ---@field tolerance? number
 ---@field figures? string[] those that `ab` was told to compare
----@field strict? boolean
+---@field strict? boolean no INVALID run counts
 
 ---@class StudyProgram
----@field run fun(plan: StudyPlan, measure: fun(trial: StudyTrial): StudyPoint) raises to end the study early
+---@field run fun(plan: StudyPlan, lab: Lab) raises to end the study early
 ---@field conclude fun(plan: StudyPlan, study: table): integer adds its findings; gives the exit code
 ---@field count? fun(plan: StudyPlan): integer how many runs it makes, if that is known ahead
----@field MAX_ERROR_RATE? number
+---@field max_error_rate? number see PointRules
+---@field precise? fun(points: StudyPoint[]): Figure[] see PointRules
+---@field usable? fun(point: StudyPoint): boolean whether an INVALID run will do; default: if it passes or fails
+
+---How a program gets its runs.
+---@class Lab
+---@field measure fun(trial: StudyTrial): StudyPoint makes a run, again and again while the client spoils it
+---@field remake fun(point: StudyPoint): boolean replaces a run in place; false if it has no retry left
+---@field points StudyPoint[] so far
 
 -- stylua: ignore
 local shape = json.shape({
@@ -65,7 +73,8 @@ end
 function M.label(plan, trial)
   if trial.side then return ("%s %d"):format(trial.side:upper(), trial.pair) end
   local label = study_digest.label(trial.params, plan.over)
-  return label == "" and ("seed %d"):format(trial.seed) or label .. (trial.confirms and " again" or "")
+  if label == "" then return ("seed %d"):format(trial.seed) end
+  return label .. (trial.confirms and " again" or "") .. study_digest.length(trial)
 end
 
 ---The same plan gives the same names, which is how a later attempt finds the runs of an earlier one.
@@ -90,7 +99,8 @@ local function conclude(plan, list, unfinished)
 end
 
 ---Gives a finished run's summary, and perhaps a failure that must end the study after it. Or raises.
----@alias RunSource fun(trial: StudyTrial, name: string, number: integer): table, benchlua.Error?
+---The third value is true for a run of an earlier attempt, which will not do once it is asked for `again`.
+---@alias RunSource fun(trial: StudyTrial, name: string, number: integer, again: boolean?): table, benchlua.Error?, boolean?
 
 ---@class StudyResult
 ---@field study table summary.json
@@ -98,22 +108,67 @@ end
 ---@field failure? benchlua.Error what ended it early, for the caller to report
 ---@field dir? string
 
+---@class PlayOptions
+---@field retries? integer how often a run that the client spoiled is made again; default: 0
+---@field on_point? fun(point: StudyPoint, study: table) gets the study as it stands after each run
+---@field script? fun(plan: StudyPlan, lab: Lab) chooses the runs, in place of the plan's program
+
 ---@param plan StudyPlan
 ---@param source RunSource
----@param on_point? fun(point: StudyPoint, study: table) gets the study as it stands after each run
----@return StudyResult
-function M.play(plan, source, on_point)
-  local program, list = assert(M.program(plan.kind)), {}
-  local function measure(trial)
-    local name = folder_name(plan, trial, #list + 1)
-    local summary, failure = source(trial, name, #list + 1)
-    local point = points.new(trial, name, summary, program.MAX_ERROR_RATE)
-    list[#list + 1] = point
+---@param options PlayOptions
+---@return Lab
+local function open_lab(plan, source, options)
+  local program, list, orders = assert(M.program(plan.kind)), {}, {}
+  local rules = { strict = plan.strict, max_error_rate = program.max_error_rate, precise = program.precise }
+  local function take(point, again)
+    local order = orders[point]
+    local name = folder_name(plan, order.trial, order.number)
+    local summary, failure, earlier = source(order.trial, name, order.number, again)
+    local made = points.new(order.trial, name, summary, rules)
+    for key in pairs(point) do
+      point[key] = nil
+    end
+    for key, value in pairs(made) do
+      point[key] = value
+    end
+    list[order.number] = setmetatable(point, getmetatable(made))
+    order.tries = order.tries + (earlier and 0 or 1)
     if failure then error(failure, 0) end
-    if on_point then on_point(point, (conclude(plan, list, "it is still going, or was killed"))) end
+    if options.on_point then
+      options.on_point(point, (conclude(plan, list, "it is still going, or was killed")))
+    end
+  end
+  local function is_usable(point)
+    if program.usable and not plan.strict then return program.usable(point) end
+    return point.pass ~= nil
+  end
+  local lab = { points = list }
+  function lab.remake(point)
+    if orders[point].tries > (options.retries or 0) then return false end
+    repeat
+      take(point, true)
+    until is_usable(point) or orders[point].tries > (options.retries or 0)
+    return true
+  end
+  function lab.measure(trial)
+    local point = {}
+    orders[point] = { trial = trial, number = #list + 1, tries = 0 }
+    take(point, false)
+    if not is_usable(point) then lab.remake(point) end
     return point
   end
-  local ok, raised = xpcall(program.run, errors.explain, plan, measure)
+  return lab
+end
+
+---@param plan StudyPlan
+---@param source RunSource
+---@param options? PlayOptions
+---@return StudyResult
+function M.play(plan, source, options)
+  options = options or {}
+  local lab = open_lab(plan, source, options)
+  local list, script = lab.points, options.script or assert(M.program(plan.kind)).run
+  local ok, raised = xpcall(script, errors.explain, plan, lab)
   local failure = not ok and raised or nil ---@type any
   local study, exit_code = conclude(plan, list, failure and failure.message)
   return { study = study, exit_code = failure and failure.code or exit_code, failure = failure }

@@ -1,13 +1,24 @@
 -- `sweep`: a run for each combination of the listed values.
 local EXIT = require("benchlua.util.errors").EXIT
+local bottleneck = require("benchlua.studies.bottleneck")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
 local spread = require("benchlua.studies.spread")
 local tables = require("benchlua.util.tables")
 
 local M = {}
+
+-- Throughputs this close, at one asked rate, differ only by when their runs' last replies ended.
+local TIE_SHARE = 0.05
+
+---The findings rank the points by their throughput.
+---@return Figure[]
+function M.precise()
+  return figures.parse_all({ "requests_per_s" })
+end
 
 ---@param plan StudyPlan
 ---@return table<string, any>[] the last name varies fastest
@@ -37,23 +48,23 @@ end
 
 ---Repeats go round the whole sweep, so that a server's drift does not pass for an effect of the values.
 ---@param plan StudyPlan
----@param measure fun(trial: StudyTrial): StudyPoint
-function M.run(plan, measure)
+---@param lab Lab
+function M.run(plan, lab)
   for round = 0, plan.repeats - 1 do
     for _, params in ipairs(M.combinations(plan)) do
-      measure({ params = params, seed = plan.seed + round })
+      lab.measure({ params = params, seed = plan.seed + round })
     end
   end
 end
 
 ---The first code that applies to any run.
 ---@param list StudyPoint[]
----@param strict? boolean
+---@param strict? boolean a run that does not count gives 4 even without thresholds
 ---@return integer
 function M.exit_code(list, strict)
   local codes = {}
   for _, point in ipairs(list) do
-    codes[outcome.exit_code(point.summary, strict)] = true
+    codes[outcome.exit_code(point.summary, strict and point.pass == nil)] = true
   end
   return codes[EXIT.probe] and EXIT.probe
     or codes[EXIT.invalid] and EXIT.invalid
@@ -68,7 +79,7 @@ end
 function M.caveats(plan, study)
   local sentences, invalid = {}, 0
   for _, point in ipairs(study.points) do
-    invalid = invalid + (point.summary.verdict.valid and 0 or 1)
+    invalid = invalid + (point.pass == nil and 1 or 0)
   end
   if not study.complete then
     sentences[1] = ("Unfinished: %d of %s."):format(#study.points, format.plural(M.count(plan), "run"))
@@ -81,51 +92,100 @@ end
 
 ---@param settings Setting[]
 ---@param name string
+---@return { setting: Setting, value: number }[] those with the figure, the best first
+local function ranking(settings, name)
+  local figure, ranked = assert(figures.parse(name)), {}
+  local sign = figure.better == "higher" and 1 or -1
+  for _, setting in ipairs(settings) do
+    local value, place = (spread.of_figure(setting, figure) or {}).mean, #ranked + 1
+    if value and value > 0 then
+      while place > 1 and value * sign > ranked[place - 1].value * sign do
+        place = place - 1
+      end
+      table.insert(ranked, place, { setting = setting, value = value })
+    end
+  end
+  return ranked
+end
+
+---@param settings Setting[]
+---@param name string
 ---@param wording string with places for the value and the setting
 ---@return string? sentence on the setting that is best on this figure
 local function best_on(settings, name, wording)
-  local figure, best, label = assert(figures.parse(name)), nil, nil
-  local sign = figure.better == "higher" and 1 or -1
+  local best = ranking(settings, name)[1]
+  return best and wording:format(format.number(best.value), best.setting.label)
+end
+
+---@param ranked { setting: Setting, value: number }[]
+---@return number? the rate asked, if the two best served all of it and are therefore level
+local function shared_rate(ranked)
+  if not ranked[2] or ranked[2].value < (1 - TIE_SHARE) * ranked[1].value then return nil end
+  local rate = bottleneck.rate_limit(ranked[1].setting[1].summary)
+  return rate == bottleneck.rate_limit(ranked[2].setting[1].summary) and rate or nil
+end
+
+---@param settings Setting[]
+---@return Setting[] eligible those that may be called best
+---@return string[] failed why each of those that did not pass did not
+---@return string[] barred why each of the others is not eligible
+local function sift(settings)
+  local eligible, failed, barred, least = {}, {}, {}, 1
   for _, setting in ipairs(settings) do
-    local value = (spread.of_figure(setting, figure) or {}).mean
-    if value and value > 0 and (not best or value * sign > best * sign) then
-      best, label = value, setting.label
-    end
+    least = math.min(least, merit.failed_share(points.summaries(setting)))
   end
-  return best and wording:format(format.number(best), label)
+  for _, setting in ipairs(settings) do
+    local why, summaries = nil, points.summaries(setting)
+    for _, point in ipairs(setting) do
+      why = why or point.why
+    end
+    local flaw = why or merit.failed_more(summaries, least) or merit.missed_slo(summaries)
+    table.insert(
+      why and failed or flaw and barred or eligible,
+      flaw and setting.label .. " " .. flaw or setting
+    )
+  end
+  return eligible, failed, barred
+end
+
+---@param study table
+---@param eligible Setting[]
+---@param qualifier string
+---@return string[] sentences
+local function winners(study, eligible, qualifier)
+  local generate = points.generate(study.points)
+  local throughput = generate and "output_tokens_per_s" or "requests_per_s"
+  local ranked, limit = ranking(eligible, throughput), bottleneck.describe(study)
+  local best_rate = ranked[1] and bottleneck.rate_limit(ranked[1].setting[1].summary)
+  if limit and best_rate and not ranked[1].setting.params.rate then return { limit } end
+  if shared_rate(ranked) then
+    local tie =
+      "The rate of %s set the throughput: %s and %s both served it. Raise the rate to tell them apart."
+    return { tie:format(format.figure(best_rate, "/s"), ranked[1].setting.label, ranked[2].setting.label) }
+  end
+  local unit = generate and "output tokens/s" or "requests/s"
+  local sentences =
+    { best_on(eligible, throughput, ("Highest throughput%s: %%s %s, at %%s."):format(qualifier, unit)) }
+  sentences[#sentences + 1] = best_on(eligible, "goodput_per_s", "Highest goodput: %s requests/s, at %s.")
+  sentences[#sentences + 1] = generate
+      and best_on(eligible, "cost_per_m_output", "Cheapest: %s a million output tokens, at %s.")
+    or best_on(eligible, "cost_per_m_total", "Cheapest: %s a million tokens, at %s.")
+  sentences[#sentences + 1] = limit
+  return sentences
 end
 
 ---@param study table
 ---@param sentences string[] added to
 local function add_findings(study, sentences)
-  local settings, passing, first_failure = points.settings(study.points, study.over), {}, nil
-  for _, setting in ipairs(settings) do
-    local why
-    for _, point in ipairs(setting) do
-      why = why or point.why
-    end
-    passing[#passing + 1] = not why and setting or nil
-    first_failure = first_failure or why and setting.label .. " " .. why
+  local settings = points.settings(study.points, study.over)
+  local eligible, failed, barred = sift(settings)
+  local qualifier = barred[1] and " among the points that qualify" or failed[1] and " that passes" or ""
+  for _, sentence in ipairs(winners(study, eligible, qualifier)) do
+    sentences[#sentences + 1] = sentence
   end
-  local generate = points.generate(study.points)
-  sentences[#sentences + 1] = best_on(
-    passing,
-    generate and "output_tokens_per_s" or "requests_per_s",
-    ("Highest throughput%s: %%s %s, at %%s."):format(
-      first_failure and " that passes" or "",
-      generate and "output tokens/s" or "requests/s"
-    )
-  )
-  sentences[#sentences + 1] = best_on(passing, "goodput_per_s", "Highest goodput: %s requests/s, at %s.")
-  sentences[#sentences + 1] = generate
-      and best_on(passing, "cost_per_m_output", "Cheapest: %s a million output tokens, at %s.")
-    or best_on(passing, "cost_per_m_total", "Cheapest: %s a million tokens, at %s.")
-  sentences[#sentences + 1] = first_failure
-    and ("%d of %s did not pass; %s."):format(
-      #settings - #passing,
-      format.plural(#settings, "point"),
-      first_failure
-    )
+  local all = format.plural(#settings, "point")
+  sentences[#sentences + 1] = failed[1] and ("%d of %s did not pass; %s."):format(#failed, all, failed[1])
+  sentences[#sentences + 1] = barred[1] and ("%d of %s did not qualify; %s."):format(#barred, all, barred[1])
 end
 
 ---@param plan StudyPlan

@@ -51,7 +51,7 @@ end
 local function trouble_of(summary, strict)
   if not summary.complete then return "partial: " .. (summary.incomplete_reason or "the run ended early") end
   if outcome.nothing_succeeded(summary) then return "no request succeeded" end
-  if not summary.verdict.valid and (strict or #summary.thresholds > 0) then
+  if outcome.is_spoiled(summary, strict) then
     return "INVALID: " .. table.concat(summary.verdict.reasons, " ")
   end
 end
@@ -88,6 +88,8 @@ local function run_suite(name, summary, strict)
   }
 end
 
+local PROBLEMS = { needed = "failure", noise_may_regress = "error", unsound = "skipped" }
+
 local junit = {}
 
 ---@param summary table
@@ -111,8 +113,8 @@ function junit.study(study)
     )
     cases[i] = {
       name = difference.figure,
-      words = words,
-      problem = difference.verdict == "regression" and "failure" or nil,
+      words = difference.note and words .. "; " .. difference.note or words,
+      problem = difference.verdict == "regression" and "failure" or PROBLEMS[difference.code],
     }
   end
   if study.best then
@@ -124,8 +126,11 @@ function junit.study(study)
   end
   for i, point in ipairs(not (study.best or study.differences) and study.points or {}) do
     local label = study_digest.label(point.params or {}, study.over or {})
-    suites[i] =
-      run_suite(("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""), point.summary, true)
+    suites[i] = run_suite(
+      ("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""),
+      point.summary,
+      point.pass == nil
+    )
   end
   if not study.complete then
     cases[#cases + 1] = { name = "the study", words = study.conclusion, problem = "error" }

@@ -28,7 +28,7 @@ local function dimension(study, name)
   end
   local figure = assert(figures.parse(name))
   local function of(point)
-    return figures.value(point.summary, figure)
+    return not figures.unsound(point.summary, figure) and figures.value(point.summary, figure) or nil
   end
   return {
     name = name,
@@ -108,7 +108,7 @@ end
 ---@param point table
 ---@return string shape
 local function shape_of(study, point)
-  if not point.summary.verdict.valid then return "invalid" end
+  if point.pass == nil then return "invalid" end
   if point.pass == false or point.summary.overloaded then return "failed" end
   return study.best and study.best.dir == point.dir and "best" or "passed"
 end
@@ -132,8 +132,9 @@ local function lines_of(study, x, y)
         lines[#lines + 1] = by_label[label]
       end
       table.insert(by_label[label], spot)
-      -- A latency that leaves out lost requests must not win.
+      -- A latency that leaves out lost or failed requests must not win.
       local whole = not (point.summary.metrics.e2el_ms or {}).ranked
+        and (point.summary.error_rate or 0) < 0.01
       valid[#valid + 1] = point.summary.verdict.valid and whole and spot or nil
     end
   end

@@ -82,6 +82,22 @@ function M.mean(values)
   return { value = mean, standard_error = math.sqrt(variance / #values), freedom = #values - 1 }
 end
 
+---The slope of the least-squares line through three points or more.
+---@param x number[]
+---@param y number[]
+---@return Estimate
+function M.slope(x, y)
+  local mean_x, variance_x = M.moments(x)
+  local mean_y, variance_y = M.moments(y)
+  local covariance = 0
+  for i = 1, #x do
+    covariance = covariance + (x[i] - mean_x) * (y[i] - mean_y) / (#x - 1)
+  end
+  local slope = covariance / variance_x
+  local unexplained = math.max(0, variance_y / variance_x - slope ^ 2)
+  return { value = slope, standard_error = math.sqrt(unexplained / (#x - 2)), freedom = #x - 2 }
+end
+
 ---The mean of b[i] - a[i].
 ---@param a number[]
 ---@param b number[]
