@@ -118,3 +118,59 @@ def test_a_failed_download_leaves_nothing_in_the_cache(dry_run, server, tmp_path
     )
     assert "HTTP 404" in run.err and "`path`" in run.err
     assert list((tmp_path / "cache/benchlua/datasets").iterdir()) == []
+
+
+def whole_hub(exchange):
+    if exchange.path.endswith("/rows.jsonl"):
+        return exchange.reply(200, b'{"prompt": "Hi"}\n')
+    if exchange.path.endswith("/tokenizer.json"):
+        vocabulary = {"[UNK]": 0, **{letter: ord(letter) for letter in "abcdefghijklmnopqrstuvwxyz"}}
+        return exchange.reply(200, {"model": {"type": "BPE", "vocab": vocabulary, "merges": []}})
+    return exchange.reply(404, {}) if "/resolve/" in exchange.path else rows_api(exchange)
+
+
+@pytest.fixture(params=["rows", "file", "tokenizer"])
+def use_hub(request, dry_run):
+    """Each of the three things that come from the hub."""
+
+    def run(stub, expect=0, **env):
+        dataset = {
+            "rows": 'bl.datasets.hf({ name = "org/set", max_rows = 1 })',
+            "file": f'bl.datasets.file("{stub.url}/datasets/org/set/resolve/main/rows.jsonl")',
+            "tokenizer": f'bl.datasets.file("{ROOT}/datasets/prompts.jsonl")',
+        }[request.param]
+        env = {"HF_ENDPOINT": stub.url, "HF_DATASETS_SERVER": stub.url, "HF_HUB_OFFLINE": None, **env}
+        tokenizer = "org/model" if request.param == "tokenizer" else "none"
+        return dry_run(dataset, "--tokenizer", tokenizer, env=env, expect=expect)
+
+    return run
+
+
+@pytest.mark.parametrize("env", [{"HF_HUB_OFFLINE": "1"}, {"HF_HUB_OFFLINE": "Yes"}, {"TRANSFORMERS_OFFLINE": "on"}])
+def test_offline_asks_nothing_of_the_hub(use_hub, server, env):
+    stub = server(get=whole_hub)
+    assert "HF_HUB_OFFLINE is set" in use_hub(stub, expect=2, **env).err and not stub.gets
+
+
+@pytest.mark.parametrize(("implicit", "sent"), [(None, "Bearer hf_storedForThisTest"), ("1", None)])
+def test_the_stored_token_is_sent_and_false_is_not_offline(use_hub, server, tmp_path, implicit, sent):
+    (tmp_path / "token").write_text("hf_storedForThisTest\r\n")
+    stub = server(get=whole_hub)
+    use_hub(stub, HF_HUB_OFFLINE="false", HF_HOME="${BASE}", BASE=tmp_path, HF_HUB_DISABLE_IMPLICIT_TOKEN=implicit)
+    assert {get.headers["Authorization"] for get in stub.gets} == {sent}
+
+
+def test_the_hubs_rate_limit_is_waited_out(use_hub, server):
+    def limited(exchange):
+        if len(exchange.server.gets) > 1:
+            return whole_hub(exchange)
+        return exchange.reply(429, {}, {"RateLimit": '"api";r=0;t=0'})
+
+    assert "HTTP 429; trying again in 1 s" in use_hub(server(get=limited)).err
+
+
+def test_another_server_gets_no_token(dry_run, server):
+    hub, other = server(), server(get=whole_hub)
+    env = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "hf_madeUpForThisTest"}
+    dry_run(f'bl.datasets.file("{other.url}/a/resolve/main/rows.jsonl")', env=env)
+    assert [get.headers["Authorization"] for get in other.gets] == [None]
