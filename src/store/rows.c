@@ -52,6 +52,10 @@ static void window_load(Rows *rows, int64_t offset, size_t size) {
     if (got <= 0) break;
     window->size += (size_t)got;
   }
+  int64_t stop = rows->layout.stop;
+  if (stop > 0 && offset + (int64_t)window->size > stop) {
+    window->size = stop > offset ? (size_t)(stop - offset) : 0;
+  }
   rows->window_offset = offset;
   rows->window_ends_file = window->size < size;
 }
@@ -225,6 +229,7 @@ static void index_csv(Rows *rows) {
 bool bl_rows_index(Rows *rows, const RowsLayout *layout) {
   if (rows->file.fd < 0) return false;
   rows->file.problem[0] = '\0';
+  if (layout->stop != rows->layout.stop) rows->window_offset = INT64_MAX; /* so it is read anew */
   rows->layout = *layout;
   rows->count = 0;
   rows->cursor = layout->start;

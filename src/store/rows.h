@@ -21,6 +21,7 @@ typedef struct {
   char delimiter;     /* CSV; a line feed for a table of one column */
   size_t columns;     /* CSV: every row must have this many cells; 0 for any number */
   int64_t start;      /* the offset to begin at; with `columns`, that of the header */
+  int64_t stop;       /* the offset to end at; 0 for the file's end */
   size_t sample_rows; /* stop after this many; 0 for the whole file */
 } RowsLayout;
 

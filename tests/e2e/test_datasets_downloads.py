@@ -146,7 +146,9 @@ def use_hub(request, dry_run):
     return run
 
 
-@pytest.mark.parametrize("env", [{"HF_HUB_OFFLINE": "1"}, {"HF_HUB_OFFLINE": "Yes"}, {"TRANSFORMERS_OFFLINE": "on"}])
+@pytest.mark.parametrize(
+    "env", [{"HF_HUB_OFFLINE": "1"}, {"HF_HUB_OFFLINE": "Yes"}, {"TRANSFORMERS_OFFLINE": "on"}]
+)
 def test_offline_asks_nothing_of_the_hub(use_hub, server, env):
     stub = server(get=whole_hub)
     assert "HF_HUB_OFFLINE is set" in use_hub(stub, expect=2, **env).err and not stub.gets
@@ -156,7 +158,9 @@ def test_offline_asks_nothing_of_the_hub(use_hub, server, env):
 def test_the_stored_token_is_sent_and_false_is_not_offline(use_hub, server, tmp_path, implicit, sent):
     (tmp_path / "token").write_text("hf_storedForThisTest\r\n")
     stub = server(get=whole_hub)
-    use_hub(stub, HF_HUB_OFFLINE="false", HF_HOME="${BASE}", BASE=tmp_path, HF_HUB_DISABLE_IMPLICIT_TOKEN=implicit)
+    use_hub(
+        stub, HF_HUB_OFFLINE="false", HF_HOME="${BASE}", BASE=tmp_path, HF_HUB_DISABLE_IMPLICIT_TOKEN=implicit
+    )
     assert {get.headers["Authorization"] for get in stub.gets} == {sent}
 
 

@@ -192,6 +192,7 @@ def test_sharegpt_shuffles_by_seed_and_shards_agree(from_file):
 
 def test_sharegpt_skips_a_leading_reply(from_file):
     row = chat("", "the end of an earlier answer", "what is the next step", "one two three four five")
+    del row["conversations"][0]
     [body] = from_file([row], kind="sharegpt").bodies
     assert (body["messages"], body["max_tokens"]) == ([user("what is the next step")], 5)
 

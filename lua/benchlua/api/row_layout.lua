@@ -4,6 +4,7 @@ local loose = require("benchlua.util.loose")
 local M = {}
 
 local SAMPLE_ROWS = 60
+local FENCE_WITHIN_LINES = 5
 local ONE_COLUMN = "\n"
 local DELIMITERS = { ",", "\t", ";", "|", ONE_COLUMN }
 local FORMAT_OF_EXTENSION = { json = "json", jsonl = "json", ndjson = "json", csv = "csv", tsv = "csv" }
@@ -125,9 +126,36 @@ end
 ---@return boolean
 local function starts_as_json(index)
   index:build({ format = "text" }, 2)
-  local opening = (index.count > 0 and index:text(1) or "") .. (index.count > 1 and index:text(2) or "")
-  return (opening:find('^%s*{%s*"') or opening:find('^%s*%[%s*["{[]') or opening:find("^%s*%[%s*%]%s*$"))
-    ~= nil
+  local head = (index.count > 0 and index:text(1) or "") .. (index.count > 1 and index:text(2) or "")
+  return (head:find('^%s*{%s*"') or head:find('^%s*%[%s*["{[]') or head:find("^%s*%[%s*%]%s*$")) ~= nil
+end
+
+--- Rows that were copied from a chat or a README keep their Markdown fence, perhaps with a sentence around it.
+--- A prompt may hold a fence too, so one below the first line counts only if it names the file's own format,
+--- and in plain text it must span the whole file.
+---@param index RowIndex
+---@param format string?
+---@return string? format that the fence names
+local function look_inside_fence(index, format)
+  index:build({ format = "text" }, FENCE_WITHIN_LINES)
+  local first, named
+  for row = 1, index.count do
+    local line = index:text(row) or ""
+    local tag = line:match("^```%s*(%a*)$")
+    named = tag and FORMAT_OF_EXTENSION[tag:lower()]
+    first = tag and (row == 1 or (named and named == format)) and row
+    if first or line:find('"') then break end
+  end
+  if not first then return nil end
+  index:build({ format = "text" })
+  local last = index.count
+  while last > first and index:text(last) ~= "```" do
+    last = last - 1
+  end
+  if last > first + 1 and (last == index.count or (format or named or "text") ~= "text") then
+    index.span = { start = index:offset(first + 1), stop = index:offset(last) }
+    return named
+  end
 end
 
 ---@param index RowIndex
@@ -138,6 +166,8 @@ function M.detect(index, path, options)
   local extension = path:lower():gsub("%.gz$", ""):gsub("%.zstd?$", ""):match("%.(%w+)$")
   local format = options.format or FORMAT_OF_EXTENSION[extension]
   if not format and (options.delimiter or options.header_line) then format = "csv" end
+  local fenced = look_inside_fence(index, format)
+  format = format or fenced
   if not format and starts_as_json(index) then format = "json" end
   if format == "json" or format == "text" then return { format = format } end
   local named, shaped = find_header(index, options)

@@ -132,7 +132,7 @@ function Rows:read_header(layout)
     end,
   }
   local line = self.index:line_at(layout.start or 0)
-  if line > 1 then
+  if line > 1 and layout.start ~= self.index.span.start then
     log.note("%s: the header is on line %d; the lines above it are skipped", self.path, line)
   end
 end
@@ -169,6 +169,7 @@ return function(path, options)
     log.warn("%s is not UTF-8 and is read as Windows-1252; set `encoding` if it is another", path)
   end
   local layout = row_layout.detect(index, path, options)
+  if index.span.start then log.note("%s: only what is inside its Markdown fence is read", path) end
   why, line = index:build(layout)
   if why then refuse(path, why, line) end
   local rows = setmetatable({ path = path, format = layout.format, index = index }, Rows)

@@ -38,7 +38,9 @@ function scrape.add(settings, name, url, headers)
     secrets.add_header(header, value)
   end
   local whole, host = url:find("://") and url or "http://" .. url, parsed.origin:match("://(.*)")
-  if #parsed.path <= 1 and not parsed.query then whole, parsed.path = whole:gsub("/$", "") .. "/metrics", "/metrics" end
+  if #parsed.path <= 1 and not parsed.query then
+    whole, parsed.path = whole:gsub("/$", "") .. "/metrics", "/metrics"
+  end
   name = name or (settings.endpoints[host] and host .. parsed.path or host)
   settings.endpoints[name] = { url = whole:gsub("^%a+", string.lower), headers = headers }
 end

@@ -15,6 +15,7 @@ local size_out = ffi.new("size_t[1]")
 ---@class RowIndex
 ---@field count integer
 ---@field guessed_1252 boolean
+---@field span { start: number?, stop: number? } the bytes that hold the rows; by default, all
 ---@field private handle ffi.cdata*
 local Index = {}
 Index.__index = Index
@@ -39,7 +40,8 @@ function Index:build(layout, sample_rows)
       format = FORMATS[layout.format],
       delimiter = (layout.delimiter or ","):byte(),
       columns = layout.names and #layout.names or 0,
-      start = layout.start or 0,
+      start = layout.start or self.span.start or 0,
+      stop = self.span.stop or 0,
       sample_rows = sample_rows or 0,
     })
   )
@@ -104,7 +106,7 @@ local M = {}
 function M.open(path, encoding)
   local handle = ffi.gc(C.bl_rows_open(path, encoding), C.bl_rows_close)
   if C.bl_rows_problem(handle) ~= nil then return nil, problem(handle) end
-  local index = { handle = handle, count = 0, guessed_1252 = C.bl_rows_guessed_1252(handle) }
+  local index = { handle = handle, count = 0, span = {}, guessed_1252 = C.bl_rows_guessed_1252(handle) }
   setmetatable(index, Index)
   return index
 end

@@ -17,7 +17,8 @@ local TERMINAL_PROGRESS_S, LOG_PROGRESS_S = 0.2, 10
 ---@param response benchlua.Response
 ---@return number? seconds that the server asks to wait
 local function asked_pause(response)
-  local reset = response.status == 429 and (response.headers.ratelimit or ""):match(";%s*r%s*=%s*0%s*;%s*t%s*=%s*(%d+)")
+  local reset = response.status == 429
+    and (response.headers.ratelimit or ""):match(";%s*r%s*=%s*0%s*;%s*t%s*=%s*(%d+)")
   -- The hub rounds its seconds down.
   local seconds = reset and reset + 1 or tonumber(response.headers["retry-after"])
   return seconds and seconds >= 0 and math.min(seconds, MAX_PAUSE_S) or nil
@@ -45,7 +46,8 @@ function M.get(request)
     })
     if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
     local status = response and response.status
-    local transient = status == 429 or (status or 0) >= 500 and status ~= 501
+    local transient = status == 429
+      or (status or 0) >= 500 and status ~= 501
       or not status and system.now() - started < 0.9 * (request.timeout or math.huge)
     if not transient or request.once or attempt == ATTEMPTS then return response, why end
     local pause = response and asked_pause(response) or FIRST_PAUSE_S * 2 ^ (attempt - 1)
@@ -90,8 +92,7 @@ function M.save(url, path, progress)
   end
   local part = ("%s.%x.part"):format(path, system.random_key())
   system.defer_interrupts(true)
-  local finished, response, failure =
-    pcall(M.get, { url = url, to_file = part, progress = progress })
+  local finished, response, failure = pcall(M.get, { url = url, to_file = part, progress = progress })
   if not finished or not response then
     why = failure
   elseif response.status ~= 200 then

@@ -73,13 +73,17 @@ local function fetch_files(name, limits)
   local deadline, contents, failure = system.now() + limits.total, {}, nil
   local function get(file, seconds)
     local url = ("%s/%s/resolve/%s/%s"):format(hub.endpoint(), name.repository, name.revision, file)
-    local response, why = download.get({ url = url, timeout = math.max(seconds, limits.answer), once = limits.once })
+    local response, why =
+      download.get({ url = url, timeout = math.max(seconds, limits.answer), once = limits.once })
     if not response then
       failure = ("no answer from %s: %s"):format(hub.endpoint(), why)
     elseif response.status == 200 then
       contents[file] = response.body
     elseif response.status ~= 404 then
-      failure = ("the hub answered HTTP %d; %s"):format(response.status, hub.hint(response.status) or "try again later")
+      failure = ("the hub answered HTTP %d; %s"):format(
+        response.status,
+        hub.hint(response.status) or "try again later"
+      )
     end
   end
   get(FIRST_FILE, limits.answer)

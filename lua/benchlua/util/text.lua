@@ -98,15 +98,16 @@ end
 ---The name that a misspelt word most likely meant; nil if none is close.
 ---@param word string
 ---@param names string[]
+---@param max_edits? integer default: half the word, and any name that holds it or is a part of it
 ---@return string?
-function text.nearest(word, names)
+function text.nearest(word, names, max_edits)
   word = word:sub(1, 100):lower()
-  local best, best_distance = nil, math.max(2, #word / 2) + 0.01
+  local best, best_distance = nil, (max_edits or math.max(2, #word / 2)) + 0.01
   for _, name in ipairs(names) do
     local lower = name:lower()
     local related = #word > 2 and #lower > 2 and (lower:find(word, 1, true) or word:find(lower, 1, true))
     local edits = distance(word, lower)
-    edits = related and math.min(edits, 2 - 1 / (edits + 1)) or edits
+    edits = related and not max_edits and math.min(edits, 2 - 1 / (edits + 1)) or edits
     if edits < best_distance and edits < #word then
       best, best_distance = name, edits
     end

@@ -24,6 +24,7 @@ local ROLES = {
 ---@field system? string
 ---@field turns string[]
 ---@field replies table<integer, string>
+---@field starts_empty? boolean the first question that got a reply is empty, so `turns` starts with a later one
 
 ---@param content any
 ---@return string?
@@ -56,6 +57,7 @@ end
 ---@return string? why
 function M.read(messages)
   local turns, replies, system, stranger = {}, {}, nil, nil
+  local asked, starts_empty = false, nil
   for position, message in ipairs(messages) do
     local fields = type(message) == "table" and loose.fields(message) or {}
     local speaker, content =
@@ -66,6 +68,8 @@ function M.read(messages)
     local known = ROLES[loose.name(speaker)]
     local role = content:find("%S") and (known or "assistant")
     if not known then stranger = stranger or speaker end
+    if #turns == 0 and asked and (known or "assistant") == "assistant" then starts_empty = true end
+    asked = asked or known == "user"
     if role == "system" and #turns == 0 then
       system = joined(system, content)
     elseif role == "user" then
@@ -78,7 +82,7 @@ function M.read(messages)
   if stranger and #turns == 0 then
     return nil, ("no speaker is `human` or `user`, and `%s` is unknown"):format(text.clip(stranger, 40))
   end
-  return { system = system, turns = turns, replies = replies }
+  return { system = system, turns = turns, replies = replies, starts_empty = starts_empty }
 end
 
 return M

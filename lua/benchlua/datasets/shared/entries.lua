@@ -84,7 +84,8 @@ end
 ---@param tokenizer table
 ---@return string?
 function M.unfit(entry, options, tokenizer)
-  if is_empty(entry) then return "with an empty prompt" end
+  local sent_whole = entry.messages and not options.turns
+  if is_empty(entry) or (entry.starts_empty and not sent_whole) then return "with an empty prompt" end
   local turn = asked_turn(entry, options)
   local output = known_output(entry, turn, options, tokenizer)
   if output == 0 then return "with an output length of 0" end

@@ -9,6 +9,7 @@ local paths = require("benchlua.util.paths")
 local picker = require("benchlua.datasets.shared.picker")
 local shapes = require("benchlua.datasets.shared.shapes")
 local text = require("benchlua.util.text")
+local unused_fields = require("benchlua.datasets.shared.unused_fields")
 
 local M = {}
 
@@ -33,6 +34,16 @@ M.FIELDS = {
 }
 
 local SAMPLE_ROWS = 20
+-- The backends whose body is OpenAI's. Others spell the sampling settings their own way, or refuse them.
+local OPENAI_BODIES = {
+  openai = true,
+  ["openai-chat"] = true,
+  vllm = true,
+  sglang = true,
+  azure = true,
+  lmdeploy = true,
+  scalellm = true,
+}
 -- What a spreadsheet calls the row of sums under a table.
 local TOTALS = { total = true, totals = true, grandtotal = true, sum = true }
 
@@ -88,10 +99,15 @@ end
 --- Returns a function that reads a row's entry, or says why there is none and whether the row is broken.
 ---@param rows bl.Rows
 ---@param options table
----@return fun(row: integer): Entry?, string?, boolean?
+---@return fun(row: integer, sampling: boolean): Entry?, string?, boolean?
 local function entry_reader(rows, options)
-  local column = not options.map and choose_column(rows, options.column) or nil
-  return function(row)
+  local reading = {
+    column = not options.map and choose_column(rows, options.column) or nil,
+    delimiter = rows.delimiter,
+    replies = options.output_tokens == "reply",
+  }
+  return function(row, sampling)
+    reading.sampling = sampling
     local value = rows:get(row)
     local entry, why
     if options.map then
@@ -102,7 +118,7 @@ local function entry_reader(rows, options)
     elseif type(value) == "table" and value.truncated_cells then
       return nil, "cut short by the hub"
     else
-      entry, why = shapes.read(value, column)
+      entry, why = shapes.read(value, reading)
     end
     local closes_table = rows.columns and row == rows:count() and row > 1
     if entry and closes_table and TOTALS[loose.name(entry.turns[1] or "")] then
@@ -141,10 +157,13 @@ function M.dataset(name, options, open)
     if not pickers[key] then
       rows = rows or open(ctx)
       read_entry = read_entry or entry_reader(rows, options)
+      local unused, sampling = unused_fields(rows), OPENAI_BODIES[ctx.target.backend.name]
       pickers[key] = picker.new(rows, function(row)
-        local entry, why, broken = read_entry(row)
+        local entry, why, broken = read_entry(row, sampling)
+        if entry then unused:add(row, entry) end
         return why or entries.unfit(assert(entry), options, tokenizer), broken
       end, ctx, options)
+      unused:report()
     end
     return pickers[key]
   end
@@ -158,7 +177,7 @@ function M.dataset(name, options, open)
     item = function(ctx)
       local row = picker_for(ctx):row(ctx.index)
       if not row then return nil end
-      local entry, why = read_entry(row)
+      local entry, why = read_entry(row, OPENAI_BODIES[ctx.target.backend.name])
       if not entry then errors.usage("%s: was usable at first, but now: %s", rows:where(row), why) end
       return entries.item(entry, options, ctx, output_length)
     end,
