@@ -306,7 +306,7 @@
 ---@field repeats? boolean
 ---@field block_tokens? integer
 ---@field columns? table<string, string>
----@field time_unit? "s"|"ms"|"us"|"ns"
+---@field time_unit? "d"|"s"|"ms"|"us"|"ns"
 ---@field date_order? "dmy"|"mdy"
 ---@field decimal_mark? "."|","
 

@@ -121,3 +121,12 @@ def test_a_count_with_its_thousands_marked(from_rows):
             "r.csv:2: its output length"
             in from_rows(f"prompt;max_tokens\na;{cell}\n", name="r.csv", expect=2).err
         )
+
+
+def test_a_spreadsheets_days_are_not_taken_for_seconds_in_silence(from_rows, dry_run):
+    table = "prompt,at,input_tokens,output_tokens\na,45306.5,9,9\nb,45306.500011574074,9,9\n"
+    assert "a spreadsheet's count of days" in from_rows(table, name="rows.csv").err
+    assert 'set time_unit = "d"' in dry_run('bl.datasets.trace({ path = "rows.csv" })').err
+    in_days = """(function() local rows = bl.datasets.trace({ path = "rows.csv", time_unit = "d" })
+      return function(ctx) return ("%.3f"):format(rows(ctx).at) end end)()"""
+    assert dry_run(in_days, "--requests", 2).prompts == ["0.000", "1.000"]

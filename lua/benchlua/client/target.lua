@@ -126,6 +126,7 @@ end
 
 ---The little that built-in datasets need of a target beyond the public `ctx`.
 ---@class PromptTools
+---@field backend_name string
 ---@field text_source fun(replacement: TextSource?): TextSource
 ---@field tokenize fun(content: string): integer[]?
 ---@field known_overhead fun(): integer? nil before the probe
@@ -134,6 +135,7 @@ end
 ---@return PromptTools
 local function prompt_tools(target)
   return {
+    backend_name = target.backend.name,
     text_source = function(replacement)
       target.source = replacement or target.source
       return target:text_source()

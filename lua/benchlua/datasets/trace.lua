@@ -23,7 +23,7 @@ local FIELDS = {
   repeats = "boolean",
   block_tokens = { type = "integer", default = 512, min = 1 },
   columns = "table",
-  time_unit = { type = "string", one_of = { "s", "ms", "us", "ns" } },
+  time_unit = { type = "string", one_of = { "d", "s", "ms", "us", "ns" } },
   date_order = { type = "string", one_of = { "dmy", "mdy" } },
   decimal_mark = { type = "string", one_of = { ".", "," } },
 }
@@ -41,7 +41,7 @@ local COLUMN_FIELDS =
 ---@param output integer
 ---@param options table
 ---@return string?
-local function unfit(input, output, options)
+local function reason_to_drop(input, output, options)
   if output == 0 then return "without output" end
   if input == 0 then return "without input" end
   if input > (options.max_input_tokens or input) then
@@ -88,7 +88,7 @@ end
 ---@param rows bl.Rows
 ---@param options table
 ---@return Replay
-local function survey(rows, options)
+local function read_trace(rows, options)
   local replay = { rows = {}, times = {}, drops = drops.new(rows) }
   replay.trace = rows:count() > 0 and trace_rows.new(rows, options)
   local late, read = { count = 0, worst_s = 0 }, 0
@@ -100,7 +100,8 @@ local function survey(rows, options)
     if options.to and time >= options.to then break end
     read = row
     check_blocks(rows, row, input, ids, options.block_tokens)
-    local why = math.max(time, latest) < options.from and "before `from`" or unfit(input, output, options)
+    local why = math.max(time, latest) < options.from and "before `from`"
+      or reason_to_drop(input, output, options)
     if why then
       replay.drops:add(why, row)
     else
@@ -164,7 +165,7 @@ return function(given)
   local replay ---@type Replay
 
   local function size()
-    replay = replay or survey(open(trace_rows.expected_columns(options.columns)), options)
+    replay = replay or read_trace(open(trace_rows.expected_columns(options.columns)), options)
     return #replay.rows
   end
   local own_key = synthetic.own_key()

@@ -1,5 +1,6 @@
 -- Dates and times of day as logs and spreadsheets spell them. One without a zone is read as UTC, so the
 -- machine's time zone changes no gap.
+local log = require("benchlua.util.log")
 local parse_date = require("benchlua.native.date")
 
 local M = {}
@@ -10,11 +11,21 @@ local EXAMPLE = "is not a number or a time such as 2024-01-31 18:15:46.68"
 ---@param cell any
 ---@return string? date
 ---@return "dmy"|"mdy"|nil order if a number over 12 shows it
-function M.open_order(cell)
+function M.day_month_order(cell)
   if type(cell) ~= "string" then return nil end
   local date, first, second = cell:match("^((%d%d?)[/-](%d%d?)[/-]%d+)")
   if not date then return nil end
   return date, tonumber(first) > 12 and "dmy" or tonumber(second) > 12 and "mdy" or nil
+end
+
+--- A spreadsheet can save a date as days since 1900, such as 45306.4167. As seconds, a day would pass in one.
+---@param path string
+---@param time number of a table's first row
+---@param hint string
+function M.warn_of_spreadsheet_days(path, time, hint)
+  if time < 40000 or time > 55000 or time % 1 == 0 then return end -- the years 2009 to 2050
+  local message = "%s: its first time, %s, is read as seconds; if it is a spreadsheet's count of days, %s"
+  log.warn_once("days " .. path, message, path, time, hint)
 end
 
 ---@param date string

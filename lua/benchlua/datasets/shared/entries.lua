@@ -83,7 +83,7 @@ end
 ---@param options table
 ---@param tokenizer table
 ---@return string?
-function M.unfit(entry, options, tokenizer)
+function M.reason_to_drop(entry, options, tokenizer)
   local sent_whole = entry.messages and not options.turns
   if is_empty(entry) or (entry.starts_empty and not sent_whole) then return "with an empty prompt" end
   local turn = asked_turn(entry, options)

@@ -1,5 +1,6 @@
 -- A dataset of real prompts, wherever its rows come from: what `file`, `sharegpt` and `hf` have in common.
 local bl = require("benchlua")
+local dates = require("benchlua.datasets.shared.dates")
 local entries = require("benchlua.datasets.shared.entries")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
@@ -120,6 +121,9 @@ local function entry_reader(rows, options)
     else
       entry, why = shapes.read(value, reading)
     end
+    if entry and row == 1 and rows.columns and entry.request.at then
+      dates.warn_of_spreadsheet_days(rows.path, entry.request.at, "save the column as dates")
+    end
     local closes_table = rows.columns and row == rows:count() and row > 1
     if entry and closes_table and TOTALS[loose.name(entry.turns[1] or "")] then
       return nil, "holding the table's totals"
@@ -157,11 +161,11 @@ function M.dataset(name, options, open)
     if not pickers[key] then
       rows = rows or open(ctx)
       read_entry = read_entry or entry_reader(rows, options)
-      local unused, sampling = unused_fields(rows), OPENAI_BODIES[ctx.target.backend.name]
+      local unused, sampling = unused_fields(rows), OPENAI_BODIES[ctx.target.backend_name]
       pickers[key] = picker.new(rows, function(row)
         local entry, why, broken = read_entry(row, sampling)
         if entry then unused:add(row, entry) end
-        return why or entries.unfit(assert(entry), options, tokenizer), broken
+        return why or entries.reason_to_drop(assert(entry), options, tokenizer), broken
       end, ctx, options)
       unused:report()
     end
@@ -174,10 +178,11 @@ function M.dataset(name, options, open)
     size = function(ctx)
       return picker_for(ctx):one_pass()
     end,
+    ---@param ctx table
     item = function(ctx)
       local row = picker_for(ctx):row(ctx.index)
       if not row then return nil end
-      local entry, why = read_entry(row, OPENAI_BODIES[ctx.target.backend.name])
+      local entry, why = read_entry(row, OPENAI_BODIES[ctx.target.backend_name])
       if not entry then errors.usage("%s: was usable at first, but now: %s", rows:where(row), why) end
       return entries.item(entry, options, ctx, output_length)
     end,

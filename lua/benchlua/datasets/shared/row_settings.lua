@@ -52,7 +52,10 @@ local READERS = {
   end,
   ["seconds, or a time such as 2024-01-31T18:15:46Z"] = function(value)
     -- One row cannot show whether 01/02/2024 is in January.
-    return tonumber(value) or numbers.read(value) or not dates.open_order(value) and unix_time(value) or nil
+    return tonumber(value)
+      or numbers.read(value)
+      or not dates.day_month_order(value) and unix_time(value)
+      or nil
   end,
 }
 

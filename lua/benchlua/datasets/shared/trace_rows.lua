@@ -17,7 +17,7 @@ local COLUMNS = {
 }
 local NEEDED = { "time", "input_tokens", "output_tokens" }
 
-local PER_SECOND = { s = 1, ms = 1e3, us = 1e6, ns = 1e9 }
+local PER_SECOND = { d = 1 / 86400, s = 1, ms = 1e3, us = 1e6, ns = 1e9 }
 local MAX_TOKENS = 1e8
 local SAMPLE_ROWS = 1000
 
@@ -107,7 +107,7 @@ end
 function Trace:find_date_order()
   local first_date, other_row
   for i = 1, self.rows:count() do
-    local date, order = dates.open_order(self:cell(self.rows:get(i), "time"))
+    local date, order = dates.day_month_order(self:cell(self.rows:get(i), "time"))
     if order or (not date and i == 1) then return order end
     first_date = first_date or date
     other_row = other_row or (date and date ~= first_date and i)
@@ -127,6 +127,7 @@ end
 ---@return string
 function Trace:find_time_unit(first)
   if first > 1e11 then return first > 1e17 and "ns" or first > 1e14 and "us" or "ms" end
+  if self.rows.columns then dates.warn_of_spreadsheet_days(self.rows.path, first, 'set time_unit = "d"') end
   local mooncake = loose.name(self.columns.input_tokens) == "inputlength"
     and loose.name(self.columns.time) == "timestamp"
   if not mooncake or first >= 1e9 then return "s" end

@@ -140,7 +140,7 @@ local function load_file(path)
   while true do
     local ok, result = pcall(parse, table.concat(lines, "\n"))
     if ok then return result end
-    local problem, number = result:match("^(.-) at document: %d+, line: (%d+)")
+    local problem, number = result:match("^(.-) at document"), result:match("line: (%d+)")
     number = math.min(tonumber(number) or 1, #lines)
     local line = lines[number]
     lines[number] = respelled(line)
