@@ -11,7 +11,9 @@ HOOKED = """return bl.scenario({ scrape = false, load = { %s },
   dataset = function(ctx) %s return "item " .. ctx.index end,
   setup = function() %s end,
   teardown = function(ctx) ctx:sleep(0.1) ctx:http({ path = "/teardown", body = "" }) %s end })"""
-PLAIN = 'return bl.scenario({ dataset = function() return { prompt = "a", max_tokens = 2 } end, load = { %s } })'
+PLAIN = (
+    'return bl.scenario({ dataset = function() return { prompt = "a", max_tokens = 2 } end, load = { %s } })'
+)
 
 
 def posted(stub):
@@ -32,7 +34,9 @@ def test_teardown_runs_after_a_failed_setup(benchlua, scenario, server):
     assert posted(stub) == ["teardown"]
 
 
-@pytest.mark.parametrize("load", ["requests = 9", "requests = 9, concurrency = 2", "requests = 9, rate = 100"])
+@pytest.mark.parametrize(
+    "load", ["requests = 9", "requests = 9, concurrency = 2", "requests = 9, rate = 100"]
+)
 def test_teardown_sends_none_of_a_load_that_never_started(benchlua, scenario, server, tmp_path, load):
     stub = server()
     path = scenario(HOOKED % (load, 'assert(ctx.index < 5, "bad row")', "", ""))
@@ -134,10 +138,15 @@ def test_a_schedule_that_would_never_reach_its_duration_is_refused(benchlua, sce
         ("bl.arrivals.poisson()", "slot"),
         ("function(ctx) return ctx:mean_gap() end", "slot"),
         ("function(ctx) return ctx.rng:exponential(1 / ctx.rate) end", "slot"),
-        ("(function(gaps) return function() return table.remove(gaps) end end)({ 0, 0.01, 0.01, 0.01 })", "schedule"),
+        (
+            "(function(gaps) return function() return table.remove(gaps) end end)({ 0, 0.01, 0.01, 0.01 })",
+            "schedule",
+        ),
     ],
 )
-def test_a_pattern_is_judged_by_what_it_does_and_not_by_who_wrote_it(benchlua, scenario, tmp_path, pattern, pacing):
+def test_a_pattern_is_judged_by_what_it_does_and_not_by_who_wrote_it(
+    benchlua, scenario, tmp_path, pattern, pacing
+):
     load = f"arrivals = {pattern}, stages = {{ {{ concurrency = 2, requests = 5 }} }}"
     benchlua("run", scenario(PLAIN % load), "--mock", "--out", "run", expect=(0, 4))
     assert [record["pacing"] for record in read_records(tmp_path / "run")] == [pacing] * 5

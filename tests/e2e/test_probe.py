@@ -134,3 +134,43 @@ def test_a_field_that_the_server_refuses_has_its_cure(benchlua, server, field, c
     stub = server(lambda exchange: exchange.reply(422, {"detail": f"Unexpected fields: {field}"}))
     flags = ("--url", stub.url, "--model", "unlisted")
     assert cure in benchlua("run", ROOT / "scenarios/hello.lua", *flags, expect=3).err
+
+
+PICKY = """return bl.scenario({ load = { requests = 3 }, target = { extra = { %s } }, dataset = function()
+  return { prompt = "a", max_tokens = 4, min_tokens = 4, ignore_eos = true, seed = 1 } end })"""
+
+
+def refusing(fields, status=400):
+    return lambda exchange: exchange.reply(status, {}) if fields & set(exchange.json) else exchange.stream()
+
+
+@pytest.mark.parametrize(
+    ("refused", "status"),
+    [
+        ({"ignore_eos"}, 400),
+        ({"max_tokens"}, 400),
+        ({"stream_options", "max_completion_tokens"}, 422),
+        ({"ignore_eos", "min_tokens", "seed", "max_tokens"}, 400),
+    ],
+)
+def test_the_probe_changes_only_what_the_server_refuses(
+    benchlua, scenario, server, tmp_path, refused, status
+):
+    stub = server(refusing(refused, status))
+    benchlua("run", scenario(PICKY % ""), "--url", stub.url, "--out", "run", expect=(0, 4))
+    asked, sent, summary = stub.requests[0].json, stub.requests[-1].json, read_summary(tmp_path / "run")
+    assert summary["requests"]["ok"] == 3
+    assert set(asked) - set(sent) == refused & set(asked)
+    assert sent.get("max_tokens", sent.get("max_completion_tokens")) == 4
+    assert {name for name in asked if f"refuses `{name}`" in str(summary["warnings"])} == refused & set(asked)
+    assert read_records(tmp_path / "run")[0].get("forced_length", False) == ("ignore_eos" not in refused)
+
+
+def test_the_probe_keeps_what_the_user_put_in_extra(benchlua, scenario, server):
+    stub = server(refusing({"top_k"}))
+    benchlua("run", scenario(PICKY % "top_k = 5"), "--url", stub.url, expect=3)
+
+
+def test_the_probe_does_not_trade_a_limit_for_one_that_is_ignored(benchlua, scenario, server):
+    stub = server(lambda e: e.reply(400, {}) if "max_tokens" in e.json else e.stream(["a"] * 50))
+    benchlua("run", scenario(PICKY % ""), "--url", stub.url, expect=3)

@@ -198,7 +198,10 @@ def test_the_sessions_own_request_is_its_arrival(play):
         ctx:send({ prompt = "b", tags = { who = "root" }, max_tokens = 2 })
         ctx:wait(side)
     """)
-    assert [(r["tags"]["who"], r["pacing"]) for r in result.records] == [("root", "burst"), ("branch", "turn")]
+    assert [(r["tags"]["who"], r["pacing"]) for r in result.records] == [
+        ("root", "burst"),
+        ("branch", "turn"),
+    ]
 
 
 def test_a_dry_run_shows_the_first_requests_of_joined_branches(benchlua, scenario):

@@ -176,6 +176,27 @@ def test_shards_agree_through_their_folder_and_one_merges(spawn, load, server, t
     assert not (folder / "rendezvous").exists()
 
 
+def test_an_interactive_slurm_shell_runs_alone(benchlua, load, tmp_path):
+    names = {"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 4, "SLURM_JOB_ID": 1, "SLURM_PTY_PORT": 4000}
+    leader, terminal = os.openpty()
+
+    def take_terminal():
+        os.login_tty(terminal)
+
+    def run(out, *flags, **options):
+        return benchlua(
+            "run", load(), "--mock", "--out", out, *flags, env={**names, "SLURM_TASK_PID": 1}, **options
+        )
+
+    # Its output goes to the terminal too.
+    run("alone", "--quiet", "--csv", "-", preexec_fn=take_terminal, pass_fds=[terminal], expect=(0, 4))
+    os.close(leader)
+    os.close(terminal)
+    assert len(read_records(tmp_path / "alone")) == 30
+    said = run("nested", "--shard-timeout", "100ms", start_new_session=True, expect=3).err
+    assert "Slurm's step has 4 tasks" in said.splitlines()[0]
+
+
 def test_a_batch_script_is_not_taken_for_a_shard(benchlua, load, tmp_path):
     benchlua("run", load(), "--mock", "--out", "out", env={"SLURM_PROCID": 0, "SLURM_NTASKS": 4})
     assert len(read_records(tmp_path / "out")) == 30

@@ -44,7 +44,8 @@ describe("a plan", function()
   end)
 
   it("numbers the measured arrivals from 1 again after a warm-up", function()
-    local indexes, times = arrivals({ arrivals = constant(), rate = 1, requests = 2, warmup = { requests = 2 } })
+    local indexes, times =
+      arrivals({ arrivals = constant(), rate = 1, requests = 2, warmup = { requests = 2 } })
     assert.same({ { 1, 2, 1, 2 }, { 0, 1, 2, 3 } }, { indexes, times })
   end)
 

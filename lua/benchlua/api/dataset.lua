@@ -1,4 +1,6 @@
 -- A dataset is a function. This remembers what else its maker knows of it.
+local errors = require("benchlua.util.errors")
+local requests = require("benchlua.api.request")
 local schema = require("benchlua.util.schema")
 
 local dataset = {}
@@ -25,7 +27,8 @@ local FIELDS = {
 ---@return benchlua.Dataset
 function dataset.define(spec)
   local checked = schema.check(spec, FIELDS, "bl.dataset")
-  local item = checked.item
+  local item, problem = checked.item, requests.unwritable(checked.options and checked.options.extra)
+  if problem then errors.misuse("the dataset's extra%s", problem) end
   local function produce(ctx)
     return item(ctx)
   end

@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local new_table = require("table.new")
 local schema = require("benchlua.util.schema")
+local text = require("benchlua.util.text")
 
 ---Any other field reaches the backend untouched.
 ---@class benchlua.Request
@@ -41,20 +42,41 @@ local TYPES = {
   extra = "table",
   cancel = "table",
 }
+-- A backend of the user's may take these in another type, so that only earns a warning.
+local USUAL_TYPES = {
+  ignore_eos = "boolean",
+  stream = "boolean",
+  min_tokens = "number",
+  temperature = "number",
+  top_p = "number",
+  top_k = "number",
+  seed = "number",
+}
+local LONG_NAMES = {
+  "prompt",
+  "messages",
+  "token_ids",
+  "max_tokens",
+  "min_tokens",
+  "ignore_eos",
+  "temperature",
+  "headers",
+  "stream",
+  "cancel",
+  "target",
+}
 -- A backend of the user's may want any field, but these are far likelier to be slips.
+---@type table<any, string|false> it also remembers what `meant_by` has found
 local NEAR_MISSES = {
-  max_token = "max_tokens",
-  maxtokens = "max_tokens",
-  maxTokens = "max_tokens",
   max_new_tokens = "max_tokens",
   max_completion_tokens = "max_tokens",
   max_output_tokens = "max_tokens",
   output_tokens = "max_tokens",
-  ignoreEos = "ignore_eos",
   tag = "tags",
-  header = "headers",
   extra_body = "extra",
 }
+local MAX_DEPTH = 8
+local warned = {}
 local CANCEL_FIELDS = { after = "time", frames = { type = "integer", min = 1, max = 1e9 } }
 
 ---@param content any
@@ -80,6 +102,44 @@ local function as_prompt(messages)
   return #pieces == 1 and pieces[1] or table.concat(pieces, "\n\n")
 end
 
+---@param name any of a field that no built-in backend is known to read
+---@return string|false name that it is a slip for
+local function meant_by(name)
+  if NEAR_MISSES[name] == nil and type(name) == "string" then
+    local nearest = text.nearest(name, LONG_NAMES)
+    NEAR_MISSES[name] = nearest
+        and math.abs(#nearest - #name) <= 1
+        and nearest:sub(1, 2) == name:sub(1, 2)
+        and nearest
+      or false
+  end
+  return NEAR_MISSES[name] or false
+end
+
+---@param name string of the field, since each is warned of once
+---@param format string
+---@param ... any
+local function warn(name, format, ...)
+  if warned[name] then return end
+  warned[name] = true
+  local file, line = errors.user_place()
+  log.warn("%s%s", file and ("%s:%d: "):format(file, line) or "", format:format(...))
+end
+
+---@param value any part of a body
+---@param depth? integer
+---@return string? problem such as ".top_p is nan, which JSON cannot hold"
+function request.unwritable(value, depth)
+  if type(value) == "table" then
+    for key, member in pairs((depth or 0) < MAX_DEPTH and value or {}) do
+      local problem = request.unwritable(member, (depth or 0) + 1)
+      if problem then return "." .. tostring(key) .. problem end
+    end
+  elseif type(value) == "function" or type(value) == "number" and value - value ~= 0 then
+    return (" is %s, which JSON cannot hold"):format(type(value) == "number" and value or "a function")
+  end
+end
+
 ---@param given benchlua.Request|string
 ---@param index integer names it in errors
 ---@return benchlua.Request copy
@@ -93,13 +153,12 @@ function request.check(given, index)
     local wanted = TYPES[name]
     if wanted and type(value) ~= wanted then
       errors.misuse("request %d: `%s` must be a %s, not a %s", index, name, wanted, type(value))
-    elseif NEAR_MISSES[name] and given[NEAR_MISSES[name]] == nil then
-      log.warn_once(
-        name,
-        "no built-in backend reads a request's `%s`; did you mean `%s`?",
-        name,
-        NEAR_MISSES[name]
-      )
+    elseif value ~= value and (wanted or USUAL_TYPES[name]) then
+      errors.misuse("request %d: `%s` is nan", index, name)
+    elseif USUAL_TYPES[name] and type(value) ~= USUAL_TYPES[name] then
+      warn(name, "request %d: `%s` should be a %s, not a %s", index, name, USUAL_TYPES[name], type(value))
+    elseif not wanted and meant_by(name) and given[meant_by(name)] == nil then
+      warn(name, "no built-in backend reads a request's `%s`; did you mean `%s`?", name, meant_by(name))
     end
     copy[name] = value
   end
@@ -108,6 +167,8 @@ function request.check(given, index)
   elseif copy.messages and type(copy.messages[1]) ~= "table" then
     errors.misuse('request %d: `messages` is a list such as { { role = "user", content = "Hi" } }', index)
   end
+  local problem = copy.extra and request.unwritable(copy.extra)
+  if problem then errors.misuse("request %d: extra%s", index, problem) end
   if copy.cancel then copy.cancel = schema.check(copy.cancel, CANCEL_FIELDS, "cancel") end
   return copy
 end

@@ -1,4 +1,5 @@
 -- A scenario's `target`: which server, and how to talk to it.
+local requests = require("benchlua.api.request")
 local schema = require("benchlua.util.schema")
 local secrets = require("benchlua.util.secrets")
 
@@ -81,7 +82,10 @@ end
 function target.check(fields, what)
   if type(fields) == "string" then fields = { url = fields } end
   if type(fields) == "table" then target.note_secrets(fields) end
-  return schema.check(fields, FIELDS, what)
+  local checked = schema.check(fields, FIELDS, what)
+  local problem = requests.unwritable(checked.extra)
+  if problem then schema.refuse(what, "extra", "extra%s", problem) end
+  return checked
 end
 
 return target

@@ -67,11 +67,7 @@ function main.main(argv)
     log.error(failure.message)
     result = failure.code
   end
-  log.out("") -- what `print` has left in the buffer
-  if log.out_failure then
-    log.error("cannot write to standard output: " .. log.out_failure)
-    result = errors.EXIT.write
-  end
+  if log.report_lost_output() then result = errors.EXIT.write end
   return system.interrupted() and errors.EXIT.interrupted or result or 0
 end
 

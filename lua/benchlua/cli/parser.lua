@@ -1,5 +1,6 @@
 local argparse = require("argparse")
 local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
 
 local parser = {}
 
@@ -13,6 +14,12 @@ function parser.new(name, description)
   made.error = function(_, message)
     errors.usage("%s\nSee `%s --help`.", message, command)
   end
+  made:add_help({
+    action = function()
+      log.out(made:get_help() .. "\n")
+      os.exit(log.report_lost_output() and errors.EXIT.write or errors.EXIT.ok)
+    end,
+  })
   return made
 end
 

@@ -1,5 +1,6 @@
 -- Which shard this process is, as Slurm or Kubernetes says.
 local errors = require("benchlua.util.errors")
+local fs = require("benchlua.native.fs")
 local log = require("benchlua.util.log")
 
 local scheduler = {}
@@ -29,12 +30,30 @@ local function shard_from(index_name, count_name)
   return tonumber(count) > 1 and { index = tonumber(index), count = tonumber(count) } or nil
 end
 
+---`srun --pty bash` gives its shell the variables of task 0, though no other task will run what is typed there.
+---@return boolean
+local function in_interactive_shell()
+  if not setting("SLURM_PTY_PORT") or setting("SLURM_PROCID") ~= "0" then return false end
+  -- The tasks of an `srun` that is typed into that shell inherit the port, but have no terminal.
+  local stat, task = fs.read("/proc/self/stat") or "", setting("SLURM_TASK_PID")
+  local process, terminal = stat:match("^(%d+) .*%) %S+ %S+ %S+ %S+ (%S+)")
+  return not task or task ~= process and terminal ~= "0"
+end
+
 ---@return { index: integer, count: integer }? shard
 ---@return string? job a name that all shards of this run share, and no other run
 function scheduler.shard()
   -- Not SLURM_NTASKS: a batch script has that too, though it runs once.
   local shard = shard_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
-  if shard then
+  if shard and in_interactive_shell() then
+    log.note("this is an interactive Slurm shell, so the run is not split over its %d tasks", shard.count)
+    return nil
+  elseif shard then
+    if shard.index == 0 then
+      local message =
+        "Slurm's step has %d tasks, so this is one of %d shards; to run alone, unset SLURM_PROCID"
+      log.note(message, shard.count, shard.count)
+    end
     local job, restarts = setting("SLURM_JOB_ID"), setting("SLURM_RESTART_COUNT")
     local step = (setting("SLURM_STEP_ID") or "0") .. (restarts and "." .. restarts or "")
     return shard, job and ("slurm-%s.%s"):format(job, step)

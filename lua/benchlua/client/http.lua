@@ -161,6 +161,24 @@ local function warn_of_unsupported(backend, request)
   end
 end
 
+---@param given table what the backend returned, which it may use again
+---@param refused table<string, string|false>
+---@param request benchlua.Request
+---@return table copy
+local function without_refused(given, refused, request)
+  local copy, body = tables.copy(given), tables.copy(given.json)
+  for field, other_name in pairs(refused) do
+    if other_name then
+      body[other_name] = body[field]
+    else
+      request[field] = nil -- so that its record claims no forced length
+    end
+    body[field] = nil
+  end
+  copy.json = setmetatable(body, getmetatable(given.json))
+  return copy
+end
+
 ---@param target Target
 ---@param request benchlua.Request checked; it gains what the target has to add
 ---@return Prepared
@@ -179,6 +197,7 @@ function http.prepare(target, request)
   elseif given.framing and not FRAMINGS[given.framing] then
     errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
   end
+  if target.refused and given.json then given = without_refused(given, target.refused, request) end
   local body, content_type, value = encode_body(given, target.extra, request.extra)
   local head = head_with_own(target, given, request.headers, content_type)
   return {

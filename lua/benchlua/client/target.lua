@@ -31,6 +31,7 @@ local GUESSED_OVERHEAD = 64
 ---@field guesses integer how often the overhead was asked for before it was known
 ---@field source? TextSource
 ---@field last_head? table client.http's cache
+---@field refused? table<string, string|false> fields of a body that the probe found refused: their other name, or false
 ---@field client Client
 ---@field shown_proxy? string without its credentials
 ---@field flag_names? table<string, string>

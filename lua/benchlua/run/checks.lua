@@ -39,7 +39,8 @@ end
 local function doubt_bare_time(where, figure, written)
   local seconds = tonumber(written)
   if seconds and seconds > (LONGEST_LIKELY_S[figure] or LONGEST_LIKELY_WAIT_S) then
-    local message = '%s: a bare number means seconds, so the limit is %g s. Write "%gms", or "%gs" if that is meant.'
+    local message =
+      '%s: a bare number means seconds, so the limit is %g s. Write "%gms", or "%gs" if that is meant.'
     log.warn(message, where, seconds, seconds, seconds)
   end
 end

@@ -5,10 +5,12 @@ local diagnosis = require("benchlua.client.diagnosis")
 local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
+local refused_fields = require("benchlua.run.refused_fields")
 local requests = require("benchlua.api.request")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
+local token_counts = require("benchlua.reply.counts")
 
 local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
 -- A longer reply would prove nothing more, and each point of a study would wait for it.
@@ -121,6 +123,17 @@ local function probe_target(target, trial, options)
   target.route = connection.route(target.client.loop.wire, target.connection, target.base)
   while true do
     local reply, exchange, prepared = send(trial)
+    local function try_changed()
+      local answer, changed = send(trial)
+      -- A server may accept a name for the limit that it does not know, and then ignore it.
+      local limit = token_counts.asked_of(changed.request, target)
+      local ok = answer.ok and (answer.output_tokens or 0) <= 2 * (limit or math.huge)
+      if ok then
+        reply, exchange = answer, changed
+      end
+      return ok, answer.status
+    end
+    refused_fields(target, reply.status, prepared.value, try_changed)
     if reply.ok then
       target.overhead_tokens = overhead_of(trial, exchange)
       local first_s = reply.ttft or 0

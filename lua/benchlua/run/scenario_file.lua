@@ -155,9 +155,13 @@ local function evaluate(chunk, name, source, overrides)
       spare = spare or params.with(overrides.params or {}, chunk)
       return loads.needs_rate(spare.workloads[workload.name].load.arrivals)
     end)
-    for _, stage in ipairs((origins.of(workload.load.arrivals) or {}).name == "trace" and workload.stages or {}) do
+    for _, stage in
+      ipairs((origins.of(workload.load.arrivals) or {}).name == "trace" and workload.stages or {})
+    do
       if stage.rate and stage.rate ~= 0 then
-        refuse("a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param")
+        refuse(
+          "a trace has its own times, so a rate does nothing: give bl.arrivals.trace a `speed`, from a bl.param"
+        )
       end
     end
     lengthen(workload.stages, overrides.length or 1)

@@ -26,11 +26,11 @@ function headers.format(map)
   for i, name in ipairs(text.sorted_keys(map)) do
     local value = map[name]
     if type(name) ~= "string" or not name:find("^[%w!#$%%&'*+.^_`|~-]+$") then
-      errors.usage('`%s` cannot be a header name: write headers as { ["X-Name"] = "value" }', name)
+      errors.misuse('`%s` cannot be a header name: write headers as { ["X-Name"] = "value" }', name)
     elseif type(value) ~= "string" and type(value) ~= "number" then
-      errors.usage("header `%s` must be text, not a %s", name, type(value))
+      errors.misuse("header `%s` must be text, not a %s", name, type(value))
     elseif tostring(value):find("[%z\r\n]") then
-      errors.usage("header `%s` holds a line break or a NUL: remove it from the value", name)
+      errors.misuse("header `%s` holds a line break or a NUL: remove it from the value", name)
     end
     lines[i] = name:lower() == "content-length" and "" or name .. ": " .. value .. "\r\n"
   end

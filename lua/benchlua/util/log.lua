@@ -15,7 +15,7 @@ log.on_warning = nil
 
 ---Why standard output could not be written. A reader that has gone, such as `head`, is no failure.
 ---@type string?
-log.out_failure = nil
+local out_failure
 
 local BROKEN_PIPE = 32
 
@@ -72,8 +72,16 @@ function log.out(content)
   if ok then
     ok, why, number = io.stdout:flush()
   end
-  if not ok and number ~= BROKEN_PIPE then log.out_failure = why end
+  if not ok and number ~= BROKEN_PIPE then out_failure = why end
   return ok ~= nil
+end
+
+---Says so if standard output could not be written. Call it before the process ends.
+---@return boolean lost
+function log.report_lost_output()
+  log.out("") -- what `print` has left in the buffer
+  if out_failure then log.error("cannot write to standard output: " .. out_failure) end
+  return out_failure ~= nil
 end
 
 return log

@@ -32,11 +32,13 @@ ArrivalContext.__index = ArrivalContext
 ---@param index integer
 ---@return any item nil when the dataset is used up
 function ArrivalContext:item(index)
+  if getmetatable(self) ~= ArrivalContext then errors.misuse("write ctx:item(...), with a colon") end
   return self.plan:item(index)
 end
 
 ---@return number seconds between arrivals at the asked rate
 function ArrivalContext:mean_gap()
+  if not self then errors.misuse("write ctx:mean_gap(), with a colon") end
   return 1 / (self.rate or errors.misuse("this arrival pattern needs a rate: give load.rate, or --rate"))
 end
 
