@@ -26,8 +26,8 @@ end
 -- cost four times as much. These modules make tables for every request, and stay source.
 local KEPT_AS_SOURCE = {}
 for name in
-  ([[workload.context client.measure reply.decode api.rng backends.shared.openai datasets.shared.synthetic client.http
-  workload workload.items]]):gmatch("%S+")
+  ([[api.rng backends.shared.openai client.http client.measure datasets.shared.synthetic reply.assemble
+  reply.counts reply.out reply.placement reply.span reply.timing workload workload.context workload.items]]):gmatch("%S+")
 do
   KEPT_AS_SOURCE["benchlua." .. name] = true
 end

@@ -18,7 +18,7 @@ local function play(frames, options)
     frame = type(frame) == "table" and frame or { frame }
     replies.frame(out, frame[1], frame.name, i / 100, frame.kind or 0)
   end
-  return replies.close(out, options.clean ~= false), out
+  return require("benchlua.reply.assemble")(out, options.clean ~= false), out
 end
 
 local function custom(spec)

@@ -20,9 +20,10 @@ local text = require("benchlua.util.text")
 ---@field end_marker boolean false: a clean end of the response completes the reply
 ---@field port? integer
 ---@field key_env? string
----@field auth fun(key: string): table<string, string>
+---@field auth fun(key: string, target: table): table<string, string>
 ---@field needs_model boolean
 ---@field generates boolean
+---@field quantities? table<string, { unit: string? }> amounts other than tokens that `out:usage` may give
 ---@field sample? table a request for the probe
 ---@field metrics_path? string
 ---@field unsupported table<string, string> request field -> why, and what to do instead
@@ -58,6 +59,7 @@ local FIELDS = {
   auth = { type = "callable", default = bearer },
   needs_model = "boolean",
   generates = { type = "boolean", default = true },
+  quantities = "table",
   sample = "table",
   metrics_path = "string",
   unsupported = { type = "table", default = {} },
@@ -67,11 +69,22 @@ local FIELDS = {
   reset_cache = "callable",
 }
 
+---@param quantities table?
+local function check_quantities(quantities)
+  for name, declared in pairs(quantities or {}) do
+    if type(name) ~= "string" or not name:find("^%a[%w_]*$") or name:find("^%a+put_tokens$") then
+      errors.misuse('bl.backend: `%s` cannot name a quantity; write { audio_s = { unit = "s" } }', tostring(name))
+    end
+    schema.check(declared, { unit = "string" }, "bl.backend: quantities." .. name)
+  end
+end
+
 ---Checks a backend's fields and fills in the defaults. This is `bl.backend`.
 ---@param spec table
 ---@return Backend
 function M.define(spec)
   local backend = schema.check(spec, FIELDS, "bl.backend")
+  check_quantities(backend.quantities)
   if backend.needs_model == nil then
     -- A backend that cannot ask for a model's name must not insist on one unasked.
     backend.needs_model = backend.models ~= nil

@@ -31,7 +31,10 @@ local function message_of(message)
   elseif type(message.content) == "string" and not message.tool_calls then
     return { role = message.role, content = message.content }
   end
-  local blocks = common.map(common.parts(message), block_of)
+  local blocks = { unpack(message.thinking_blocks or {}) }
+  for _, part in ipairs(common.parts(message)) do
+    blocks[#blocks + 1] = block_of(part)
+  end
   for _, call in ipairs(message.tool_calls or {}) do
     local name = call["function"].name
     blocks[#blocks + 1] = { type = "tool_use", id = call.id, name = name, input = common.arguments(call) }
@@ -55,17 +58,37 @@ local function tool_choice_of(choice)
   return choice["function"] and { type = "tool", name = choice["function"].name } or choice
 end
 
----`input_tokens` is only the part that came after the cache, and later events may omit any part.
----@param usage table?
+---Thinking that led to a tool call must come back with its signature.
+---@param block table
 ---@param out bl.Out
-local function decode_input(usage, out)
-  if not usage then return end
-  local state = out.state
-  state.uncached = usage.input_tokens ~= 0 and usage.input_tokens or state.uncached
-  state.read = usage.cache_read_input_tokens or state.read
-  state.written = usage.cache_creation_input_tokens or state.written
-  local total = (state.uncached or 0) + (state.read or 0) + (state.written or 0)
-  out:usage({ input_tokens = total, cached_tokens = state.read })
+local function keep_thinking(block, out)
+  local is_thinking = block.type == "thinking" or block.type == "redacted_thinking"
+  out.state.block = is_thinking and out:keep("thinking_blocks", block) or nil
+  out.state.thoughts = is_thinking and { block.thinking } or nil
+end
+
+---@param event table
+---@param out bl.Out
+local function decode_delta(event, out)
+  local delta, state = event.delta, out.state
+  out:text(delta.text)
+  out:reasoning(delta.thinking)
+  if delta.partial_json then out:tool_call({ index = event.index, arguments = delta.partial_json }) end
+  if state.block then
+    state.thoughts[#state.thoughts + 1] = delta.thinking
+    if delta.signature then
+      state.block.thinking, state.block.signature = table.concat(state.thoughts), delta.signature
+    end
+  end
+end
+
+---Other servers of this protocol, such as vLLM, read only a bearer token.
+---@param key string
+---@param target table?
+---@return table<string, string>
+local function auth(key, target)
+  local own_host = target and target.url:find("^https://[^/]*%.anthropic%.com")
+  return { ["x-api-key"] = key, ["anthropic-version"] = VERSION, Authorization = not own_host and "Bearer " .. key or nil }
 end
 
 ---@param message table a reply that was not streamed
@@ -74,21 +97,19 @@ local function decode_whole(message, out)
   for _, block in ipairs(message.content) do
     out:text(block.text)
     out:reasoning(block.thinking)
+    keep_thinking(block, out)
     if block.type == "tool_use" then
       out:tool_call({ id = block.id, name = block.name, arguments = bl.json.encode(block.input) })
     end
   end
-  decode_input(message.usage, out)
-  out:usage({ output_tokens = message.usage and message.usage.output_tokens })
+  out:usage(message.usage)
   out:finish(message.stop_reason)
 end
 
 return bl.backend({
   description = "Anthropic messages (/v1/messages), on any server",
   key_env = "ANTHROPIC_API_KEY",
-  auth = function(key)
-    return { ["x-api-key"] = key, ["anthropic-version"] = VERSION }
-  end,
+  auth = auth,
   unsupported = common.cannot("ignore_eos", "min_tokens", "logprobs", "seed", "response_format"),
   request = function(request)
     local messages = common.messages(request)
@@ -111,24 +132,23 @@ return bl.backend({
   decode = function(event, out)
     local kind = event.type
     if kind == "content_block_delta" then
-      local delta = event.delta
-      out:text(delta.text)
-      out:reasoning(delta.thinking)
-      if delta.partial_json then out:tool_call({ index = event.index, arguments = delta.partial_json }) end
+      decode_delta(event, out)
     elseif kind == "content_block_start" then
       local block = event.content_block
       out:text(block.text)
+      keep_thinking(block, out)
       if block.type == "tool_use" or block.type == "server_tool_use" then
         out:tool_call({ index = event.index, id = block.id, name = block.name })
       end
     elseif kind == "message_start" then
-      decode_input(event.message.usage, out) -- its output_tokens is a placeholder
+      local usage = event.message.usage or {}
+      usage.output_tokens = nil -- a placeholder
+      out:usage(usage)
     elseif kind == "message_delta" then
-      decode_input(event.usage, out)
-      out:usage({ output_tokens = event.usage and event.usage.output_tokens })
-      out.state.stop_reason = event.delta.stop_reason
+      out:usage(event.usage)
+      if event.delta.stop_reason then out:finish(event.delta.stop_reason) end
     elseif kind == "message_stop" then
-      out:finish(out.state.stop_reason)
+      out:finish()
     elseif common.problem(event) then
       out:fail(event)
     elseif out.framing == "body" then

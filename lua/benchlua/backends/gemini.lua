@@ -95,23 +95,22 @@ end
 ---@param out bl.Out
 local function decode_chunk(event, out)
   local problem, blocked = common.problem(event), event.promptFeedback and event.promptFeedback.blockReason
-  if problem or blocked then
-    return out:fail(problem or ("the prompt was blocked: " .. blocked))
+  if problem then
+    return out:fail(problem)
+  elseif blocked then
+    return out:finish("prompt blocked, " .. blocked)
   elseif event.candidates and event.candidates[1] then
-    decode_candidate(event.candidates[1], out)
+    for i = 1, out.asked.choices > 1 and #event.candidates or 1 do
+      decode_candidate(event.candidates[i], out:choice(event.candidates[i].index))
+    end
   elseif out.framing == "body" and not out.finished then
     return out:fail(event)
   end
   local usage = event.usageMetadata
-  if usage then
-    local answer, thoughts = usage.candidatesTokenCount, usage.thoughtsTokenCount
-    out:usage({
-      input_tokens = usage.promptTokenCount,
-      output_tokens = (answer or thoughts) and (answer or 0) + (thoughts or 0),
-      cached_tokens = usage.cachedContentTokenCount or usage.promptTokenCount and 0,
-      reasoning_tokens = thoughts,
-    })
+  if usage and usage.promptTokenCount then
+    usage.cachedContentTokenCount = usage.cachedContentTokenCount or 0 -- zeros are left out
   end
+  out:usage(usage)
 end
 
 return bl.backend({

@@ -8,10 +8,10 @@ local function decode_end(event, out)
   -- `tokens_cached` is what the slot holds afterwards; the hits are `cache_n`.
   out:usage({
     input_tokens = event.tokens_evaluated,
-    output_tokens = event.tokens_predicted,
     cached_tokens = event.timings and event.timings.cache_n,
   })
   out.state.timings = event.timings
+  out:timings(event.timings)
   out:finish(event.stop_type)
 end
 
@@ -44,6 +44,7 @@ return bl.backend({
     if problem then return out:fail(problem) end
     out:text(event.content)
     openai.logprobs(event.completion_probabilities, out)
+    out:usage({ output_tokens = event.tokens_predicted })
     if event.stop then decode_end(event, out) end
   end,
   models = openai.models,

@@ -80,7 +80,8 @@ return bl.backend({
     end
     openai.logprobs(event.logprobs, out)
     if event.done then
-      out:usage({ input_tokens = event.prompt_eval_count, output_tokens = event.eval_count })
+      out:usage(event)
+      out:timings(event)
       out.state.last = event -- with the server's own durations, in nanoseconds
       out:finish(event.done_reason)
     end

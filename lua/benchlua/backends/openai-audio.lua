@@ -6,13 +6,14 @@ local openai = require("benchlua.backends.shared.openai")
 local SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
   .. ("\0"):rep(32000)
 
----@param usage table?
+---@param event table the last one
 ---@param out bl.Out
-local function decode_usage(usage, out)
-  if usage then
-    out.state.audio_s = usage.seconds
-    out:usage({ input_tokens = usage.input_tokens, output_tokens = usage.output_tokens })
-  end
+local function decode_end(event, out)
+  local seconds = event.usage and event.usage.seconds or tonumber(event.duration)
+  out.state.audio_s = seconds
+  out:usage(event.usage)
+  out:usage({ audio_s = seconds })
+  out:results(1) -- the transcript of silence is rightly empty
 end
 
 return bl.backend({
@@ -20,6 +21,7 @@ return bl.backend({
   port = 8000,
   key_env = "OPENAI_API_KEY",
   metrics_path = "/metrics",
+  quantities = { audio_s = { unit = "s" } },
   sample = { audio = { data = SILENCE } },
   unsupported = common.cannot(
     "ignore_eos",
@@ -53,13 +55,14 @@ return bl.backend({
     if event.type == "transcript.text.delta" then
       out:text(event.delta)
     elseif event.type == "transcript.text.done" then
-      decode_usage(event.usage, out)
+      decode_end(event, out)
       out:finish("stop")
     elseif out.framing == "body" and event.text then
       out:text(event.text)
-      decode_usage(event.usage, out)
+      decode_end(event, out)
     else
       openai.decode(event, out) -- errors, and vLLM's chunks, which are shaped like chat's
+      if out.finish_reason then decode_end(event, out) end
     end
   end,
   models = openai.models,

@@ -19,11 +19,14 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    if problem or not (event.data and event.data[1]) then
-      return out:fail(problem or "the reply holds no embeddings")
-    end
+    if problem then return out:fail(problem) end
     out.state.embeddings = event.data
-    out:usage({ input_tokens = event.usage and event.usage.prompt_tokens, output_tokens = 0 })
+    out:results(#common.map(event.data, function(item)
+      local vector = item.embedding or item.data
+      return vector and #vector > 0 or nil
+    end))
+    local usage = event.usage or {}
+    out:usage({ input_tokens = usage.prompt_tokens or usage.total_tokens, output_tokens = 0 })
   end,
   models = openai.models,
   tokenize = openai.tokenize,

@@ -21,6 +21,9 @@ end
 local function input_of(messages)
   local items = {}
   for _, message in ipairs(messages) do
+    for _, reasoning in ipairs(message.reasoning_items or {}) do
+      items[#items + 1] = reasoning
+    end
     if message.role == "tool" then
       local output = common.text_of(message)
       items[#items + 1] = { type = "function_call_output", call_id = message.tool_call_id, output = output }
@@ -63,13 +66,12 @@ local function decode_end(response, out)
   if response.error or response.status == "failed" or response.status == "cancelled" then
     return out:fail(response.error or ("the response is " .. response.status))
   end
-  local usage = response.usage or {}
-  out:usage({
-    input_tokens = usage.input_tokens,
-    output_tokens = usage.output_tokens,
-    cached_tokens = (usage.input_tokens_details or {}).cached_tokens,
-    reasoning_tokens = (usage.output_tokens_details or {}).reasoning_tokens,
-  })
+  out:usage(response.usage)
+  out:timings(response.metrics)
+  for _, item in ipairs(response.output or {}) do
+    if item.encrypted_content then out:keep("reasoning_items", item) end
+    if item.content and item.content[1] and item.content[1].refusal then out:finish("refusal") end
+  end
   out:finish((response.incomplete_details or {}).reason or response.status)
 end
 
@@ -107,6 +109,7 @@ return bl.backend({
     local kind = event.type
     if TEXT[kind] then
       out:text(event.delta)
+      out:blank()
       openai.logprobs(event.logprobs, out)
     elseif REASONING[kind] then
       out:reasoning(event.delta)

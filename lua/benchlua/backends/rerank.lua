@@ -23,9 +23,9 @@ return bl.backend({
   end,
   decode = function(event, out)
     local problem = common.problem(event)
-    local results = not problem and (event.results or event) -- SGLang sends the bare list
-    if not (results and results[1]) then return out:fail(problem or "the reply holds no results") end
-    out.state.results = results
+    if problem then return out:fail(problem) end
+    out.state.results = event.results or event.data or event -- SGLang sends the bare list
+    out:results(#out.state.results)
     local usage = event.usage or {}
     out:usage({ input_tokens = usage.prompt_tokens or usage.total_tokens, output_tokens = 0 })
   end,

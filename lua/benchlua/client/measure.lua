@@ -1,13 +1,16 @@
 -- Measures one request: its frames and its ending become a reply and a record.
-local errors = require("benchlua.util.errors")
+local assemble = require("benchlua.reply.assemble")
+local counts = require("benchlua.reply.counts")
+local decode = require("benchlua.reply.decode")
 local error_text = require("benchlua.reply.error_text")
+local errors = require("benchlua.util.errors")
 local headers = require("benchlua.util.headers")
-local replies = require("benchlua.reply.decode")
+local round = require("benchlua.record.round")
 local secrets = require("benchlua.util.secrets")
 local tags = require("benchlua.client.tags")
-local tokens = require("benchlua.reply.counts")
+local timing = require("benchlua.reply.timing")
 
-local floor, decode_frame = math.floor, replies.frame
+local decode_frame, to_ms = decode.frame, round.to_ms
 
 -- A frame whose time may be wrong by more than this counts against the verdict.
 local HARM_S = 0.01
@@ -22,19 +25,15 @@ local USUAL_REASONS = { stop = true, length = true }
 ---@field e2el? number seconds
 ---@field headers table<string, string> by lower-case name
 
----@param seconds number
----@return number
-local function to_ms(seconds)
-  return floor(seconds * 1e6 + 0.5) / 1e3
-end
-
----@param seconds number
----@return number
-local function to_micros(seconds)
-  return floor(seconds * 1e6 + 0.5) / 1e6
-end
-
 local M = {}
+
+---@param exchange Exchange
+---@return Out
+local function open(exchange)
+  local target = exchange.target
+  exchange.out = decode.new(target.backend, exchange.framing, counts.asked(exchange.request, target))
+  return exchange.out
+end
 
 ---@param exchange Exchange
 ---@param text string
@@ -43,11 +42,7 @@ local M = {}
 ---@param kind integer
 ---@param error_s number
 function M.frame(exchange, text, name, time_s, kind, error_s)
-  local out = exchange.out
-  if not out then
-    out = replies.new(exchange.target.backend, exchange.framing)
-    exchange.out = out
-  end
+  local out = exchange.out or open(exchange)
   if decode_frame(out, text, name, time_s, kind) and error_s > 0 then
     exchange.error_s = math.max(exchange.error_s, error_s)
     if error_s > HARM_S then
@@ -73,11 +68,11 @@ end
 local function transfer_problem(ending, owner)
   local outcome = ending.outcome
   if outcome == "aborted" then
-    return owner.stop.timed_out and { kind = "timeout", message = "still open when `drain` ran out" } or nil
+    return owner.stop.timed_out and { kind = "timeout", code = "drain", message = "still open when `drain` ran out" } or nil
   elseif ending.status >= 300 and outcome ~= "client" then
     return { kind = "http", message = refusal_words(ending) }
   elseif outcome ~= "done" and outcome ~= "cancelled" then
-    return { kind = outcome, message = error_text(ending:message()) }
+    return { kind = outcome, code = ending.code, message = error_text(ending:message()) }
   end
 end
 
@@ -96,24 +91,20 @@ end
 ---@return benchlua.Reply
 function M.conclude(exchange, ending)
   if exchange.own_headers then recall_secrets(exchange) end
-  local out, outcome = exchange.out or replies.new(exchange.target.backend, exchange.framing), ending.outcome
-  local said = out.error
-  local reply = replies.close(out, outcome == "done") --[[@as benchlua.Reply]]
-  exchange.out, reply.cancelled, reply.status = out, false, ending.status > 0 and ending.status or nil
-  if outcome ~= "done" or ending.status >= 300 then
-    -- The server's own words say more than how the connection then ended; and a reply that was
-    -- complete is not undone by an untidy close.
-    local complete = out.finished and UNTIDY_CLOSES[outcome]
-    reply.error = said or not complete and transfer_problem(ending, exchange.owner) or nil
-    reply.cancelled = not (reply.error or complete)
-    reply.ok = not (reply.error or reply.cancelled)
+  local out, outcome = exchange.out or open(exchange), ending.outcome
+  local reply = assemble(out, outcome == "done") --[[@as benchlua.Reply]]
+  reply.cancelled, reply.status = false, ending.status > 0 and ending.status or nil
+  -- The server's own words say more than how the connection then ended; and a reply that was
+  -- complete is not undone by an untidy close.
+  local complete = out.finished and not (reply.error and reply.error.kind == "truncated")
+  if ending.status >= 300 or outcome ~= "done" and not (complete and UNTIDY_CLOSES[outcome]) then
+    reply.error = out.error or transfer_problem(ending, exchange.owner)
+    reply.ok, reply.cancelled = false, not reply.error
   end
   if reply.error and reply.error.kind ~= "http" and ending.status > 0 then
     -- Cut after redacting, and short of where the wire's own cut may have halved a key.
     reply.error.tail = secrets.redact(ending:body()):sub(-TAIL_BYTES)
   end
-  reply.ttft = out.first_s and out.first_s - ending.sent_s
-  reply.e2el = out.last_s and out.last_s - ending.sent_s
   if exchange.wants_headers then reply.headers = headers.parse(ending:head()) end
   return reply
 end
@@ -141,31 +132,40 @@ function M.new_record(exchange, ending)
     tags = exchange.tags,
     ok = false,
     cancelled = false,
-    due_s = to_micros(exchange.due_s or ending.ready_s),
-    end_s = to_micros(ending.end_s),
+    due_s = round.seconds(exchange.due_s or ending.ready_s),
+    end_s = round.seconds(ending.end_s),
     -- Named so that the table is born with room for them: adding a field later costs far more.
     status = nil, error = nil, sent_s = nil, lag_ms = nil, ttft_ms = nil, ttfa_ms = nil, e2el_ms = nil,
     itl_ms = nil, stamp_error_ms = nil, input_tokens = nil, output_tokens = nil, cached_tokens = nil,
     reasoning_tokens = nil, asked_input_tokens = nil, asked_output_tokens = nil, token_source = nil,
-    finish_reason = nil, forced_length = nil,
+    finish_reason = nil, forced_length = nil, paced_tokens = nil, model = nil, upload_ms = nil,
   }
 end
 
 ---@param exchange Exchange
 ---@param record table
----@param reply benchlua.Reply
 ---@param ending Ending
-local function add_times(exchange, record, reply, ending)
-  local out = exchange.out --[[@as Out]]
-  record.sent_s, record.lag_ms = to_micros(ending.sent_s), to_ms(math.max(ending.lag_s, 0))
+local function add_transfer(exchange, record, ending)
+  record.sent_s, record.lag_ms = round.seconds(ending.sent_s), to_ms(math.max(ending.lag_s, 0))
   if ending.connected then record.connect_ms = to_ms(ending.connect_s) end
-  record.ttft_ms, record.e2el_ms = reply.ttft and to_ms(reply.ttft), reply.e2el and to_ms(reply.e2el)
-  record.ttfa_ms = out.first_answer_s and to_ms(out.first_answer_s - ending.sent_s)
-  record.itl_ms, record.stamp_error_ms = out.itl_ms, to_ms(exchange.error_s + ending.send_error_s)
+  record.upload_ms = ending.upload_s and to_ms(ending.upload_s)
+  record.stamp_error_ms = to_ms(exchange.error_s + ending.send_error_s)
   if exchange.harmed > 0 then record.harmed_frames = exchange.harmed end
   if exchange.first_harmed or ending.send_error_s > HARM_S then record.first_harmed = true end
   if ending.resends > 0 then record.resends = ending.resends end
   if ending.http_version > 1 then record.http_version = ending.http_version end
+end
+
+local last_model, last_clean_model
+
+---Nearly every reply names the same model, and cleaning a name is slow.
+---@param reply Reply
+---@return string?
+local function model_of(reply)
+  if reply.model and reply.model ~= last_model then
+    last_model, last_clean_model = reply.model, tags.clean(reply.model)
+  end
+  return reply.model and last_clean_model
 end
 
 ---@param exchange Exchange
@@ -173,14 +173,21 @@ end
 ---@return table record
 ---@return benchlua.Reply reply
 function M.record(exchange, ending)
-  local record, reply, request =
-    M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
-  if ending.sent then add_times(exchange, record, reply, ending) end
+  local record, reply, request = M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
+  local out, target = exchange.out --[[@as Out]], exchange.target
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if reply.ok then
-    record.token_source = tokens.complete(reply, exchange.out.frames, request, exchange.target)
-    if exchange.check then run_check(exchange, reply) end
+    record.token_source = counts.complete(reply, out, request, target)
+    record.hung = ending.outcome == "timeout" or nil
   end
+  if ending.sent then
+    add_transfer(exchange, record, ending)
+    timing.add(record, out, reply, ending.sent_s, target)
+    reply.ttft, reply.e2el = record.ttft_ms and record.ttft_ms / 1e3, record.e2el_ms and record.e2el_ms / 1e3
+  end
+  if reply.ok and exchange.check then run_check(exchange, reply) end
+  record.model, record.quantities, record.server_ms = model_of(reply), reply.quantities, out.server_ms
+  if out.others then record.choices = 1 + #out.others end
   local reason = reply.finish_reason
   record.finish_reason = reason and (USUAL_REASONS[reason] and reason or tags.clean(reason))
   record.ok, record.cancelled, record.status, record.error =
@@ -188,10 +195,9 @@ function M.record(exchange, ending)
   record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
   if (reply.cached_tokens or 0) > 0 then
-    record.shared_tokens = (request.shared_tokens or 0) + (exchange.target.overhead_tokens or 0)
+    record.shared_tokens = (request.shared_tokens or 0) + (target.overhead_tokens or 0)
   end
-  record.asked_output_tokens = exchange.target.backend.generates and tokens.asked_of(request, exchange.target)
-    or nil
+  record.asked_output_tokens = target.backend.generates and out.asked.tokens or nil
   record.forced_length = request.ignore_eos and true or nil
   return record, reply
 end

@@ -1,7 +1,10 @@
--- Token counts where the server gives none: the tokenizer's, else an estimate.
+-- Our own token counts, for what the server does not count: the tokenizer's, else an estimate.
+local estimate = require("benchlua.text.estimate")
 local log = require("benchlua.util.log")
 
-local tokens = {}
+local ESTIMATE = estimate.new()
+
+local M = {}
 
 ---@param value any text, or lists and parts that hold some
 ---@param tokenizer Tokenizer
@@ -18,26 +21,58 @@ end
 ---@param request benchlua.Request
 ---@param target Target
 ---@return integer count with what the server is known to add
-function tokens.of_request(request, target)
+function M.of_request(request, target)
   if request.input_tokens or request.token_ids then return request.input_tokens or #request.token_ids end
   local tokenizer = target:text_source().tokenizer
   local text = request.input or request.messages or request.prompt or { request.query, request.documents }
   return count_in(text, tokenizer) + (target.overhead_tokens or 0)
 end
 
+---@class Asked
+---@field choices integer
+---@field tokens? integer the most output tokens, of all choices
+---@field results? integer embeddings or scores
+
 ---@param request benchlua.Request
 ---@param target Target
----@return integer how many replies the body's `n` asks for at once
-local function choices_of(request, target)
-  local n = request.extra and request.extra.n or target.extra and target.extra.n
-  return type(n) == "number" and n or 1
+---@param field string
+---@return any value that `extra` puts into the body
+local function extra(request, target, field)
+  return request.extra and request.extra[field] or target.extra and target.extra[field]
 end
 
 ---@param request benchlua.Request
 ---@param target Target
----@return integer? most output tokens
-function tokens.asked_of(request, target)
-  return request.max_tokens and request.max_tokens * choices_of(request, target)
+---@return integer?
+local function results_asked(request, target)
+  local documents = extra(request, target, "documents") or request.documents
+  local list = documents or extra(request, target, "input") or request.input
+  local count = request.sequences or type(list) == "table" and type(list[1]) ~= "number" and #list or nil
+  local top_n = extra(request, target, "top_n") or request.top_n
+  return count and type(top_n) == "number" and top_n > 0 and math.min(count, top_n) or count
+end
+
+---@param request benchlua.Request
+---@param target Target
+---@return Asked
+function M.asked(request, target)
+  local config = extra(request, target, "generationConfig")
+  local n = extra(request, target, "n") or type(config) == "table" and config.candidateCount
+  local prompts = extra(request, target, "prompt")
+  n = (type(n) == "number" and n or 1) * (type(prompts) == "table" and type(prompts[1]) ~= "number" and #prompts or 1)
+  return {
+    choices = n,
+    tokens = request.max_tokens and request.max_tokens * n,
+    results = not target.backend.generates and results_asked(request, target) or nil,
+  }
+end
+
+---Opening a tokenizer may mean a download, which must not happen under load for the sake of a check.
+---@param target Target
+---@return Tokenizer
+function M.tokenizer_at_hand(target)
+  local source = target.source or type(target.tokenizer) == "string" and target:text_source()
+  return source and source.tokenizer or ESTIMATE
 end
 
 ---A reply goes on from its prompt. A tokenizer that puts a space before every text would count its first twice.
@@ -49,34 +84,77 @@ local function count_continuation(text, tokenizer)
   return tokenizer:count(doubled and text:sub(2) or text)
 end
 
----Fills in the counts that a successful reply lacks.
----@param reply Reply
----@param frames integer with content
----@param request benchlua.Request
----@param target Target
----@return "server"|"tokenizer"|"estimate" source of the count that the rates rest on
-function tokens.complete(reply, frames, request, target)
-  local counted = reply.output_tokens or not target.backend.generates and reply.input_tokens
-  if counted and reply.input_tokens then return "server" end
-  local tokenizer = target:text_source().tokenizer
-  local own = tokenizer.exact and "tokenizer" or "estimate"
-  if counted then
-    log.warn_once("input tokens", "the server does not count input tokens; they are our own count (%s)", own)
-  elseif target.backend.generates then
-    local count = count_continuation(reply.text, tokenizer) + count_continuation(reply.reasoning, tokenizer)
-    for _, call in ipairs(reply.tool_calls) do
-      count = count + tokenizer:count(call.name .. call.arguments)
-    end
-    if choices_of(request, target) > 1 then
-      log.warn_once(
-        "choices",
-        "with n above 1 and no usage from the server, output tokens may be counted too low"
-      )
-    end
-    reply.output_tokens = tokenizer.exact and count or math.max(count, frames)
+---A frame ends where a token ends, so counting piece by piece finds the model's own tokens.
+---@param pieces string[]
+---@param tokenizer Tokenizer
+---@return integer
+function M.in_pieces(pieces, tokenizer)
+  local count = 0
+  for _, piece in ipairs(pieces) do
+    count = count + (#piece == 1 and 1 or math.max(1, count_continuation(piece, tokenizer)))
   end
-  reply.input_tokens = reply.input_tokens or tokens.of_request(request, target)
-  return counted and "server" or own
+  return count
 end
 
-return tokens
+---@param out Out
+---@param with_reasoning boolean
+---@param frames integer that hold these pieces; one without text counts as a token
+---@param tokenizer Tokenizer
+---@return integer all
+---@return integer first those of the first piece
+function M.in_frames(out, with_reasoning, frames, tokenizer)
+  local lists = { out.text_parts }
+  if with_reasoning and out.reasoning_parts then table.insert(lists, 1, out.reasoning_parts) end
+  for _, call in ipairs(out.calls or {}) do
+    lists[#lists + 1], lists[#lists + 2] = { call.name }, call.parts
+  end
+  local count, pieces, first = 0, 0, nil
+  for _, list in ipairs(lists) do
+    count, pieces, first = count + M.in_pieces(list, tokenizer), pieces + #list, first or list[1]
+  end
+  return count + math.max(0, frames - pieces), first and M.in_pieces({ first }, tokenizer) or 1
+end
+
+---@param out Out one choice
+---@param tokenizer Tokenizer
+---@return integer
+local function count_output(out, tokenizer)
+  if out.listed_tokens then return out.listed_tokens end
+  local count = count_continuation(table.concat(out.text_parts), tokenizer)
+    + count_continuation(table.concat(out.reasoning_parts or {}), tokenizer)
+  for _, call in ipairs(out.calls or {}) do
+    count = count + tokenizer:count((call.name or "") .. table.concat(call.parts))
+  end
+  return tokenizer.exact and count or math.max(count, out.frames)
+end
+
+---Fills in the counts that a successful reply lacks.
+---@param reply Reply
+---@param out Out
+---@param request benchlua.Request
+---@param target Target
+---@return "server"|"tokenizer"|"estimate"|nil source of the count that the rates rest on
+function M.complete(reply, out, request, target)
+  local backend = target.backend
+  local counted = reply.output_tokens or not backend.generates and reply.input_tokens
+  if counted and reply.input_tokens then return "server" end
+  -- Its work is measured in something else.
+  if backend.quantities and not backend.generates then return counted and "server" or nil end
+  local tokenizer = target:text_source().tokenizer
+  local own = tokenizer.exact and "tokenizer" or "estimate"
+  if not counted and backend.generates then
+    reply.output_tokens = count_output(out, tokenizer)
+    for _, other in ipairs(out.others or {}) do
+      reply.output_tokens = reply.output_tokens + count_output(other, tokenizer)
+    end
+  end
+  if not (reply.input_tokens or request.audio) then
+    reply.input_tokens = M.of_request(request, target)
+    if counted then
+      log.warn_once("input tokens", "the server does not count input tokens; they are our own count (%s)", own)
+    end
+  end
+  return (counted or out.listed_tokens) and "server" or own
+end
+
+return M

@@ -8,8 +8,8 @@ local STREAM_OPTIONS = { include_usage = true }
 local SAMPLING = { "temperature", "top_p", "seed", "stop", "response_format" }
 -- Not in OpenAI's own API, which refuses fields that it does not know.
 local EXTENSIONS = { "ignore_eos", "min_tokens", "top_k" }
--- Under these reasons the server gave up on the request.
-local FAILED = { abort = true, error = true, cancelled = true }
+-- Fields of a tool call that its server wants back in the next turn.
+local CALL_EXTRAS = { "extra_content", "provider_specific_fields", "thought_signature" }
 
 ---Whether the server is OpenAI's own, and not one that imitates it.
 ---@param target table
@@ -96,41 +96,94 @@ function M.either(request, target)
   return M.completions(request, target)
 end
 
----@param usage table
----@param out bl.Out
-function M.usage(usage, out)
-  local input, output = usage.prompt_tokens_details, usage.completion_tokens_details
-  out:usage({
-    input_tokens = usage.prompt_tokens,
-    output_tokens = usage.completion_tokens,
-    cached_tokens = input and input.cached_tokens or usage.prompt_cache_hit_tokens,
-    reasoning_tokens = output and output.reasoning_tokens or usage.reasoning_tokens,
-  })
+---@param call table
+---@return table?
+local function extras_of(call)
+  local extras
+  for _, field in ipairs(CALL_EXTRAS) do
+    if call[field] then
+      extras = extras or {}
+      extras[field] = call[field]
+    end
+  end
+  return extras
 end
 
 ---@param calls table[]
 ---@param out bl.Out
 local function decode_tool_calls(calls, out)
   for _, call in ipairs(calls) do
-    local called = call["function"] or {}
-    out:tool_call({ index = call.index, id = call.id, name = called.name, arguments = called.arguments })
+    local called = call["function"] or call
+    out:tool_call({
+      index = call.index,
+      id = call.id,
+      name = called.name,
+      arguments = called.arguments,
+      extra = extras_of(call),
+    })
+  end
+end
+
+---OpenRouter streams each detail of reasoning in pieces, and wants it back whole.
+---@param details table[]
+---@param out bl.Out
+local function keep_reasoning_details(details, out)
+  for _, detail in ipairs(details) do
+    local open = out.state.reasoning_detail
+    if open and open.type == detail.type and open.index == detail.index and not detail.data then
+      for field, value in pairs(detail) do
+        local continues = (field == "text" or field == "summary") and open[field]
+        open[field] = continues and continues .. value or value
+      end
+    else
+      out.state.reasoning_detail = out:keep("reasoning_details", detail)
+    end
+  end
+end
+
+---@param parts table[] Mistral's way to tell reasoning from text
+---@param out bl.Out
+local function decode_parts(parts, out)
+  for _, part in ipairs(parts) do
+    out:text(part.text)
+    out:reasoning(part.thinking and common.text_of({ content = part.thinking }))
+  end
+end
+
+---What few chunks have.
+---@param delta table
+---@param out bl.Out
+local function decode_rarities(delta, out)
+  if delta.refusal and delta.refusal ~= "" then
+    out:text(delta.refusal)
+    out.state.refused = true
+  end
+  if delta.function_call then decode_tool_calls({ delta.function_call }, out) end
+  if delta.reasoning_details then keep_reasoning_details(delta.reasoning_details, out) end
+  if delta.images and delta.images[1] then out:tick() end
+  if delta.audio then
+    out:text(delta.audio.transcript)
+    if delta.audio.data then out:tick() end
   end
 end
 
 ---@param delta table a chunk's delta, or the message of an unstreamed reply
 ---@param out bl.Out
 local function decode_delta(delta, out)
-  local reasoning = delta.reasoning_content
-  -- Some versions of vLLM fill both fields with the same text.
-  out:reasoning(reasoning ~= "" and reasoning or delta.reasoning)
-  local content = delta.content
-  out:text(type(content) == "table" and common.text_of(delta) or content)
-  out:text(delta.refusal)
-  if delta.tool_calls then decode_tool_calls(delta.tool_calls, out) end
-  if delta.audio then
-    out:text(delta.audio.transcript)
-    if delta.audio.data then out:tick() end
+  -- Some versions of vLLM fill both fields with the same text. DeepSeek and Kimi need the first back.
+  if delta.reasoning_content and delta.reasoning_content ~= "" then
+    out:reasoning(delta.reasoning_content, "reasoning_content")
+  else
+    out:reasoning(delta.reasoning or delta.reasoning_text)
   end
+  local content = delta.content
+  if type(content) == "table" then
+    decode_parts(content, out)
+  else
+    out:text(content)
+  end
+  if delta.tool_calls then decode_tool_calls(delta.tool_calls, out) end
+  decode_rarities(delta, out)
 end
 
 ---@param tokens (number|{ logprob: number })[]?
@@ -142,19 +195,13 @@ function M.logprobs(tokens, out)
   end
 end
 
----Decodes completions and chat, streamed or whole.
----@param event table
+---@param choice table
 ---@param out bl.Out
-function M.decode(event, out)
-  local problem = problem_in(event)
-  if problem then return out:fail(problem) end
-  if event.usage then M.usage(event.usage, out) end
-  local choice = event.choices and event.choices[1]
-  if not choice then return out.framing == "body" and out:fail(event) end
+local function decode_choice(choice, out)
   local delta, reason = choice.delta or choice.message, choice.finish_reason
-  if reason and FAILED[reason] then
+  if choice.error or reason == "error" then
     local words = choice.error or choice.text or delta and delta.content
-    return out:fail(reason == "error" and words ~= "" and words or "the server ended the reply: " .. reason)
+    if words and words ~= "" then return out:fail(words) end
   end
   if not (out.finished or delta and delta.role and out.frames == 0) then out:blank() end
   if delta then
@@ -162,8 +209,34 @@ function M.decode(event, out)
   else
     out:text(choice.text)
   end
+  if choice.token_ids then out:tokens(#choice.token_ids) end
   if choice.logprobs then M.logprobs(choice.logprobs.content or choice.logprobs.token_logprobs, out) end
-  if reason and reason ~= "" then out:finish(reason) end
+  if reason and reason ~= "" then
+    -- OpenRouter says "stop" for endings that it has no name for, and gives the provider's word beside it.
+    out:finish(out.state.refused and "refusal" or choice.native_finish_reason)
+    out:finish(reason)
+  end
+end
+
+---Decodes completions and chat, streamed or whole.
+---@param event table
+---@param out bl.Out
+function M.decode(event, out)
+  local problem = problem_in(event)
+  if problem then return out:fail(problem) end
+  local choices, usage = event.choices, event.usage or event.x_groq and event.x_groq.usage
+  local choice = choices and choices[1]
+  -- A count that comes with one choice of several may be that choice's own.
+  local counted = choice and not choices[2] and out:choice(choice.index) or out
+  counted:usage(usage)
+  local timings = event.metrics or event.timings or event.time_info or usage and usage.completion_time and usage
+  if timings then out:timings(timings) end
+  if not choice then return out.framing == "body" and out:fail(event) end
+  decode_choice(choice, out:choice(choice.index))
+  if not choices[2] then return end
+  for i = 2, out.asked.choices > 1 and #choices or 1 do
+    decode_choice(choices[i], out:choice(choices[i].index))
+  end
 end
 
 ---@param http BackendHttp

@@ -1,0 +1,160 @@
+-- Works out when a sequence made its tokens, where the server gave only their total.
+--
+-- The text tells how many tokens the frames showed. The others were made before the first frame, within a gap,
+-- or after the last frame, and each of those has room for only so many steps at the pace that was seen.
+local blocks = require("benchlua.record.blocks")
+
+local max, min = math.max, math.min
+
+-- So many tokens may be misplaced without harm to tpot: a few, or a share.
+local FEW, HARMLESS_SHARE = 2, 0.07
+-- How far the tokens in bundles may exceed our count of them, as a share.
+local EXACT_ERROR, ESTIMATE_ERROR = 0.05, 0.3
+-- How much faster or slower than the steps that were seen the others can be believed to be.
+local MAX_SPEEDUP, MAX_SLOWDOWN = 2, 3
+-- A pause of so many steps, and of such a share of the hidden reasoning, may be more of it.
+local PAUSE_STEPS, PAUSE_SHARE = 8, 0.1
+-- Over so many tokens, where one or two belong matters too little to sort the gaps.
+local MANY = 50
+
+---The part of a sequence whose pace is wanted.
+---@class Stretch
+---@field gaps_ms number[] between its frames with content
+---@field before_ms number from the send to the first of them
+---@field span_ms number from the first to the last
+---@field tail_ms number from the last to the finish
+---@field tokens integer that the server counted, less those known to have come before
+---@field reasoning integer hidden tokens, beyond `tokens`, that probably came before
+---@field leading_blanks integer empty chunks before the first frame, which may be tokens
+---@field inner_blanks integer those between its frames
+---@field count_text fun(): integer, integer, boolean tokens in all frames and in the first, and whether exactly
+
+---@class Placement
+---@field tokens number made after the first moment and within `span_ms`
+---@field span_ms number
+---@field shown? integer tokens in the frames, if those came at one moment
+---@field late integer made after the last frame
+---@field unplaced integer tokens that neither the frames nor the time after them explain
+---@field unsound? string a key of pace.REASONS
+
+---@param value number
+---@return integer
+local function round(value)
+  return math.floor(value + 0.5)
+end
+
+---Frames that came together count as one moment.
+---@param stretch Stretch
+---@return integer frames of the first moment
+---@return number opening_ms how long that took
+---@return number least_ms
+local function first_moment(stretch)
+  local gaps_ms, frames, opening_ms = stretch.gaps_ms, 1, 0
+  local least_ms = blocks.least_gap_ms(stretch.before_ms, stretch.span_ms, #gaps_ms)
+  while gaps_ms[frames] and gaps_ms[frames] < least_ms do
+    frames, opening_ms = frames + 1, opening_ms + gaps_ms[frames]
+  end
+  return frames, opening_ms, least_ms
+end
+
+---@param stretch Stretch
+---@param first_frames integer
+---@return integer shown tokens in the frames
+---@return number first those of the first moment
+---@return number margin how many more the frames may hold
+local function count_shown(stretch, first_frames)
+  local frames, tokens = #stretch.gaps_ms + 1, stretch.tokens
+  if tokens <= frames + FEW then return min(tokens, frames), first_frames * min(1, tokens / frames), 0 end
+  local counted, in_first, exact = stretch.count_text()
+  local shown = min(counted, tokens)
+  local first = (first_frames == 1 and in_first or first_frames * counted / frames) * shown / counted
+  return shown, first, min(shown - frames, shown * (exact and EXACT_ERROR or ESTIMATE_ERROR))
+end
+
+---@param gaps_ms number[]
+---@param least_ms number
+---@return number usual_ms how long the gaps would be in all, without the pauses among them
+---@return number longest_ms
+local function without_pauses(gaps_ms, least_ms)
+  local sorted = {}
+  for _, gap_ms in ipairs(gaps_ms) do
+    sorted[#sorted + 1] = gap_ms >= least_ms and gap_ms or nil
+  end
+  table.sort(sorted)
+  return sorted[math.ceil(#sorted / 2)] * #sorted, sorted[#sorted]
+end
+
+---All that was shown came at one moment. Only the wait for the finish can give a pace.
+---@param stretch Stretch
+---@param shown integer
+---@param hidden integer beyond doubt
+---@return Placement
+local function place_after_one_moment(stretch, shown, hidden)
+  local tail_ms = stretch.tail_ms
+  if hidden <= FEW or tail_ms < 1 then return { tokens = 0, span_ms = 0, shown = shown, late = 0, unplaced = hidden } end
+  local doubtful = stretch.before_ms / tail_ms > max(FEW / hidden, HARMLESS_SHARE)
+  local unsound = doubtful and "hidden_tokens" or nil
+  return { tokens = hidden, span_ms = tail_ms, late = hidden, unplaced = 0, unsound = unsound }
+end
+
+---@param tail_steps number
+---@param hidden integer
+---@param margin number
+---@return integer late tokens made after the last frame
+---@return string? unsound
+local function place_in_tail(tail_steps, hidden, margin)
+  -- An end token or an error in our count must not turn a finish that is merely late into generation.
+  if hidden <= FEW + margin and tail_steps > hidden + FEW then return 0 end
+  local late = min(hidden, round(tail_steps))
+  if tail_steps > MAX_SLOWDOWN * hidden + FEW then return late, "late_finish" end
+  return late > 0 and hidden - late < HARMLESS_SHARE * hidden and hidden or late
+end
+
+---@param stretch Stretch
+---@return Placement
+return function(stretch)
+  local first_frames, opening_ms, least_ms = first_moment(stretch)
+  local shown, first, margin = count_shown(stretch, first_frames)
+  local hidden = max(0, stretch.tokens - shown - stretch.leading_blanks)
+  local tokens, span_ms = shown - first, stretch.span_ms - opening_ms
+  if first_frames > #stretch.gaps_ms or tokens <= 0 then
+    return place_after_one_moment(stretch, shown, hidden > margin and hidden or 0)
+  elseif hidden == 0 and stretch.reasoning == 0 then
+    return { tokens = tokens, span_ms = span_ms, late = 0, unplaced = 0 }
+  end
+  local blanks = min(hidden, stretch.inner_blanks)
+  local step_ms, longest_ms = span_ms / (tokens + blanks), 0
+  if hidden > FEW or tokens < MANY or stretch.reasoning > 0 then
+    local usual_ms
+    usual_ms, longest_ms = without_pauses(stretch.gaps_ms, least_ms)
+    step_ms = min(step_ms, usual_ms / tokens)
+  end
+  tokens, hidden = tokens + blanks, hidden - blanks
+
+  local late, unsound = place_in_tail(stretch.tail_ms / step_ms, hidden, margin)
+  local left = hidden - late
+  if left <= margin then
+    tokens, left = tokens + left * tokens / shown, 0
+  end
+  local spare_steps = max(0, round(span_ms / step_ms - tokens))
+  local pause_steps = min(spare_steps, longest_ms / step_ms)
+  if pause_steps >= max(PAUSE_STEPS, PAUSE_SHARE * stretch.reasoning) then left = left + stretch.reasoning end
+
+  local steps_before = stretch.before_ms / step_ms
+  local harmless = max(FEW, HARMLESS_SHARE * (tokens + late))
+  local in_gaps = min(left, spare_steps)
+  if left - in_gaps > MAX_SPEEDUP * steps_before + FEW or math.abs(left - spare_steps) <= max(1, left / 20) then
+    -- There was no time for them before the first frame, or the pauses are just as long as they need.
+    in_gaps = left > steps_before + FEW and left or max(in_gaps, left - 1)
+  elseif min(in_gaps, steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless then
+    -- A pause may be a stall as well as hidden tokens, and a bundle may hold more than it seems to.
+    unsound = unsound or "hidden_tokens"
+  end
+  return {
+    tokens = tokens + in_gaps + late,
+    span_ms = span_ms + (late > 0 and stretch.tail_ms or 0),
+    late = late,
+    unplaced = left > harmless and left or 0,
+    unsound = unsound,
+  }
+end
