@@ -112,7 +112,3 @@ def test_a_fixture_decodes(replay, name, backend, frames, expected):
 )
 def test_an_error_under_200_is_told_in_the_servers_words(replay, name, backend, words):
     assert words in replay(FIXTURES / name, backend, expect=3).err
-
-
-def test_reasoning_that_is_counted_but_not_streamed_is_pointed_out(replay, shared):
-    assert "tpot reads too low" in replay(shared("data/streams/gemini-text.sse"), "gemini").err

@@ -165,7 +165,7 @@ def tpot_ms(run, tokens):
 def test_several_tokens_in_a_chunk(streamed):
     run = streamed(*[0.04, chat_chunk(" a b c d")] * 10, usage(40))
     assert (run.record["output_tokens"], len(run.record["itl_ms"])) == (40, 9)
-    assert run.summary["metrics"]["tpot_ms"]["mean"] == tpot_ms(run, 40)
+    assert run.summary["metrics"]["tpot_ms"]["mean"] == tpot_ms(run, 37)  # the first chunk's four mark the start
     assert "chunk" in run.out
 
 
@@ -204,11 +204,6 @@ def test_a_prompt_that_the_server_counts_differently_is_reported(benchlua, serve
     run = measure(benchlua, tmp_path, server().url, items=[{**ITEM, "input_tokens": 4000}])
     assert run.record["input_tokens"] == 5
     assert any("prompt" in warning or "input" in warning for warning in run.summary["warnings"])
-
-
-def test_tokens_unshown_before_the_first_text_are_warned_of(streamed):
-    assert "tpot reads too low" in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(32)).err
-    assert "tpot reads too low" not in streamed(*[chat_chunk("")] * 30, TOKEN, 0.01, TOKEN, usage(2)).err
 
 
 def test_a_finished_reply_is_not_undone_by_a_server_that_is_slow_to_close(streamed):

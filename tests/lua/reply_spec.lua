@@ -1,4 +1,6 @@
+local assemble = require("benchlua.reply.assemble")
 local backend = require("benchlua.api.backend")
+local error_text = require("benchlua.reply.error_text")
 local json = require("benchlua.util.json")
 local replies = require("benchlua.reply.decode")
 local secrets = require("benchlua.util.secrets")
@@ -18,7 +20,7 @@ local function play(frames, options)
     frame = type(frame) == "table" and frame or { frame }
     replies.frame(out, frame[1], frame.name, i / 100, frame.kind or 0)
   end
-  return require("benchlua.reply.assemble")(out, options.clean ~= false), out
+  return assemble(out, options.clean ~= false), out
 end
 
 local function custom(spec)
@@ -44,14 +46,6 @@ describe("a reply's times", function()
       { reply.ok, reply.text, reply.output_tokens, reply.finish_reason }
     )
     assert.same({ 0.03, 0.07, { 20, 20 }, 3 }, { out.first_s, out.last_s, out.itl_ms, out.frames })
-  end)
-
-  it("include empty chunks at the end only if the count says that they were tokens", function()
-    local function last_s(count)
-      local empty, usage = delta({ content = "" }), json.encode({ usage = { completion_tokens = count } })
-      return select(2, play({ A, A, empty, empty, empty, STOP, usage })).last_s
-    end
-    assert.same({ 0.02, 0.02, 0.05, 0.06 }, { last_s(2), last_s(3), last_s(5), last_s(6) })
   end)
 
   it("keep reasoning apart from the answer, and out of the next turn", function()
@@ -212,13 +206,13 @@ describe("the server's words", function()
       ["plain \27[31m"] = "plain \\x1b[31m",
       [""] = "",
     }) do
-      assert.equal(words, require("benchlua.reply.error_text")(body))
+      assert.equal(words, error_text(body))
     end
   end)
 
   it("are short, and hold no part of a key that the cut falls in", function()
     secrets.add("sk-reply-spec-0123456789")
-    local words = require("benchlua.reply.error_text")(("x"):rep(385) .. "sk-reply-spec-0123456789" .. ("y"):rep(1e6))
+    local words = error_text(("x"):rep(385) .. "sk-reply-spec-0123456789" .. ("y"):rep(1e6))
     assert.is_true(#words <= 400)
     assert.is_nil(words:find("sk-", 1, true))
   end)

@@ -64,6 +64,7 @@ end
 local function keep_thinking(block, out)
   local is_thinking = block.type == "thinking" or block.type == "redacted_thinking"
   out.state.block = is_thinking and out:keep("thinking_blocks", block) or nil
+  out.state.thought = out.state.thought or is_thinking
   out.state.thoughts = is_thinking and { block.thinking } or nil
 end
 
@@ -145,6 +146,8 @@ return bl.backend({
       usage.output_tokens = nil -- a placeholder
       out:usage(usage)
     elseif kind == "message_delta" then
+      -- Thinking always has a block, even where its text is left out.
+      if not out.state.thought then out:usage({ reasoning_tokens = 0 }) end
       out:usage(event.usage)
       if event.delta.stop_reason then out:finish(event.delta.stop_reason) end
     elseif kind == "message_stop" then

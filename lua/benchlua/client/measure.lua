@@ -176,6 +176,7 @@ function M.record(exchange, ending)
   local record, reply, request = M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
   local out, target = exchange.out --[[@as Out]], exchange.target
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
+  if out.others then record.choices = 1 + #out.others end
   if reply.ok then
     record.token_source = counts.complete(reply, out, request, target)
     record.hung = ending.outcome == "timeout" or nil
@@ -187,7 +188,6 @@ function M.record(exchange, ending)
   end
   if reply.ok and exchange.check then run_check(exchange, reply) end
   record.model, record.quantities, record.server_ms = model_of(reply), reply.quantities, out.server_ms
-  if out.others then record.choices = 1 + #out.others end
   local reason = reply.finish_reason
   record.finish_reason = reason and (USUAL_REASONS[reason] and reason or tags.clean(reason))
   record.ok, record.cancelled, record.status, record.error =

@@ -7,6 +7,8 @@ local max, min = math.max, math.min
 -- holds more than that.
 local MIN_BLOCK_FRAMES = 8
 local MIN_WHOLE_REPLY_FRAMES = 4
+-- Several choices share a block, and the record has the frames of one.
+local MIN_FRAMES_OF_A_CHOICE = 3
 -- No model makes a step in 50 µs. A longer gap is none either if it is tiny beside the rest of the reply.
 local NO_GAP_MS, MAX_BESIDE_REPLY_MS, MAX_BESIDE_GAPS_MS, TINY = 0.05, 0.5, 2, 0.1
 
@@ -27,7 +29,8 @@ function M.is_buffered(record)
   local gaps_ms, ttft_ms = record.itl_ms, record.ttft_ms --[[@as number]]
   local count = #gaps_ms
   local least_ms = M.least_gap_ms(ttft_ms, record.e2el_ms - ttft_ms, count)
-  local smallest = max(MIN_WHOLE_REPLY_FRAMES, min(MIN_BLOCK_FRAMES, count + 1))
+  local block = max(MIN_FRAMES_OF_A_CHOICE, MIN_BLOCK_FRAMES / (record.choices or 1))
+  local smallest = min(block, max(MIN_WHOLE_REPLY_FRAMES, count + 1))
   local held, size, wait_ms = 0, 1, ttft_ms
   for i = 1, count + 1 do
     local gap_ms = gaps_ms[i] or math.huge

@@ -1,8 +1,5 @@
 -- Our own token counts, for what the server does not count: the tokenizer's, else an estimate.
-local estimate = require("benchlua.text.estimate")
 local log = require("benchlua.util.log")
-
-local ESTIMATE = estimate.new()
 
 local M = {}
 
@@ -67,52 +64,13 @@ function M.asked(request, target)
   }
 end
 
----Opening a tokenizer may mean a download, which must not happen under load for the sake of a check.
----@param target Target
----@return Tokenizer
-function M.tokenizer_at_hand(target)
-  local source = target.source or type(target.tokenizer) == "string" and target:text_source()
-  return source and source.tokenizer or ESTIMATE
-end
-
 ---A reply goes on from its prompt. A tokenizer that puts a space before every text would count its first twice.
 ---@param text string
 ---@param tokenizer Tokenizer
 ---@return integer
-local function count_continuation(text, tokenizer)
+function M.of_text(text, tokenizer)
   local doubled = text:byte() == 32 and tokenizer:count(" a") > tokenizer:count("a") and text:find("%S")
   return tokenizer:count(doubled and text:sub(2) or text)
-end
-
----A frame ends where a token ends, so counting piece by piece finds the model's own tokens.
----@param pieces string[]
----@param tokenizer Tokenizer
----@return integer
-function M.in_pieces(pieces, tokenizer)
-  local count = 0
-  for _, piece in ipairs(pieces) do
-    count = count + (#piece == 1 and 1 or math.max(1, count_continuation(piece, tokenizer)))
-  end
-  return count
-end
-
----@param out Out
----@param with_reasoning boolean
----@param frames integer that hold these pieces; one without text counts as a token
----@param tokenizer Tokenizer
----@return integer all
----@return integer first those of the first piece
-function M.in_frames(out, with_reasoning, frames, tokenizer)
-  local lists = { out.text_parts }
-  if with_reasoning and out.reasoning_parts then table.insert(lists, 1, out.reasoning_parts) end
-  for _, call in ipairs(out.calls or {}) do
-    lists[#lists + 1], lists[#lists + 2] = { call.name }, call.parts
-  end
-  local count, pieces, first = 0, 0, nil
-  for _, list in ipairs(lists) do
-    count, pieces, first = count + M.in_pieces(list, tokenizer), pieces + #list, first or list[1]
-  end
-  return count + math.max(0, frames - pieces), first and M.in_pieces({ first }, tokenizer) or 1
 end
 
 ---@param out Out one choice
@@ -120,8 +78,8 @@ end
 ---@return integer
 local function count_output(out, tokenizer)
   if out.listed_tokens then return out.listed_tokens end
-  local count = count_continuation(table.concat(out.text_parts), tokenizer)
-    + count_continuation(table.concat(out.reasoning_parts or {}), tokenizer)
+  local count = M.of_text(table.concat(out.text_parts), tokenizer)
+    + M.of_text(table.concat(out.reasoning_parts or {}), tokenizer)
   for _, call in ipairs(out.calls or {}) do
     count = count + tokenizer:count((call.name or "") .. table.concat(call.parts))
   end

@@ -43,8 +43,8 @@ end
 local function is_empty(out)
   if out.text_parts[1] or out.reasoning_parts or out.calls or out.ticked or out.logprobs then return false end
   if (out.output_tokens or 0) > 0 or out.quantities or out.result_count then return false end
-  -- A backend may read a whole body into `state` alone, as for a classifier.
-  return not (out.framing == "body" and next(out.state) and not out.finish_reason and not out.output_tokens)
+  -- A backend may take a whole body for an answer without looking for text, as that of a classifier does.
+  return out.framing ~= "body" or (out.expects_text or out.finish_reason or out.output_tokens) ~= nil
 end
 
 ---@param out Out

@@ -37,6 +37,7 @@ local usage = require("benchlua.reply.usage")
 ---@field blanks integer blank frames since the last content
 ---@field leading_blanks integer those before the first content
 ---@field inner_blanks integer those between frames with content
+---@field blanks_before_answer? integer how many of those came before the answer
 ---@field blank_s? number[] when the latest came
 ---@field listed_tokens? integer tokens that the frames listed one by one
 ---@field running? RunningCount
@@ -44,6 +45,7 @@ local usage = require("benchlua.reply.usage")
 ---@field text_lead integer how many frames so far had content but no text
 ---@field text_leads? table<integer, integer> the same at each part where it changed
 ---@field thinks_in_text? boolean
+---@field expects_text? boolean the backend has looked for text
 ---@field ticked? boolean
 ---@field reasoning_parts? string[]
 ---@field calls? { id: string?, name: string?, signature: string?, extra: table?, parts: string[] }[]
@@ -97,7 +99,7 @@ function Out.new(backend, framing, asked)
     -- Named so that the table is born with room for them.
     first_s = nil, first_answer_s = nil, answer_frame = nil, last_s = nil, finish_s = nil,
     input_tokens = nil, output_tokens = nil, cached_tokens = nil, reasoning_tokens = nil,
-    finish_reason = nil, event_name = nil, model_name = nil,
+    finish_reason = nil, event_name = nil, model_name = nil, expects_text = nil,
   }, Out)
 end
 
@@ -123,6 +125,7 @@ end
 ---Adds a piece of the answer.
 ---@param piece string?
 function Out:text(piece)
+  self.expects_text = true
   if not has_text(piece, "the text") then return end
   local parts = self.text_parts
   local count = #parts

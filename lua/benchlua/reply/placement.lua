@@ -8,14 +8,14 @@ local max, min = math.max, math.min
 
 -- So many tokens may be misplaced without harm to tpot: a few, or a share.
 local FEW, HARMLESS_SHARE = 2, 0.07
--- How far the tokens in bundles may exceed our count of them, as a share.
-local EXACT_ERROR, ESTIMATE_ERROR = 0.05, 0.3
 -- How much faster or slower than the steps that were seen the others can be believed to be.
 local MAX_SPEEDUP, MAX_SLOWDOWN = 2, 3
 -- A pause of so many steps, and of such a share of the hidden reasoning, may be more of it.
 local PAUSE_STEPS, PAUSE_SHARE = 8, 0.1
 -- Over so many tokens, where one or two belong matters too little to sort the gaps.
 local MANY = 50
+-- Fewer gaps than this cannot tell a step from a pause.
+local MIN_STEPS = 3
 
 ---The part of a sequence whose pace is wanted.
 ---@class Stretch
@@ -27,7 +27,7 @@ local MANY = 50
 ---@field reasoning integer hidden tokens, beyond `tokens`, that probably came before
 ---@field leading_blanks integer empty chunks before the first frame, which may be tokens
 ---@field inner_blanks integer those between its frames
----@field count_text fun(): integer, integer, boolean tokens in all frames and in the first, and whether exactly
+---@field count_text fun(): Shown
 
 ---@class Placement
 ---@field tokens number made after the first moment and within `span_ms`
@@ -59,29 +59,40 @@ end
 
 ---@param stretch Stretch
 ---@param first_frames integer
----@return integer shown tokens in the frames
+---@return number shown tokens in the frames
 ---@return number first those of the first moment
+---@return number usual those of a usual frame
 ---@return number margin how many more the frames may hold
 local function count_shown(stretch, first_frames)
   local frames, tokens = #stretch.gaps_ms + 1, stretch.tokens
-  if tokens <= frames + FEW then return min(tokens, frames), first_frames * min(1, tokens / frames), 0 end
-  local counted, in_first, exact = stretch.count_text()
-  local shown = min(counted, tokens)
-  local first = (first_frames == 1 and in_first or first_frames * counted / frames) * shown / counted
-  return shown, first, min(shown - frames, shown * (exact and EXACT_ERROR or ESTIMATE_ERROR))
+  if tokens <= frames + FEW then
+    local each = min(1, tokens / frames)
+    return frames * each, first_frames * each, each, 0
+  end
+  local text = stretch.count_text()
+  local shown = min(text.tokens, tokens)
+  local scale = shown / text.tokens
+  local first = text.first + (first_frames - 1) * text.usual
+  return shown, first * scale, text.usual * scale, max(0, min(shown - frames, shown * text.error_share))
 end
 
 ---@param gaps_ms number[]
 ---@param least_ms number
----@return number usual_ms how long the gaps would be in all, without the pauses among them
+---@return number usual_ms the time that a frame takes when there is no pause
 ---@return number longest_ms
+---@return integer steps how many gaps these rest on
 local function without_pauses(gaps_ms, least_ms)
-  local sorted = {}
+  local steps_ms, sizes, size = {}, {}, 1
   for _, gap_ms in ipairs(gaps_ms) do
-    sorted[#sorted + 1] = gap_ms >= least_ms and gap_ms or nil
+    if gap_ms >= least_ms then
+      steps_ms[#steps_ms + 1], sizes[#sizes + 1], size = gap_ms, size, 0
+    end
+    size = size + 1
   end
-  table.sort(sorted)
-  return sorted[math.ceil(#sorted / 2)] * #sorted, sorted[#sorted]
+  table.sort(steps_ms)
+  local steps, middle = #steps_ms, math.ceil(#steps_ms / 2)
+  if steps < #gaps_ms then table.sort(sizes) end
+  return steps_ms[middle] / max(sizes[middle], #gaps_ms / steps), steps_ms[steps], steps
 end
 
 ---All that was shown came at one moment. Only the wait for the finish can give a pace.
@@ -114,20 +125,20 @@ end
 ---@return Placement
 return function(stretch)
   local first_frames, opening_ms, least_ms = first_moment(stretch)
-  local shown, first, margin = count_shown(stretch, first_frames)
-  local hidden = max(0, stretch.tokens - shown - stretch.leading_blanks)
+  local shown, first, usual, margin = count_shown(stretch, first_frames)
+  local hidden = max(0, stretch.tokens - shown - stretch.leading_blanks * usual)
   local tokens, span_ms = shown - first, stretch.span_ms - opening_ms
   if first_frames > #stretch.gaps_ms or tokens <= 0 then
     return place_after_one_moment(stretch, shown, hidden > margin and hidden or 0)
   elseif hidden == 0 and stretch.reasoning == 0 then
     return { tokens = tokens, span_ms = span_ms, late = 0, unplaced = 0 }
   end
-  local blanks = min(hidden, stretch.inner_blanks)
-  local step_ms, longest_ms = span_ms / (tokens + blanks), 0
+  local blanks = min(hidden, stretch.inner_blanks * usual)
+  local step_ms, longest_ms, steps = span_ms / (tokens + blanks), 0, MANY
   if hidden > FEW or tokens < MANY or stretch.reasoning > 0 then
-    local usual_ms
-    usual_ms, longest_ms = without_pauses(stretch.gaps_ms, least_ms)
-    step_ms = min(step_ms, usual_ms / tokens)
+    local frame_ms
+    frame_ms, longest_ms, steps = without_pauses(stretch.gaps_ms, least_ms)
+    step_ms = min(step_ms, frame_ms / usual)
   end
   tokens, hidden = tokens + blanks, hidden - blanks
 
@@ -143,10 +154,11 @@ return function(stretch)
   local steps_before = stretch.before_ms / step_ms
   local harmless = max(FEW, HARMLESS_SHARE * (tokens + late))
   local in_gaps = min(left, spare_steps)
+  if steps < MIN_STEPS and left > harmless then unsound = unsound or "hidden_tokens" end
   if left - in_gaps > MAX_SPEEDUP * steps_before + FEW or math.abs(left - spare_steps) <= max(1, left / 20) then
     -- There was no time for them before the first frame, or the pauses are just as long as they need.
     in_gaps = left > steps_before + FEW and left or max(in_gaps, left - 1)
-  elseif min(in_gaps, steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless then
+  elseif min(in_gaps, MAX_SPEEDUP * steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless then
     -- A pause may be a stall as well as hidden tokens, and a bundle may hold more than it seems to.
     unsound = unsound or "hidden_tokens"
   end

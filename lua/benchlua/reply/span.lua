@@ -1,6 +1,6 @@
 -- Finds a span of time and the tokens that one sequence made in it, from the best evidence that a reply has.
-local counts = require("benchlua.reply.counts")
 local place = require("benchlua.reply.placement")
+local shown = require("benchlua.reply.shown")
 local timeline = require("benchlua.reply.timeline")
 
 local max, min = math.max, math.min
@@ -23,20 +23,25 @@ local function duration_of(out)
   return out.first_s and (out.finish_s or out.last_s) - out.first_s or 0
 end
 
----The server counts all choices together. They run at one pace, so their lengths are as their durations.
+---The server counts all choices together. What their text leaves open, their durations tell: they have one pace.
 ---@param out Out
 ---@param tokens integer of all choices
+---@param target Target
 ---@return integer tokens of the first
----@return boolean unshown there are more tokens than frames
-local function first_choices_share(out, tokens)
-  local choices, frames, duration_s = 1 + #out.others, out.frames, duration_of(out)
+---@return boolean unshown there are more tokens than their text has
+local function first_choices_share(out, tokens, target)
+  local choices, own = 1 + #out.others, shown.count(out, 1, target)
+  local all_shown, all_s = own.tokens, duration_of(out)
   for _, other in ipairs(out.others) do
-    frames, duration_s = frames + other.frames, duration_s + duration_of(other)
+    all_shown, all_s = all_shown + shown.count(other, 1, target).tokens, all_s + duration_of(other)
   end
-  local by_frames = tokens - frames <= MARKUP_TOKENS * choices or duration_s == 0
-  local share = by_frames and out.frames + (tokens - frames) / choices
-    or 1 + (tokens - choices) * duration_of(out) / duration_s
-  return math.floor(share + 0.5), not by_frames
+  local unshown = tokens - all_shown > MARKUP_TOKENS * choices
+  local share = tokens * own.tokens / max(all_shown, 1)
+  if unshown and out.frames > 1 and out.last_s > out.first_s then
+    local per_s = (own.tokens - own.first) / (out.last_s - out.first_s)
+    share = tokens / choices + (duration_of(out) - all_s / choices) * per_s
+  end
+  return math.floor(max(1, min(share, tokens)) + 0.5), unshown
 end
 
 ---@param out Out
@@ -77,12 +82,12 @@ local function from_frames(out, from, tokens, reasoning, about)
     tokens = tokens,
     reasoning = reasoning,
     leading_blanks = from == 1 and reasoning == 0 and about.counted and out.leading_blanks or 0,
-    inner_blanks = out.inner_blanks,
+    inner_blanks = out.inner_blanks - (from > 1 and out.blanks_before_answer or 0),
     count_text = function()
-      local tokenizer = counts.tokenizer_at_hand(about.target)
-      local shown, first = counts.in_frames(out, from == 1, #gaps_ms + 1, tokenizer)
-      if about.counted then return shown, first, tokenizer.exact end
-      return tokens, first * tokens / shown, true
+      local text = shown.count(out, from, about.target)
+      -- A total that is itself our count of the text has no more in it.
+      if not about.counted then text.tokens, text.error_share = tokens, 0 end
+      return text
     end,
   }) --[[@as Span]]
   span.end_s = span.late > 0 and out.finish_s or nil
@@ -107,9 +112,9 @@ local function from_total(out, tokens, reasoning, about)
     if span.unplaced > 0 then span.unsound = "hidden_tokens" end
     return span
   end
-  local shown = counts.in_pieces(out.reasoning_parts, counts.tokenizer_at_hand(about.target))
-  if reasoning > 0 and reasoning <= shown * SUMMARY_RATIO + MARKUP_TOKENS then return span end
-  return from_frames(out, out.answer_frame, max(1, tokens - max(reasoning, shown)), 0, about)
+  local thoughts = shown.count(out, 1, about.target).tokens - shown.count(out, out.answer_frame, about.target).tokens
+  if reasoning > 0 and reasoning <= thoughts * SUMMARY_RATIO + MARKUP_TOKENS then return span end
+  return from_frames(out, out.answer_frame, max(1, tokens - max(reasoning, thoughts)), 0, about)
 end
 
 ---@class Circumstances
@@ -129,12 +134,13 @@ function M.of(out, reply, about)
   local tokens = reply.output_tokens --[[@as integer]]
   local unshown
   if out.others then
-    tokens, unshown = first_choices_share(out, tokens - hidden * choices)
-    tokens = tokens + hidden
+    tokens, unshown = first_choices_share(out, tokens - hidden * choices, about.target)
+    tokens = out.listed_tokens or tokens + hidden
   end
+  local span = out.frames > 0 and from_running_count(out, tokens - hidden) or nil
   if about.counted then timeline.stamp_trailing_blanks(out, tokens - hidden - out.frames) end
   if out.frames == 0 then return nil end
-  local span = from_running_count(out, tokens - hidden) or from_total(out, tokens, reasoning, about)
+  span = span or from_total(out, tokens, reasoning, about)
   local decode_ms = choices == 1 and out.server_ms and out.server_ms.decode
   if span.unsound == "hidden_tokens" and decode_ms then
     span.tokens, span.span_ms, span.unsound = tokens - 1, decode_ms, nil

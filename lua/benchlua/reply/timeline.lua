@@ -30,7 +30,7 @@ local function stamp(out, time_s)
     out.inner_blanks = out.inner_blanks + out.blanks
   end
   if out.carried == ANSWER and not out.first_answer_s then
-    out.first_answer_s, out.answer_frame = time_s, frames + 1
+    out.first_answer_s, out.answer_frame, out.blanks_before_answer = time_s, frames + 1, out.inner_blanks
   end
   out.frames, out.blanks = frames + 1, 0
   out.last_s = time_s
