@@ -34,7 +34,7 @@ function M.play(frames, options)
   local request = options.request or {}
   request.input_tokens = request.input_tokens or 16
   local exchange =
-    { target = target_of(options), request = request, framing = options.framing, desk = {}, error_s = 0, harmed = 0 }
+    { target = target_of(options), request = request, framing = options.framing, owner = {}, error_s = 0, harmed = 0 }
   for _, frame in ipairs(frames) do
     local text = type(frame[2]) == "string" and frame[2] or json.encode(frame[2])
     measure.frame(exchange, text, nil, 1 + frame[1] / 1e3, 0, (frame.error_ms or 0) / 1e3)

@@ -24,15 +24,16 @@ local function tokenizer_at_hand(target)
   return source and source.tokenizer or ESTIMATE
 end
 
+---Neither a frame that a parser filled up nor one that hidden tokens left short is usual.
 ---@param sizes integer[]
 ---@return number
 local function usual_size(sizes)
   table.sort(sizes)
-  local limit, sum, count = 2 * sizes[math.ceil(#sizes / 2)], 0, 0
-  while count < #sizes and sizes[count + 1] <= limit do
+  local median, sum, count = sizes[math.ceil(#sizes / 2)], 0, 0
+  while count < #sizes and sizes[count + 1] <= 2 * median do
     sum, count = sum + sizes[count + 1], count + 1
   end
-  return sum / count
+  return math.max(median, sum / count)
 end
 
 ---@param out Out
