@@ -102,7 +102,9 @@ describe("traffic over time", function()
   it("keeps failed requests out of latency and tokens, and unsent ones out of the sent", function()
     local seen = traffic.new()
     seen:add(reply(0, { ok = false }))
-    seen:add(observation.new({}):read({ phase = "measure", ok = false, unsent = true, due_s = 0, end_s = 0.25 }))
+    seen:add(
+      observation.new({}):read({ phase = "measure", ok = false, unsent = true, due_s = 0, end_s = 0.25 })
+    )
     local series = seen:series()
     local function total(name)
       return sum(series[name]) * series.width_s
@@ -170,7 +172,14 @@ describe("the live view", function()
     })
     for tick = 1, seconds * 4 do
       state:request(reply(tick / 4, tick > 8 and { ttft_ms = 200 } or nil))
-      state:tick({ now_s = tick / 4, sent = tick, frames = 5 * tick, in_flight = 2, backlog = 0, planned_requests = 240 })
+      state:tick({
+        now_s = tick / 4,
+        sent = tick,
+        frames = 5 * tick,
+        in_flight = 2,
+        backlog = 0,
+        planned_requests = 240,
+      })
     end
     return state
   end

@@ -22,7 +22,8 @@ end
 
 ---@param record Record a successful one
 function Watch:add(record)
-  local model, target, asked = record.model, record.tags and record.tags.target or "", record.asked_model or ""
+  local model, target, asked =
+    record.model, record.tags and record.tags.target or "", record.asked_model or ""
   if not model then return end
   local counts = self.named[target] and self.named[target][asked] or {}
   if not counts[model] then
@@ -54,10 +55,12 @@ local function compare(counts, asked, warn)
   end
   warn(
     "%s: %s%s. %s",
-    asked and ("The model asked for was %s, but the replies name %s"):format(
-      asked,
-      #names == 1 and "another" or "several"
-    ) or "The replies name several models",
+    asked
+        and ("The model asked for was %s, but the replies name %s"):format(
+          asked,
+          #names == 1 and "another" or "several"
+        )
+      or "The replies name several models",
     table.concat(shown, ", "),
     #names > MAX_SHOWN and ", and more" or "",
     #names == 1 and "The figures are that model's; check --model."

@@ -24,7 +24,7 @@ local REQUEST_BUDGET_BYTES = 32 * 2 ^ 20
 local EVENT_BUDGET_BYTES = 4 * 2 ^ 20
 local MAX_WARNINGS = 100
 
----@class Reducer
+---@class Reducer: report.Observer
 ---@field run table run.json
 ---@field thresholds Threshold[]
 ---@field percents number[]

@@ -157,7 +157,8 @@ function Tally:metrics(percents)
   local metrics = metrics_shape({})
   for key, set in pairs(self.sets) do
     local entry = catalog.by_spelling["metrics." .. key]
-    local lost = (entry.better and not UNRANKED[key] and self.lost or 0) + (TO_FIRST_TOKEN[key] and self:outwaited() or 0)
+    local lost = (entry.better and not UNRANKED[key] and self.lost or 0)
+      + (TO_FIRST_TOKEN[key] and self:outwaited() or 0)
     -- A lost request would have had as many gaps as any other.
     if key == "itl_ms" and self.ok > 0 then lost = math.ceil(lost * set:moments().count / self.ok) end
     metrics[key] = distribution.describe(set, percents, { count = lost, lowest = entry.better == "higher" })

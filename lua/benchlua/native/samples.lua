@@ -22,7 +22,7 @@ local NumberBuffer = {}
 NumberBuffer.__index = NumberBuffer
 
 ---@param list number[]
----@return number largest, or 0
+---@return number largest 0 for an empty list
 function NumberBuffer:fill(list)
   local count = #list
   if count > self.capacity then

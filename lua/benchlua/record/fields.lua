@@ -56,7 +56,7 @@ end
 ---@param declared T
 ---@return T
 local function always(declared)
-  declared.always = true
+  M.LIST[#M.LIST].always = true
   return declared
 end
 
@@ -64,8 +64,8 @@ end
 ---@param declared T
 ---@return T?
 local function or_null(declared)
-  declared.always, declared.nullable = true, true
-  return declared
+  M.LIST[#M.LIST].nullable = true
+  return always(declared)
 end
 
 ---@generic T

@@ -18,7 +18,7 @@ local GOLDEN_RATIO = 0.6180339887498949
 ---@field withdrawn? boolean its values proved to be false
 ---@field slices report.Slices each `{ count, sum, max }`
 
----@class report.Collector
+---@class report.Collector: report.Observer
 ---@field traffic report.Traffic warm-up included
 ---@field latency table<string, Histogram> of measured requests that succeeded
 ---@field sample table[] an even sample of all requests but the probe

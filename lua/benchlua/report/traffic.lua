@@ -144,7 +144,10 @@ local traffic = {}
 
 ---@return report.Traffic
 function traffic.new()
-  return setmetatable({ slices = slices.new(new_slice, merge_slices), tokens = timeline.new(), requests = 0 }, Traffic)
+  return setmetatable(
+    { slices = slices.new(new_slice, merge_slices), tokens = timeline.new(), requests = 0 },
+    Traffic
+  )
 end
 
 return traffic

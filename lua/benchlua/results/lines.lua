@@ -23,7 +23,8 @@ local function object_of(names_by_type, properties)
 end
 
 local QUANTITIES = { additionalProperties = object_of({ string = "unit", number = "total" }, {}) }
-local TARGETS = { additionalProperties = object_of({ string = "model url backend" }, { quantities = QUANTITIES }) }
+local TARGETS =
+  { additionalProperties = object_of({ string = "model url backend" }, { quantities = QUANTITIES }) }
 
 M.is_quantities, M.is_targets = types.checker(QUANTITIES), types.checker(TARGETS)
 M.is_request = require("benchlua.record.line").is_record

@@ -91,7 +91,11 @@ local function assemble(kind, summary, status, blocks)
   local page = table.concat(parts, "\n\n") .. "\n"
   return page
     .. (page:find("†", 1, true) and "\n† Thin: fewer than 10 samples lie above it.\n" or "")
-    .. (page:find("‡", 1, true) and "\n‡ Unsound: not the server's true figure. The run's warnings say why.\n" or "")
+    .. (
+      page:find("‡", 1, true)
+        and "\n‡ Unsound: not the server's true figure. The run's warnings say why.\n"
+      or ""
+    )
 end
 
 ---@param facts string[][]
