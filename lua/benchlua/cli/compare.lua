@@ -28,6 +28,9 @@ end
 function M.main(argv)
   local args = M.parser():parse(argv)
   outputs.prepare(args)
+  for _, path in ipairs(args.figure[1] and { args.dir_a, args.dir_b } or {}) do
+    require("benchlua.results.stored").learn_figures(path)
+  end
   local result = require("benchlua.studies.compare").folders(args.dir_a, args.dir_b, {
     tolerance = study.share("tolerance", args.tolerance, 0),
     figures = study.figures(args.figure),

@@ -76,6 +76,15 @@ function M.load(path, wanted)
   return runs
 end
 
+---Makes the quantities of earlier results known as figures, before a flag that names them is read.
+---@param path string a folder, or a summary.json
+function M.learn_figures(path)
+  local is_file = (fs.stat(path) or {}).kind == "file"
+  if not read.document(is_file and path or paths.join(path, "summary.json")) then
+    read.document(paths.join(path, "run.json"))
+  end
+end
+
 ---Why a run's figures cannot be set against another's, and the exit code that goes with it.
 ---@param stored StoredRun
 ---@param precise Figure[] an INVALID run will do if its noise has bounds, and has not moved these

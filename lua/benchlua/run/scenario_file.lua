@@ -1,4 +1,5 @@
 -- Loads a scenario, and applies the command line to it.
+local backends = require("benchlua.api.backend")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local headers = require("benchlua.util.headers")
@@ -143,6 +144,9 @@ local function evaluate(chunk, name, source, overrides)
   scenario.source, scenario.overrides = source, overrides
   scenario.params, scenario.param_help = declared.values, declared.help
   override_targets(scenario, overrides)
+  for _, target in pairs(scenario.targets) do
+    target.backend = backends.find(target.backend) -- now, so that thresholds and flags can name its quantities
+  end
   override_load(scenario, overrides)
   override_scrape(scenario, overrides.scrape)
   local spare ---@type Scenario?
