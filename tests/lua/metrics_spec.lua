@@ -51,6 +51,27 @@ describe("the figures", function()
     assert.near(100, long.throughput.peak_output_tokens_per_s, 5)
   end)
 
+  it("count hidden tokens in the time when they were made", function()
+    local early = reply({ ttft_ms = 10000, frames = 50, gap_ms = 20, output_tokens = 550, early_tokens = 501 })
+    local late = reply({ frames = 50, gap_ms = 20, output_tokens = 550, late_tokens = 500 })
+    late.e2el_ms, late.end_s = late.e2el_ms + 10000, late.end_s + 10
+    for _, record in ipairs({ early, late }) do
+      assert.near(50, summarize({ record }).throughput.peak_output_tokens_per_s, 3)
+    end
+  end)
+
+  it("are unsound once over 1% of replies are, and each such reply misses its slo", function()
+    local function with(count)
+      return summarize(many(200, function(i)
+        return { due_s = i, frames = 5, unsound = i <= count and "hidden_tokens" or nil }
+      end), { slo = { tpot = 1 } })
+    end
+    assert.is_nil(with(2).metrics.tpot_ms.unsound)
+    assert.equal(0.99, with(2).slo_attainment)
+    assert.same({ reason = "hidden_tokens", share = 0.015 }, with(3).metrics.tpot_ms.unsound)
+    assert.matches("tpot is unsound in 3 of 200", with(3).warnings[1])
+  end)
+
   it("show the wait for a slot, and judge the slo on it", function()
     local list = many(8, function(i)
       return { due_s = (i - 1) / 10, sent_s = (i - 1) / 2, ttft_ms = 500 }
@@ -212,11 +233,15 @@ describe("the warnings", function()
     return table.concat(summarize({ reply(fields) }, nil, events).warnings, "\n")
   end
 
-  it("name replies that came at once, which have no tpot", function()
-    assert.is_nil(summarize({ reply({ output_tokens = 5 }) }).metrics.tpot_ms)
-    assert.matches("came all at once", warnings_of({ output_tokens = 5 }))
-    assert.matches("came all at once", warnings_of({ frames = 9, gap_ms = 0.002 }))
-    assert.equal("", warnings_of({ frames = 9, gap_ms = 0.5 }))
+  it("name an upload that is a real part of ttft", function()
+    assert.matches("upload of the request took 60.0 ms of ttft's 100.0 ms", warnings_of({ upload_ms = 60 }))
+    assert.equal("", warnings_of({ upload_ms = 60, ttft_ms = 2000 }))
+    assert.equal("", warnings_of({ upload_ms = 2, ttft_ms = 4 }))
+  end)
+
+  it("tell a cut prompt from one that another tokenizer counts differently", function()
+    assert.matches("cut 1 prompt", warnings_of({ input_tokens = 2048, asked_input_tokens = 8000 }))
+    assert.matches("^Input tokens drift", warnings_of({ input_tokens = 7000, asked_input_tokens = 8000 }))
   end)
 
   it("tell cache hits that were meant from those that were not", function()

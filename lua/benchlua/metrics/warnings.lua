@@ -11,8 +11,6 @@ local MIN_UNCUT_SHARE = 0.6
 local MAX_UPLOAD_SHARE, MAX_UNNOTICED_UPLOAD_MS = 0.1, 10
 local MAX_CACHED_SHARE = 0.2
 local MIN_NATURAL_LENGTH_SHARE = 0.9
--- No model writes 20,000 tokens a second for one user; a few tokens may well share a chunk.
-local BUFFERED_TPOT_MS, MIN_BUFFERED_TOKENS, MAX_BUFFERED_SHARE = 0.05, 5, 0.1
 
 ---@class ReplyLengths
 ---@field replies integer
@@ -29,7 +27,7 @@ Watch.__index = Watch
 
 ---@return WarningWatch
 function M.new()
-  local watch = { lengths = {}, too_long = 0, empty = 0, cancelled_silent = 0, buffered = 0, overcached = 0 }
+  local watch = { lengths = {}, too_long = 0, empty = 0, cancelled_silent = 0, overcached = 0 }
   for _, forced in ipairs({ true, false }) do
     watch.lengths[forced] = { replies = 0, short = 0, asked = 0, got = 0 }
   end
@@ -63,8 +61,6 @@ function Watch:add(seen)
   if record.hung then self.hung = self.hung + 1 end
   if not record.e2el_ms then self.empty = self.empty + 1 end
   if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
-  local long = record.ttft_ms and (record.output_tokens or 0) >= MIN_BUFFERED_TOKENS
-  if long and (seen.tpot_ms or 0) < BUFFERED_TPOT_MS then self.buffered = self.buffered + 1 end
   local input, asked, cached = record.input_tokens, record.asked_input_tokens, record.cached_tokens or 0
   if cached > (input or cached) then self.overcached = self.overcached + 1 end
   local whole = record.least_input_tokens or input and asked and input < MIN_UNCUT_SHARE * asked and asked
@@ -166,13 +162,6 @@ function Watch:describe(summary, estimated, warn)
       "The stream of %s hung after its finish, until a timeout closed it. Latencies end at the finish, but the "
         .. "wait held a connection and lowers the rates. Look for a proxy that does not end the response.",
       format.plural(self.hung, "request")
-    )
-  end
-  if self.buffered > MAX_BUFFERED_SHARE * summary.requests.ok and not summary.mock then
-    warn(
-      "%s came all at once, as from a proxy that buffers: ttft is then the whole reply's time, and tpot and itl "
-        .. "say nothing of the model.",
-      format.plural(self.buffered, "streamed request")
     )
   end
   if self.overcached > 0 then

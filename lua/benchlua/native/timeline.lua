@@ -4,6 +4,8 @@ local C = require("benchlua.native.ffi").declare("stats/timeline")
 
 local M = {}
 
+local MAX_SPAN_STEPS = 1024
+
 ---@class Timeline
 ---@field add fun(self: Timeline, time_s: number, amount: number)
 ---@field sum fun(self: Timeline, from_s: number, to_s: number): number
@@ -16,6 +18,17 @@ local Timeline = { add = C.bl_timeline_add, sum = C.bl_timeline_sum, peak_per_s 
 ---@param amount number
 function Timeline:add_frames(first_s, gaps_ms, amount)
   C.bl_timeline_add_frames(self, first_s, gaps_ms.values, gaps_ms.count, amount)
+end
+
+---Spreads `amount` evenly between two times.
+---@param from_s number
+---@param to_s number
+---@param amount number
+function Timeline:add_span(from_s, to_s, amount)
+  local steps = math.max(1, math.min(math.ceil(amount), MAX_SPAN_STEPS))
+  for step = 1, steps do
+    self:add(from_s + (to_s - from_s) * step / steps, amount / steps)
+  end
 end
 
 ffi.metatype("Timeline", { __index = Timeline })

@@ -77,10 +77,26 @@ function Observation:derive(reply)
   self.longest_gap_ms, self.spoiled = self.gaps_ms:fill(reply.itl_ms or NONE), unsound ~= nil
 end
 
----Counts the reply's output tokens when they came.
+---Counts the reply's output tokens when they came. Those that no frame showed were made at unknown
+---times before the first frame or after the last, and are spread evenly there.
 ---@param by_time Timeline
 function Observation:add_output_to(by_time)
-  by_time:add_frames(self.first_content_s, self.gaps_ms, self.record.output_tokens or 0)
+  local record, gaps, first_s = self.record, self.gaps_ms, self.first_content_s
+  local shown, early, late = record.output_tokens or 0, record.early_tokens, record.late_tokens
+  if late and self.e2el_ms then
+    local last_s = first_s
+    for i = 0, gaps.count - 1 do
+      last_s = last_s + gaps.values[i] / 1000
+    end
+    shown = shown - late
+    by_time:add_span(last_s, record.sent_s + self.e2el_ms / 1000, late)
+  end
+  if early and gaps.count > 0 then
+    local hidden = math.max(0, early - (shown - early) / gaps.count)
+    shown = shown - hidden
+    by_time:add_span(record.sent_s, first_s, hidden)
+  end
+  by_time:add_frames(first_s, gaps, shown)
 end
 
 ---@param record Record
