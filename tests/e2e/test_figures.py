@@ -37,7 +37,7 @@ def painting(scenario, server):
 
 
 def test_a_quantity_has_a_total_a_rate_and_a_distribution(benchlua, painting, tmp_path):
-    done = benchlua("run", *painting, "--out", "out", *EXPORTS, expect=(0, 4))
+    done = benchlua("run", *painting, "--out", "out", *EXPORTS)
     summary = read_summary(tmp_path / "out")
     assert [threshold["pass"] for threshold in summary["thresholds"]] == [True] * 4
     assert summary["quantities"] == {"images": {"unit": "images", "total": 40}}
@@ -49,7 +49,7 @@ def test_a_quantity_has_a_total_a_rate_and_a_distribution(benchlua, painting, tm
     assert "images\\_per\\_s" in (tmp_path / "run.md").read_text()
     assert 'data-figure="images.p50"' in (tmp_path / "out/report.html").read_text()
     (tmp_path / "painter.lua").unlink()
-    benchlua("report", "out", expect=(0, 4))
+    benchlua("report", "out")
     assert read_summary(tmp_path / "out") == summary
 
 
@@ -58,6 +58,8 @@ def test_studies_know_a_quantity_by_name(benchlua, painting, tmp_path):
     first = next((tmp_path / "swept").glob("001*"))
     benchlua("compare", first, first, "--figure", "images.mean", "--out", "compared")
     assert [row["figure"] for row in read_summary(tmp_path / "compared")["differences"]] == ["images.mean"]
+    url = painting[-1]
+    benchlua("ab", painting[0], url, url, "--figure", "images.total", "--repeat", "3", "--out", "ab")
     benchlua("report", "swept", "--y", "images.total")
 
 
@@ -71,7 +73,7 @@ def test_an_unsound_figure_is_marked_in_every_output(benchlua, tmp_path):
     records = [json.loads(line) for line in (folder / "requests.jsonl").read_text().splitlines()]
     spoiled = [{**record, "unsound": "buffering"} if record["index"] % 2 else record for record in records]
     (folder / "requests.jsonl").write_text("".join(json.dumps(record) + "\n" for record in spoiled))
-    done = benchlua("report", folder, *EXPORTS, expect=(0, 1))
+    done = benchlua("report", folder, *EXPORTS)
     summary = read_summary(folder)
     for name in ("tpot_ms", "itl_ms", "user_tokens_per_s"):
         assert summary["metrics"][name]["unsound"] == {"reason": "buffering", "share": 0.5}
@@ -153,5 +155,5 @@ def test_replies_are_counted_by_how_they_ended(benchlua, server, tmp_path):
 )
 def test_a_limit_that_looks_like_milliseconds(benchlua, scenario, tmp_path, limits, warned):
     path = scenario(f'return bl.scenario({{ dataset = bl.datasets.random({{ output_tokens = 3 }}), {limits} }})')
-    benchlua("run", path, "--mock", "--requests", "1", "--out", "out", expect=(0, 1, 4))
+    benchlua("run", path, "--mock", "--requests", "1", "--out", "out")
     assert ("bare number means seconds" in " ".join(read_summary(tmp_path / "out")["warnings"])) == warned

@@ -192,6 +192,21 @@ describe("the live view", function()
     )
   end)
 
+  it("counts the tokens of replies in flight", function()
+    local state = recent.new()
+    state:tick({ now_s = 2, sent = 1, frames = 30, in_flight = 1, backlog = 0 })
+    assert.equal(15, state.window.tokens_per_s)
+    state:request(reply(0, { output_tokens = 20 }))
+    state:tick({ now_s = 4, sent = 2, frames = 60, in_flight = 1, backlog = 0 })
+    assert.equal(60, state.window.tokens_per_s)
+  end)
+
+  it("names unsound figures", function()
+    local state = after(2)
+    state:request(reply(2, { unsound = "buffering" }))
+    assert.matches("tpot and itl are unsound %(buffering%)", lines.plain(state, {}))
+  end)
+
   it("says when the client is the trouble", function()
     local state = after(2)
     state:event({ type = "client", at_s = 2, cpu_s = 1, loop_gap_max_ms = 300 })
@@ -252,10 +267,14 @@ describe("--metrics-listen", function()
     local tags = { workload = 'a"\\' }
     exposure:request(reply(0, { tags = tags }))
     exposure:request(reply(0, { tags = tags, ok = false, error = { kind = "http" } }))
+    exposure:request(reply(0, { unsound = "buffering", quantities = { audio_s = 1.5 } }))
     exposure:tick({ now_s = 1, in_flight = 3, backlog = 0, sent = 5 })
     local labels = 'workload="a\\"\\\\",phase="measure"'
     for _, line in ipairs({
       "benchlua_requests_in_flight 3",
+      'benchlua_quantity_total{workload="default",phase="measure",name="audio_s"} 1.5',
+      'benchlua_unsound_total{workload="default",phase="measure",figure="tpot",reason="buffering"} 1',
+      'benchlua_tpot_seconds_count{workload="default",phase="measure"} 0',
       "benchlua_errors_total{" .. labels .. ',kind="http"} 1',
       "benchlua_itl_seconds_bucket{" .. labels .. ',le="0.075"} 0',
       "benchlua_itl_seconds_bucket{" .. labels .. ',le="0.1"} 4',
@@ -264,8 +283,8 @@ describe("--metrics-listen", function()
       assert.truthy(page:find("\n" .. line .. "\n", 1, true), line)
     end
     assert.same(
-      { { labels = labels, value = 0.1 } },
-      prometheus.parse(page).benchlua_ttft_seconds_sum.samples
+      { labels = labels, value = 0.1 },
+      prometheus.parse(page).benchlua_ttft_seconds_sum.samples[1]
     )
   end)
 end)

@@ -3,6 +3,7 @@ local assets = require("benchlua.native.assets")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
+local quantities = require("benchlua.metrics.quantities")
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
@@ -69,14 +70,16 @@ local FIELDS = {
   reset_cache = "callable",
 }
 
----@param quantities table?
-local function check_quantities(quantities)
-  for name, declared in pairs(quantities or {}) do
-    if type(name) ~= "string" or not name:find("^%a[%w_]*$") or name:find("^%a+put_tokens$") then
-      errors.misuse('bl.backend: `%s` cannot name a quantity; write { audio_s = { unit = "s" } }', tostring(name))
+---@param declared table?
+local function declare_quantities(declared)
+  for name, quantity in pairs(declared or {}) do
+    if type(name) ~= "string" then
+      errors.misuse('bl.backend: `quantities` goes by name; write { audio_s = { unit = "s" } }')
     end
-    schema.check(declared, { unit = "string" }, "bl.backend: quantities." .. name)
+    schema.check(quantity, { unit = "string" }, "bl.backend: quantities." .. name)
   end
+  local why = quantities.declare(declared)
+  if why then errors.misuse("bl.backend: %s", why) end
 end
 
 ---Checks a backend's fields and fills in the defaults. This is `bl.backend`.
@@ -84,7 +87,7 @@ end
 ---@return Backend
 function M.define(spec)
   local backend = schema.check(spec, FIELDS, "bl.backend")
-  check_quantities(backend.quantities)
+  declare_quantities(backend.quantities)
   if backend.needs_model == nil then
     -- A backend that cannot ask for a model's name must not insist on one unasked.
     backend.needs_model = backend.models ~= nil

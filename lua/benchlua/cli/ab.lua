@@ -102,7 +102,6 @@ function M.main(argv)
     sides = labels,
     repeats = pair_count(args, given),
     tolerance = study.share("tolerance", args.tolerance, 0),
-    figures = study.figures(args.figure),
   }
   local function prepare(trial)
     return sides[trial.side].overrides, sides[trial.side].mock

@@ -137,6 +137,7 @@ function M.conduct(args, job, trials)
     trial.seed = plan.seed
   end
   check(job, trials)
+  plan.figures = M.figures(args.figure or {})
   plan.name, plan.mock = secrets.redact(job.scenario.name), plan.mock or options.mock ~= nil
   job.axes, job.resume = outputs.axes(args, plan.over), settle_folder(args, options)
   if options.dry_run then

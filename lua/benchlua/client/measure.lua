@@ -177,7 +177,11 @@ function M.record(exchange, ending)
   local out, target = exchange.out --[[@as Out]], exchange.target
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if out.others then record.choices = 1 + #out.others end
+  if request.model ~= target.model then record.asked_model = request.model and tags.clean(request.model) end
   if reply.ok then
+    if reply.input_tokens and not request.input_tokens then
+      record.least_input_tokens = counts.least_of_cut(request, reply.input_tokens)
+    end
     record.token_source = counts.complete(reply, out, request, target)
     record.hung = ending.outcome == "timeout" or nil
   end

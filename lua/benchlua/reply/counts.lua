@@ -1,10 +1,12 @@
 -- Our own token counts, for what the server does not count: the tokenizer's, else an estimate.
 local log = require("benchlua.util.log")
 
+local USUAL_BYTES_A_TOKEN = 5
+
 local M = {}
 
 ---@param value any text, or lists and parts that hold some
----@param tokenizer Tokenizer
+---@param tokenizer { count: fun(self: any, text: string): integer }
 ---@return integer
 local function count_in(value, tokenizer)
   if type(value) ~= "table" then return type(value) == "string" and tokenizer:count(value) or 0 end
@@ -16,13 +18,43 @@ local function count_in(value, tokenizer)
 end
 
 ---@param request benchlua.Request
+---@return any
+local function text_of(request)
+  return request.input or request.messages or request.prompt or { request.query, request.documents }
+end
+
+local BYTES = {}
+function BYTES.count(_, text)
+  return #text
+end
+
+---No usual vocabulary has tokens of several words, or averages three Chinese, Japanese or Korean characters.
+local FLOOR = {}
+function FLOOR.count(_, text)
+  local _, words = text:gsub("%f[%S]%S", "")
+  local _, characters = text:gsub("[\227-\237]", "")
+  return math.max(words, math.floor(characters / 3))
+end
+
+---Shows without a tokenizer that the server cut a prompt. Words are counted only in a prompt that has
+---more bytes for each token than ordinary text, since that takes time.
+---@param request benchlua.Request
+---@param counted integer input tokens, by the server
+---@return integer? least tokens that the prompt has, if that is clearly more
+function M.least_of_cut(request, counted)
+  local text = text_of(request)
+  if count_in(text, BYTES) < USUAL_BYTES_A_TOKEN * counted then return nil end
+  local least = count_in(text, FLOOR)
+  return least > 1.1 * counted + 16 and least or nil
+end
+
+---@param request benchlua.Request
 ---@param target Target
 ---@return integer count with what the server is known to add
 function M.of_request(request, target)
   if request.input_tokens or request.token_ids then return request.input_tokens or #request.token_ids end
   local tokenizer = target:text_source().tokenizer
-  local text = request.input or request.messages or request.prompt or { request.query, request.documents }
-  return count_in(text, tokenizer) + (target.overhead_tokens or 0)
+  return count_in(text_of(request), tokenizer) + (target.overhead_tokens or 0)
 end
 
 ---@class Asked
