@@ -4,23 +4,15 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/secret_names.h"
 #include "mock/emit.h"
 #include "mock/quantity.h"
-
-static bool may_be_secret(const char *header) {
-  static const char *const signs[] = {"auth",   "key",       "token", "secret",
-                                      "cookie", "signature", "pass",  "credential"};
-  for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
-    if (strstr(header, signs[i])) return true;
-  }
-  return false;
-}
 
 static void write_headers(Buffer *line, const HttpRequest *request) {
   const char *name = NULL;
   const char *value = NULL;
   for (const char *comma = ""; http_next_header(request, &name, &value); comma = ",") {
-    emit(line, "%r%s:%s", comma, name, may_be_secret(name) ? "(hidden)" : value);
+    emit(line, "%r%s:%s", comma, name, is_secret_name(name) ? "(hidden)" : value);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/secret_names.h"
 #include "script/assets.h"
 #include "script/json_writer.h"
 #include "script/lua_heap.h"
@@ -44,8 +45,16 @@ static int list_assets(lua_State *lua) {
   return 1;
 }
 
+static int check_secret_name(lua_State *lua) {
+  lua_pushboolean(lua, lua_isstring(lua, 1) && is_secret_name(lua_tostring(lua, 1)));
+  return 1;
+}
+
 static int open_embedded(lua_State *lua) {
-  static const luaL_Reg functions[] = {{"read", read_asset}, {"names", list_assets}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"read", read_asset},
+                                       {"names", list_assets},
+                                       {"is_secret_name", check_secret_name},
+                                       {NULL, NULL}};
   lua_newtable(lua);
   luaL_register(lua, NULL, functions);
   return 1;

@@ -81,9 +81,9 @@ static void strip(Step *step, const Tokens *tokens, size_t index, Buffer *out, F
 }
 
 static bool hugs_previous_word(Text token) {
-  static const char *const OPENINGS[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
-  for (size_t i = 0; i < sizeof OPENINGS / sizeof *OPENINGS; i++) {
-    if (text_starts_with(token, (Text){OPENINGS[i], strlen(OPENINGS[i])})) return true;
+  static const char *const UNSPACED[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
+  for (size_t i = 0; i < sizeof UNSPACED / sizeof *UNSPACED; i++) {
+    if (text_starts_with(token, (Text){UNSPACED[i], strlen(UNSPACED[i])})) return true;
   }
   return false;
 }

@@ -9,7 +9,7 @@ typedef struct Normalizer Normalizer;
 Normalizer *normalizer_new(const json_t *config, Fault *fault);
 
 /* The result lasts until the next call. `*first` says that the text starts the input, and is
- * cleared when its opening is stripped. */
+ * cleared when its start is stripped. */
 Text normalizer_apply(Normalizer *normalizer, Text text, bool *first, Fault *fault);
 
 void normalizer_free(Normalizer *normalizer);

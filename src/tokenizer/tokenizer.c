@@ -35,7 +35,7 @@ static void encode_from_stage(Tokenizer *tokenizer, size_t stage, Text text, boo
   for (size_t i = 0; i < pieces->count; i++) {
     Span piece = pieces->items[i];
     bool opens = first && piece.start == 0;
-    /* The opening word may be encoded in a way of its own, so it bypasses the cache. */
+    /* The first word may be encoded in a way of its own, so it bypasses the cache. */
     if (stage + 1 == splitter->word_stage && !opens) {
       encode_words(tokenizer, text, pieces->items + i, pieces->count - i);
       return;

@@ -4,7 +4,7 @@ local loose = require("benchlua.util.loose")
 local M = {}
 
 local SAMPLE_ROWS = 60
-local FENCE_WITHIN_LINES = 5
+local FENCE_WITHIN_LINES, FENCE_WITHIN_BYTES = 5, 4096
 local ONE_COLUMN = "\n"
 local DELIMITERS = { ",", "\t", ";", "|", ONE_COLUMN }
 local FORMAT_OF_EXTENSION = { json = "json", jsonl = "json", ndjson = "json", csv = "csv", tsv = "csv" }
@@ -137,6 +137,7 @@ end
 ---@param format string?
 ---@return string? format that the fence names
 local function look_inside_fence(index, format)
+  index.span = { stop = FENCE_WITHIN_BYTES } -- a JSON array may be one line of a gigabyte
   index:build({ format = "text" }, FENCE_WITHIN_LINES)
   local first, named
   for row = 1, index.count do
@@ -146,6 +147,7 @@ local function look_inside_fence(index, format)
     first = tag and (row == 1 or (named and named == format)) and row
     if first or line:find('"') then break end
   end
+  index.span = {}
   if not first then return nil end
   index:build({ format = "text" })
   local last = index.count

@@ -8,6 +8,7 @@ local requests = require("benchlua.api.request")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
 local urls = require("benchlua.net.url")
 
 local http = {}
@@ -71,9 +72,7 @@ function http.head(method, url, map)
   end
   local place, path = url:gsub("^%a+://", ""):match("^([^/?#]*)/?([^#]*)")
   local host = place:gsub("^.*@", ""):gsub(url:find("^https:") and ":443$" or ":80$", "")
-  path = "/" .. path:gsub("[\128-\255]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end)
+  path = "/" .. text.escape_url(path, "[\128-\255]")
   local lines = headers.format(headers.merge({ Host = host, Accept = "*/*" }, map))
   return { method = method, url = url, path = path, headers = lines }
 end
@@ -147,7 +146,12 @@ local function head_with_own(target, given, own, content_type)
     method = shared.method,
     url = shared.url,
     headers = all,
-    wire = { method = shared.method, url = shared.url, path = shared.wire.path, headers = shared.wire.headers .. headers.format(extra) },
+    wire = {
+      method = shared.method,
+      url = shared.url,
+      path = shared.wire.path,
+      headers = shared.wire.headers .. headers.format(extra),
+    },
   }
 end
 

@@ -1,4 +1,4 @@
--- bl.datasets.sonnet: lines of verse behind a shared opening. Unlike random words it reads as language, which
+-- bl.datasets.sonnet: lines of verse behind a shared start. Unlike random words it reads as language, which
 -- matters to speculative decoding and to models with experts.
 local assets = require("benchlua.native.assets")
 local bl = require("benchlua")
@@ -62,15 +62,15 @@ function Verse:cost(line)
   return self.costs[line]
 end
 
---- Adds whole lines to an opening, then filler words up to exactly `tokens`. It always ends in a
+--- Adds whole lines to `start`, then filler words up to exactly `tokens`. It always ends in a
 --- word, since a line's last mark may merge with what a chat template puts after it.
----@param opening string of at most `tokens`
+---@param start string of at most `tokens`
 ---@param tokens integer
 ---@param next_line fun(): string
 ---@param filler fun(tokens: integer): string
 ---@return string
-function Verse:extend(opening, tokens, next_line, filler)
-  local parts, used = { opening }, self.tokenizer:count(opening)
+function Verse:extend(start, tokens, next_line, filler)
+  local parts, used = { start }, self.tokenizer:count(start)
   local line = next_line()
   while used + self:cost(line) < tokens do
     parts[#parts + 1], used, line = line, used + self:cost(line), next_line()
@@ -108,15 +108,15 @@ end
 ---@param tokens integer
 ---@return string
 function Verse:prompt(ctx, prefix_tokens, tokens)
-  local opening = ctx:text(math.min(tokens - prefix_tokens, TITLE_TOKENS))
-  if prefix_tokens > 0 then opening = self:prefix(ctx, prefix_tokens) .. " " .. opening end
+  local start = ctx:text(math.min(tokens - prefix_tokens, TITLE_TOKENS))
+  if prefix_tokens > 0 then start = self:prefix(ctx, prefix_tokens) .. " " .. start end
   local instructed = prefix_tokens > TITLE_TOKENS + self:cost(INSTRUCTION)
   local function next_line()
     local line = instructed and ctx.rng:choice(self.lines) or INSTRUCTION
     instructed = true
     return line
   end
-  return self:extend(opening, tokens, next_line, function(count)
+  return self:extend(start, tokens, next_line, function(count)
     return ctx:text(count)
   end)
 end

@@ -37,23 +37,10 @@ function secrets.add(value, short_lived)
   end
 end
 
----Whether a header, field, variable or parameter of this name holds a credential.
----@param name any
----@return boolean
-function secrets.is_secret_name(name)
-  local words = "-" .. tostring(name):gsub("(%l)(%u)", "%1-%2"):lower():gsub("[^%w]+", "-") .. "-"
-  return (
-    words:find("key%-")
-    or words:find("token%-")
-    or words:find("%-auth")
-    or words:find("secret")
-    or words:find("passw")
-    or words:find("credential")
-    or words:find("cookie")
-    or words:find("signature")
-    or words:find("%-sig%-")
-  ) ~= nil
-end
+---Whether a header, field, variable or parameter of this name holds a credential. The list is in C, where the
+---mock's request log uses it too.
+---@type fun(name: any): boolean
+secrets.is_secret_name = require("benchlua.embedded").is_secret_name
 
 ---@param name string
 ---@param value string

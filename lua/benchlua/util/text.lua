@@ -53,6 +53,15 @@ function text.trim(value)
   return first and value:match("^.*%S", first) or ""
 end
 
+---@param value string
+---@param unsafe? string a pattern for the bytes to escape; default: all that a path's segment cannot hold
+---@return string
+function text.escape_url(value, unsafe)
+  return (value:gsub(unsafe or "[^%w._~-]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end))
+end
+
 ---@param value string with escapes such as %2F
 ---@return string
 function text.unescape_url(value)

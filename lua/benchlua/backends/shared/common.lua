@@ -73,13 +73,7 @@ function M.framing(request)
 end
 
 ---A name as one segment of a path.
----@param name string
----@return string
-function M.escape(name)
-  return (name:gsub("[^%w._~-]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end))
-end
+M.escape = require("benchlua.util.text").escape_url
 
 ---@param request table
 ---@return string

@@ -24,13 +24,7 @@ local USUAL_SPLITS = { "train", "test", "validation" }
 ---@field split? string
 ---@field max_rows? integer default: all
 
----@param value string
----@return string
-local function escaped(value)
-  return (value:gsub("[^%w._~-]", function(character)
-    return ("%%%02X"):format(character:byte())
-  end))
-end
+local escaped = text.escape_url
 
 ---@param choice HubChoice
 ---@param ... string

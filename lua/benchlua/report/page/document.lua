@@ -64,9 +64,7 @@ end
 ---@param path string
 ---@return string url that names this file and nothing else, whatever the path holds
 local function file_link(path)
-  local encoded = path:gsub("[^%w/._~=,-]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end)
+  local encoded = text.escape_url(path, "[^%w/._~=,-]")
   return encoded:sub(1, 1) == "/" and "file:///" .. encoded:gsub("^/+", "") or "./" .. encoded
 end
 

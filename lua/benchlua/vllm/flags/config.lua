@@ -159,7 +159,10 @@ function M.read(path)
     if type(value) == "boolean" then
       settings[name] = value
     elseif value ~= json.null then
-      local encoded = json.encode(value)
+      local ok, encoded = pcall(json.encode, value)
+      if not ok then
+        errors.usage("%s: `%s` is nested too deep, or holds a number that JSON lacks", path, name)
+      end
       local items = encoded:find("^%[") and value or { type(value) == "table" and encoded or value }
       local words = {}
       for i, item in ipairs(items) do
