@@ -148,7 +148,7 @@ def test_a_pattern_is_judged_by_what_it_does_and_not_by_who_wrote_it(
     benchlua, scenario, tmp_path, pattern, pacing
 ):
     load = f"arrivals = {pattern}, stages = {{ {{ concurrency = 2, requests = 5 }} }}"
-    benchlua("run", scenario(PLAIN % load), "--mock", "--out", "run", expect=(0, 4))
+    benchlua("run", scenario(PLAIN % load), "--mock", "--out", "run")
     assert [record["pacing"] for record in read_records(tmp_path / "run")] == [pacing] * 5
 
 
@@ -172,7 +172,7 @@ def test_one_targets_signature_leaves_other_workloads_on_the_wire(benchlua, scen
         exchange.stream()
 
     stub.handler = answer
-    benchlua("run", path, "--out", "run", expect=(0, 4))
+    benchlua("run", path, "--out", "run")
     assert read_summary(path.parent / "run")["requests"]["ok"] == 6
 
 
@@ -187,4 +187,4 @@ def test_backends_and_sessions_see_nothing_of_the_runner(benchlua, scenario):
         session = function(ctx)
           assert(not (ctx.services or ctx.sender or ctx.owner or ctx.target.client) and ctx:send("a").ok)
         end })""")
-    benchlua("run", path, "--mock", expect=(0, 4))
+    benchlua("run", path, "--mock")

@@ -61,8 +61,7 @@ def test_an_error_has_its_line(benchlua, scenario, flag, fields, words):
     ],
 )
 def test_a_likely_slip_is_warned_of_once_with_its_line(benchlua, scenario, field, words):
-    path = scenario(
-        "return bl.scenario({ %s })" % gives(f'{{ prompt = "a", turns = 1, top_n = 1, {field} }}')
-    )
+    fields = gives(f'{{ prompt = "a", turns = 1, top_n = 1, {field} }}')
+    path = scenario(f"return bl.scenario({{ {fields} }})")
     (warning,) = [line for line in benchlua("run", path, "--dry-run").err.splitlines() if "warning" in line]
     assert "scenario.lua:2:" in warning and words in warning

@@ -76,7 +76,7 @@ def test_a_failed_setup_is_named(benchlua, scenario, server):
     assert not stub.requests
 
 
-def test_probe_and_warm_up_have_openings_of_their_own(benchlua, scenario, server):
+def test_probe_and_warm_up_have_prefixes_of_their_own(benchlua, scenario, server):
     stub = server()
     benchlua("run", scenario(RANDOM % 0), "--url", stub.url)
     assert len({" ".join(prompt.split()[:4]) for prompt in prompts_of(stub)}) == len(stub.requests) == 8
@@ -88,7 +88,7 @@ def test_a_shared_prefix_is_cold_for_the_first_measured_request(benchlua, scenar
     assert cached[0] == 0 and min(cached[1:]) >= 32
 
 
-def test_rehearsals_use_up_no_rows_and_change_none(benchlua, scenario, server, tmp_path):
+def test_probe_and_warm_up_use_up_no_rows_and_change_none(benchlua, scenario, server, tmp_path):
     stub = server()
     path = scenario("""local calls = io.open("calls", "w") local row = 0
       return bl.scenario({ load = { concurrency = 1, warmup = { requests = 7 } }, dataset = function(ctx)
@@ -103,7 +103,7 @@ def test_rehearsals_use_up_no_rows_and_change_none(benchlua, scenario, server, t
     assert read_lines(tmp_path / "calls") == [1, 2, 3, 4]
 
 
-def test_rehearsals_have_images_of_their_own(benchlua, scenario, server):
+def test_probe_and_warm_up_have_images_of_their_own(benchlua, scenario, server):
     stub = server()
     path = scenario("""return bl.scenario({ load = { requests = 2, warmup = { requests = 2 } }, dataset = function(ctx)
       return { messages = { { role = "user", content = { bl.media.image(ctx:image(8, 8)) } } } } end })""")
@@ -128,12 +128,12 @@ def test_the_probe_does_not_wait_for_a_long_reply(benchlua, scenario, server):
 
 
 @pytest.mark.parametrize(
-    ("field", "cure"), [("ignore_eos", "ignore_eos = false"), ("stream_options", "usage = false")]
+    ("field", "hint"), [("ignore_eos", "ignore_eos = false"), ("stream_options", "usage = false")]
 )
-def test_a_field_that_the_server_refuses_has_its_cure(benchlua, server, field, cure):
+def test_a_field_that_the_server_refuses_has_its_hint(benchlua, server, field, hint):
     stub = server(lambda exchange: exchange.reply(422, {"detail": f"Unexpected fields: {field}"}))
     flags = ("--url", stub.url, "--model", "unlisted")
-    assert cure in benchlua("run", ROOT / "scenarios/hello.lua", *flags, expect=3).err
+    assert hint in benchlua("run", ROOT / "scenarios/hello.lua", *flags, expect=3).err
 
 
 PICKY = """return bl.scenario({ load = { requests = 3 }, target = { extra = { %s } }, dataset = function()
@@ -157,7 +157,7 @@ def test_the_probe_changes_only_what_the_server_refuses(
     benchlua, scenario, server, tmp_path, refused, status
 ):
     stub = server(refusing(refused, status))
-    benchlua("run", scenario(PICKY % ""), "--url", stub.url, "--out", "run", expect=(0, 4))
+    benchlua("run", scenario(PICKY % ""), "--url", stub.url, "--out", "run")
     asked, sent, summary = stub.requests[0].json, stub.requests[-1].json, read_summary(tmp_path / "run")
     assert summary["requests"]["ok"] == 3
     assert set(asked) - set(sent) == refused & set(asked)

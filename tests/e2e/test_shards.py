@@ -189,7 +189,7 @@ def test_an_interactive_slurm_shell_runs_alone(benchlua, load, tmp_path):
         )
 
     # Its output goes to the terminal too.
-    run("alone", "--quiet", "--csv", "-", preexec_fn=take_terminal, pass_fds=[terminal], expect=(0, 4))
+    run("alone", "--quiet", "--csv", "-", preexec_fn=take_terminal, pass_fds=[terminal])
     os.close(leader)
     os.close(terminal)
     assert len(read_records(tmp_path / "alone")) == 30

@@ -53,7 +53,7 @@ end
 ---@param written string
 ---@param path string the scenario's file
 ---@param overrides Overrides
----@param given LaunchOptions
+---@param given CommandOptions
 ---@return AbSide
 local function parse_side(written, path, overrides, given)
   local name, value = written:match("^([%a_][%w_-]*)=(.*)$")
@@ -73,7 +73,7 @@ local function parse_side(written, path, overrides, given)
 end
 
 ---@param args table
----@param given LaunchOptions
+---@param given CommandOptions
 ---@return integer
 local function pair_count(args, given)
   if args.pairs and given.repeats then errors.usage("--pairs and --repeat say the same: give one") end

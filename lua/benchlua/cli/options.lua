@@ -7,7 +7,7 @@ local units = require("benchlua.util.units")
 
 local options = {}
 
----@class LaunchOptions: RunOptions
+---@class CommandOptions: RunOptions
 ---@field mock? table<string, string> the flags of --mock-option, if --mock was given
 ---@field workers? integer
 ---@field shard_timeout? number how long shards wait for each other
@@ -56,7 +56,7 @@ function options.add(parser, without)
     { "--seed", "N", "Fixes lengths, order and arrival times. Default: 0." },
     { "--salt", "TEXT", "Fixes made-up text and images. Default: a new one." },
     { "--repeat", "N", "Run N times, and give each figure an interval." },
-    { "--same-prompts", false, "In a study, put no fresh opening on a file's prompts." },
+    { "--same-prompts", false, "In a study, put no fresh prefix on a file's prompts." },
   })
   group("Results", {
     { "--out", "DIR", "Default: results/TIME-NAME." },
@@ -145,7 +145,7 @@ end
 ---@param args table
 ---@param command string[] the command's name and arguments
 ---@return Overrides overrides
----@return LaunchOptions options
+---@return CommandOptions options
 function options.read(args, command)
   secrets.add(args.api_key)
   if args.url then secrets.add_url(args.url) end

@@ -19,7 +19,7 @@ end
 
 ---@param args table
 ---@param overrides Overrides
----@param given LaunchOptions
+---@param given CommandOptions
 ---@return integer exit_code
 local function run_repeatedly(args, overrides, given)
   local function prepare()

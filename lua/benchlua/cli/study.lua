@@ -111,7 +111,7 @@ local function dry_run(job, trials)
 end
 
 ---@param args table
----@param options LaunchOptions
+---@param options CommandOptions
 ---@return boolean resume
 local function settle_folder(args, options)
   local named = args.resume and args.resume[1]

@@ -12,7 +12,8 @@ local wires = require("benchlua.native.wire")
 ---@field targets table<string, Target>
 ---@field loop EventLoop only while the client is open
 ---@field frames integer how many with content have come, for the live view
----@field package routes table<string, integer> of calls, by origin; they take none of the load's connections
+---@field package elsewhere table<string, benchlua.Connection> by origin, for servers that are no target
+---@field package routes table<benchlua.Connection, integer> of calls, which take none of the load's connections
 local Client = {}
 Client.__index = Client
 
@@ -33,13 +34,12 @@ end
 ---@param self Client
 ---@param task Task
 ---@param prepared Prepared
----@param origin string
 ---@param settings benchlua.Connection
 ---@return benchlua.Response?, string?, table?
-local function call_from_task(self, task, prepared, origin, settings)
+local function call_from_task(self, task, prepared, settings)
   local loop, response, waiter, problem = self.loop, { body = "" }, {}, nil
-  self.routes[origin] = self.routes[origin] or connection.route(loop.wire, settings)
-  prepared.route = self.routes[origin]
+  self.routes[settings] = self.routes[settings] or connection.route(loop.wire, settings)
+  prepared.route = self.routes[settings]
   function waiter.on_frame(_, text)
     response.body = text
   end
@@ -77,13 +77,14 @@ function Client:call(call)
   for _, target in pairs(settings and {} or self.targets) do
     settings = target.base.origin == url.origin and target.connection or settings
   end
-  settings = settings or connection.settings(url, {})
+  settings = settings or self.elsewhere[url.origin] or connection.settings(url, {})
+  if not call.target then self.elsewhere[url.origin] = settings end
   local task = not call.blocking and self.loop and self.loop:running_task()
-  local why = not (task and self.routes[url.origin]) and connection.resolve(settings, url) or nil
+  local why = connection.resolve(settings, url)
   if why then return nil, why, { kind = "connect", code = "dns", message = why } end
   local response, problem
   if task then
-    response, why, problem = call_from_task(self, task, prepared, url.origin, settings)
+    response, why, problem = call_from_task(self, task, prepared, settings)
   else
     response, why, problem = call_blocking(prepared, settings)
   end
@@ -109,7 +110,7 @@ local M = {}
 ---@param options RunOptions
 ---@return Client
 function M.new(declared, options)
-  local client = setmetatable({ targets = {}, routes = {}, frames = 0 }, Client)
+  local client = setmetatable({ targets = {}, elsewhere = {}, routes = {}, frames = 0 }, Client)
   for name, fields in pairs(declared) do
     client.targets[name] = targets.new(client, name, fields, options)
   end

@@ -7,7 +7,7 @@ local M = {}
 ---With workers or shards, the result is that of them all, unless it says `partial`.
 ---@param path string
 ---@param overrides Overrides
----@param given LaunchOptions
+---@param given CommandOptions
 ---@return RunResult
 function M.file(path, overrides, given)
   local scenario, options = scenario_file.file(path, overrides), tables.copy(given)

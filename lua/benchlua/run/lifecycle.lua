@@ -9,11 +9,11 @@ local folder = require("benchlua.results.folder")
 local limits = require("benchlua.run.limits")
 local load_phase = require("benchlua.run.load_phase")
 local log = require("benchlua.util.log")
-local outcome = require("benchlua.metrics.outcome")
 local probe = require("benchlua.run.probe")
 local read = require("benchlua.results.read")
 local recorders = require("benchlua.results.recorder")
 local reducer = require("benchlua.metrics.reducer")
+local result = require("benchlua.run.result")
 local round = require("benchlua.record.round")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
@@ -45,14 +45,6 @@ local workloads = require("benchlua.workload")
 ---@field flag_names? table<string, string> how the command spells the flags that a hint names
 ---@field observers? (report.Observer|RunObserver)[]
 ---@field on_ready? fun(run: table): number called once the first requests are built; gives `start_at`
-
----@class RunResult
----@field summary table
----@field run table run.json
----@field dir? string
----@field exit_code integer
----@field partial? boolean another shard merges and reports the run, so `summary` and `run` are empty
----@field failure? benchlua.Error what ended it early, for the caller to report
 
 ---@class Run: WorkloadHost
 ---@field options RunOptions
@@ -166,10 +158,8 @@ function Run:open_files(start_at)
   local description = self.description
   description.started_unix_s = start_at or system.unix_time()
   description.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(description.started_unix_s))
-  if self.dir then
-    describe.mask_again(description)
-    folder.write_json(self.dir, "run.json", description)
-  end
+  describe.mask_again(description)
+  if self.dir then folder.write_json(self.dir, "run.json", description) end
   self.recorder:open(description, self.dir)
 end
 
@@ -204,33 +194,19 @@ function Run:measure(baseline_figures)
 end
 
 ---@package
----@param summary table
-function Run:write_results(summary)
-  if not self.options.shard then read.add_bounds(self.dir, summary, self.options.figures) end
-  if describe.mask_again(self.description) then folder.write_json(self.dir, "run.json", self.description) end
-  folder.write_json(self.dir, "summary.json", summary)
-  if self.collector then
-    require("benchlua.report.html").write(self.dir, summary, self.description, self.collector)
-  end
-end
-
----@package
 ---@return RunResult
 function Run:conclude()
   self:event({ type = "end", complete = not self.reason, reason = self.reason })
   log.on_warning = nil
   self.recorder:close()
-  local summary, failure = self.counter:summary(), self.recorder.failure
+  local summary, failure = self.counter:summary(), self.recorder.failure or self.failure
   self.counter:close()
-  if self.dir then
-    local written, why = xpcall(self.write_results, errors.explain, self, summary)
-    failure = failure or not written and why or nil
+  if self.dir and not (self.options.shard or self.recorder.failure) then
+    read.add_bounds(self.dir, summary, self.options.figures)
   end
-  failure = failure or self.failure
-  local code = system.interrupted() and errors.EXIT.interrupted
-    or failure and failure.code
-    or outcome.exit_code(summary, self.options.strict)
-  return { summary = summary, run = self.description, dir = self.dir, exit_code = code, failure = failure }
+  describe.mask_again(self.description)
+  local ended = { summary = summary, run = self.description, dir = self.dir, failure = failure }
+  return result.conclude(ended, self.collector, self.options.strict)
 end
 
 ---@package

@@ -9,7 +9,7 @@ local urls = require("benchlua.net.url")
 -- A target's own endpoint is a guess. One that cannot be reached this often, and never was, is dropped.
 local GUESS_ATTEMPTS = 3
 
----@class ScrapeHost what the runner lends
+---@class ScrapeHost what it needs of the run
 ---@field targets table<string, table>
 ---@field scrape ScrapeSettings|false
 ---@field thresholds? string[]
@@ -151,9 +151,9 @@ function Scraper:finish()
   for _, name in ipairs(text.sorted_keys(self.awaited)) do
     local nearest = not server_figures.by_name[name]
       and text.nearest(name, text.sorted_keys(server_figures.by_name))
-    local cure = nearest and ("did you mean server.%s?"):format(nearest)
+    local hint = nearest and ("did you mean server.%s?"):format(nearest)
       or "turn the server's metrics on (llama-server --metrics, SGLang --enable-metrics), or add --scrape URL"
-    log.warn("no endpoint reported server.%s, which a threshold names: %s", name, cure)
+    log.warn("no endpoint reported server.%s, which a threshold names: %s", name, hint)
   end
 end
 

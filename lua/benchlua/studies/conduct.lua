@@ -6,7 +6,7 @@ local figures = require("benchlua.metrics.figures")
 local folder = require("benchlua.results.folder")
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
-local launch = require("benchlua.run")
+local runs = require("benchlua.run")
 local log = require("benchlua.util.log")
 local outcome = require("benchlua.metrics.outcome")
 local paths = require("benchlua.util.paths")
@@ -22,7 +22,7 @@ local M = {}
 ---@field path string the scenario's file
 ---@field scenario Scenario as its first run has it
 ---@field overrides Overrides those of the command line
----@field options LaunchOptions
+---@field options CommandOptions
 ---@field prepare fun(trial: StudyTrial): Overrides, table<string, string>? a run's own, and its mock's flags
 ---@field resume? boolean
 ---@field retries integer
@@ -57,7 +57,7 @@ end
 ---@param number integer
 ---@param tries integer earlier ones of this run, whose prompts the server may have cached
 ---@return Overrides
----@return LaunchOptions
+---@return CommandOptions
 function M.settings_for(job, trial, number, tries)
   local overrides, mock = job.prepare(trial)
   local options = tables.copy(job.options)
@@ -92,7 +92,7 @@ local function run_source(job, dir)
     if kept then return kept, nil, true end
     local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))
     options.out, options.start_at, start_at = run_dir, start_at, nil
-    local result = launch.file(job.path, overrides, options)
+    local result = runs.file(job.path, overrides, options)
     if result.summary.complete then return result.summary, result.failure end
     stop_if_interrupted()
     local code = result.exit_code > errors.EXIT.threshold and result.exit_code or errors.EXIT.invalid

@@ -5,11 +5,11 @@ local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
 local limits = require("benchlua.run.limits")
 local log = require("benchlua.util.log")
-local outcome = require("benchlua.metrics.outcome")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 local rendezvous = require("benchlua.run.shards.rendezvous")
 local lifecycle = require("benchlua.run.lifecycle")
+local result = require("benchlua.run.result")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 
@@ -19,7 +19,7 @@ local MAX_WORKERS = 1024
 local split = {}
 
 ---@param scenario Scenario
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param indexes integer[] this process's shards
 ---@return string dir
 local function claim_folder(scenario, options, indexes)
@@ -54,33 +54,19 @@ local function worst_failure(endings, count)
 end
 
 ---@param dir string
----@param summary table
----@param run table
----@param collector report.Collector
-local function write_merged(dir, summary, run, collector)
-  folder.write_json(dir, "run.json", run)
-  folder.write_json(dir, "summary.json", summary)
-  require("benchlua.report.html").write(dir, summary, run, collector)
-end
-
----@param dir string
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param failure? benchlua.Error
 ---@return RunResult
 local function merge(dir, options, failure)
   local collector = require("benchlua.report.collector").new()
   local summary, run = read.summarize(dir, options.figures, collector)
-  local written, why = xpcall(write_merged, errors.explain, dir, summary, run, collector)
-  failure = not written and why or failure
+  local merged = { summary = summary, run = run, dir = dir, failure = failure }
   -- A shard that died must not pass unnoticed, any more than a single process that did.
-  local code = system.interrupted() and EXIT.interrupted
-    or failure and failure.code
-    or outcome.exit_code(summary, options.strict or not summary.complete)
-  return { summary = summary, run = run, dir = dir, exit_code = code, failure = failure }
+  return result.conclude(merged, collector, options.strict or not summary.complete)
 end
 
 ---@param meeting Rendezvous
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param own? RunResult of this process's shard, if it has no workers
 ---@param failure? benchlua.Error
 ---@return RunResult
@@ -93,13 +79,12 @@ local function conclude(meeting, options, own, failure)
     log.note("once every shard-I folder is in %s, `benchlua report %s` merges and judges them", dir, dir)
     if own then return own end
   end
-  local code = system.interrupted() and EXIT.interrupted or failure and failure.code or EXIT.ok
-  return { partial = true, summary = {}, run = {}, dir = dir, exit_code = code, failure = failure }
+  return result.conclude({ partial = true, summary = {}, run = {}, dir = dir, failure = failure })
 end
 
 ---@param path string the scenario's
 ---@param scenario Scenario
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param meeting Rendezvous
 ---@param indexes integer[]
 ---@return RunResult
@@ -127,7 +112,7 @@ end
 ---Raises if nothing came to be measured.
 ---@param path string the scenario's
 ---@param scenario Scenario
----@param given LaunchOptions
+---@param given CommandOptions
 ---@return RunResult
 function split.run(path, scenario, given)
   local options, indexes = tables.copy(given), {}

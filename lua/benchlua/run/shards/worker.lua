@@ -20,7 +20,7 @@ worker.PROGRESS_MARK = "\1progress "
 
 ---@param path string the scenario's
 ---@param scenario Scenario
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param meeting Rendezvous
 ---@param index integer
 ---@return string

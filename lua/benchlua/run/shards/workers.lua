@@ -84,7 +84,7 @@ end
 
 ---@param path string the scenario's
 ---@param scenario Scenario
----@param options LaunchOptions
+---@param options CommandOptions
 ---@param meeting Rendezvous
 ---@param indexes integer[]
 function workers.run(path, scenario, options, meeting, indexes)
