@@ -201,8 +201,9 @@ function Run:conclude()
   self.recorder:close()
   local summary, failure = self.counter:summary(), self.recorder.failure or self.failure
   self.counter:close()
-  if self.dir and not (self.options.shard or self.recorder.failure) then
-    read.add_bounds(self.dir, summary, self.options.figures)
+  if self.dir and not self.options.shard then
+    local bounded, why = xpcall(read.add_bounds, errors.explain, self.dir, summary, self.options.figures)
+    failure = failure or not bounded and why or nil
   end
   describe.mask_again(self.description)
   local ended = { summary = summary, run = self.description, dir = self.dir, failure = failure }

@@ -10,7 +10,6 @@ local requests = require("benchlua.api.request")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
-local token_counts = require("benchlua.reply.counts")
 
 local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
 -- A longer reply would prove nothing more, and each point of a study would wait for it.
@@ -126,8 +125,7 @@ local function probe_target(target, trial, options)
     local function try_changed()
       local answer, changed = send(trial)
       -- A server may accept a name for the limit that it does not know, and then ignore it.
-      local limit = token_counts.asked_of(changed.request, target)
-      local ok = answer.ok and (answer.output_tokens or 0) <= 2 * (limit or math.huge)
+      local ok = answer.ok and (answer.output_tokens or 0) <= 2 * (changed.out.asked.tokens or math.huge)
       if ok then
         reply, exchange = answer, changed
       end
