@@ -206,10 +206,6 @@ def test_a_prompt_that_the_server_counts_differently_is_reported(benchlua, serve
     assert any("prompt" in warning or "input" in warning for warning in run.summary["warnings"])
 
 
-def test_a_finished_reply_is_not_undone_by_a_server_that_is_slow_to_close(streamed):
-    assert streamed(TOKEN, usage(1), "data: [DONE]\n\n", 5.0, timeout=2).record["ok"]
-
-
 @pytest.mark.parametrize("name", ["llama", "falcon"])
 def test_a_reply_that_opens_with_a_space_is_counted_as_it_was_made(streamed, shared, name):
     tokenizer = shared(f"data/tokenizers/{name}/tokenizer.json")

@@ -3,6 +3,7 @@ local disguises = require("support.disguises")
 local exchanges = require("support.exchanges")
 local json = require("benchlua.util.json")
 
+-- Set REPLIES for a longer search, which prints its totals.
 local REPLIES = tonumber(os.getenv("REPLIES")) or 400
 local TOLERANCE = 0.1
 
@@ -36,10 +37,7 @@ local function survey(honest, buffered)
       made, marked[#marked + 1] = made + 1, record.marks and case(record.unsound)
     end
   end
-  if os.getenv("REPLIES") then
-    print(("\n%d replies: %d wrong figures, %d marked"):format(made, #wrong, #marked))
-    print(table.concat(honest and #wrong == 0 and marked or wrong, "\n", 1, math.min(12, honest and #wrong == 0 and #marked or #wrong)))
-  end
+  if os.getenv("REPLIES") then print(("%d replies: %d wrong figures, %d marked"):format(made, #wrong, #marked)) end
   return wrong, marked, made
 end
 

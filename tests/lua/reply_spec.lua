@@ -5,7 +5,8 @@ local json = require("benchlua.util.json")
 local replies = require("benchlua.reply.decode")
 local secrets = require("benchlua.util.secrets")
 
-local STRAY, UNFINISHED = 1, 2
+local FRAME = require("benchlua.native.wire").FRAME
+local STRAY, UNFINISHED = FRAME.stray, FRAME.unfinished
 local chat = backend.find("openai-chat")
 
 local function delta(fields, finish)

@@ -1,4 +1,5 @@
 -- Passes the stamped frames of one response through the backend's decode.
+local FRAME = require("benchlua.native.wire").FRAME
 local Out = require("benchlua.reply.out")
 local decode_borrowed = require("benchlua.reply.frame_json")
 local errors = require("benchlua.util.errors")
@@ -8,8 +9,7 @@ local error_text = require("benchlua.reply.error_text")
 
 local decode_json, note, NOTHING = json.decode, timeline.note, Out.NOTHING
 
--- FrameKind of src/frame/framer.h.
-local FRAME_STRAY, FRAME_UNFINISHED = 1, 2
+local FRAME_STRAY, FRAME_UNFINISHED = FRAME.stray, FRAME.unfinished
 local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true, heartbeat = true }
 
 local M = { new = Out.new }
@@ -125,7 +125,7 @@ end
 ---@param text string
 ---@param event_name string? the SSE event type
 ---@param time_s number
----@param kind integer? a FrameKind; FRAME_DATA by default
+---@param kind integer? one of wire.FRAME; data by default
 ---@return boolean carried_content
 function M.frame(out, text, event_name, time_s, kind)
   out.carried = NOTHING
