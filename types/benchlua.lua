@@ -93,11 +93,14 @@
 ---@field output_tokens? integer reasoning included
 ---@field cached_tokens? integer
 ---@field reasoning_tokens? integer
+---@field [string] any a backend's own quantities, or a provider's names
 
 ---@class bl.Reply: bl.Usage
 ---@field ok boolean
 ---@field cancelled boolean
----@field error? { kind: string, message: string }
+---@field error? { kind: string, code?: string, message: string }
+---@field model? string that the reply named
+---@field quantities? table<string, number>
 ---@field status? integer
 ---@field headers bl.Headers by lower-case name
 ---@field text string
@@ -196,12 +199,18 @@
 ---@field finished boolean
 ---@field framing string of this reply: "body" if it is not streamed
 ---@field text fun(self: bl.Out, piece?: string)
----@field reasoning fun(self: bl.Out, piece?: string)
----@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string })
+---@field reasoning fun(self: bl.Out, piece?: string, field?: string) `field` of the message takes it back after a tool call
+---@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string, extra?: table })
 ---@field tick fun(self: bl.Out) the frame is content without text
 ---@field blank fun(self: bl.Out) the frame may be a token that is not shown
 ---@field logprob fun(self: bl.Out, value?: number)
----@field usage fun(self: bl.Out, usage: bl.Usage)
+---@field usage fun(self: bl.Out, usage?: bl.Usage) totals so far
+---@field tokens fun(self: bl.Out, count?: integer) how many tokens this frame stands for
+---@field timings fun(self: bl.Out, timings?: table) `queue_ms`, `prefill_ms` and `decode_ms`, or a server's own names
+---@field results fun(self: bl.Out, count: integer) how many embeddings or scores came
+---@field choice fun(self: bl.Out, index?: integer): bl.Out where to write one of several choices
+---@field keep fun(self: bl.Out, field: string, item: any): any adds to a list that goes back after a tool call
+---@field asked { choices: integer, tokens?: integer, results?: integer } by the request
 ---@field finish fun(self: bl.Out, reason?: string)
 ---@field fail fun(self: bl.Out, problem: any)
 
@@ -216,9 +225,10 @@
 ---@field end_marker? boolean false: a clean end of the response completes the reply
 ---@field port? integer
 ---@field key_env? string
----@field auth? fun(key: string): bl.Headers
+---@field auth? fun(key: string, target: table): bl.Headers
 ---@field needs_model? boolean
 ---@field generates? boolean
+---@field quantities? table<string, { unit?: string }> amounts other than tokens, given with `out:usage`
 ---@field sample? bl.Request for the probe
 ---@field metrics_path? string
 ---@field unsupported? table<string, string> why a request's field cannot be sent

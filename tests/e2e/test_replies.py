@@ -30,12 +30,12 @@ def paced(events, start, gap):
 
 @pytest.fixture
 def streamed(benchlua, server, tmp_path):
-    def run(*steps, item=ITEM, **options):
+    def run(*steps, **options):
         def answer(exchange):
             send(exchange, *steps, "[DONE]")
             exchange.end()
 
-        return measure(benchlua, tmp_path, server(after_probe(answer)).url, items=[item], **options)
+        return measure(benchlua, tmp_path, server(after_probe(answer)).url, items=[ITEM], **options)
 
     return run
 
@@ -73,18 +73,22 @@ def test_reasoning_between_tags_is_not_the_answer(streamed):
     assert record["ttft_ms"] < 400 <= record["ttfa_ms"]
 
 
-def test_several_choices_have_the_pace_and_text_of_one(streamed):
+def test_several_choices_have_the_pace_and_text_of_one(benchlua, server, tmp_path):
     def choice(index, text, finish=None):
         return {"choices": [{"index": index, "delta": {"content": text}, "finish_reason": finish}]}
 
     steps = [step for i in range(10) for step in (i * 0.04, *(choice(n, f" {'abcd'[n]}") for n in range(4)))]
     finishes = [choice(n, "", "length") for n in range(4)]
-    item = {**ITEM, "extra": {"n": 4}}
-    run = streamed(*steps, *finishes, usage(40), item=item)
+
+    def answer(exchange):
+        send(exchange, *steps, *finishes[: 3 if exchange.number == 2 else 4], usage(40), "[DONE]")
+        exchange.end()
+
+    run = measure(benchlua, tmp_path, server(answer).url, items=[{**ITEM, "extra": {"n": 4}}] * 2)
     assert (run.reply["text"], run.record["output_tokens"], run.record["choices"]) == (" a" * 10, 40, 4)
     assert len(run.record["itl_ms"]) == 9
     assert tpot_ms(run) > 20
-    assert streamed(*steps, *finishes[:3], item=item, expect=3).record["error"]["kind"] == "truncated"
+    assert run.records[1]["error"]["kind"] == "truncated"
 
 
 def test_a_buffered_stream_passes_no_gate_on_its_pace(benchlua, server, scenario):
