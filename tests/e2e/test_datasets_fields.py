@@ -23,6 +23,10 @@ def test_sampling_settings_beside_messages_are_sent(from_rows):
     assert run.bodies[0].items() >= {**SAMPLING, "top_k": 2, "seed": 4}.items() and "not used" not in run.err
 
 
+def test_a_stop_sequence_that_looks_like_json_stays_text(from_rows):
+    assert from_rows([{"prompt": "q", "stop": "[1]"}]).bodies[0]["stop"] == "[1]"
+
+
 def test_sampling_settings_in_a_table_are_typed(from_rows):
     run = from_rows('prompt;Temperature;stop\na;0,5;"[""x""]"\nb;;\n', name="rows.csv")
     assert [(body.get("temperature"), body.get("stop")) for body in run.bodies] == [
@@ -52,7 +56,7 @@ def test_sampling_settings_in_a_table_are_typed(from_rows):
         ({"prompt": "q", "tools": "all"}, [], "rows.jsonl:2: `tools` is not used; it must be a list"),
         ({"prompt": "q", "tags": ["a"]}, [], "rows.jsonl:2: `tags` is not used; it must be an object"),
         ({"prompt": "q", "system": 5}, [], "rows.jsonl:2: `system` is not used; it must be text"),
-        ({"prompt": "q", "temperature": "hot"}, [], ":2: `temperature` is not used; it must be a number"),
+        ({"prompt": "q", "temperature": "nan"}, [], ":2: `temperature` is not used; it must be a number"),
         ({"prompt": "q", "at": "01/02/2024 10:00"}, [], "rows.jsonl:2: `at` is not used; it must be seconds"),
     ],
 )

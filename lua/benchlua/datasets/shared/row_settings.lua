@@ -35,27 +35,31 @@ function M.take(fields, names)
   end
 end
 
+---@param value any
+---@return number? finite
+local function number_in(value)
+  local number = tonumber(value) or numbers.read(value)
+  return number and math.abs(number) < math.huge and number or nil
+end
+
 ---By what a message calls the type: a function that gives the value, or nil if it has another type.
----@type table<string, fun(value: any): any>
+---@type table<string, fun(value: any, written: any): any>
 local READERS = {
-  ["a number"] = function(value)
-    return tonumber(value) or (numbers.read(value))
-  end,
+  ["a number"] = number_in,
   ["a list"] = function(value)
     return type(value) == "table" and (value[1] or not next(value)) and value or nil
   end,
   ["an object"] = function(value)
     return type(value) == "table" and not value[1] and value or nil
   end,
-  ["text or JSON"] = function(value)
+  ["text or JSON"] = function(value, written)
+    -- A stop sequence such as "[1]" or "{}" only happens to be JSON.
+    if type(value) == "table" and type(value[1] or next(value)) ~= "string" then return written end
     return (type(value) == "string" or type(value) == "table") and value or nil
   end,
   ["seconds, or a time such as 2024-01-31T18:15:46Z"] = function(value)
     -- One row cannot show whether 01/02/2024 is in January.
-    return tonumber(value)
-      or numbers.read(value)
-      or not dates.day_month_order(value) and unix_time(value)
-      or nil
+    return number_in(value) or not dates.day_month_order(value) and unix_time(value) or nil
   end,
 }
 
@@ -104,7 +108,7 @@ local function take_typed(entry, fields, types, into)
   for name, wanted in pairs(types) do
     local key = loose.name(name)
     if fields[key] ~= nil and fields[key] ~= "" then
-      local value = READERS[wanted](M.unpacked(fields[key]))
+      local value = READERS[wanted](M.unpacked(fields[key]), fields[key])
       if value == nil then
         entry.mistyped = entry.mistyped or {}
         entry.mistyped[key] = wanted
