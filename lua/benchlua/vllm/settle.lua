@@ -1,10 +1,10 @@
 -- Checks the flags against each other, and fills in what follows from them, before anything is sent.
 local backend = require("benchlua.vllm.backend")
 local errors = require("benchlua.util.errors")
-local figures = require("benchlua.vllm.output.figures")
 local files = require("benchlua.vllm.output.files")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
 local log = require("benchlua.util.log")
+local results = require("benchlua.vllm.output.result")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -135,7 +135,7 @@ end
 ---@param protocol VllmProtocol
 local function settle_results(args, protocol)
   local known = {}
-  for i, block in ipairs(figures.BLOCKS) do
+  for i, block in ipairs(results.BLOCKS) do
     known[i], known[block.name] = block.name, true
   end
   local asked = args.percentile_metrics and args.percentile_metrics[1] and args.percentile_metrics

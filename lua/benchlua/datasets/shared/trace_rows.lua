@@ -17,6 +17,12 @@ local COLUMNS = {
 }
 local NEEDED = { "time", "input_tokens", "output_tokens" }
 
+-- `options.messages` replaces these for a command whose flags have other names.
+local MESSAGES = {
+  no_column = '%s: no column holds the %s (the columns are: %s); name it, as in columns = { %s = "..." }',
+  bad_cell = "%s: %s `%s` %s",
+}
+
 local PER_SECOND = { d = 1 / 86400, s = 1, ms = 1e3, us = 1e6, ns = 1e9 }
 local MAX_TOKENS = 1e8
 local SAMPLE_ROWS = 1000
@@ -24,6 +30,7 @@ local SAMPLE_ROWS = 1000
 ---@class TraceRows
 ---@field package rows bl.Rows
 ---@field package columns table<string, string>
+---@field package messages table<string, string>
 ---@field package decimal_mark? string
 ---@field package per_second? number
 ---@field package read_date? fun(cell: any): number?, string?
@@ -43,9 +50,10 @@ function M.expected_columns(named)
 end
 
 ---@param rows bl.Rows
----@param named table<string, string>
+---@param options table
 ---@return table<string, string> by role, as the file spells them
-local function find_columns(rows, named)
+local function find_columns(rows, options)
+  local named = options.columns
   local first, present, columns = rows:get(1), {}, {}
   local fields = type(first) == "table" and text.sorted_keys(first) or {}
   for _, name in ipairs(fields) do
@@ -62,9 +70,9 @@ local function find_columns(rows, named)
     if type(row) == "table" and row[named.hash_ids] then columns.hash_ids = named.hash_ids end
   end
   for _, role in ipairs(named.hash_ids and { "hash_ids", unpack(NEEDED) } or NEEDED) do
-    if not columns[role] then
+    if not columns[role] and not (role == "time" and options.untimed) then
       errors.usage(
-        '%s: no column holds the %s (the columns are: %s); name it, as in columns = { %s = "..." }',
+        (options.messages or MESSAGES).no_column,
         rows:where(1),
         role,
         text.clip(table.concat(fields, ", "), 300),
@@ -81,8 +89,8 @@ end
 ---@param role string
 ---@return any
 function Trace:cell(row, role)
-  if type(row) ~= "table" then return nil end
   local name = self.columns[role]
+  if type(row) ~= "table" or not name then return nil end
   return row[name] or loose.fields(row)[loose.name(name)]
 end
 
@@ -153,13 +161,12 @@ function Trace:refuse(i, role, cell, why)
     errors.usage("%s: the row has no %s; mend or remove it", self.rows:where(i), name)
   end
   local shown = type(cell) == "table" and json.encode(cell) or tostring(cell)
-  errors.usage("%s: %s `%s` %s", self.rows:where(i), name, text.clip(shown, 60), why)
+  errors.usage(self.messages.bad_cell, self.rows:where(i), name, text.clip(shown, 60), why)
 end
 
----@package
 ---@param i integer
 ---@param row any
----@param role string
+---@param role "input_tokens"|"output_tokens"
 ---@return integer
 function Trace:count(i, row, role)
   local cell = self:cell(row, role)
@@ -211,11 +218,13 @@ function Trace:get(i)
 end
 
 ---@param rows bl.Rows with at least one row
----@param options table
+---@param options table with `untimed`, the file needs no times, and only `count` can be used
 ---@return TraceRows
 function M.new(rows, options)
-  local trace = setmetatable({ rows = rows, columns = find_columns(rows, options.columns) }, Trace)
+  local trace = setmetatable({ rows = rows, columns = find_columns(rows, options) }, Trace)
+  trace.messages = options.messages or MESSAGES
   trace.decimal_mark = options.decimal_mark or trace:find_decimal_mark()
+  if options.untimed then return trace end
   local first = trace:cell(rows:get(1), "time")
   if type(first) == "string" and first:find(":") then
     trace.read_date = dates.reader(options.date_order or trace:find_date_order())

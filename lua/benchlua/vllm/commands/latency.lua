@@ -1,6 +1,6 @@
 -- `benchlua bench latency`.
 local build = require("benchlua.vllm.scenario.build")
-local figures = require("benchlua.vllm.output.figures")
+local distribution = require("benchlua.metrics.distribution")
 local log = require("benchlua.util.log")
 local offline = require("benchlua.vllm.commands.offline")
 local python = require("benchlua.vllm.output.python")
@@ -8,40 +8,27 @@ local settle = require("benchlua.vllm.settle")
 
 local PERCENTILES = { 10, 25, 50, 75, 90, 99 }
 
----@param requests VllmOutcome[] those of a batch share an index
----@return number[] seconds from each batch's first send to its last reply
-local function batch_latencies(requests)
-  local starts, ends, latencies = {}, {}, {}
-  for _, request in ipairs(requests) do
-    local batch = request.index
-    starts[batch] = math.min(starts[batch] or math.huge, request.start_s)
-    ends[batch] = math.max(ends[batch] or 0, request.end_s)
-    latencies[batch] = ends[batch] - starts[batch]
-  end
-  return latencies
-end
-
----@param measured VllmMeasured
+---@param run VllmRun
 ---@return VllmOfflineReport
-local function report_of(measured)
-  local latencies = batch_latencies(measured.main)
-  local spread = figures.spread(function(add)
-    for _, seconds in ipairs(latencies) do
-      add(seconds)
-    end
-  end)
+local function report_of(run)
+  local latencies, times = {}, run.tally.times.batches
+  for i, batch in ipairs(run.tally.batches) do
+    latencies[i] = batch.end_s - batch.start_s
+    times:add(latencies[i])
+  end
+  local spread = distribution.describe(times, PERCENTILES) --[[@as table]]
   local lines, percentiles = ("Avg latency: %s seconds\n"):format(python.repr(spread.mean)), python.object()
   for _, percent in ipairs(PERCENTILES) do
-    local seconds = spread.percentile(percent)
+    local seconds = spread[distribution.key(percent)]
     lines = lines .. ("%d%% percentile latency: %s seconds\n"):format(percent, python.repr(seconds))
-    percentiles:set(tostring(percent), python.float(seconds))
+    percentiles:float(tostring(percent), seconds)
   end
-  local mean, all = python.float(spread.mean), python.floats(latencies)
+  local result = python.object():float("avg_latency", spread.mean):float("latencies", latencies)
   return {
     lines = lines,
-    result = python.object():set("avg_latency", mean):set("latencies", all):set("percentiles", percentiles),
-    metrics = python.object():set("latency", all),
-    extra = python.object():set("avg_latency", mean):set("percentiles", percentiles),
+    result = result:set("percentiles", percentiles),
+    metrics = python.object():set("latency", latencies),
+    extra = python.object():extend(result, { "avg_latency", "percentiles" }),
   }
 end
 

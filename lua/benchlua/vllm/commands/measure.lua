@@ -1,29 +1,45 @@
 -- What the three commands do with their scenario: print it, show its requests, or hand it to the runner.
 local arrivals = require("benchlua.vllm.arrivals")
 local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
 local load = require("benchlua.run.scenario_file")
 local log = require("benchlua.util.log")
-local outcomes = require("benchlua.vllm.output.outcomes")
-local respell = require("benchlua.vllm.spelling")
 local secrets = require("benchlua.util.secrets")
 local server = require("benchlua.vllm.server")
 local system = require("benchlua.native.system")
+local tallies = require("benchlua.vllm.output.tally")
 
 local M = {}
 
 local SLEEP_STEP_S = 0.1
 
----@class VllmMeasured: VllmRun
+---@type FlagNames
+local FLAG_NAMES = {
+  url = "--base-url",
+  address = "--host and --port, or --base-url",
+  path = "--base-url and --endpoint",
+  wait = "--ready-check-timeout-sec 600",
+  key = "--header 'Authorization=Bearer KEY'",
+  backends = "--help=backend",
+}
+
+---@class VllmRun what one command measured
 ---@field result RunResult
+---@field figures table the summary, or with side probes its part on the main workload
+---@field failed integer requests, with those that could not be sent
+---@field tally VllmTally
 ---@field target Target
 ---@field model_id string
----@field warmup_failures { error: string }[]
----@field warned table<string, boolean> the summary's warnings that were shown when they arose
+---@field generates boolean
 ---@field profiling boolean the server's profiler runs
+---@field first_gap_s number vLLM's clock starts this long before the first request, and so before a record's
+---@field duration_s number on vLLM's clock
+---@field start_unix_s number where a record's times start
+---@field start_clock_s number the same on the monotonic clock
 
 ---@class VllmHooks
----@field ready? fun(measured: VllmMeasured) after the probe and the warm-up, before the profiler starts
----@field starting? fun(measured: VllmMeasured) the last step before the clock starts
+---@field ready? fun(run: VllmRun) after the probe and the warm-up, before the profiler starts
+---@field starting? fun(run: VllmRun) the last step before the clock starts
 
 ---@param args VllmArgs
 ---@param lua string
@@ -63,49 +79,43 @@ local function wait(seconds)
   end
 end
 
+---@param run VllmRun filled in at the start
+---@param args VllmArgs
 ---@param scenario Scenario
----@param options RunOptions
----@return RunResult
-local function run_scenario(scenario, options)
-  local ok, result = xpcall(require("benchlua.run.lifecycle").run, errors.explain, scenario, options)
-  if ok then return result end
-  local failure = result --[[@as benchlua.Error]]
-  error(errors.new(failure.code, respell(failure.message)), 0)
+---@param hooks VllmHooks
+---@return report.Observer observer that takes vLLM's steps before and after the load
+local function steps_around_load(run, args, scenario, hooks)
+  local function start(_, targets)
+    local target = targets.default
+    run.target, run.generates = target, target.backend.generates
+    run.model_id = args.model or target.base_model or target.model or "unknown"
+    if hooks.ready then hooks.ready(run) end
+    run.profiling = args.profile and server.profile(target, "start") or false
+    if hooks.starting then hooks.starting(run) end
+    run.first_gap_s = arrivals.first_gap(scenario.workloads.default.load.arrivals)
+    wait(run.first_gap_s)
+    run.start_clock_s, run.start_unix_s = system.now(), system.unix_time()
+  end
+  -- The commands stop the profiler after their figures, but after Ctrl-C no call gets through by then.
+  local function finish(_, targets)
+    if not (run.profiling and system.interrupted()) then return end
+    run.profiling = false
+    targets.default:http()({ method = "POST", path = "/stop_profile" })
+  end
+  return { start = start, finish = finish }
 end
 
 ---Raises if the load never started.
 ---@param args VllmArgs
 ---@param lua string
 ---@param hooks VllmHooks
----@return VllmMeasured
+---@return VllmRun
 function M.run(args, lua, hooks)
-  local scenario, collected = scenario_of(args, lua), outcomes.new(args.save_detailed)
-  local measured, first_gap_s = { profiling = false, warned = {} }, 0
-  local observer = {}
-  function observer.event(_, event)
-    if event.type == "warning" then measured.warned[event.message] = true end
+  local scenario, run, percentiles = scenario_of(args, lua), { tally = tallies.new(args) }, {}
+  for i, percent in ipairs(args.metric_percentiles or {}) do
+    percentiles[i] = assert(figures.parse(("tpot.p%.12f"):format(percent)))
   end
-  function observer.reply(_, record, reply, request)
-    collected:add(record, reply, request)
-  end
-  function observer.finish(_, targets)
-    if not (measured.profiling and system.interrupted()) then return end
-    measured.profiling = false
-    targets.default:http()({ method = "POST", path = "/stop_profile" })
-  end
-  function observer.start(_, targets)
-    local target = targets.default
-    measured.target, measured.generates = target, target.backend.generates
-    measured.model_id = args.model or target.base_model or target.model or "unknown"
-    if hooks.ready then hooks.ready(measured) end
-    measured.profiling = args.profile and server.profile(target, "start") or false
-    if hooks.starting then hooks.starting(measured) end
-    first_gap_s = arrivals.first_gap(scenario.workloads.default.load.arrivals)
-    wait(first_gap_s)
-    measured.start_clock_s, measured.start_unix_s =
-      system.now() - first_gap_s, system.unix_time() - first_gap_s
-  end
-  measured.result = run_scenario(scenario, {
+  run.result = require("benchlua.run.lifecycle").run(scenario, {
     command = args.command,
     out = args.out or false,
     seed = args.seed,
@@ -114,19 +124,22 @@ function M.run(args, lua, hooks)
     trace_http = args.trace_http,
     wait_ready = args.ready_check_timeout_sec > 0 and args.ready_check_timeout_sec or nil,
     mock_url = args.mock and require("benchlua.run.mock").start(scenario.mock),
-    observers = { observer },
+    flag_names = FLAG_NAMES,
+    figures = percentiles,
+    observers = { run.tally, steps_around_load(run, args, scenario, hooks) },
   })
-  measured.duration_s = collected:close(first_gap_s)
-  measured.main, measured.probes = collected.main, collected.probes
-  measured.warmup_failures = collected.warmup_failures
-  return measured
+  local summary = run.result.summary
+  run.figures = (summary.by_tag.workload or {}).default or summary
+  run.failed = run.figures.requests.failed + run.figures.requests.unsent
+  run.duration_s = run.first_gap_s + run.tally.last_end_s
+  return run
 end
 
 ---Says why a run has no result, if it has none.
----@param measured VllmMeasured
+---@param run VllmRun
 ---@return integer? exit_code
-function M.cut_short(measured)
-  local result = measured.result
+function M.cut_short(run)
+  local result = run.result
   if result.failure then log.error(result.failure.message) end
   if result.summary.complete then return nil end
   log.error(("the run ended early (%s), so no result is saved"):format(result.summary.incomplete_reason))

@@ -4,7 +4,6 @@ local errors = require("benchlua.util.errors")
 local files = require("benchlua.vllm.output.files")
 local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
-local outcomes = require("benchlua.vllm.output.outcomes")
 local python = require("benchlua.vllm.output.python")
 local server = require("benchlua.vllm.server")
 local verdict = require("benchlua.vllm.output.verdict")
@@ -17,40 +16,37 @@ local EXIT_FAILED_REQUEST = 1
 ---@field metrics VllmObject for PyTorch's dashboard
 ---@field extra VllmObject likewise
 
----@param measured VllmMeasured
-local function refuse_failures(measured)
-  local _, failed = outcomes.split(measured.main)
-  local in_warmup = #failed == 0 and " in the warm-up" or ""
-  failed = #failed > 0 and failed or measured.warmup_failures
-  if #failed == 0 then return end
-  local message = "%d of the requests failed%s, so there are no figures. The first: %s"
-  errors.raise(EXIT_FAILED_REQUEST, message, #failed, in_warmup, failed[1].error)
+---@param run VllmRun
+local function refuse_failures(run)
+  local message, warmup = "%d of the requests failed%s, so there are no figures. The first: %s", run.tally.warmup_errors
+  if run.failed > 0 then errors.raise(EXIT_FAILED_REQUEST, message, run.failed, "", run.tally.errors[1].message) end
+  if warmup.first then errors.raise(EXIT_FAILED_REQUEST, message, warmup.count, " in the warm-up", warmup.first) end
 end
 
 ---@param args VllmArgs settled
 ---@param lua string its scenario
----@param report_of fun(measured: VllmMeasured): VllmOfflineReport?
+---@param report_of fun(run: VllmRun): VllmOfflineReport?
 ---@return integer exit_code
 return function(args, lua, report_of)
   if measure.only_show(args, lua) then return 0 end
   if args.output_json then files.prepare(args.output_json) end
   log.note("vLLM times its engine in process; these figures also include HTTP and the server's front end")
-  local measured = measure.run(args, lua, {})
-  if measured.profiling then server.profile(measured.target, "stop") end
-  local code = measure.cut_short(measured)
+  local run = measure.run(args, lua, {})
+  if run.profiling then server.profile(run.target, "stop") end
+  local code = measure.cut_short(run)
   if code then return code end
-  refuse_failures(measured)
-  local report = report_of(measured)
+  refuse_failures(run)
+  local report = report_of(run)
   if report then log.out(report.lines) end
-  verdict.tell(measured, args)
+  verdict.tell(run, args)
   if report and args.output_json then
-    local result = python.object():set("model_id", measured.model_id):extend(report.result)
+    local result = python.object():set("model_id", run.model_id):extend(report.result)
     files.write_json(
       args.output_json,
-      result:set("benchlua", verdict.own_keys(measured, args)),
+      result:set("benchlua", verdict.own_keys(run, args)),
       { indented = true }
     )
     files.write_pytorch(args.output_json, args, report.metrics, report.extra)
   end
-  return measured.result.failure and measured.result.failure.code or 0
+  return run.result.failure and run.result.failure.code or 0
 end

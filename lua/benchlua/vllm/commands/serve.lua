@@ -3,12 +3,11 @@ local build = require("benchlua.vllm.scenario.build")
 local console = require("benchlua.vllm.output.console")
 local counters = require("benchlua.vllm.output.counters")
 local errors = require("benchlua.util.errors")
-local figures = require("benchlua.vllm.output.figures")
 local files = require("benchlua.vllm.output.files")
 local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
-local outcomes = require("benchlua.vllm.output.outcomes")
 local python = require("benchlua.vllm.output.python")
+local results = require("benchlua.vllm.output.result")
 local server = require("benchlua.vllm.server")
 local settle = require("benchlua.vllm.settle")
 local verdict = require("benchlua.vllm.output.verdict")
@@ -36,41 +35,41 @@ local function save(result, path, args)
     if charted then
       metrics:set(key, { result.values[key] })
     elseif not BULKY[key] then
-      extra:set(key, result.values[key])
+      extra:extend(result, { key })
     end
   end
   files.write_pytorch(path, args, metrics, extra)
 end
 
 ---@param result VllmObject
----@param measured VllmMeasured
+---@param run VllmRun
 ---@param args VllmArgs
-local function write_files(result, measured, args)
+local function write_files(result, run, args)
   local date = os.date(DATE) --[[@as string]]
-  local path = files.result_path(args, measured.model_id, date)
+  local path = files.result_path(args, run.model_id, date)
   if args.save_result or args.append_result then
-    local whole = files.heading(args, measured.model_id, date):extend(result)
-    save(whole:set("benchlua", verdict.own_keys(measured, args)), path, args)
+    local whole = files.heading(args, run.model_id, date):extend(result)
+    save(whole:set("benchlua", verdict.own_keys(run, args)), path, args)
   end
   if args.plot_timeline then
-    local about = { name = measured.model_id, mock = args.mock }
+    local about = { name = run.model_id, mock = args.mock }
     local page =
-      require("benchlua.vllm.output.timeline").html(measured.main, args.timeline_itl_thresholds, about)
+      require("benchlua.vllm.output.timeline").html(run, args.timeline_itl_thresholds, about)
     files.write(files.beside(path, ".timeline.html"), page)
   end
   if args.plot_dataset_stats then
-    local picture = require("benchlua.vllm.output.dataset_plot").png(measured.main)
+    local picture = require("benchlua.vllm.output.dataset_plot").png(run.tally.columns.input_lens, run.tally.columns.output_lens)
     files.write(files.beside(path, ".dataset_stats.png"), picture)
   end
 end
 
 ---@param args VllmArgs
 ---@param lua string
----@return VllmMeasured measured
+---@return VllmRun run
 ---@return VllmObject result
-local function run(args, lua)
+local function measure_serving(args, lua)
   local before
-  local measured = measure.run(args, lua, {
+  local run = measure.run(args, lua, {
     ready = function(ready)
       log.out(console.opening(args, ready))
     end,
@@ -79,10 +78,10 @@ local function run(args, lua)
       before = server.counters(starting.target)
     end,
   })
-  local result, after = figures.totals(measured, args), before and server.counters(measured.target)
+  local result, after = results.totals(run, args), before and server.counters(run.target)
   if after then counters.add(result, before, after) end
-  figures.add_blocks(result, measured, args)
-  return measured, result
+  results.add_blocks(result, run, args)
+  return run, result
 end
 
 ---@param args VllmArgs
@@ -98,21 +97,19 @@ return function(args)
     log.warn("no result file is written without --save-result")
   end
 
-  local measured, result = run(args, lua)
-  local succeeded, failed = outcomes.split(measured.main)
-  log.out(console.failures(failed) .. console.table(result, args, #failed))
-  if #measured.warmup_failures > 0 then
-    log.warn("%d warm-up requests failed: %s", #measured.warmup_failures, measured.warmup_failures[1].error)
-  end
-  verdict.tell(measured, args)
-  if measured.profiling then
+  local run, result = measure_serving(args, lua)
+  local failures, warmup = run.tally.errors, run.tally.warmup_errors
+  log.out(console.failures(failures) .. console.table(result, args, run.failed))
+  if warmup.first then log.warn("%d warm-up requests failed: %s", warmup.count, warmup.first) end
+  verdict.tell(run, args)
+  if run.profiling then
     log.out("Stopping profiler...\n")
-    if server.profile(measured.target, "stop") then log.out("Profiler stopped\n") end
+    if server.profile(run.target, "stop") then log.out("Profiler stopped\n") end
   end
-  local code = measure.cut_short(measured)
+  local code = measure.cut_short(run)
   if code then return code end
-  if writes then write_files(result, measured, args) end
-  if measured.result.failure then return measured.result.failure.code end
-  if #succeeded == 0 then errors.raise(errors.EXIT.probe, "no request succeeded: %s", failed[1].error) end
+  if writes then write_files(result, run, args) end
+  if run.result.failure then return run.result.failure.code end
+  if run.figures.requests.ok == 0 then errors.raise(errors.EXIT.probe, "no request succeeded: %s", failures[1].message) end
   return 0
 end

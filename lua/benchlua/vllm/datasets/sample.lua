@@ -1,6 +1,7 @@
 -- vLLM's way from rows to requests: shuffle, take the first that are usable, and top up with repeats.
 local common = require("benchlua.vllm.datasets.common")
 local counting = require("benchlua.vllm.datasets.counting")
+local drops = require("benchlua.datasets.shared.drops")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local text = require("benchlua.util.text")
@@ -98,18 +99,6 @@ function Reader:filtered(item, max_prompt, max_total)
   return item
 end
 
----@param name string
----@param read integer
----@param dropped table<string, integer>
-function M.refuse_empty(name, read, dropped)
-  local reasons = {}
-  for i, why in ipairs(text.sorted_keys(dropped)) do
-    reasons[i] = ("%d with %s"):format(dropped[why], why)
-  end
-  local detail = #reasons > 0 and "; dropped " .. table.concat(reasons, ", ") or ""
-  errors.usage("%s has no usable row: %d were read%s", name, read, detail)
-end
-
 ---@param items table[] extended in place
 ---@param options table
 local function top_up(items, options)
@@ -127,17 +116,14 @@ end
 ---Row numbers in the order of sampling.
 ---@param source VllmSource
 ---@param options table
----@param drop fun(why: string)
+---@param dropped Drops
 ---@return integer[]
-local function order_of(source, options, drop)
+local function order_of(source, options, dropped)
   local order = {}
   for i = 1, source.rows:count() do
     local why = source.skip and source.skip(source.rows, i)
-    if why then
-      drop(why)
-    else
-      order[#order + 1] = i
-    end
+    if why then dropped:add("with " .. why, i) end
+    order[#order + 1] = not why and i or nil
   end
   if options.shuffle then twister.python(options.seed):python_shuffle(order) end
   return order
@@ -150,22 +136,19 @@ end
 ---@return integer total
 ---@return fun(ctx: table, index: integer): table
 function M.plan(source, options, ctx)
-  local rows, items, dropped = source.rows, {}, {}
+  local rows, items, dropped = source.rows, {}, drops.new(source.rows)
   local reader = setmetatable({ ctx = ctx, options = options, rows = rows }, Reader)
   reader.render = common.renderer(ctx, options)
-  local function drop(why)
-    dropped[why] = (dropped[why] or 0) + 1
-  end
-  for _, number in ipairs(order_of(source, options, drop)) do
+  for _, number in ipairs(order_of(source, options, dropped)) do
     local row = rows:get(number)
     reader.row_number = number
     if type(row) ~= "table" then reader:refuse("a row must be a JSON object") end
     local item, why = source.convert(row, reader)
-    if not item then drop(why) end
+    if not item then dropped:add("with " .. why, number) end
     items[#items + 1] = item
     if item and #items == options.count then break end
   end
-  if #items == 0 then M.refuse_empty(options.path, rows:count(), dropped) end
+  if #items == 0 then dropped:report(rows:count()) end
   top_up(items, options)
   return #items, function(_, index)
     return items[index]

@@ -1,58 +1,48 @@
 -- vLLM's datasets that take lengths from a production trace, and make up the prompts.
 local common = require("benchlua.vllm.datasets.common")
-local errors = require("benchlua.util.errors")
-local json = require("benchlua.util.json")
+local drops = require("benchlua.datasets.shared.drops")
 local log = require("benchlua.util.log")
-local numbers = require("benchlua.datasets.shared.numbers")
 local open_rows = require("benchlua.api.rows")
 local sample = require("benchlua.vllm.datasets.sample")
 local synthetic = require("benchlua.vllm.datasets.synthetic")
-local text = require("benchlua.util.text")
+local trace_rows = require("benchlua.datasets.shared.trace_rows")
 local twister = require("benchlua.vllm.random.twister")
 
 local M = {}
 
-local MAX_TOKENS = 1e8
 -- No trace waits a year for its first request, so a later time is a date.
 local YEAR_S = 365 * 24 * 3600
 
+local BURSTGPT_COLUMNS = { input_tokens = "Request tokens", output_tokens = "Response tokens" }
+local MESSAGES = {
+  no_column = "%s: no column holds the %s (the columns are: %s); for timed_trace, see --help=timed-trace-label",
+  bad_cell = '%s: `%s` must be a time, a count or a list of ids, in plain digits, not "%s"',
+}
+
 ---@param rows bl.Rows
----@param i integer
----@param row any
----@param key string
----@param whole boolean a count of tokens, which a spreadsheet may have written as 1,600 or 1.600
----@return number
-local function number_at(rows, i, row, key, whole)
-  local cell = type(row) == "table" and row[key] or nil
-  if cell == nil then
-    local keys = type(row) == "table" and table.concat(text.sorted_keys(row), ", ") or "no keys"
-    errors.usage("%s: there is no `%s`; the row has %s", rows:where(i), key, keys)
-  end
-  local value = numbers.read(cell, not whole and "." or numbers.decimal_mark_of(cell, true))
-  if not value or value < 0 or whole and (value > MAX_TOKENS or value % 1 ~= 0) then
-    local wanted = whole and "a whole number of tokens, in plain digits" or "a number from 0"
-    errors.usage("%s: `%s` must be %s, not %s", rows:where(i), key, wanted, text.clip(json.encode(cell), 40))
-  end
-  return value --[[@as number]]
+---@param options table of trace_rows
+---@return TraceRows
+local function open_trace(rows, options)
+  if rows:count() == 0 then drops.new(rows):report(0) end
+  return trace_rows.new(rows, common.merged(options, { messages = MESSAGES, time_unit = "s" }))
 end
 
 ---@param path string
 ---@return { input: integer, output: integer }[]
 local function burstgpt_lengths(path)
   local rows = open_rows(path, { expect = { "Model", "Request tokens", "Response tokens" } })
-  local usable, dropped = {}, {}
+  local trace = open_trace(rows, { columns = BURSTGPT_COLUMNS, untimed = true })
+  local usable, dropped = {}, drops.new(rows)
   for i = 1, rows:count() do
     local row = rows:get(i)
-    local output = number_at(rows, i, row, "Response tokens", true)
-    local why = row.Model ~= "GPT-4" and "a Model other than GPT-4" or output < 1 and "no response tokens"
-    if why then
-      dropped[why] = (dropped[why] or 0) + 1
+    local output = trace:count(i, row, "output_tokens")
+    if row.Model ~= "GPT-4" or output < 1 then
+      dropped:add(row.Model ~= "GPT-4" and "with a Model other than GPT-4" or "with no response tokens", i)
     else
-      local input = number_at(rows, i, row, "Request tokens", true)
-      usable[#usable + 1] = { input = math.max(1, input), output = output }
+      usable[#usable + 1] = { input = math.max(1, trace:count(i, row, "input_tokens")), output = output }
     end
   end
-  if #usable == 0 then sample.refuse_empty(path, rows:count(), dropped) end
+  dropped:report(rows:count())
   return usable
 end
 
@@ -95,21 +85,17 @@ M.burstgpt = common.define({
 ---@return { at: number, input: integer, output: integer, hashes: any[] }[]
 local function trace_entries(options)
   local rows, entries, latest = open_rows(options.path), {}, 0
-  if rows:count() == 0 then sample.refuse_empty(options.path, 0, {}) end
+  local columns = { time = options.timestamp_key, input_tokens = options.input_key }
+  columns.output_tokens, columns.hash_ids = options.output_key, options.hashes_key
+  local trace = open_trace(rows, { columns = columns })
   if rows:count() < options.count then
     log.warn("%s has %d rows for %d prompts: only those are sent", options.path, rows:count(), options.count)
   end
   for i = 1, math.min(options.count, rows:count()) do
-    local row = rows:get(i)
+    local time, input, output, hashes = trace:get(i)
     -- Requests go in file order, so one that is out of order goes with the one before it.
-    latest =
-      math.max(latest, number_at(rows, i, row, options.timestamp_key, false) * options.seconds_per_unit)
-    entries[i] = {
-      at = latest,
-      input = math.max(1, number_at(rows, i, row, options.input_key, true)),
-      output = math.max(1, number_at(rows, i, row, options.output_key, true)),
-      hashes = type(row[options.hashes_key]) == "table" and row[options.hashes_key] or {},
-    }
+    latest = math.max(latest, time * options.seconds_per_unit)
+    entries[i] = { at = latest, input = math.max(1, input), output = math.max(1, output), hashes = hashes or {} }
   end
   return entries
 end
@@ -151,7 +137,7 @@ M.timed_trace = common.define({
     timestamp_key = { type = "string", default = "timestamp" },
     input_key = { type = "string", default = "input_length" },
     output_key = { type = "string", default = "output_length" },
-    hashes_key = { type = "string", default = "hash_ids" },
+    hashes_key = "string",
   },
   plan = function(options)
     local entries = trace_entries(options)

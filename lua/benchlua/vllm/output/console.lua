@@ -1,11 +1,11 @@
 -- The table of `vllm bench serve`, label for label, drawn from the result's keys.
-local figures = require("benchlua.vllm.output.figures")
 local python = require("benchlua.vllm.output.python")
+local results = require("benchlua.vllm.output.result")
 local text = require("benchlua.util.text")
 
 local M = {}
 
-local WIDTH, MAX_ERRORS = 50, 10
+local WIDTH = 50
 local COUNT, DECIMAL = "%-40s %-10d", "%-40s %-10.2f"
 
 -- Rows are { label, key, format }, and appear when the result has the key. `tokens`: only with a tokenizer.
@@ -60,7 +60,7 @@ local function centred(title, fill)
   return fill:rep(left) .. title .. fill:rep(WIDTH - #title - left)
 end
 
----@param block table one of figures.BLOCKS
+---@param block table one of results.BLOCKS
 ---@param percentiles number[]
 ---@return table
 local function block_rows(block, percentiles)
@@ -72,7 +72,7 @@ local function block_rows(block, percentiles)
   add("Mean")
   add("Median")
   for _, percentile in ipairs(percentiles) do
-    add("P" .. figures.percentile_word(percentile))
+    add("P" .. results.percentile_word(percentile))
   end
   return rows
 end
@@ -102,7 +102,7 @@ function M.table(result, args, failed)
   add(DECIMAL, "Request rate configured (RPS):", args.request_rate < math.huge and args.request_rate)
   section(TOTALS)
   section(PROBES)
-  for _, block in ipairs(figures.BLOCKS) do
+  for _, block in ipairs(results.BLOCKS) do
     section(block_rows(block, args.metric_percentiles))
   end
   if not section(DIFFUSION) and section(SPECULATIVE) then
@@ -117,13 +117,13 @@ end
 
 ---The lines up to the start of the run. They come together, once the steps that they name have succeeded.
 ---@param args VllmArgs
----@param measured VllmMeasured
+---@param run VllmRun
 ---@return string
-function M.opening(args, measured)
+function M.opening(args, run)
   local lines = {}
   if not args.model then
-    local name = measured.target.model or measured.model_id
-    lines[1] = text.printable(("First model name: %s, first model id: %s"):format(name, measured.model_id))
+    local name = run.target.model or run.model_id
+    lines[1] = text.printable(("First model name: %s, first model id: %s"):format(name, run.model_id))
   end
   lines[#lines + 1] = "Starting initial single prompt test run...\nInitial test run completed."
   if args.num_warmups > 0 then
@@ -154,12 +154,12 @@ function M.traffic(args)
   return table.concat(lines, "\n") .. "\n"
 end
 
----@param failed VllmOutcome[]
+---@param failed { message: string }[]
 ---@return string
 function M.failures(failed)
   local lines = { failed[1] and "Failed requests during benchmark run detected (capping to 10):\n" }
-  for i = 1, math.min(#failed, MAX_ERRORS) do
-    lines[i + 1] = ("Error %d: %s\n"):format(i - 1, text.printable(failed[i].error))
+  for i, failure in ipairs(failed) do
+    lines[i + 1] = ("Error %d: %s\n"):format(i - 1, text.printable(failure.message))
   end
   return table.concat(lines)
 end

@@ -1,6 +1,5 @@
 -- --plot-dataset-stats: histograms of prompt, output and total lengths, and the lengths of each request.
 local canvas = require("benchlua.native.canvas")
-local outcomes = require("benchlua.vllm.output.outcomes")
 
 local M = {}
 
@@ -66,12 +65,12 @@ local function histogram(title, lengths, colour)
   return { title = title, first = least, last = most, layers = { { colour = colour, heights = counts } } }
 end
 
----@param main VllmOutcome[] at least one
+---@param prompts integer[] at least one length
+---@param outputs integer[]
 ---@return string png
-function M.png(main)
-  local prompts, outputs, totals =
-    outcomes.column(main, "input_tokens"), outcomes.column(main, "output_tokens"), {}
-  for i = 1, #main do
+function M.png(prompts, outputs)
+  local totals = {}
+  for i = 1, #prompts do
     totals[i] = prompts[i] + outputs[i]
   end
   local picture = canvas.new(2 * PANEL_WIDTH, 2 * PANEL_HEIGHT)
@@ -81,7 +80,7 @@ function M.png(main)
   draw(picture, 3, {
     title = "PROMPT + OUTPUT TOKENS BY REQUEST",
     first = 0,
-    last = #main - 1,
+    last = #prompts - 1,
     layers = { { colour = canvas.ORANGE, heights = totals }, { colour = canvas.BLUE, heights = prompts } },
   })
   return picture:png()

@@ -3,7 +3,6 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
 local python = require("benchlua.vllm.output.python")
-local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -78,18 +77,19 @@ end
 
 ---Writes in place, as vLLM does, so that /dev/stdout, a link and a file mounted into a container all work.
 ---@param path string
----@param content string
+---@param content string|fun(write: fun(piece: string))
 ---@param append? boolean as a new line
 function M.write(path, content, append)
-  local status = append and fs.stat(path)
-  local file, why = io.open(path, append and "ab" or "wb")
-  local ok = file ---@type any
-  if file then
-    ok, why = file:write((status and status.size > 0 and "\n" or "") .. content)
-    local closed, why_not = file:close()
-    ok, why = ok and closed, why or why_not
+  local function check(ok, why)
+    return ok or errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why)
   end
-  if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+  local status, file = append and fs.stat(path), check(io.open(path, append and "ab" or "wb"))
+  local function write(piece)
+    check(file:write(piece))
+  end
+  write(status and status.size > 0 and "\n" or "")
+  if type(content) == "string" then write(content) else content(write) end
+  check(file:close())
 end
 
 ---@param path string
@@ -97,7 +97,9 @@ end
 ---@param options? { indented: boolean?, append: boolean? }
 function M.write_json(path, value, options)
   options = options or {}
-  M.write(path, secrets.redact(python.dumps(value, options.indented)), options.append)
+  M.write(path, function(write)
+    python.dump(write, value, options.indented and "" or nil)
+  end, options.append)
 end
 
 ---The keys before the figures.
@@ -113,7 +115,7 @@ function M.heading(args, model_id, date)
   for _, pair in ipairs(args.metadata or {}) do
     result:set(pair.key, pair.value)
   end
-  result:set("request_rate", python.float(args.request_rate)):set("burstiness", python.float(args.burstiness))
+  result:float("request_rate", args.request_rate):float("burstiness", args.burstiness)
   result:set("max_concurrency", args.max_concurrency)
   if args.ramp then
     result:set("ramp_up_strategy", args.ramp.strategy):set("ramp_up_start_rps", args.ramp.from)
@@ -125,13 +127,14 @@ end
 ---With $SAVE_TO_PYTORCH_BENCHMARK_FORMAT, writes NAME.pytorch.json: one record for each metric.
 ---@param path string of the result
 ---@param args VllmArgs
----@param metrics VllmObject lists of values
+---@param metrics VllmObject lists of floats
 ---@param extra VllmObject
 function M.write_pytorch(path, args, metrics, extra)
   if (os.getenv("SAVE_TO_PYTORCH_BENCHMARK_FORMAT") or "") == "" or #metrics.keys == 0 then return end
   local flags, records = python.object(), {}
   for _, name in ipairs(text.sorted_keys(args)) do
-    if type(args[name]) ~= "table" then flags:set(name, args[name]) end
+    local set = args[name] == math.huge and flags.float or flags.set
+    if type(args[name]) ~= "table" then set(flags, name, args[name]) end
   end
   flags:set("tensor_parallel_size", extra:get("tensor_parallel_size"))
   local about = python.object():set("args", flags)
@@ -140,7 +143,7 @@ function M.write_pytorch(path, args, metrics, extra)
   end
   about:set("use_compile", about:get("compilation_config.mode") ~= "0" and not path:find("eager"))
   for i, name in ipairs(metrics.keys) do
-    local metric = python.object():set("name", name):set("benchmark_values", metrics.values[name])
+    local metric = python.object():set("name", name):float("benchmark_values", metrics.values[name])
     records[i] =
       python.object():set("benchmark", python.object():set("name", "vLLM benchmark"):set("extra_info", about))
     records[i]

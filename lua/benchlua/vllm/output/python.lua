@@ -1,15 +1,14 @@
 -- Values spelled as Python spells them. Parsers of vLLM's results rely on its key order, on `10.0` being
 -- a float, and on one ASCII line.
 local json = require("benchlua.util.json")
-local text = require("benchlua.util.text")
+local secrets = require("benchlua.util.secrets")
 
 local M = {}
-
-local Float, Floats = {}, {}
 
 ---@class VllmObject a JSON object that keeps the order of its keys
 ---@field keys string[]
 ---@field values table<string, any>
+---@field floats table<string, boolean> the keys whose numbers are floats
 local Object = {}
 Object.__index = Object
 
@@ -26,30 +25,9 @@ function M.repr(value)
   return digits:find("^%-?%d+$") and digits .. ".0" or digits
 end
 
----Marks a number as a float. Infinity is written as the string "inf", since JSON has none.
----@param value number?
----@return table
-function M.float(value)
-  return setmetatable({ value }, Float)
-end
-
----Marks a list as one of floats.
----@param list any[]
----@return table
-function M.floats(list)
-  return setmetatable({ list }, Floats)
-end
-
----@param value any
----@return any bare without its float mark
-function M.plain(value)
-  if getmetatable(value) == Float or getmetatable(value) == Floats then return value[1] end
-  return value
-end
-
 ---@return VllmObject
 function M.object()
-  return setmetatable({ keys = {}, values = {} }, Object)
+  return setmetatable({ keys = {}, values = {}, floats = {} }, Object)
 end
 
 ---@param key string
@@ -62,11 +40,20 @@ function Object:set(key, value)
   return self
 end
 
----@param other VllmObject
+---@param key string
+---@param value any a number, or lists of them. Infinity is written as the string "inf", since JSON has none
 ---@return VllmObject self
-function Object:extend(other)
-  for _, key in ipairs(other.keys) do
-    self:set(key, other.values[key])
+function Object:float(key, value)
+  self.floats[key] = true
+  return self:set(key, value)
+end
+
+---@param other VllmObject
+---@param keys? string[] default: all
+---@return VllmObject self
+function Object:extend(other, keys)
+  for _, key in ipairs(keys or other.keys) do
+    self:set(key, other.values[key]).floats[key] = other.floats[key]
   end
   return self
 end
@@ -74,8 +61,7 @@ end
 ---@param key string
 ---@return any
 function Object:get(key)
-  local value = M.plain(self.values[key])
-  if value ~= json.null then return value end
+  if self.values[key] ~= json.null then return self.values[key] end
 end
 
 ---@param sequence string one character in UTF-8
@@ -89,62 +75,30 @@ local function escape(sequence)
   return ("\\u%04x\\u%04x"):format(0xd7c0 + math.floor(code / 1024), 0xdc00 + code % 1024)
 end
 
-local encode
-
----@param brackets string
----@param members string[]
----@param indent string?
----@return string
-local function enclose(brackets, members, indent)
-  if #members == 0 then return brackets end
-  local inside = indent and "\n" .. indent .. "    " or ""
-  local body = table.concat(members, indent and "," .. inside or ", ")
-  return brackets:sub(1, 1) .. inside .. body .. (indent and "\n" .. indent or "") .. brackets:sub(2)
-end
-
----@param value table
----@param indent string?
----@param as_float boolean?
----@return string
-local function encode_table(value, indent, as_float)
-  local members, deeper = {}, indent and indent .. "    "
-  local ordered = getmetatable(value) == Object
-  if not ordered and (value[1] ~= nil or next(value) == nil) then
-    for i, member in ipairs(value) do
-      members[i] = encode(member, deeper, as_float)
+---As `json.dump`, a piece at a time, since a detailed result can be hundreds of megabytes. Secrets are masked.
+---@param write fun(piece: string)
+---@param value any a VllmObject, a list or a scalar
+---@param indent? string "" for `indent=4`
+---@param as_float? boolean
+function M.dump(write, value, indent, as_float)
+  if type(value) == "number" and as_float and value == value then
+    return write(math.abs(value) == math.huge and ('"%s"'):format(M.repr(value)) or M.repr(value))
+  elseif type(value) ~= "table" then
+    return write((secrets.redact(json.encode(value)):gsub("[\194-\244][\128-\191]+", escape)))
+  end
+  local keys, deeper = value.keys, indent and indent .. "    "
+  write(keys and "{" or "[")
+  for i, member in ipairs(keys or value) do
+    write((i > 1 and "," or "") .. (deeper and "\n" .. deeper or i > 1 and " " or ""))
+    if keys then
+      M.dump(write, member)
+      write(": ")
+      M.dump(write, value.values[member], deeper, value.floats[member])
+    else
+      M.dump(write, member, deeper, as_float)
     end
-    return enclose("[]", members, indent)
   end
-  for i, key in ipairs(ordered and value.keys or text.sorted_keys(value)) do
-    members[i] = encode(key) .. ": " .. encode((ordered and value.values or value)[key], deeper)
-  end
-  return enclose("{}", members, indent)
-end
-
----@param value any
----@param indent string?
----@param as_float boolean?
----@return string
-function encode(value, indent, as_float)
-  local kind = type(value)
-  if kind == "table" and M.plain(value) ~= value then
-    return encode(value[1], indent, true)
-  elseif kind == "table" then
-    return encode_table(value, indent, as_float)
-  elseif kind == "number" and math.abs(value) == math.huge then
-    return ('"%s"'):format(M.repr(value))
-  elseif kind == "number" and as_float and value == value then
-    return M.repr(value)
-  end
-  return (json.encode(value):gsub("[\194-\244][\128-\191]+", escape))
-end
-
----As `json.dumps(value)`, or with `indent=4`.
----@param value any
----@param indented? boolean
----@return string
-function M.dumps(value, indented)
-  return encode(value, indented and "" or nil)
+  write((indent and (keys or value)[1] and "\n" .. indent or "") .. (keys and "}" or "]"))
 end
 
 return M

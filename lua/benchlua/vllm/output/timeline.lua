@@ -1,38 +1,44 @@
 -- --plot-timeline: a row for each request, with its wait for the first token and its gaps coloured by size.
 local document = require("benchlua.report.page.document")
 local system = require("benchlua.native.system")
+local tally = require("benchlua.vllm.output.tally")
 local text = require("benchlua.util.text")
 
 local M = {}
 
--- Beyond these a browser draws slowly, and shows nothing more.
-local MAX_ROWS, MAX_BARS = 2000, 100000
+-- Beyond this many a browser draws slowly, and shows nothing more.
+local MAX_BARS = 100000
 local PLOT_PIXELS = 300
 
----@param outcome VllmOutcome
+---@param columns table<string, any[]>
+---@param i integer
 ---@param limits_ms number[]
 ---@param draw fun(kind: string|integer, from_s: number, to_s: number) gaps have the kinds 1 to 3
-local function draw_request(outcome, limits_ms, draw)
-  if not outcome.ok then return draw("failed", outcome.start_s, outcome.end_s) end
-  local at_s = outcome.start_s + (outcome.ttft_s or outcome.latency_s)
-  draw("first", outcome.start_s, at_s)
+local function draw_request(columns, i, limits_ms, draw)
+  local start_s = columns.start_times[i]
+  if columns.errors[i] ~= "" then return draw("failed", start_s, columns.end_times[i]) end
+  local at_s = start_s + (columns.ttfts[i] > 0 and columns.ttfts[i] or columns.latencies[i])
+  draw("first", start_s, at_s)
   local from_s, kind = at_s, nil
-  for _, gap_ms in ipairs(outcome.itl_ms) do
+  for _, gap_s in ipairs(columns.itls[i]) do
+    local gap_ms = gap_s * 1000
     local next_kind = gap_ms < limits_ms[1] and 1 or gap_ms < limits_ms[2] and 2 or 3
     if kind and kind ~= next_kind then
       draw(kind, from_s, at_s)
       from_s = at_s
     end
-    kind, at_s = next_kind, at_s + gap_ms / 1000
+    kind, at_s = next_kind, at_s + gap_s
   end
   if kind then draw(kind, from_s, at_s) end
 end
 
----@param main VllmOutcome[]
+---@param run VllmRun
 ---@param limits_ms number[]
 ---@return report.Chart
-local function chart_of(main, limits_ms)
-  local width = math.min(math.max(PLOT_PIXELS / (math.min(#main, MAX_ROWS) + 1) * 0.7, 0.6), 14)
+local function chart_of(run, limits_ms)
+  local columns, count = run.tally.columns, run.figures.requests.ok + run.failed
+  local most_rows = math.min(count, tally.TIMELINE_ROWS)
+  local width = math.min(math.max(PLOT_PIXELS / (most_rows + 1) * 0.7, 0.6), 14)
   local function bars(label, colour)
     return { label = label, colour = colour, style = "bars", width = width, points = {} }
   end
@@ -44,11 +50,12 @@ local function chart_of(main, limits_ms)
     failed = bars("failed", "grey"),
   }
   local rows, drawn = 0, 0
-  while rows < math.min(#main, MAX_ROWS) and drawn < MAX_BARS do
-    local outcome, row = main[rows + 1], rows
-    local name = ("request %d: %d in, %d out"):format(row, outcome.input_tokens, outcome.output_tokens)
-    draw_request(outcome, limits_ms, function(kind, from_s, to_s)
+  while rows < most_rows and drawn < MAX_BARS do
+    local row = rows
+    local name = ("request %d: %d in, %d out"):format(row, columns.input_lens[row + 1], columns.output_lens[row + 1])
+    draw_request(columns, row + 1, limits_ms, function(kind, from_s, to_s)
       local points = series[kind].points
+      from_s, to_s = run.first_gap_s + from_s, run.first_gap_s + to_s
       table.move({ { from_s, row, name }, { to_s, row, name }, { to_s, false } }, 1, 3, #points + 1, points)
       drawn = drawn + 1
     end)
@@ -56,7 +63,7 @@ local function chart_of(main, limits_ms)
   end
   return {
     title = "Requests, in order of arrival",
-    note = rows < #main and ("The first %s of %s."):format(text.thousands(rows), text.thousands(#main))
+    note = rows < count and ("The first %s of %s."):format(text.thousands(rows), text.thousands(count))
       or nil,
     wide = true,
     tall = true,
@@ -66,14 +73,14 @@ local function chart_of(main, limits_ms)
   }
 end
 
----@param main VllmOutcome[]
+---@param run VllmRun
 ---@param limits_ms number[] two, ascending
 ---@param about { name: string, mock: boolean? }
 ---@return string html
-function M.html(main, limits_ms, about)
+function M.html(run, limits_ms, about)
   local page = document.new()
-  page:section("Timeline", { page:chart(chart_of(main, limits_ms)) })
-  local facts = { { "requests", text.thousands(#main) } }
+  page:section("Timeline", { page:chart(chart_of(run, limits_ms)) })
+  local facts = { { "requests", text.thousands(run.figures.requests.ok + run.failed) } }
   return page:render({
     kind = "bench serve",
     name = about.name,
