@@ -93,12 +93,23 @@ def test_generating_backends_take_their_own_route(bench, backend, path):
     ],
 )
 def test_pooling_backends(bench, server, backend, path, keys):
-    stub = server(lambda exchange: exchange.reply(200, {"data": [], "usage": {"prompt_tokens": 11}}))
+    reply = {"data": [{"embedding": [0.5]}] * 3, "usage": {"prompt_tokens": 11}}
+    stub = server(lambda exchange: exchange.reply(200, reply))
     result = bench.run(SMALL, "--backend", backend, url=stub.url)
     assert {(seen.path, *sorted(seen.json)) for seen in stub.requests} == {(path, *sorted({"model", *keys}))}
     assert (result.saved["completed"], result.saved["total_input_tokens"]) == (4, 44)
     assert "mean_e2el_ms" in result.saved and "total_output_tokens" not in result.saved
     assert "Input throughput (inputs/s):" in result.out and "TTFT" not in result.out
+
+
+@pytest.mark.parametrize("backend", ["openai-embeddings", "vllm-pooling", "vllm-rerank"])
+def test_fewer_results_than_inputs_are_a_failure(bench, server, backend):
+    def answer(exchange):
+        count = 1 if exchange.headers.get("x-request-id", "").endswith("-0") else 3
+        exchange.reply(200, {"data": [{"embedding": [0.5]}] * count, "usage": {"prompt_tokens": 11}})
+
+    result = bench.run(SMALL, "--num-prompts 6 --random-batch-size 3 --backend", backend, url=server(answer).url)
+    assert result.saved["completed"] == 1 and "results asked for" in result.saved["errors"][0]
 
 
 def test_sampling_is_sent_only_if_given_and_extra_body_wins(bench):

@@ -208,6 +208,52 @@ def test_a_run_without_a_success_shows_zeros_and_exits_3(bench):
     assert result.out.count("\nError ") == 10 and "no request succeeded" in result.err
 
 
+def test_an_empty_reply_is_a_failure_and_no_goodput(bench, server):
+    def answer(exchange):
+        if not exchange.headers.get("x-request-id", "").endswith("-0"):
+            return exchange.stream()
+        exchange.begin()
+        exchange.event({**chat_chunk(finish="stop"), "usage": {"prompt_tokens": 8, "completion_tokens": 0}})
+        return exchange.end()
+
+    saved = bench.run(SMALL, "--goodput e2el:60000", url=server(answer).url).saved
+    assert (saved["completed"], saved["failed"]) == (3, 1)
+    assert saved["request_goodput"] == pytest.approx(3 / saved["duration"])
+
+
+def test_tpot_and_itl_are_the_runs_own_at_any_percentile(bench, tmp_path):
+    saved = bench.run(SMALL, "--out run --metric-percentiles 0,12.5,100", mock=("--jitter", "0.5")).saved
+    metrics = json.loads((tmp_path / "run/summary.json").read_text())["metrics"]
+    for name in ("tpot_ms", "itl_ms"):
+        assert [saved[f"{word}_{name}"] for word in ("mean", "p0", "p12.5", "p100")] == [
+            metrics[name][key] for key in ("mean", "min", "p12.5", "max")
+        ]
+
+
+def test_an_unsound_figure_is_said_and_meets_no_goodput_limit(bench, server):
+    def answer(exchange):
+        exchange.begin()
+        for _ in range(4):
+            exchange.write("".join(f"data: {json.dumps(chat_chunk(' a'))}\n\n" for _ in range(25)))
+            time.sleep(0.15)
+        exchange.event({**chat_chunk(finish="length"), "usage": {"prompt_tokens": 8, "completion_tokens": 100}})
+        exchange.end()
+
+    result = bench.run("--input-len 8 --output-len 100 --goodput ttft:60000", url=server(answer).url)
+    assert "ttft" in result.saved["benchlua"]["unsound"] and result.saved["request_goodput"] == 0
+    assert "unsound" in result.err and "unsound" not in result.out
+
+
+def test_counters_of_another_process_are_left_out(bench, server):
+    def get(exchange):
+        done = len(exchange.server.requests)
+        lines = f"vllm:spec_decode_num_draft_tokens_total {1000 * done}\nprocess_start_time_seconds {done}\n"
+        exchange.reply(200, lines.encode())
+
+    result = bench.run(SMALL, "--model m", url=server(get=get).url)
+    assert "another replica" in result.err and "Speculative" not in result.out
+
+
 def test_only_content_is_timed_and_any_sse_is_read(bench, server):
     def answer(exchange):
         exchange.begin()

@@ -6,13 +6,14 @@ local json = require("benchlua.util.json")
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
----@alias VllmEdit fun(http: table, request: table, target: table)
+---@alias VllmEdit fun(http: table, request: table)
 
 ---@class VllmProtocol
 ---@field base string the built-in backend
 ---@field edit? VllmEdit changes what the built-in one would send
 ---@field body? fun(request: table, target: table): table replaces it, for pooling
 ---@field path? string
+---@field any_reply? boolean its replies are not those of `base`
 ---@field samples? boolean takes the sampling flags, and ignores the end of text for random prompts
 ---@field templates? boolean the server applies the chat template
 ---@field media? boolean
@@ -186,12 +187,13 @@ M.PROTOCOLS = {
   ["infinity-embeddings"] = { base = EMBEDDINGS, body = plain_input, path = "/embeddings", batches = true },
   ["infinity-embeddings-clip"] = { base = EMBEDDINGS, body = infinity_clip, path = "/embeddings",
     batches = true, media = true },
-  ["vllm-pooling"] = { base = EMBEDDINGS, body = truncated(plain_input), path = "/pooling", batches = true },
+  ["vllm-pooling"] = { base = EMBEDDINGS, body = truncated(plain_input), path = "/pooling", batches = true,
+    any_reply = true },
   ["vllm-rerank"] = { base = "rerank", body = truncated(rerank), path = "/v1/rerank", batches = true },
   ["vllm-systemone"] = { base = EMBEDDINGS, body = decisions("state", NAMED_QUESTIONS),
-    path = "/v1/systemone", templates = true },
+    path = "/v1/systemone", templates = true, any_reply = true },
   ["openai-decisions"] = { base = EMBEDDINGS, body = decisions("input", LISTED_QUESTIONS),
-    path = "/v1/decisions", templates = true },
+    path = "/v1/decisions", templates = true, any_reply = true },
   -- Those of benchmark_serving.py.
   ["openai-comp"] = { base = "openai", edit = completions, samples = true, logprobs = true, token_ids = true },
   ["sglang"] = { base = "sglang", edit = completions, samples = true, logprobs = true, token_ids = true },
@@ -204,45 +206,14 @@ M.PROTOCOLS = {
 
 M.NAMES = text.sorted_keys(M.PROTOCOLS)
 
----Pooling replies differ by route, and only their count of tokens is wanted.
+---The reply of a route that no built-in backend knows. Only its count of tokens is wanted.
 ---@param event table
 ---@param out Out
-local function decode_pooled(event, out)
-  local problem = common.problem(event)
-  if problem or next(event) == nil then return out:fail(problem or "the reply is empty") end
-  local usage = event.usage or {}
-  out:usage({
-    input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens,
-    output_tokens = 0,
-  })
-end
-
----@param backend Backend
----@param protocol VllmProtocol
-local function make_pooling(backend, protocol)
-  backend.decode = decode_pooled
-  backend.request = function(request, target)
-    local body = protocol.body(request, target)
-    body.model = request.model
-    return { path = protocol.path or "/v1/embeddings", json = body }
-  end
-end
-
----@param backend Backend
----@param edit VllmEdit
-local function make_generating(backend, edit)
-  local build, decode = backend.request, backend.decode
-  backend.request = function(request, target)
-    local http = build(request, target)
-    edit(http, request, target)
-    return http
-  end
-  backend.decode = function(event, out)
-    if type(event.metrics) == "table" then
-      out.state.server_metrics = json.decode(json.encode(event.metrics))
-    end
-    return decode(event, out)
-  end
+local function decode_any(event, out)
+  local problem, usage = common.problem(event), event.usage or {}
+  if problem then return out:fail(problem) end
+  if event.data or next(event) == nil then out:results(#(event.data or {})) end
+  out:usage({ input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens, output_tokens = 0 })
 end
 
 ---@param name string one of vLLM's backends
@@ -255,9 +226,18 @@ function M.new(name, options)
     errors.misuse("vLLM has no backend `%s`; %s", name, text.suggest(tostring(name), M.NAMES))
   end
   local backend = backends.load({ name = protocol.base, source = "built in" })
-  backend.name = name
-  if protocol.body then make_pooling(backend, protocol) end
-  if protocol.edit then make_generating(backend, protocol.edit) end
+  local built_in = backend.request
+  function backend.request(request, target)
+    if protocol.body then
+      local body = protocol.body(request, target)
+      body.model = request.model
+      return { path = protocol.path or "/v1/embeddings", json = body }
+    end
+    local http = built_in(request, target)
+    if protocol.edit then protocol.edit(http, request) end
+    return http
+  end
+  backend.name, backend.decode = name, protocol.any_reply and decode_any or backend.decode
   if options.binary then backend.other = function() end end
   return backend
 end
