@@ -108,7 +108,9 @@ def test_fewer_results_than_inputs_are_a_failure(bench, server, backend):
         count = 1 if exchange.headers.get("x-request-id", "").endswith("-0") else 3
         exchange.reply(200, {"data": [{"embedding": [0.5]}] * count, "usage": {"prompt_tokens": 11}})
 
-    result = bench.run(SMALL, "--num-prompts 6 --random-batch-size 3 --backend", backend, url=server(answer).url)
+    result = bench.run(
+        SMALL, "--num-prompts 6 --random-batch-size 3 --backend", backend, url=server(answer).url
+    )
     assert result.saved["completed"] == 1 and "results asked for" in result.saved["errors"][0]
 
 

@@ -236,7 +236,9 @@ def test_an_unsound_figure_is_said_and_meets_no_goodput_limit(bench, server):
         for _ in range(4):
             exchange.write("".join(f"data: {json.dumps(chat_chunk(' a'))}\n\n" for _ in range(25)))
             time.sleep(0.15)
-        exchange.event({**chat_chunk(finish="length"), "usage": {"prompt_tokens": 8, "completion_tokens": 100}})
+        exchange.event(
+            {**chat_chunk(finish="length"), "usage": {"prompt_tokens": 8, "completion_tokens": 100}}
+        )
         exchange.end()
 
     result = bench.run("--input-len 8 --output-len 100 --goodput ttft:60000", url=server(answer).url)

@@ -5,13 +5,31 @@ local diagnosis = {}
 
 local MAX_MODELS_SHOWN = 8
 
+---How `benchlua run` spells the flags that a hint names. Another command gives its own as `flag_names`.
+---@class FlagNames
+local RUN_FLAGS = {
+  url = "--url",
+  address = "the host and port in --url",
+  path = "--url",
+  wait = "--wait-ready 10m",
+  key = "--api-key",
+  backends = "`benchlua list`",
+}
+
+---@param target Target
+---@return FlagNames
+local function flags_of(target)
+  return target.flag_names or RUN_FLAGS
+end
+
 ---@param target Target
 ---@return string
 local function key_cure(target)
   local variable = target.backend.key_env
   if next(target.credentials) then return "The server refused the key: check that it is the right one." end
-  return ("The server wants a key: %sgive --api-key."):format(
-    variable and ("set %s, or "):format(variable) or ""
+  return ("The server wants a key: %sgive %s."):format(
+    variable and ("set %s, or "):format(variable) or "",
+    flags_of(target).key
   )
 end
 
@@ -39,12 +57,15 @@ end
 ---@param model? string
 ---@return string
 local function http_cure(target, status, words, model)
+  local flags = flags_of(target)
   if status == 401 or status == 403 then return key_cure(target) end
-  if status < 400 then return "Give the final address with --url." end
+  if status < 400 then return ("Give the final address with %s."):format(flags.url) end
   if status == 429 then
     return "The server limits the rate, or the quota is used up: wait, then try again."
   end
-  if status >= 502 and status <= 504 then return "If the server is still starting, add --wait-ready 10m." end
+  if status >= 502 and status <= 504 then
+    return ("If the server is still starting, add %s."):format(flags.wait)
+  end
   if words:find("ignore_eos", 1, true) then
     return "The server cannot force a reply's length: give the dataset ignore_eos = false."
   end
@@ -59,8 +80,10 @@ local function http_cure(target, status, words, model)
     and (model_cure(target, model) or status == 404 and "Check --model.")
   if about_model then return about_model end
   if status == 404 or status == 405 then
-    return ("Check the path in --url, and that the server speaks %s; `benchlua list` shows the other backends."):format(
-      target.backend.name
+    return ("Check the path in %s, and that the server speaks %s; %s shows the other backends."):format(
+      flags.path,
+      target.backend.name,
+      flags.backends
     )
   end
   return model_cure(target, model) or "Run again with --trace-http to see the whole exchange."
@@ -85,8 +108,10 @@ local function connection_cure(target, problem)
   elseif code == "closed" or code == "dropped" then
     return "The server closed the connection: check that the URL has the right scheme (https://?) and port."
   end
-  return "Check the host and port in --url. If the server is still starting, add --wait-ready 10m; "
-    .. "to try without one, add --mock."
+  return ("Check %s. If the server is still starting, add %s; to try without one, add --mock."):format(
+    flags_of(target).address,
+    flags_of(target).wait
+  )
 end
 
 ---@param target Target

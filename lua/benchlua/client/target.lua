@@ -34,7 +34,7 @@ local GUESSED_OVERHEAD = 64
 ---@field refused? table<string, string|false> fields of a body that the probe found refused: their other name, or false
 ---@field client Client
 ---@field shown_proxy? string without its credentials
----@field flag_names? table<string, string>
+---@field flag_names? FlagNames
 ---@field prompt_tools PromptTools
 ---@field package view table
 local Target = { GUESSED_OVERHEAD = GUESSED_OVERHEAD }

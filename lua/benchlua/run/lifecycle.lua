@@ -42,7 +42,7 @@ local workloads = require("benchlua.workload")
 ---@field command? string[]
 ---@field figures? Figure[] that the summary must provide for, beyond the usual
 ---@field offline? boolean nothing may be sent
----@field flag_names? table<string, string> how the command spells the flags that a hint names
+---@field flag_names? FlagNames how the command spells the flags that a hint names
 ---@field observers? (report.Observer|RunObserver)[]
 ---@field on_ready? fun(run: table): number called once the first requests are built; gives `start_at`
 

@@ -213,7 +213,10 @@ local function decode_any(event, out)
   local problem, usage = common.problem(event), event.usage or {}
   if problem then return out:fail(problem) end
   if event.data or next(event) == nil then out:results(#(event.data or {})) end
-  out:usage({ input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens, output_tokens = 0 })
+  out:usage({
+    input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens,
+    output_tokens = 0,
+  })
 end
 
 ---@param name string one of vLLM's backends

@@ -18,9 +18,14 @@ local EXIT_FAILED_REQUEST = 1
 
 ---@param run VllmRun
 local function refuse_failures(run)
-  local message, warmup = "%d of the requests failed%s, so there are no figures. The first: %s", run.tally.warmup_errors
-  if run.failed > 0 then errors.raise(EXIT_FAILED_REQUEST, message, run.failed, "", run.tally.errors[1].message) end
-  if warmup.first then errors.raise(EXIT_FAILED_REQUEST, message, warmup.count, " in the warm-up", warmup.first) end
+  local message, warmup =
+    "%d of the requests failed%s, so there are no figures. The first: %s", run.tally.warmup_errors
+  if run.failed > 0 then
+    errors.raise(EXIT_FAILED_REQUEST, message, run.failed, "", run.tally.errors[1].message)
+  end
+  if warmup.first then
+    errors.raise(EXIT_FAILED_REQUEST, message, warmup.count, " in the warm-up", warmup.first)
+  end
 end
 
 ---@param args VllmArgs settled

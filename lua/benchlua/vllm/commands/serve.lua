@@ -53,12 +53,14 @@ local function write_files(result, run, args)
   end
   if args.plot_timeline then
     local about = { name = run.model_id, mock = args.mock }
-    local page =
-      require("benchlua.vllm.output.timeline").html(run, args.timeline_itl_thresholds, about)
+    local page = require("benchlua.vllm.output.timeline").html(run, args.timeline_itl_thresholds, about)
     files.write(files.beside(path, ".timeline.html"), page)
   end
   if args.plot_dataset_stats then
-    local picture = require("benchlua.vllm.output.dataset_plot").png(run.tally.columns.input_lens, run.tally.columns.output_lens)
+    local picture = require("benchlua.vllm.output.dataset_plot").png(
+      run.tally.columns.input_lens,
+      run.tally.columns.output_lens
+    )
     files.write(files.beside(path, ".dataset_stats.png"), picture)
   end
 end
@@ -110,6 +112,8 @@ return function(args)
   if code then return code end
   if writes then write_files(result, run, args) end
   if run.result.failure then return run.result.failure.code end
-  if run.figures.requests.ok == 0 then errors.raise(errors.EXIT.probe, "no request succeeded: %s", failures[1].message) end
+  if run.figures.requests.ok == 0 then
+    errors.raise(errors.EXIT.probe, "no request succeeded: %s", failures[1].message)
+  end
   return 0
 end

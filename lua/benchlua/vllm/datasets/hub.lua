@@ -51,7 +51,7 @@ local function interleaved(parts)
       places[#places + 1] = i <= rows:count() and { rows = rows, number = i } or nil
     end
   end
-  local joined = { path = parts[1].path }
+  local joined = { path = parts[1].path } ---@type table
   function joined.count()
     return #places
   end

@@ -95,7 +95,8 @@ local function trace_entries(options)
     local time, input, output, hashes = trace:get(i)
     -- Requests go in file order, so one that is out of order goes with the one before it.
     latest = math.max(latest, time * options.seconds_per_unit)
-    entries[i] = { at = latest, input = math.max(1, input), output = math.max(1, output), hashes = hashes or {} }
+    entries[i] =
+      { at = latest, input = math.max(1, input), output = math.max(1, output), hashes = hashes or {} }
   end
   return entries
 end

@@ -11,7 +11,8 @@ local M = {}
 ---@return table<string, number>
 function M.read(exposition)
   local function counter_of(name)
-    return name:match("^vllm[:_](spec_decode_.*)_total$") or name:match("^vllm[:_](diffusion_.*)_total$")
+    return name:match("^vllm[:_](spec_decode_.*)_total$")
+      or name:match("^vllm[:_](diffusion_.*)_total$")
       or name == server_counters.STARTED and "started"
   end
   local totals = {}
@@ -66,7 +67,9 @@ end
 function M.add(result, before, after)
   for name, total in pairs(before) do
     if name ~= "started" and (after.started ~= before.started or (after[name] or 0) < total) then
-      return log.warn("the server restarted or another replica answered /metrics, so its decoding counters are left out")
+      return log.warn(
+        "the server restarted or another replica answered /metrics, so its decoding counters are left out"
+      )
     end
   end
   local function rose(name)

@@ -88,7 +88,11 @@ function M.write(path, content, append)
     check(file:write(piece))
   end
   write(status and status.size > 0 and "\n" or "")
-  if type(content) == "string" then write(content) else content(write) end
+  if type(content) == "string" then
+    write(content)
+  else
+    content(write)
+  end
   check(file:close())
 end
 

@@ -18,7 +18,8 @@ M.BLOCKS = {
     title = "Queue-inclusive End-to-end Latency", needs = "cap and rate" },
 }
 
-local DETAILS = { "output_lens", "ttfts", "itls", "latencies", "start_times", "queue_times", "generated_texts" }
+local DETAILS =
+  { "output_lens", "ttfts", "itls", "latencies", "start_times", "queue_times", "generated_texts" }
 local POOLING_DETAILS = { "latencies", "queue_times" }
 
 ---@param percentile number
@@ -43,7 +44,11 @@ local function add_details(result, run)
   local columns, starts = run.tally.columns, {}
   result:set("input_lens", columns.input_lens)
   for _, key in ipairs(run.generates and DETAILS or POOLING_DETAILS) do
-    (key == "output_lens" and result.set or result.float)(result, key, key == "start_times" and starts or columns[key])
+    (key == "output_lens" and result.set or result.float)(
+      result,
+      key,
+      key == "start_times" and starts or columns[key]
+    )
   end
   for i, start_s in ipairs(columns.start_times) do
     starts[i] = run.start_clock_s + start_s
@@ -78,7 +83,9 @@ local function add_totals(result, run, args)
     result:set("max_concurrent_requests", highest(tally.requests_by_second))
     rate("rtfx", tally.audio_s)
   end
-  for _, key in ipairs(args.save_detailed and tally.has_server_times and { "server_queue_times", "server_ttfts" } or {}) do
+  for _, key in
+    ipairs(args.save_detailed and tally.has_server_times and { "server_queue_times", "server_ttfts" } or {})
+  do
     result:float(key, tally.columns[key])
   end
 end

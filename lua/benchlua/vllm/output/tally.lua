@@ -124,13 +124,17 @@ end
 function Tally:request(seen)
   local record, args = seen.record, self.args
   if record.phase == "warmup" and record.error then
-    self.warmup_errors = { count = self.warmup_errors.count + 1, first = self.warmup_errors.first or error_of(record) }
+    self.warmup_errors =
+      { count = self.warmup_errors.count + 1, first = self.warmup_errors.first or error_of(record) }
   end
   if not seen.measured or record.cancelled then return end
   local connect_ms = record.connect_ms or 0
   local start_s = record.sent_s and record.sent_s - connect_ms / 1000 or record.due_s
   if seen.workload == "probes" then
-    return table.insert(self.probes, { start_s = start_s, e2el_ms = seen.e2el_ms and connect_ms + seen.e2el_ms })
+    return table.insert(
+      self.probes,
+      { start_s = start_s, e2el_ms = seen.e2el_ms and connect_ms + seen.e2el_ms }
+    )
   end
   -- Without a schedule every request arrives at the start, though ours are due when a slot frees.
   local queue_ms = math.max(0, round.to_ms(start_s - (record.pacing == "schedule" and record.due_s or 0)))
@@ -142,7 +146,8 @@ function Tally:request(seen)
   end
   if args.batch_size then
     local batch = self.batches[record.index] or { start_s = start_s, end_s = 0 }
-    self.batches[record.index] = { start_s = math.min(batch.start_s, start_s), end_s = math.max(batch.end_s, record.end_s) }
+    self.batches[record.index] =
+      { start_s = math.min(batch.start_s, start_s), end_s = math.max(batch.end_s, record.end_s) }
   end
   local detailed = args.save_detailed or args.plot_timeline and record.index <= M.TIMELINE_ROWS
   if detailed then self:add_details(record, start_s, queue_ms) end

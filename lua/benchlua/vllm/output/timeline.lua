@@ -52,7 +52,11 @@ local function chart_of(run, limits_ms)
   local rows, drawn = 0, 0
   while rows < most_rows and drawn < MAX_BARS do
     local row = rows
-    local name = ("request %d: %d in, %d out"):format(row, columns.input_lens[row + 1], columns.output_lens[row + 1])
+    local name = ("request %d: %d in, %d out"):format(
+      row,
+      columns.input_lens[row + 1],
+      columns.output_lens[row + 1]
+    )
     draw_request(columns, row + 1, limits_ms, function(kind, from_s, to_s)
       local points = series[kind].points
       from_s, to_s = run.first_gap_s + from_s, run.first_gap_s + to_s

@@ -55,7 +55,10 @@ function M.own_keys(run, args)
   own:float("peak_output_tokens_per_s", summary.throughput.peak_output_tokens_per_s)
   if not args.batch_size then own:float("p99_client_queue_time_ms", queue_p99_ms(run)) end
   own:float("p99_send_lag_ms", (summary.client.lag_ms or {}).p99)
-  return own:set("token_source", summary.tokens.source):set("warnings", summary.warnings):set("unsound", (soundness.marked(run.figures)))
+  return own
+    :set("token_source", summary.tokens.source)
+    :set("warnings", summary.warnings)
+    :set("unsound", (soundness.marked(run.figures)))
 end
 
 ---@param run VllmRun
@@ -68,7 +71,10 @@ function M.tell(run, args)
   -- Without a schedule, waiting for a slot is the design and not a delay that users would feel.
   local waited_ms = args.scheduled and queue_p99_ms(run) or 0
   if waited_ms > NOTABLE_QUEUE_MS then
-    log.warn("requests waited in the client (p99 %.0f ms); TTFT and E2EL leave that out, as in vLLM", waited_ms)
+    log.warn(
+      "requests waited in the client (p99 %.0f ms); TTFT and E2EL leave that out, as in vLLM",
+      waited_ms
+    )
   end
   if summary.overloaded then log.warn("overloaded: %s", summary.overload_reason) end
   if summary.mock then log.note("these figures are of the built-in simulated server") end
