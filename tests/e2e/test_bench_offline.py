@@ -68,16 +68,14 @@ def test_throughput(bench):
 
 
 @pytest.mark.parametrize("counts", [True, False])
-def test_several_choices_are_counted_by_usage_or_warned_of(bench, server, counts):
+def test_several_choices_are_all_counted_with_or_without_usage(bench, server, counts):
     reply = {"choices": [{"index": i, "text": " a b c", "finish_reason": "length"} for i in range(2)]}
     if counts:
         reply["usage"] = {"prompt_tokens": 8, "completion_tokens": 6}
     stub = server(lambda exchange: exchange.reply(200, reply))
     result = bench.run(SMALL, "--num-prompts 4 --n 2", command="throughput", url=stub.url)
-    assert result.err.count("output tokens may be counted too low") == (0 if counts else 1)
     assert "went past max_tokens" not in result.err
-    if counts:
-        assert "Total num output tokens:  24\n" in result.out and "shorter than asked" not in result.err
+    assert "Total num output tokens:  24\n" in result.out and "shorter than asked" not in result.err
 
 
 @pytest.mark.parametrize("command", FEW)

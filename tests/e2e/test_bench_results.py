@@ -241,8 +241,8 @@ def test_an_unsound_figure_is_said_and_meets_no_goodput_limit(bench, server):
         )
         exchange.end()
 
-    result = bench.run("--input-len 8 --output-len 100 --goodput ttft:60000", url=server(answer).url)
-    assert "ttft" in result.saved["benchlua"]["unsound"] and result.saved["request_goodput"] == 0
+    result = bench.run("--input-len 8 --output-len 100 --goodput tpot:60000", url=server(answer).url)
+    assert "tpot" in result.saved["benchlua"]["unsound"] and result.saved["request_goodput"] == 0
     assert "unsound" in result.err and "unsound" not in result.out
 
 

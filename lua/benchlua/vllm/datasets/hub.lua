@@ -51,7 +51,7 @@ local function interleaved(parts)
       places[#places + 1] = i <= rows:count() and { rows = rows, number = i } or nil
     end
   end
-  local joined = { path = parts[1].path } ---@type table
+  local joined = {}
   function joined.count()
     return #places
   end
@@ -60,6 +60,7 @@ local function interleaved(parts)
       return places[i].rows[method](places[i].rows, places[i].number)
     end
   end
+  joined.path = parts[1].path
   return joined
 end
 
