@@ -140,7 +140,8 @@ def test_figures_follow_from_the_details(bench):
     saved = bench.run(
         "--input-len 8 --output-len 6 --num-prompts 9 --percentile-metrics ttft,tpot,itl,e2el",
         "--metric-percentiles 25",
-        mock=("--jitter", "0.5"),
+        # Slow enough that a busy machine does not bundle the first tokens, which would leave them out of TPOT.
+        mock=("--itl", "100ms", "--jitter", "0.2"),
     ).saved
     pairs = list(zip(saved["ttfts"], saved["latencies"], strict=True))
     samples = {
