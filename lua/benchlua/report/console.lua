@@ -117,20 +117,23 @@ end
 ---@param summary table
 ---@return Line[]
 local function rate_lines(summary)
-  local tokens, rates, steady = summary.tokens, summary.throughput, summary.steady or {}
+  local tokens, rates = summary.tokens, summary.throughput
   local generates = tokens.output > 0
   local source = TOKEN_SOURCES[tokens.source]
   local drift = tokens.input_drift or 0
   local off = math.abs(drift) >= 0.0005 and (" (%s against asked)"):format(format.change(drift)) or ""
-  local peak = format.number(rates.peak_output_tokens_per_s)
-  local amounts, throughput = line("Totals"), line("Throughput")
-  throughput
-    :add(true, "%s requests/s", format.number(rates.requests_per_s))
-    :add(generates, "%s output tokens/s (peak %s)", format.number(rates.output_tokens_per_s), peak)
-    :add(not generates and tokens.input, "%s input tokens/s", format.number(rates.input_tokens_per_s))
+  local function rates_line(label, of, note)
+    local parts = line(label):add(true, "%s requests/s", format.number(of.requests_per_s))
+    parts:add(generates, "%s output tokens/s%s", format.number(of.output_tokens_per_s), note)
+    parts:add(not generates and tokens.input, "%s input tokens/s", format.number(of.input_tokens_per_s))
+    for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
+      parts:add(true, "%s %s/s", format.number(of[name .. "_per_s"]), name)
+    end
+    return parts
+  end
+  local amounts = line("Totals")
   for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
     amounts:add(true, "%s %s", format.count(summary.quantities[name].total), name)
-    throughput:add(true, "%s %s/s", format.number(rates[name .. "_per_s"]), name)
   end
   local has_tokens = generates or tokens.input > 0 or #amounts == 0
   return {
@@ -141,10 +144,8 @@ local function rate_lines(summary)
       :add(tokens.reasoning, "%s of them reasoning", format.count(tokens.reasoning))
       :add(has_tokens and source, "%s", source),
     amounts,
-    throughput,
-    line("  steady")
-      :add(steady.duration_s, "%s requests/s", format.number(steady.requests_per_s))
-      :add(steady.duration_s and generates, "%s output tokens/s", format.number(steady.output_tokens_per_s)),
+    rates_line("Throughput", rates, (" (peak %s)"):format(format.number(rates.peak_output_tokens_per_s))),
+    summary.steady and rates_line("  steady", summary.steady, "") or line(""),
     line("Goodput")
       :add(summary.slo_attainment ~= nil, "%s requests/s", format.number(rates.goodput_per_s))
       :add(summary.slo_attainment ~= nil, "%s met the slo", format.share(summary.slo_attainment)),

@@ -49,7 +49,7 @@ local function hidden_latencies(summary)
   return {
     ttfa = metrics.ttfa_ms and metrics.ttft_ms and metrics.ttfa_ms.sum == metrics.ttft_ms.sum,
     connect = metrics.connect_ms and metrics.connect_ms.max < 1,
-    upload = metrics.upload_ms and metrics.upload_ms.max < 1,
+    upload = not (metrics.upload_ms and first and metrics.upload_ms.p99 > math.max(1, 0.05 * first.p50)),
     wait = not waited,
     ttft_due = not waited,
     e2el_due = not waited,
@@ -136,12 +136,13 @@ local function tag_table(summary, key)
   local values, has_slo = ordered_values(summary, key), summary.slo_attainment ~= nil
   if #values == 0 then return "" end
   local has_cached, has_cancelled = (summary.tokens.cached or 0) > 0, summary.requests.cancelled > 0
+  local quantity = summary.tokens.output == 0 and text.sorted_keys(summary.quantities or {})[1]
   local rows = {
     {
       layout.fit("By " .. key, 14),
       "ok",
       "failed",
-      "tok/s",
+      layout.fit(quantity or "tok", 10) .. "/s",
       "ttft p50 ",
       "p99 ",
       "tpot p50 ",
@@ -161,7 +162,7 @@ local function tag_table(summary, key)
       layout.fit(values[i], 14),
       format.count(group.requests.ok),
       format.count(group.requests.failed + group.requests.unsent),
-      format.number(group.throughput.output_tokens_per_s),
+      format.number(group.throughput[(quantity or "output_tokens") .. "_per_s"]),
       cell(metrics.ttft_ms, "p50"),
       cell(metrics.ttft_ms, "p99"),
       cell(metrics.tpot_ms, "p50"),

@@ -27,6 +27,8 @@ local units = require("benchlua.util.units")
 local STATISTICS = { "mean", "min", "p50", "p90", "p95", "p99", "max" }
 local MAX_TAG_ROWS, MAX_ENDINGS = 50, 8
 
+local HIDDEN_AT_ZERO = { cache_hit_rate = true, output_tokens_per_s = true }
+
 local TITLES = {
   ttft = "TTFT",
   ttfa = "TTFA",
@@ -274,7 +276,7 @@ function digest.columns(groups)
   for _, name in ipairs(candidates) do
     for _, group in ipairs(groups) do
       local value = figures.value(group, name)
-      if value and (value > 0 or name ~= "cache_hit_rate") then
+      if value and (value > 0 or not HIDDEN_AT_ZERO[name]) then
         names[#names + 1] = name
         break
       end
