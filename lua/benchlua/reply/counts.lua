@@ -31,7 +31,7 @@ end
 ---No usual vocabulary has tokens of several words, or averages three Chinese, Japanese or Korean characters.
 local FLOOR = {}
 function FLOOR.count(_, text)
-  local _, words = text:gsub("%f[%S]%S", "")
+  local _, words = text:gsub("%S+", "")
   local _, characters = text:gsub("[\227-\237]", "")
   return math.max(words, math.floor(characters / 3))
 end

@@ -93,6 +93,7 @@ function M.new(run)
   local monitor = setmetatable({ run = run, wire = wire, next_s = 0, report_s = REPORT_S }, Monitor)
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
   monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, wire:state(true).cpu_s
+  run.client.frames = 0 -- those of the probe are no part of the load
   return monitor
 end
 
