@@ -131,6 +131,16 @@ def test_replies_that_name_another_model(benchlua, server, tmp_path, named, aske
     assert [words in warning for warning in said] == ([True] if words else [])
 
 
+def test_a_reply_whose_tokens_were_all_hidden_has_no_first_token(benchlua, scenario, server, tmp_path):
+    hidden = {"prompt_tokens": 5, "completion_tokens": 9}
+    stub = server(after_probe(lambda exchange: exchange.stream([], usage=hidden)))
+    path = scenario('return bl.scenario({ dataset = bl.datasets.random(), slo = { ttft = "1m" } })')
+    benchlua("run", path, "--url", stub.url, "--requests", "2", "--out", "out")
+    summary = read_summary(tmp_path / "out")
+    assert (summary["requests"]["ok"], summary["slo_attainment"]) == (2, 0)
+    assert "had no ttft" in " ".join(summary["warnings"])
+
+
 def test_replies_are_counted_by_how_they_ended(benchlua, server, tmp_path):
     def answer(exchange):
         exchange.begin()

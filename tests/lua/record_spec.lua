@@ -42,6 +42,16 @@ describe("an slo", function()
     assert.is_false(met({ e2el = 1 }, { ttft_ms = false, ttfa_ms = false, e2el_ms = false, itl_ms = {} }))
   end)
 
+  it("takes an unstreamed reply's end for its first token, but not for its pace or its answer", function()
+    local whole = { ttft_ms = false, ttfa_ms = false, itl_ms = {} }
+    assert.is_true(met({ ttft = 1, ttfa = 1, e2el = 1 }, whole))
+    assert.same({ false, false }, { met({ tpot = 1 }, whole), met({ itl = 1 }, whole) })
+    whole.reasoning_tokens = 5
+    assert.same({ true, false }, { met({ ttft = 1 }, whole), met({ ttfa = 1 }, whole) })
+    whole.silent = true
+    assert.same({ false, true }, { met({ ttft = 1 }, whole), met({ e2el = 1 }, whole) })
+  end)
+
   it("has no pace to miss in a reply of one token", function()
     assert.is_true(met({ tpot = 0.001, itl = 0.001 }, { e2el_ms = 100, itl_ms = {}, output_tokens = 1 }))
   end)

@@ -50,6 +50,14 @@ function Causes:add(message, kind, status, tail, code)
   return cause
 end
 
+---@param cause Cause
+---@return string? kind with the status, if that says anything
+---@return string message
+function M.words(cause)
+  local status = cause.status and cause.status ~= 200 and " " .. cause.status or ""
+  return cause.kind and cause.kind .. status, (cause.message:gsub("^HTTP %d+:? *", ""))
+end
+
 ---@return Cause[] commonest first
 function Causes:describe()
   local list, order = json.array({}), {}

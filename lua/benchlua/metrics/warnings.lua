@@ -2,6 +2,7 @@
 local format = require("benchlua.metrics.format")
 local models = require("benchlua.metrics.models")
 local numbers = require("benchlua.metrics.numbers")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -12,6 +13,14 @@ local MAX_UPLOAD_SHARE, MAX_UNNOTICED_UPLOAD_MS = 0.1, 10
 local MAX_CACHED_SHARE = 0.2
 local MIN_NATURAL_LENGTH_SHARE = 0.9
 
+local WHY_LACKING = {
+  ttft = "they showed no content",
+  ttfa = "they ended before any answer, so a reasoning model may need a higher max_tokens",
+  e2el = "they showed no content",
+  tpot = "they were not streamed, which shows no pace",
+  itl = "they were not streamed, which shows no pace",
+}
+
 ---@class ReplyLengths
 ---@field replies integer
 ---@field short integer
@@ -20,6 +29,7 @@ local MIN_NATURAL_LENGTH_SHARE = 0.9
 
 ---@class WarningWatch
 ---@field lengths table<boolean, ReplyLengths> by whether the length was forced with ignore_eos
+---@field lacking table<string, integer> replies that missed their slo for want of a figure
 ---@field models ModelWatch
 ---@field [string] number
 local Watch = {}
@@ -33,6 +43,7 @@ function M.new()
   end
   watch.asked_input, watch.got_input, watch.input_error = 0, 0, 0
   watch.opening_input, watch.opening_cached = 0, 0
+  watch.lacking = {}
   watch.models, watch.hung, watch.cut, watch.cut_to, watch.cut_from = models.new(), 0, 0, 0, 0
   return setmetatable(watch, Watch)
 end
@@ -58,6 +69,7 @@ function Watch:add(seen)
     return
   end
   self.models:add(record)
+  if seen.lacking then self.lacking[seen.lacking] = (self.lacking[seen.lacking] or 0) + 1 end
   if record.hung then self.hung = self.hung + 1 end
   if not record.e2el_ms then self.empty = self.empty + 1 end
   if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
@@ -157,6 +169,10 @@ function Watch:describe(summary, estimated, warn)
   self:warn_of_lengths(warn)
   self.models:describe(summary.targets or {}, warn)
   warn_of_upload(summary.metrics, warn)
+  for _, figure in ipairs(text.sorted_keys(self.lacking)) do
+    local replies = format.plural(self.lacking[figure], "successful request")
+    warn("%s had no %s, and so missed the slo: %s.", replies, figure, WHY_LACKING[figure])
+  end
   if self.hung > 0 then
     warn(
       "The stream of %s hung after its finish, until a timeout closed it. Latencies end at the finish, but the "

@@ -138,6 +138,7 @@ local RECORD = {
   model = optional(text("The model that the reply named.")),
   asked_model = optional(text("The model that the request named in place of its target's.")),
   choices = optional(count("The number of choices, if there were several.")),
+  silent = optional(flag("The server counted tokens, and no frame showed any.")),
   hung = optional(flag("The reply was finished, but its stream stayed open until a timeout.")),
   resends = optional(count("How often it was sent again, because a reused connection was dead.")),
   http_version = optional(count("The major version of HTTP, if above 1.")),

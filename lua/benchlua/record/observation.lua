@@ -15,6 +15,7 @@ local M = {}
 ---@field lost boolean it timed out or was never sent
 ---@field arrival boolean it is an arrival of the load, not a later turn of a session
 ---@field good? boolean it met its slo; nil if it has none, or was cancelled in time
+---@field lacking? string the figure for want of which it missed its slo
 ---@field gave_up_ms? number how long it waited for content, if it was cancelled before any
 ---@field wait_ms? number of any request that was sent
 ---@field ttft_ms? number this and the rest are nil or empty unless the request succeeded
@@ -44,18 +45,33 @@ local function within(value_ms, limit_s)
   return not limit_s or not value_ms or value_ms <= limit_s * 1000 + 1e-9
 end
 
----A reply that is not streamed shows its first token at its end. A streamed one that only reasoned
----never reached its answer, but a reply of one token has no pace to miss.
+---A reply that is not streamed shows its first token at its end, and nothing of its pace. One that
+---only reasoned has no answer. A reply of one token has no pace to miss.
+---@param slo table<string, number>
+---@return string? figure one that the slo limits, and that this reply should have had
+function Observation:lacks(slo)
+  local record, streamed = self.record, self.ttft_ms ~= nil
+  local tokens, silent = record.output_tokens or 0, record.silent or not self.e2el_ms
+  local only_reasoned = streamed and not self.ttfa_ms
+    or not streamed and tokens > 0 and (record.reasoning_tokens or 0) >= tokens
+  local unpaced = not streamed and tokens > (record.choices or 1)
+  return slo.ttft and silent and "ttft"
+    or slo.ttfa and (silent or only_reasoned) and "ttfa"
+    or slo.e2el and not self.e2el_ms and "e2el"
+    or unpaced and (slo.tpot and "tpot" or slo.itl and "itl")
+    or nil
+end
+
 ---@param slo table<string, number> limits in seconds
 ---@return boolean
 function Observation:meets(slo)
+  if self:lacks(slo) then return false end
   for figure in pairs(self.unsound) do
     if slo[figure] then return false end
   end
-  local wait_ms = self.record.pacing == "schedule" and self.wait_ms or 0
-  local e2el_ms = self.e2el_ms or math.huge
+  local wait_ms, e2el_ms = self.record.pacing == "schedule" and self.wait_ms or 0, self.e2el_ms or 0
   return within(wait_ms + (self.ttft_ms or e2el_ms), slo.ttft)
-    and within(wait_ms + (self.ttfa_ms or self.ttft_ms and math.huge or e2el_ms), slo.ttfa)
+    and within(wait_ms + (self.ttfa_ms or e2el_ms), slo.ttfa)
     and within(wait_ms + e2el_ms, slo.e2el)
     and within(self.tpot_ms, slo.tpot)
     and within(self.longest_gap_ms, slo.itl)
@@ -121,10 +137,11 @@ function Observation:read(record)
   self.wait_ms = record.sent_s and math.max(0, to_ms(record.sent_s - record.due_s))
   self:derive(record.ok and record or NONE)
   local slo = self.slos[self.workload]
-  self.lost, self.good, self.gave_up_ms = false, nil, nil
+  self.lost, self.good, self.lacking, self.gave_up_ms = false, nil, nil, nil
   if outcome == "ok" then
     if self.skew then self.skew(self) end
     if slo then self.good = self:meets(slo) end
+    if self.good == false then self.lacking = self:lacks(slo) end
   elseif outcome ~= "cancelled" then
     self.lost = outcome == "unsent" or (record.error ~= nil and record.error.kind == "timeout")
     if slo then self.good = false end

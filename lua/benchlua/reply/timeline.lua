@@ -1,7 +1,8 @@
 -- Notes when a sequence's frames came, and what they prove about its tokens. It runs for every frame.
 local Out = require("benchlua.reply.out")
+local to_ms = require("benchlua.record.round").to_ms
 
-local floor, BLANK, ANSWER = math.floor, Out.BLANK, Out.ANSWER
+local BLANK, ANSWER = Out.BLANK, Out.ANSWER
 
 -- Counts this close together left the server, or a proxy, as one.
 local SAME_MOMENT_S = 0.0005
@@ -26,7 +27,7 @@ local function stamp(out, time_s)
   if frames == 0 then
     out.first_s, out.leading_blanks = time_s, out.blanks
   else
-    out.itl_ms[frames] = floor((time_s - out.last_s) * 1e6 + 0.5) / 1e3
+    out.itl_ms[frames] = to_ms(time_s - out.last_s)
     out.inner_blanks = out.inner_blanks + out.blanks
   end
   if out.carried == ANSWER and not out.first_answer_s then

@@ -44,6 +44,7 @@ local function add_times(record, out, span, sent_s)
   record.ttfa_ms = answer_s and to_ms(answer_s - sent_s)
   record.e2el_ms = end_s and to_ms(end_s - sent_s)
   record.itl_ms = out.itl_ms
+  if end_s and not (first_s or out.last_s) then record.silent = true end
 end
 
 ---@param record Record

@@ -1,4 +1,5 @@
 -- A run's summary for a terminal of 80 columns. What decides the run comes last, nearest the prompt.
+local cause_words = require("benchlua.metrics.causes").words
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
@@ -194,11 +195,10 @@ local function failures(title, causes)
   local lines, width = { title }, #format.count(causes[1].count)
   for i = 1, math.min(#causes, MAX_CAUSES) do
     local cause = causes[i]
-    local status = cause.kind == "http" and cause.status and " " .. cause.status or ""
-    local message = text.clip(cause.message:gsub("^HTTP %d+:? *", ""), 400)
+    local kind, message = cause_words(cause)
     local count = ("  %" .. width .. "s x "):format(format.count(cause.count))
     lines[#lines + 1] =
-      layout.paragraph(count, (cause.kind and cause.kind .. status .. ": " or "") .. message)
+      layout.paragraph(count, (kind and kind .. ": " or "") .. text.clip(message, 400))
     if cause.tail and (cause.kind == "truncated" or cause.kind == "malformed") then
       local tail = #cause.tail > 48 and "..." .. cause.tail:sub(-48):gsub("^[\128-\191]+", "") or cause.tail
       lines[#lines + 1] = (" "):rep(#count) .. layout.fit("last bytes: " .. tail, layout.WIDTH - #count)

@@ -1,4 +1,5 @@
 -- What a run's summary says, as plain tables that both the page and the Markdown export lay out.
+local causes = require("benchlua.metrics.causes")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local outcome = require("benchlua.metrics.outcome")
@@ -336,13 +337,8 @@ end
 function digest.errors(summary)
   local rows = {}
   for _, cause in ipairs(summary.error_causes or {}) do
-    local kind = cause.status and cause.status ~= 200 and ("%s %s"):format(cause.kind, cause.status)
-      or cause.kind
-    rows[#rows + 1] = {
-      { kind },
-      { (cause.message:gsub("^HTTP %d+:? *", "")), code = true },
-      { text.thousands(cause.count) },
-    }
+    local kind, message = causes.words(cause)
+    rows[#rows + 1] = { { kind }, { message, code = true }, { text.thousands(cause.count) } }
   end
   for _, failure in ipairs(summary.session_failures or {}) do
     rows[#rows + 1] =

@@ -1,4 +1,5 @@
 -- Words the live view: a panel for a terminal, one line for a log. A line is a list of { text, style }.
+local causes = require("benchlua.metrics.causes")
 local format = require("benchlua.metrics.format")
 local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
@@ -107,8 +108,7 @@ end
 ---@param cause Cause
 ---@return string
 local function cause_words(cause)
-  local status = cause.status and cause.status ~= 200 and " " .. cause.status or ""
-  return ("%s%s: %s"):format(cause.kind, status, (cause.message:gsub("^HTTP %d+:? *", "")))
+  return ("%s: %s"):format(causes.words(cause))
 end
 
 ---@param label string
