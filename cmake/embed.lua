@@ -27,7 +27,9 @@ end
 local KEPT_AS_SOURCE = {}
 for name in
   ([[api.rng backends.shared.openai client.http client.measure datasets.shared.synthetic reply.assemble
-  reply.counts reply.out reply.placement reply.span reply.timing workload workload.context workload.items]]):gmatch("%S+")
+  reply.counts reply.out reply.placement reply.span reply.timing workload workload.context workload.items]]):gmatch(
+    "%S+"
+  )
 do
   KEPT_AS_SOURCE["benchlua." .. name] = true
 end

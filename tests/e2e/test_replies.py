@@ -139,7 +139,9 @@ def test_a_calls_signature_is_in_the_message_for_the_next_turn(streamed):
     assert message["tool_calls"][0]["extra_content"] == call["extra_content"]
 
 
-def test_anthropics_protocol_on_another_server_gets_a_bearer_token_and_counts_thinking(benchlua, server, tmp_path):
+def test_anthropics_protocol_on_another_server_gets_a_bearer_token_and_counts_thinking(
+    benchlua, server, tmp_path
+):
     counts = {"input_tokens": 3, "output_tokens": 9, "output_tokens_details": {"thinking_tokens": 8}}
     stub = server(lambda exchange: exchange.reply(200, {"content": [{"text": "a"}], "usage": counts}))
     run = measure(benchlua, tmp_path, stub.url, backend="anthropic", api_key="made-up-key", stream=False)
@@ -170,7 +172,9 @@ def test_an_azure_url_gets_each_part_once(benchlua, server, tmp_path, given, pat
 
 def test_transcription_is_measured_in_seconds_of_audio(benchlua, server, tmp_path):
     stub = server(lambda exchange: exchange.reply(200, {"text": "hi", "usage": {"seconds": 7}}))
-    run = measure(benchlua, tmp_path, stub.url, items=[{"audio": "RIFF"}], backend="openai-audio", stream=False)
+    run = measure(
+        benchlua, tmp_path, stub.url, items=[{"audio": "RIFF"}], backend="openai-audio", stream=False
+    )
     assert (run.record["quantities"], run.record["input_tokens"]) == ({"audio_s": 7}, None)
     assert run.summary["quantities"]["audio_s"]["total"] == 7
 
@@ -182,4 +186,8 @@ def test_a_backend_that_makes_no_tokens_gets_none_made_up(benchlua, server, tmp_
         decode = function(event, out) out:usage({ images = #event.data }) end })"""
     stub = server(lambda exchange: exchange.reply(200, {"data": [1, 2]}))
     record = measure(benchlua, tmp_path, stub.url, lua=lua).record
-    assert (record["quantities"], record["input_tokens"], record["output_tokens"]) == ({"images": 2}, None, None)
+    assert (record["quantities"], record["input_tokens"], record["output_tokens"]) == (
+        {"images": 2},
+        None,
+        None,
+    )

@@ -165,7 +165,9 @@ def tpot_ms(run, tokens):
 def test_several_tokens_in_a_chunk(streamed):
     run = streamed(*[0.04, chat_chunk(" a b c d")] * 10, usage(40))
     assert (run.record["output_tokens"], len(run.record["itl_ms"])) == (40, 9)
-    assert run.summary["metrics"]["tpot_ms"]["mean"] == tpot_ms(run, 37)  # the first chunk's four mark the start
+    assert run.summary["metrics"]["tpot_ms"]["mean"] == tpot_ms(
+        run, 37
+    )  # the first chunk's four mark the start
     assert "chunk" in run.out
 
 

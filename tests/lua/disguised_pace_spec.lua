@@ -37,7 +37,9 @@ local function survey(honest, buffered)
       made, marked[#marked + 1] = made + 1, record.marks and case(record.unsound)
     end
   end
-  if os.getenv("REPLIES") then print(("%d replies: %d wrong figures, %d marked"):format(made, #wrong, #marked)) end
+  if os.getenv("REPLIES") then
+    print(("%d replies: %d wrong figures, %d marked"):format(made, #wrong, #marked))
+  end
   return wrong, marked, made
 end
 

@@ -53,18 +53,28 @@ describe("a finish reason", function()
 
   it("is not hidden by a gateway's own", function()
     assert.equal("server filtered", ending({ A, chunk({}, "content_filter"), STOP }))
-    local mapped = { choices = { { delta = {}, finish_reason = "stop", native_finish_reason = "MALFORMED_RESPONSE" } } }
+    local mapped =
+      { choices = { { delta = {}, finish_reason = "stop", native_finish_reason = "MALFORMED_RESPONSE" } } }
     assert.equal("server error", ending({ A, mapped }))
     assert.equal("server refused", ending({ chunk({ refusal = "No." }), STOP }))
-    assert.equal("server filtered", ending({ { promptFeedback = { blockReason = "OTHER" } } }, { backend = "gemini" }))
+    assert.equal(
+      "server filtered",
+      ending({ { promptFeedback = { blockReason = "OTHER" } } }, { backend = "gemini" })
+    )
   end)
 end)
 
 describe("a reply with nothing in it", function()
   it("fails", function()
     assert.equal("server empty", ending({ "[DONE]" }))
-    assert.equal("server empty", ending({ chunk({ role = "assistant" }), STOP, { usage = { completion_tokens = 0 } } }))
-    assert.equal("server empty", ending({ { choices = { { message = { content = "" } } } } }, { framing = "body" }))
+    assert.equal(
+      "server empty",
+      ending({ chunk({ role = "assistant" }), STOP, { usage = { completion_tokens = 0 } } })
+    )
+    assert.equal(
+      "server empty",
+      ending({ { choices = { { message = { content = "" } } } } }, { framing = "body" })
+    )
     assert.equal("server empty", ending({ { why = "done" } }, { backend = NAIVE }))
   end)
 
@@ -156,15 +166,26 @@ end)
 describe("the next turn after a tool call", function()
   local function next_body(name, events)
     local message = select(2, play(events, { backend = name })).message
-    return json.decode(json.encode(backends.find(name).request({ model = "m", messages = { message } }, {}).json))
+    return json.decode(
+      json.encode(backends.find(name).request({ model = "m", messages = { message } }, {}).json)
+    )
   end
 
   it("has the signatures and the reasoning of OpenAI's imitators", function()
     local signed = { google = { thought_signature = "S" } }
     local message = next_body("openai-chat", {
-      chunk({ reasoning_content = "h", reasoning_details = { { type = "reasoning.text", index = 0, text = "h" } } }),
-      chunk({ reasoning_content = "m", reasoning_details = { { type = "reasoning.text", index = 0, text = "m" } } }),
-      chunk({ tool_calls = { { id = "c", extra_content = signed, ["function"] = { name = "f" } } } }, "tool_calls"),
+      chunk({
+        reasoning_content = "h",
+        reasoning_details = { { type = "reasoning.text", index = 0, text = "h" } },
+      }),
+      chunk({
+        reasoning_content = "m",
+        reasoning_details = { { type = "reasoning.text", index = 0, text = "m" } },
+      }),
+      chunk(
+        { tool_calls = { { id = "c", extra_content = signed, ["function"] = { name = "f" } } } },
+        "tool_calls"
+      ),
     }).messages[1]
     assert.same(signed, message.tool_calls[1].extra_content)
     assert.same({ { type = "reasoning.text", index = 0, text = "hm" } }, message.reasoning_details)
@@ -177,7 +198,11 @@ describe("the next turn after a tool call", function()
       { type = "content_block_delta", index = 0, delta = { thinking = "hm" } },
       { type = "content_block_delta", index = 0, delta = { signature = "S" } },
       { type = "content_block_start", index = 1, content_block = { type = "redacted_thinking", data = "D" } },
-      { type = "content_block_start", index = 2, content_block = { type = "tool_use", id = "c", name = "f" } },
+      {
+        type = "content_block_start",
+        index = 2,
+        content_block = { type = "tool_use", id = "c", name = "f" },
+      },
       { type = "message_stop" },
     }).messages[1].content
     assert.same({ type = "thinking", thinking = "hm", signature = "S" }, content[1])

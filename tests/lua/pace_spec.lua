@@ -72,12 +72,16 @@ describe("tokens that no frame shows", function()
       return run(run({}, 900, 10, 10, WORD), 1300, 10, 10, WORD)
     end
     assert.same({ tpot = "hidden_tokens" }, play(stalled(), 1390, 80).marks)
-    check(play(run(stalled(), 1390, 0, 1, { metrics = { generation_time_ms = 790 } }), 1390, 80), { tpot_ms = 10 })
+    check(
+      play(run(stalled(), 1390, 0, 1, { metrics = { generation_time_ms = 790 } }), 1390, 80),
+      { tpot_ms = 10 }
+    )
   end)
 
   it("are timed by a count in each chunk", function()
     local frames = run({}, 20, 20, 20, function(i)
-      local event = chunk(i > 16 and { tool_calls = { { index = 0, ["function"] = { arguments = "1" } } } } or {})
+      local event =
+        chunk(i > 16 and { tool_calls = { { index = 0, ["function"] = { arguments = "1" } } } } or {})
       event.usage = { prompt_tokens = 16, completion_tokens = i }
       return event
     end)
@@ -159,9 +163,13 @@ end)
 describe("reasoning in the text", function()
   local function ttfa_ms(...)
     local pieces = { ... }
-    local record, reply = play(run({}, 100, 100, #pieces, function(i)
-      return chunk({ content = pieces[i] })
-    end), #pieces * 100, #pieces)
+    local record, reply = play(
+      run({}, 100, 100, #pieces, function(i)
+        return chunk({ content = pieces[i] })
+      end),
+      #pieces * 100,
+      #pieces
+    )
     assert.same({ 100, table.concat(pieces) }, { record.ttft_ms, reply.text })
     return record.ttfa_ms
   end

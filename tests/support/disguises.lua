@@ -4,13 +4,18 @@ local M = {}
 local WORDS = { " the", " a", " model", " of", " stream", ",", " token", " measurement", ".", " is" }
 
 local function usage_of(reply, names)
-  return { [names[1]] = 16, [names[2]] = reply.tokens, [names[3]] = reply.counted and { [names[4]] = reply.counted } }
+  return {
+    [names[1]] = 16,
+    [names[2]] = reply.tokens,
+    [names[3]] = reply.counted and { [names[4]] = reply.counted },
+  }
 end
 
 local function chat_chunk(step, reply)
   local delta = { content = step.text, reasoning = step.reasoning }
   local choice = { index = step.choice, finish_reason = step.last and "length" or nil }
-  choice[reply.backend == "openai" and "text" or "delta"] = reply.backend == "openai" and (step.text or "") or delta
+  choice[reply.backend == "openai" and "text" or "delta"] = reply.backend == "openai" and (step.text or "")
+    or delta
   choice.token_ids = reply.running == "ids" and { unpack(WORDS, 1, step.fresh) } or nil
   local usage = reply.running == "usage" and { prompt_tokens = 16, completion_tokens = step.made } or nil
   return { choices = { choice }, usage = usage }
@@ -37,8 +42,11 @@ local PROTOCOLS = {
       return delta, opens and { type = "content_block_start", content_block = { type = "thinking" } } or nil
     end,
     close = function(reply)
-      local usage = usage_of(reply, { "input_tokens", "output_tokens", "output_tokens_details", "thinking_tokens" })
-      return { type = "message_delta", delta = { stop_reason = "end_turn" }, usage = usage }, { type = "message_stop" }
+      local usage =
+        usage_of(reply, { "input_tokens", "output_tokens", "output_tokens_details", "thinking_tokens" })
+      return { type = "message_delta", delta = { stop_reason = "end_turn" }, usage = usage }, {
+        type = "message_stop",
+      }
     end,
   },
   ["openai-responses"] = {
@@ -48,7 +56,8 @@ local PROTOCOLS = {
         step.text and { type = "response.output_text.delta", delta = step.text } or nil
     end,
     close = function(reply)
-      local usage = usage_of(reply, { "input_tokens", "output_tokens", "output_tokens_details", "reasoning_tokens" })
+      local usage =
+        usage_of(reply, { "input_tokens", "output_tokens", "output_tokens_details", "reasoning_tokens" })
       return { type = "response.completed", response = { status = "completed", usage = usage } }
     end,
   },
@@ -60,7 +69,8 @@ local PROTOCOLS = {
     end,
     close = function(reply)
       local answer = reply.tokens - (reply.counted or 0)
-      local usage = { promptTokenCount = 16, candidatesTokenCount = answer, thoughtsTokenCount = reply.counted }
+      local usage =
+        { promptTokenCount = 16, candidatesTokenCount = answer, thoughtsTokenCount = reply.counted }
       return { candidates = { { finishReason = "STOP" } }, usageMetadata = usage }
     end,
   },
@@ -74,7 +84,8 @@ local PROTOCOLS = {
     end,
   },
 }
-local BACKENDS = { "openai-chat", "openai-chat", "openai", "anthropic", "openai-responses", "gemini", "ollama" }
+local BACKENDS =
+  { "openai-chat", "openai-chat", "openai", "anthropic", "openai-responses", "gemini", "ollama" }
 
 local function pick(...)
   return (select(math.random(select("#", ...)), ...))
@@ -105,9 +116,15 @@ local function draw_plan(honest)
   end
   plan.thoughts = plan.thinking == "none" and 0 or math.random(20, 150)
   plan.counts_thoughts = can("count") and chance(0.6)
-  plan.apart = plan.counts_thoughts and plan.thoughts > 0 and plan.backend == "openai-chat" and not plan.running and chance(0.3)
+  plan.apart = plan.counts_thoughts
+    and plan.thoughts > 0
+    and plan.backend == "openai-chat"
+    and not plan.running
+    and chance(0.3)
   -- Without a tokenizer, a few hidden tokens among bundles look just like a finer vocabulary.
-  if not honest and (plan.bundle > 1 or plan.held > 0 or plan.thinking == "summary") then plan.exact = true end
+  if not honest and (plan.bundle > 1 or plan.held > 0 or plan.thinking == "summary") then
+    plan.exact = true
+  end
   return plan
 end
 
@@ -117,9 +134,12 @@ local function tokens_of(plan, answer)
   for i = 1, plan.thoughts do
     local word = pick(unpack(WORDS))
     if plan.thinking == "tags" then
-      tokens[i] = { text = ({ "<", "think", ">" })[i] or ({ "<", "/", "think", ">" })[i + 4 - plan.thoughts] or word }
+      tokens[i] =
+        { text = ({ "<", "think", ">" })[i] or ({ "<", "/", "think", ">" })[i + 4 - plan.thoughts] or word }
     else
-      tokens[i] = { reasoning = (plan.thinking == "field" or plan.thinking == "summary" and i % 9 == 4) and word or nil }
+      tokens[i] = {
+        reasoning = (plan.thinking == "field" or plan.thinking == "summary" and i % 9 == 4) and word or nil,
+      }
     end
   end
   for i = 1, answer do
@@ -185,7 +205,8 @@ function M.make(seed, honest)
   end)
   local protocol, frames = PROTOCOLS[plan.backend], {}
   local reply = { backend = plan.backend, running = plan.running, tokens = truth.tokens, apart = plan.apart }
-  reply.counted, reply.thinks = plan.counts_thoughts and plan.thoughts * plan.choices or nil, plan.thoughts > 0
+  reply.counted, reply.thinks =
+    plan.counts_thoughts and plan.thoughts * plan.choices or nil, plan.thoughts > 0
   local function send(ms, first, second)
     frames[#frames + 1] = first and { ms, first }
     frames[#frames + 1] = second and { ms, second }

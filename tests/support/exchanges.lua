@@ -33,8 +33,14 @@ function M.play(frames, options)
   options = options or {}
   local request = options.request or {}
   request.input_tokens = request.input_tokens or 16
-  local exchange =
-    { target = target_of(options), request = request, framing = options.framing, owner = {}, error_s = 0, harmed = 0 }
+  local exchange = {
+    target = target_of(options),
+    request = request,
+    framing = options.framing,
+    owner = {},
+    error_s = 0,
+    harmed = 0,
+  }
   for _, frame in ipairs(frames) do
     local text = type(frame[2]) == "string" and frame[2] or json.encode(frame[2])
     measure.frame(exchange, text, nil, 1 + frame[1] / 1e3, 0, (frame.error_ms or 0) / 1e3)

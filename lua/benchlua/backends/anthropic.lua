@@ -89,7 +89,11 @@ end
 ---@return table<string, string>
 local function auth(key, target)
   local own_host = target and target.url:find("^https://[^/]*%.anthropic%.com")
-  return { ["x-api-key"] = key, ["anthropic-version"] = VERSION, Authorization = not own_host and "Bearer " .. key or nil }
+  return {
+    ["x-api-key"] = key,
+    ["anthropic-version"] = VERSION,
+    Authorization = not own_host and "Bearer " .. key or nil,
+  }
 end
 
 ---@param message table a reply that was not streamed

@@ -68,7 +68,9 @@ end
 local function transfer_problem(ending, owner)
   local outcome = ending.outcome
   if outcome == "aborted" then
-    return owner.stop.timed_out and { kind = "timeout", code = "drain", message = "still open when `drain` ran out" } or nil
+    return owner.stop.timed_out
+        and { kind = "timeout", code = "drain", message = "still open when `drain` ran out" }
+      or nil
   elseif ending.status >= 300 and outcome ~= "client" then
     return { kind = "http", message = refusal_words(ending) }
   elseif outcome ~= "done" and outcome ~= "cancelled" then
@@ -173,8 +175,11 @@ end
 ---@return table record
 ---@return benchlua.Reply reply
 function M.record(exchange, ending)
-  local record, reply, request = M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
-  local out, target = exchange.out --[[@as Out]], exchange.target
+  local record, reply, request =
+    M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
+  local out, target =
+    exchange.out, --[[@as Out]]
+    exchange.target
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if out.others then record.choices = 1 + #out.others end
   if request.model ~= target.model then record.asked_model = request.model and tags.clean(request.model) end

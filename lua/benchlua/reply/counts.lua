@@ -88,7 +88,8 @@ function M.asked(request, target)
   local config = extra(request, target, "generationConfig")
   local n = extra(request, target, "n") or type(config) == "table" and config.candidateCount
   local prompts = extra(request, target, "prompt")
-  n = (type(n) == "number" and n or 1) * (type(prompts) == "table" and type(prompts[1]) ~= "number" and #prompts or 1)
+  n = (type(n) == "number" and n or 1)
+    * (type(prompts) == "table" and type(prompts[1]) ~= "number" and #prompts or 1)
   return {
     choices = n,
     tokens = request.max_tokens and request.max_tokens * n,
@@ -141,7 +142,11 @@ function M.complete(reply, out, request, target)
   if not (reply.input_tokens or request.audio) then
     reply.input_tokens = M.of_request(request, target)
     if counted then
-      log.warn_once("input tokens", "the server does not count input tokens; they are our own count (%s)", own)
+      log.warn_once(
+        "input tokens",
+        "the server does not count input tokens; they are our own count (%s)",
+        own
+      )
     end
   end
   return (counted or out.listed_tokens) and "server" or own

@@ -104,7 +104,10 @@ end
 ---@return string?
 local function model_in(event)
   local holder = event.response or event.message
-  local name = event.model or event.modelVersion or event.model_name or type(holder) == "table" and holder.model
+  local name = event.model
+    or event.modelVersion
+    or event.model_name
+    or type(holder) == "table" and holder.model
   return type(name) == "string" and name ~= "" and name or nil
 end
 

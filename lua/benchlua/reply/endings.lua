@@ -58,9 +58,21 @@ local function of_choices(out)
   end
   local seen = 1 + #(out.others or {})
   if seen > 1 and finished < seen and out.framing ~= "body" then
-    return problem("truncated", "open_choice", "the stream ended with %d of %d choices open", seen - finished, seen)
+    return problem(
+      "truncated",
+      "open_choice",
+      "the stream ended with %d of %d choices open",
+      seen - finished,
+      seen
+    )
   elseif seen < out.asked.choices then
-    return problem("server", "incomplete", "the reply has %d of the %d choices asked for", seen, out.asked.choices)
+    return problem(
+      "server",
+      "incomplete",
+      "the reply has %d of the %d choices asked for",
+      seen,
+      out.asked.choices
+    )
   end
 end
 
@@ -73,7 +85,13 @@ function M.judge(out)
     return bad
   elseif out.result_count and out.result_count < (asked.results or 1) then
     local code = out.result_count == 0 and "empty" or "incomplete"
-    return problem("server", code, "the reply has %d of the %d results asked for", out.result_count, asked.results or 1)
+    return problem(
+      "server",
+      code,
+      "the reply has %d of the %d results asked for",
+      out.result_count,
+      asked.results or 1
+    )
   elseif out.backend.generates and asked.tokens ~= 0 and is_empty(out) then
     return problem("server", "empty", "the reply has no content and no tokens")
   end

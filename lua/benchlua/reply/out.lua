@@ -245,7 +245,9 @@ Out.usage, Out.timings = usage.read, usage.read_timings
 function Out:finish(reason)
   self.finished = true
   -- A gateway may add a plain "stop" of its own after the filter's.
-  if reason ~= nil and not endings.of_reason(self.finish_reason) then self.finish_reason = tostring(reason) end
+  if reason ~= nil and not endings.of_reason(self.finish_reason) then
+    self.finish_reason = tostring(reason)
+  end
 end
 
 ---Fails the request as an error of the server. Nothing undoes it, and the first failure is kept.

@@ -102,7 +102,9 @@ end
 ---@return Placement
 local function place_after_one_moment(stretch, shown, hidden)
   local tail_ms = stretch.tail_ms
-  if hidden <= FEW or tail_ms < 1 then return { tokens = 0, span_ms = 0, shown = shown, late = 0, unplaced = hidden } end
+  if hidden <= FEW or tail_ms < 1 then
+    return { tokens = 0, span_ms = 0, shown = shown, late = 0, unplaced = hidden }
+  end
   local doubtful = stretch.before_ms / tail_ms > max(FEW / hidden, HARMLESS_SHARE)
   local unsound = doubtful and "hidden_tokens" or nil
   return { tokens = hidden, span_ms = tail_ms, late = hidden, unplaced = 0, unsound = unsound }
@@ -155,10 +157,14 @@ return function(stretch)
   local harmless = max(FEW, HARMLESS_SHARE * (tokens + late))
   local in_gaps = min(left, spare_steps)
   if steps < MIN_STEPS and left > harmless then unsound = unsound or "hidden_tokens" end
-  if left - in_gaps > MAX_SPEEDUP * steps_before + FEW or math.abs(left - spare_steps) <= max(1, left / 20) then
+  if
+    left - in_gaps > MAX_SPEEDUP * steps_before + FEW or math.abs(left - spare_steps) <= max(1, left / 20)
+  then
     -- There was no time for them before the first frame, or the pauses are just as long as they need.
     in_gaps = left > steps_before + FEW and left or max(in_gaps, left - 1)
-  elseif min(in_gaps, MAX_SPEEDUP * steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless then
+  elseif
+    min(in_gaps, MAX_SPEEDUP * steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless
+  then
     -- A pause may be a stall as well as hidden tokens, and a bundle may hold more than it seems to.
     unsound = unsound or "hidden_tokens"
   end

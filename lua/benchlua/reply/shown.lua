@@ -41,7 +41,8 @@ end
 ---@param target Target
 ---@return Shown
 function M.count(out, from, target)
-  local tokenizer, lists = tokenizer_at_hand(target), { from == 1 and out.reasoning_parts or {}, out.text_parts }
+  local tokenizer, lists =
+    tokenizer_at_hand(target), { from == 1 and out.reasoning_parts or {}, out.text_parts }
   for _, call in ipairs(out.calls or {}) do
     lists[#lists + 1], lists[#lists + 2] = { call.name }, call.parts
   end

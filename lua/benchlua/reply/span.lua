@@ -58,7 +58,8 @@ local function from_running_count(out, tokens)
   return {
     tokens = running.last - running.first,
     span_ms = (running.last_s - running.first_s) * 1e3,
-    early = running.at_first_frame + (not out.reasoning_parts and not out.others and out.reasoning_tokens or 0),
+    early = running.at_first_frame
+      + (not out.reasoning_parts and not out.others and out.reasoning_tokens or 0),
     late = ran_on and running.last - running.at_last_frame or 0,
     end_s = ran_on and running.last_s or nil,
     unplaced = 0,
@@ -86,7 +87,9 @@ local function from_frames(out, from, tokens, reasoning, about)
     count_text = function()
       local text = shown.count(out, from, about.target)
       -- A total that is itself our count of the text has no more in it.
-      if not about.counted then text.tokens, text.error_share = tokens, 0 end
+      if not about.counted then
+        text.tokens, text.error_share = tokens, 0
+      end
       return text
     end,
   }) --[[@as Span]]
@@ -112,7 +115,8 @@ local function from_total(out, tokens, reasoning, about)
     if span.unplaced > 0 then span.unsound = "hidden_tokens" end
     return span
   end
-  local thoughts = shown.count(out, 1, about.target).tokens - shown.count(out, out.answer_frame, about.target).tokens
+  local thoughts = shown.count(out, 1, about.target).tokens
+    - shown.count(out, out.answer_frame, about.target).tokens
   if reasoning > 0 and reasoning <= thoughts * SUMMARY_RATIO + MARKUP_TOKENS then return span end
   return from_frames(out, out.answer_frame, max(1, tokens - max(reasoning, thoughts)), 0, about)
 end

@@ -21,7 +21,9 @@ local TAGS = {
 ---@param text string
 ---@return integer? position of the reasoning's last byte; nil if the text does not begin with reasoning
 local function end_of_reasoning(text)
-  if not (text:find("<", 1, true) or text:find("THINK]", 1, true) or text:find("▷", 1, true)) then return nil end
+  if not (text:find("<", 1, true) or text:find("THINK]", 1, true) or text:find("▷", 1, true)) then
+    return nil
+  end
   local start = text:find("%S")
   for _, tag in ipairs(TAGS) do
     local opened = text:find(tag[1], 1, true)
@@ -52,7 +54,8 @@ function M.separate(out, text)
   local last = out.first_s and not out.reasoning_parts and end_of_reasoning(text)
   if not last then return end
   local answer = text:find("%S", last + 1)
-  local frame = answer and frame_of(out, answer) or out.calls and math.min(frame_of(out, #text) + 1, out.frames)
+  local frame = answer and frame_of(out, answer)
+    or out.calls and math.min(frame_of(out, #text) + 1, out.frames)
   out.thinks_in_text, out.answer_frame = true, frame
   out.first_answer_s = frame and timeline.time_of(out, frame)
 end

@@ -36,7 +36,8 @@ local function add_times(record, out, span, sent_s)
   if out.others then
     local unshown = span and span.others_ran_on
     for _, other in ipairs(out.others) do
-      first_s, answer_s = either(math.min, first_s, other.first_s), either(math.min, answer_s, other.first_answer_s)
+      first_s, answer_s =
+        either(math.min, first_s, other.first_s), either(math.min, answer_s, other.first_answer_s)
       end_s = either(math.max, end_s, unshown and other.finish_s or other.last_s)
     end
   end
@@ -56,10 +57,11 @@ local function unsoundness(record, out, span, target)
   -- The built-in mock has no proxy before it, and may be told to take no time at all.
   if not target.mock and blocks.is_buffered(record) then return "buffering" end
   if span.unsound then return span.unsound end
-  if span.tokens == 0 then
-    return not target.mock and span.shown >= MIN_HELD_TOKENS and "one_chunk" or nil
-  end
-  return record.token_source == "estimate" and span.tokens > MAX_ESTIMATE_PER_FRAME * out.frames and "uncounted" or nil
+  if span.tokens == 0 then return not target.mock and span.shown >= MIN_HELD_TOKENS and "one_chunk" or nil end
+  return record.token_source == "estimate"
+      and span.tokens > MAX_ESTIMATE_PER_FRAME * out.frames
+      and "uncounted"
+    or nil
 end
 
 ---@param record Record with its `token_source` and `stamp_error_ms`

@@ -66,7 +66,10 @@ local function read_quantities(out, usage)
     local amount = usage[name]
     if amount ~= nil then
       if type(amount) ~= "number" or not (amount >= 0 and amount < math.huge) then
-        error(("%s must be a number from 0 up, not the %s %s"):format(name, type(amount), tostring(amount)), 0)
+        error(
+          ("%s must be a number from 0 up, not the %s %s"):format(name, type(amount), tostring(amount)),
+          0
+        )
       end
       out.quantities = out.quantities or {}
       out.quantities[name] = amount
@@ -102,7 +105,12 @@ function M.reconcile(out, limit)
     out.output_tokens = output + reasoning
   elseif unlisted > 0 and unlisted == out.cached_tokens then
     out.input_tokens = out.input_tokens + unlisted
-  elseif unlisted > 0 and reasoning == 0 and out.input_tokens > 0 and output + unlisted <= (limit or math.huge) then
+  elseif
+    unlisted > 0
+    and reasoning == 0
+    and out.input_tokens > 0
+    and output + unlisted <= (limit or math.huge)
+  then
     out.output_tokens, out.reasoning_tokens = output + unlisted, unlisted
   end
 end

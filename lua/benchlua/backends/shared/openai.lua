@@ -229,7 +229,10 @@ function M.decode(event, out)
   -- A count that comes with one choice of several may be that choice's own.
   local counted = choice and not choices[2] and out:choice(choice.index) or out
   counted:usage(usage)
-  local timings = event.metrics or event.timings or event.time_info or usage and usage.completion_time and usage
+  local timings = event.metrics
+    or event.timings
+    or event.time_info
+    or usage and usage.completion_time and usage
   if timings then out:timings(timings) end
   if not choice then return out.framing == "body" and out:fail(event) end
   decode_choice(choice, out:choice(choice.index))
