@@ -197,6 +197,7 @@
 ---@field event_name? string the SSE event type
 ---@field frames integer how many frames with content came before this one
 ---@field finished boolean
+---@field finish_reason? string
 ---@field framing string of this reply: "body" if it is not streamed
 ---@field text fun(self: bl.Out, piece?: string)
 ---@field reasoning fun(self: bl.Out, piece?: string, field?: string) `field` of the message takes it back after a tool call

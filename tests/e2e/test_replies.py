@@ -122,8 +122,11 @@ def test_a_200_without_an_answer_is_a_failure(streamed, steps, code):
     assert run.summary["requests"]["endings"] == {code: 1}
 
 
-def test_a_stream_that_stays_open_after_its_finish_is_named(streamed):
-    run = streamed(WORD, STOP, usage(1), 5.0, timeout=1.5)
+@pytest.mark.parametrize(
+    "limit", [{"timeout": 1.5}, {"load": {"concurrency": 1, "duration": 0.5, "drain": 1}}]
+)
+def test_a_stream_that_stays_open_after_its_finish_is_named(streamed, limit):
+    run = streamed(WORD, STOP, usage(1), 5.0, **limit)
     assert (run.record["ok"], run.record["hung"]) == (True, True)
 
 

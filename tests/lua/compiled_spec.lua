@@ -6,7 +6,9 @@ local FRAMES = 2000
 local CHAT = '{"id":"c1","object":"chat.completion.chunk","created":1,"model":"m","choices":'
   .. '[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null}]}'
 local COMPLETION = '{"id":"c1","model":"m","choices":[{"index":0,"text":" word","finish_reason":null}]}'
-local TOKEN_FRAMES = { ["openai-chat"] = CHAT, openai = COMPLETION, azure = CHAT }
+local COUNTED = '{"choices":[{"index":0,"delta":{"reasoning":" word"}}],'
+  .. '"usage":{"prompt_tokens":9,"total_tokens":12,"completion_tokens":3}}'
+local TOKEN_FRAMES = { ["openai-chat"] = CHAT, openai = COMPLETION, azure = CHAT, vllm = COUNTED }
 
 local function feed(out, frame)
   for i = 1, FRAMES do

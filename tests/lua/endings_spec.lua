@@ -75,6 +75,7 @@ describe("a reply with nothing in it", function()
       "server empty",
       ending({ { choices = { { message = { content = "" } } } } }, { framing = "body" })
     )
+    assert.equal("server empty", ending({ { usage = { pages = 0 } } }, { backend = NAIVE, framing = "body" }))
     assert.equal("server empty", ending({ { why = "done" } }, { backend = NAIVE }))
   end)
 

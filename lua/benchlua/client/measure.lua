@@ -15,7 +15,7 @@ local decode_frame, to_ms = decode.frame, round.to_ms
 -- A frame whose time may be wrong by more than this counts against the verdict.
 local HARM_S = 0.01
 local TAIL_BYTES = 256
-local UNTIDY_CLOSES = { truncated = true, cancelled = true, timeout = true }
+local UNTIDY_CLOSES = { truncated = true, cancelled = true }
 local USUAL_REASONS = { stop = true, length = true }
 
 ---@class benchlua.Reply: Reply
@@ -78,6 +78,13 @@ local function transfer_problem(ending, owner)
   end
 end
 
+---@param exchange Exchange
+---@param ending Ending
+---@return boolean
+local function timed_out(exchange, ending)
+  return ending.outcome == "timeout" or ending.outcome == "aborted" and exchange.owner.stop.timed_out
+end
+
 ---Only the newest short-lived secrets are remembered, and this request's may be older by now.
 ---@param exchange Exchange
 local function recall_secrets(exchange)
@@ -99,7 +106,8 @@ function M.conclude(exchange, ending)
   -- The server's own words say more than how the connection then ended; and a reply that was
   -- complete is not undone by an untidy close.
   local complete = out.finished and not (reply.error and reply.error.kind == "truncated")
-  if ending.status >= 300 or outcome ~= "done" and not (complete and UNTIDY_CLOSES[outcome]) then
+  local untidy = UNTIDY_CLOSES[outcome] or timed_out(exchange, ending)
+  if ending.status >= 300 or outcome ~= "done" and not (complete and untidy) then
     reply.error = out.error or transfer_problem(ending, exchange.owner)
     reply.ok, reply.cancelled = false, not reply.error
   end
@@ -177,9 +185,8 @@ end
 function M.record(exchange, ending)
   local record, reply, request =
     M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
-  local out, target =
-    exchange.out, --[[@as Out]]
-    exchange.target
+  local out = exchange.out --[[@as Out]]
+  local target = exchange.target
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if out.others then record.choices = 1 + #out.others end
   if request.model ~= target.model then record.asked_model = request.model and tags.clean(request.model) end
@@ -188,7 +195,7 @@ function M.record(exchange, ending)
       record.least_input_tokens = counts.least_of_cut(request, reply.input_tokens)
     end
     record.token_source = counts.complete(reply, out, request, target)
-    record.hung = ending.outcome == "timeout" or nil
+    record.hung = timed_out(exchange, ending) or nil
   end
   if ending.sent then
     add_transfer(exchange, record, ending)

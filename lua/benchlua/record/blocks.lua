@@ -26,7 +26,8 @@ end
 ---@param record Record of a streamed reply
 ---@return boolean
 function M.is_buffered(record)
-  local gaps_ms, ttft_ms = record.itl_ms, record.ttft_ms --[[@as number]]
+  local gaps_ms = record.itl_ms --[[@as number[] ]]
+  local ttft_ms = record.ttft_ms --[[@as number]]
   local count = #gaps_ms
   local least_ms = M.least_gap_ms(ttft_ms, record.e2el_ms - ttft_ms, count)
   local block = max(MIN_FRAMES_OF_A_CHOICE, MIN_BLOCK_FRAMES / (record.choices or 1))

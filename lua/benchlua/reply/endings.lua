@@ -42,9 +42,13 @@ end
 ---@return boolean
 local function is_empty(out)
   if out.text_parts[1] or out.reasoning_parts or out.calls or out.ticked or out.logprobs then return false end
-  if (out.output_tokens or 0) > 0 or out.quantities or out.result_count then return false end
+  if (out.output_tokens or 0) > 0 or out.result_count then return false end
+  for _, amount in pairs(out.quantities or {}) do
+    if amount > 0 then return false end
+  end
   -- A backend may take a whole body for an answer without looking for text, as that of a classifier does.
-  return out.framing ~= "body" or (out.expects_text or out.finish_reason or out.output_tokens) ~= nil
+  return out.framing ~= "body"
+    or (out.expects_text or out.finish_reason or out.output_tokens or out.quantities) ~= nil
 end
 
 ---@param out Out
@@ -92,7 +96,7 @@ function M.judge(out)
       out.result_count,
       asked.results or 1
     )
-  elseif out.backend.generates and asked.tokens ~= 0 and is_empty(out) then
+  elseif (out.backend.generates or out.backend.quantities) and asked.tokens ~= 0 and is_empty(out) then
     return problem("server", "empty", "the reply has no content and no tokens")
   end
 end

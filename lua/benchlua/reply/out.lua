@@ -193,7 +193,7 @@ end
 function Out:tool_call(part)
   local call = call_of(self, part)
   call.signature = part.signature or call.signature
-  if part.extra then call.extra = tables.merge(call.extra or {}, tables.deep_copy(part.extra)) end
+  if part.extra then call.extra = tables.deep_copy(tables.merge(call.extra or {}, part.extra)) end
   if has_text(part.id, "a tool call's id") then call.id = call.id or part.id end
   if has_text(part.name, "a tool's name") then
     call.name = part.name
