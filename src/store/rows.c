@@ -278,16 +278,8 @@ int64_t bl_rows_line_at(const Rows *rows, int64_t offset) {
   return text_file_line(&rows->file, offset);
 }
 
-const char *bl_rows_problem(const Rows *rows) {
-  return failed(rows) ? rows->file.problem : NULL;
-}
-
-int64_t bl_rows_problem_line(const Rows *rows) {
-  return rows->file.problem_line;
-}
-
-bool bl_rows_guessed_1252(const Rows *rows) {
-  return rows->file.guessed_1252;
+const TextFile *bl_rows_file(const Rows *rows) {
+  return &rows->file;
 }
 
 void bl_rows_close(Rows *rows) {

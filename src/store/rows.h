@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "store/text_file.h"
+
 /* ffi:begin */
 typedef struct Rows Rows;
 
@@ -25,7 +27,7 @@ typedef struct {
   size_t sample_rows; /* stop after this many; 0 for the whole file */
 } RowsLayout;
 
-/* Never NULL: ask bl_rows_problem whether it worked. `encoding` may be NULL. */
+/* Never NULL: ask bl_rows_file whether it worked. `encoding` may be NULL. */
 Rows *bl_rows_open(const char *path, const char *encoding);
 
 /* Replaces the index. After a failure it holds the rows before the broken one. */
@@ -42,11 +44,9 @@ int64_t bl_rows_offset(const Rows *rows, size_t row);
 /* Reads the file up to there, so it is for messages. */
 int64_t bl_rows_line_at(const Rows *rows, int64_t offset);
 
-/* Why the last call failed, or NULL; and its line, or 0. */
-const char *bl_rows_problem(const Rows *rows);
-int64_t bl_rows_problem_line(const Rows *rows);
+/* Its `problem` says why the last call failed, and is empty otherwise. */
+const TextFile *bl_rows_file(const Rows *rows);
 
-bool bl_rows_guessed_1252(const Rows *rows);
 void bl_rows_close(Rows *rows);
 /* ffi:end */
 

@@ -112,10 +112,6 @@ uint32_t bl_tokenizer_size(const Tokenizer *tokenizer) {
   return tokenizer->size;
 }
 
-bool bl_tokenizer_is_special(const Tokenizer *tokenizer, uint32_t id) {
-  return id < tokenizer->size && tokenizer->tokens[id].special;
-}
-
 int bl_tokenizer_framing_count(const Tokenizer *tokenizer) {
   return tokenizer->framing_count;
 }

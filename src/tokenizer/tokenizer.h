@@ -25,7 +25,6 @@ const char *bl_tokenizer_error(const Tokenizer *tokenizer);
 
 /* One more than the highest id. */
 uint32_t bl_tokenizer_size(const Tokenizer *tokenizer);
-bool bl_tokenizer_is_special(const Tokenizer *tokenizer, uint32_t id);
 
 /* How many tokens the post-processor would put around one text; -1 if it is of an unknown kind. */
 int bl_tokenizer_framing_count(const Tokenizer *tokenizer);

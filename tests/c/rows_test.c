@@ -98,7 +98,7 @@ static void damaged_files_give_rows_or_a_reason(void **state) {
     Rows *rows = open_bytes(text, rng_next(&seed) % sizeof text);
     RowsLayout layout = {.format = round % 3, .delimiter = ',', .columns = round % 4};
     bool indexed = bl_rows_index(rows, &layout);
-    assert_int_equal(indexed, bl_rows_problem(rows) == NULL);
+    assert_int_equal(indexed, bl_rows_file(rows)->problem[0] == '\0');
     for (size_t row = 0, size; row < bl_rows_count(rows); row++) {
       assert_non_null(bl_rows_get(rows, row, &size));
     }

@@ -10,8 +10,8 @@ typedef void RowCheck(const char *row, size_t size, const RowsLayout *layout);
 static inline void fuzz_rows(const uint8_t *bytes, size_t size, const RowsLayout *layout,
                              RowCheck *check) {
   Rows *rows = rows_open_descriptor(fuzz_file(bytes, size), NULL);
-  if (bl_rows_problem(rows) == NULL) {
-    if (!bl_rows_index(rows, layout)) REQUIRE(bl_rows_problem(rows) != NULL);
+  if (bl_rows_file(rows)->problem[0] == '\0') {
+    if (!bl_rows_index(rows, layout)) REQUIRE(bl_rows_file(rows)->problem[0] != '\0');
     size_t count = bl_rows_count(rows);
     for (size_t row = 0; row < count; row++) {
       size_t row_size = 0;

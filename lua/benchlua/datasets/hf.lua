@@ -1,8 +1,9 @@
 -- bl.datasets.hf: a dataset of the Hugging Face hub, by name.
-local check_options = require("benchlua.datasets.shared.check_options")
 local errors = require("benchlua.util.errors")
 local hub_rows = require("benchlua.datasets.shared.hub_rows")
 local prompts = require("benchlua.datasets.shared.prompts")
+local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.hf"
 
@@ -19,7 +20,7 @@ local FIELDS = {
 ---@param given table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, prompts.FIELDS, FIELDS)
+  local options = schema.check(given, tables.union(prompts.FIELDS, FIELDS), WHAT)
   if not options.name:find("^[%w_][%w._-]*/?[%w._-]*$") then
     errors.misuse('%s: `name` looks like "openai/gsm8k"; for a local file use bl.datasets.file', WHAT)
   end

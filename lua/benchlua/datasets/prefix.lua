@@ -1,10 +1,11 @@
--- bl.datasets.prefix: groups of prompts that open alike, to measure a prefix cache at a chosen hit rate.
+-- bl.datasets.prefix: groups of prompts that share a prefix, to measure a prefix cache at a chosen hit rate.
 local bl = require("benchlua")
-local check_options = require("benchlua.datasets.shared.check_options")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
+local schema = require("benchlua.util.schema")
 local shuffle = require("benchlua.datasets.shared.shuffle")
 local synthetic = require("benchlua.datasets.shared.synthetic")
+local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.prefix"
 local DEFAULT_SHARE = 0.5
@@ -38,7 +39,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, synthetic.FIELDS, FIELDS)
+  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
   local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
   local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
   local fixed = options.prefix_tokens

@@ -1,10 +1,10 @@
 -- bl.datasets.random: made-up prompts of exact lengths, behind an optional shared prefix.
 local bl = require("benchlua")
-local check_options = require("benchlua.datasets.shared.check_options")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
 local schema = require("benchlua.util.schema")
 local synthetic = require("benchlua.datasets.shared.synthetic")
+local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.random"
 
@@ -36,7 +36,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, synthetic.FIELDS, FIELDS)
+  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
   local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
   local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
   local images = options.images and schema.check(options.images, IMAGE_FIELDS, WHAT .. ": images")

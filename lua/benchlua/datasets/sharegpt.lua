@@ -1,9 +1,10 @@
 -- bl.datasets.sharegpt: real chats in a shuffled order, each asking for a reply as long as the recorded one.
-local check_options = require("benchlua.datasets.shared.check_options")
 local public_sets = require("benchlua.datasets.shared.public_sets")
 local lengths = require("benchlua.datasets.shared.lengths")
 local prompts = require("benchlua.datasets.shared.prompts")
+local schema = require("benchlua.util.schema")
 local source = require("benchlua.datasets.shared.source")
+local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.sharegpt"
 
@@ -21,7 +22,7 @@ local DEFAULTS = {
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, source.FIELDS, prompts.FIELDS, DEFAULTS)
+  local options = schema.check(given, tables.union(source.FIELDS, prompts.FIELDS, DEFAULTS), WHAT)
   if not options.path then options.name = options.name or "sharegpt" end
   local open = source.opener(options, public_sets.PROMPTS, WHAT)
   return prompts.dataset("sharegpt", options, function()

@@ -2,11 +2,12 @@
 -- matters to speculative decoding and to models with experts.
 local assets = require("benchlua.native.assets")
 local bl = require("benchlua")
-local check_options = require("benchlua.datasets.shared.check_options")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
+local schema = require("benchlua.util.schema")
 local source = require("benchlua.datasets.shared.source")
 local synthetic = require("benchlua.datasets.shared.synthetic")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local WHAT = "bl.datasets.sonnet"
@@ -124,7 +125,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, synthetic.FIELDS, FIELDS)
+  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
   local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
   local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
   local fixed = options.prefix_tokens

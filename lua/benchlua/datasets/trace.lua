@@ -1,6 +1,5 @@
 -- bl.datasets.trace: the times, lengths and shared prefixes of recorded traffic, with made-up text.
 local bl = require("benchlua")
-local check_options = require("benchlua.datasets.shared.check_options")
 local public_sets = require("benchlua.datasets.shared.public_sets")
 local drops = require("benchlua.datasets.shared.drops")
 local errors = require("benchlua.util.errors")
@@ -9,6 +8,7 @@ local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
 local source = require("benchlua.datasets.shared.source")
 local synthetic = require("benchlua.datasets.shared.synthetic")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local trace_rows = require("benchlua.datasets.shared.trace_rows")
 local units = require("benchlua.util.units")
@@ -158,7 +158,7 @@ end
 ---@param given table
 ---@return function dataset
 return function(given)
-  local options = check_options(given, WHAT, synthetic.FIELDS, source.FIELDS, FIELDS)
+  local options = schema.check(given, tables.union(synthetic.FIELDS, source.FIELDS, FIELDS), WHAT)
   options.columns = schema.check(options.columns, COLUMN_FIELDS, WHAT .. ": columns")
   if options.to and options.to <= options.from then errors.misuse("%s: `to` must be after `from`", WHAT) end
   local open = source.opener(options, public_sets.TRACES, WHAT)

@@ -1,6 +1,6 @@
 -- The row index of src/store: a file's rows as text, counted from 1.
 local ffi = require("ffi")
-local C = require("benchlua.native.ffi").declare("store/rows")
+local C = require("benchlua.native.ffi").declare("store/text_file", "store/rows")
 
 local FORMATS = { json = "ROWS_JSON", csv = "ROWS_CSV", text = "ROWS_LINES" }
 
@@ -24,8 +24,8 @@ Index.__index = Index
 ---@return string why
 ---@return integer? line
 local function problem(handle)
-  local line = tonumber(C.bl_rows_problem_line(handle))
-  return ffi.string(C.bl_rows_problem(handle)), line > 0 and line or nil
+  local file = C.bl_rows_file(handle)
+  return ffi.string(file.problem), file.problem_line > 0 and tonumber(file.problem_line) or nil
 end
 
 --- Finds the rows afresh. After a failure, those before the broken one can still be read.
@@ -105,10 +105,10 @@ local M = {}
 ---@return integer? line
 function M.open(path, encoding)
   local handle = ffi.gc(C.bl_rows_open(path, encoding), C.bl_rows_close)
-  if C.bl_rows_problem(handle) ~= nil then return nil, problem(handle) end
-  local index = { handle = handle, count = 0, span = {}, guessed_1252 = C.bl_rows_guessed_1252(handle) }
-  setmetatable(index, Index)
-  return index
+  local file = C.bl_rows_file(handle)
+  if file.fd < 0 then return nil, problem(handle) end
+  local index = { handle = handle, count = 0, span = {}, guessed_1252 = file.guessed_1252 }
+  return setmetatable(index, Index), nil
 end
 
 return M

@@ -81,12 +81,6 @@ function Exact:decode(ids, skip_special)
   )
 end
 
----@param id integer
----@return boolean
-function Exact:is_special(id)
-  return C.bl_tokenizer_is_special(self.handle, id)
-end
-
 local M = {}
 
 ---@param json string

@@ -9,16 +9,6 @@ local text = {}
 ---Each point of a study opens its source anew, but a tokenizer is looked for once and named once.
 ---@type table<string, { source: TextSource?, why: string? }>
 local looked_up = {}
----@type table<string, boolean>
-local said = {}
-
----@param message string
-local function say_once(message)
-  if not said[message] then
-    said[message] = true
-    log.note("%s", message)
-  end
-end
 
 ---@param name string
 ---@param how "named"|"for_model"
@@ -49,14 +39,14 @@ function text.open(options)
     source, why = from_tokenizer(name, options.name and "named" or "for_model")
   end
   if source then
-    say_once("tokenizer: " .. source.name)
+    log.note_once("tokenizer: " .. source.name)
     return source
   end
   local tokenize = options.server and options.server.tokenize
   source = tokenize and sources.server(tokenize)
   local what = source and "the server's tokenize route"
     or "none, so a word counts as a token; see --tokenizer"
-  say_once(("tokenizer: %s%s"):format(what, why and (" (%s: %s)"):format(name, why) or ""))
+  log.note_once(("tokenizer: %s%s"):format(what, why and (" (%s: %s)"):format(name, why) or ""))
   return source or sources.word_list()
 end
 

@@ -20,7 +20,7 @@ local out_failure
 local BROKEN_PIPE = 32
 
 ---@type table<string, boolean>
-local warned = {}
+local said = {}
 
 ---@param format string
 ---@param ... any
@@ -49,12 +49,18 @@ function log.warn(format, ...)
   if log.on_warning then log.on_warning(message) end
 end
 
+---@param message string
+function log.note_once(message)
+  if not said[message] then log.note(message) end
+  said[message] = true
+end
+
 ---@param key string
 ---@param format string
 ---@param ... any
 function log.warn_once(key, format, ...)
-  if not warned[key] then
-    warned[key] = true
+  if not said[key] then
+    said[key] = true
     log.warn(format, ...)
   end
 end

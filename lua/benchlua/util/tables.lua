@@ -12,6 +12,18 @@ function tables.copy(source)
   return copy
 end
 
+---@param ... table
+---@return table union in which later ones win
+function tables.union(...)
+  local all = {}
+  for _, set in ipairs({ ... }) do
+    for name, value in pairs(set) do
+      all[name] = value
+    end
+  end
+  return all
+end
+
 ---@generic T
 ---@param value T
 ---@param replacements? table<any, any> for values that are not tables

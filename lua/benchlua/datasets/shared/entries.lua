@@ -2,6 +2,7 @@
 local bl = require("benchlua")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
+local tables = require("benchlua.util.tables")
 
 local M = {}
 
@@ -194,20 +195,6 @@ local function add_prompt(entry, item, options, ctx)
   end
 end
 
----@param base table?
----@param over table?
----@return table?
-local function merged(base, over)
-  if not base or not over then return base or over end
-  local both = {}
-  for _, map in ipairs({ base, over }) do
-    for key, value in pairs(map) do
-      both[key] = value
-    end
-  end
-  return both
-end
-
 ---@param entry Entry one that fits
 ---@param options table
 ---@param ctx table
@@ -232,7 +219,8 @@ function M.item(entry, options, ctx, output_length)
   end
   add_prompt(entry, item, options, ctx)
   if options.ignore_eos ~= nil then item.ignore_eos = options.ignore_eos or nil end
-  item.tags, item.extra = merged(item.tags, options.tags), merged(item.extra, options.extra)
+  if options.tags then item.tags = tables.union(item.tags or {}, options.tags) end
+  if options.extra then item.extra = tables.union(item.extra or {}, options.extra) end
   return item
 end
 

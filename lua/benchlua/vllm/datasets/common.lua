@@ -3,6 +3,7 @@ local counting = require("benchlua.vllm.datasets.counting")
 local datasets = require("benchlua.api.dataset")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -18,18 +19,6 @@ local SHARED_FIELDS = {
   seed = { type = "integer", min = 0, max = 2 ^ 32 - 1 },
 }
 
----@param ... table
----@return table union in which later ones win
-function M.merged(...)
-  local all = {}
-  for _, set in ipairs({ ... }) do
-    for name, value in pairs(set) do
-      all[name] = value
-    end
-  end
-  return all
-end
-
 ---Makes a dataset's constructor. `plan` runs at the first item, and gives the number of requests and a maker
 ---of items. An item's `input_tokens` counts its own text; what the server adds is added here.
 ---@param spec VllmDatasetSpec
@@ -37,20 +26,20 @@ end
 function M.define(spec)
   return function(given)
     local options =
-      schema.check(given or {}, M.merged(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
+      schema.check(given or {}, tables.union(SHARED_FIELDS, spec.fields), "vllm.datasets." .. spec.name)
     local total, make, overhead
     local function size(ctx)
       if spec.made_up and not total then counting.align_with_server(ctx) end
       if not total or spec.made_up and overhead ~= counting.overhead(ctx) then
         overhead = counting.overhead(ctx)
-        total, make = spec.plan(M.merged({ seed = ctx.seed }, options), ctx)
+        total, make = spec.plan(tables.union({ seed = ctx.seed }, options), ctx)
       end
       return total
     end
     local function item(ctx)
       local index = ctx.index
       if index > size(ctx) and ctx.phase == "measure" then return nil end
-      local made = M.merged(make(ctx, (index - 1) % total + 1), { total = total })
+      local made = tables.union(make(ctx, (index - 1) % total + 1), { total = total })
       if made.input_tokens and made.prompt then made.input_tokens = made.input_tokens + ctx:overhead() end
       return made
     end

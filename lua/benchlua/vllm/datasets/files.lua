@@ -5,6 +5,7 @@ local media = require("benchlua.vllm.datasets.media")
 local open_rows = require("benchlua.api.rows")
 local paths = require("benchlua.util.paths")
 local sample = require("benchlua.vllm.datasets.sample")
+local tables = require("benchlua.util.tables")
 
 local M = {}
 
@@ -20,7 +21,7 @@ local M = {}
 local function define(spec)
   return common.define({
     name = spec.name,
-    fields = common.merged(sample.FIELDS, spec.fields),
+    fields = tables.union(sample.FIELDS, spec.fields),
     plan = function(options, ctx)
       local rows = open_rows(spec.file and spec.file(options) or options.path)
       local function skip(_, i)
@@ -101,7 +102,7 @@ local function content_part(part, from)
   local details = type(part[kind]) == "table" and part[kind]
   local made =
     media.part("image", details and from:text(details, "url") or from:text(part, kind), from.options.inline)
-  made.image_url = common.merged(details or {}, made.image_url)
+  made.image_url = tables.union(details or {}, made.image_url)
   return made
 end
 
@@ -151,7 +152,7 @@ end
 
 M.spec_bench = define({
   name = "spec_bench",
-  fields = common.merged(common.TEMPLATE_FIELDS, { category = "string" }),
+  fields = tables.union(common.TEMPLATE_FIELDS, { category = "string" }),
   skip = in_other_category,
   convert = function(row, from)
     return from:templated(from:text(row, "turns", 1), 256)
@@ -160,7 +161,7 @@ M.spec_bench = define({
 
 M.speed_bench = define({
   name = "speed_bench",
-  fields = common.merged(common.TEMPLATE_FIELDS, {
+  fields = tables.union(common.TEMPLATE_FIELDS, {
     category = "string",
     subset = { type = "string", default = "qualitative" },
   }),

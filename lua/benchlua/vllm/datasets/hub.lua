@@ -9,6 +9,7 @@ local media = require("benchlua.vllm.datasets.media")
 local open_rows = require("benchlua.api.rows")
 local paths = require("benchlua.util.paths")
 local sample = require("benchlua.vllm.datasets.sample")
+local tables = require("benchlua.util.tables")
 
 -- Rows fetched for each prompt asked, so that filters leave enough; and the least to shuffle among.
 -- A row of media costs a download of its own.
@@ -94,7 +95,7 @@ end
 
 return common.define({
   name = "hf",
-  fields = common.merged(sample.FIELDS, common.TEMPLATE_FIELDS, {
+  fields = tables.union(sample.FIELDS, common.TEMPLATE_FIELDS, {
     name = "string",
     subset = "string",
     split = "string",

@@ -5,6 +5,7 @@ local hash = require("benchlua.native.hash")
 local image = require("benchlua.native.image")
 local rng = require("benchlua.api.rng")
 local synthetic = require("benchlua.vllm.datasets.synthetic")
+local tables = require("benchlua.util.tables")
 local video = require("benchlua.vllm.datasets.video")
 
 ---@alias VllmBucket { height: integer, width: integer, frames: integer, weight: number }
@@ -79,7 +80,7 @@ end
 
 return common.define({
   name = "random_mm",
-  fields = common.merged(synthetic.RANDOM_FIELDS, {
+  fields = tables.union(synthetic.RANDOM_FIELDS, {
     buckets = { type = "list", required = true },
     limits = { type = "table", default = { image = 255, video = 1 } },
     items = { type = "integer", min = 0, default = 1 },
@@ -90,7 +91,7 @@ return common.define({
     local text_item, least, most = synthetic.random_items(options, first_ctx), item_counts(options)
     return options.count,
       function(ctx, index)
-        local item, left, media = text_item(ctx, index), common.merged(options.limits), {}
+        local item, left, media = text_item(ctx, index), tables.union(options.limits), {}
         for i = 1, ctx.rng:int(least, most) do
           local bucket = draw_bucket(ctx, options.buckets, left)
           left[kind_of(bucket)] = left[kind_of(bucket)] - 1

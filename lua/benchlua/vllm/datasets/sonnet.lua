@@ -2,10 +2,11 @@
 local common = require("benchlua.vllm.datasets.common")
 local errors = require("benchlua.util.errors")
 local sonnet = require("benchlua.datasets.sonnet")
+local tables = require("benchlua.util.tables")
 
 return common.define({
   name = "sonnet",
-  fields = common.merged(common.TEMPLATE_FIELDS, {
+  fields = tables.union(common.TEMPLATE_FIELDS, {
     path = { type = "string", required = true },
     input_tokens = { type = "integer", min = 1, default = 550 },
     output_tokens = { type = "integer", min = 1, default = 150 },

@@ -4,6 +4,7 @@ local counting = require("benchlua.vllm.datasets.counting")
 local errors = require("benchlua.util.errors")
 local pcg = require("benchlua.vllm.random.pcg")
 local rng = require("benchlua.api.rng")
+local tables = require("benchlua.util.tables")
 local twister = require("benchlua.vllm.random.twister")
 
 local M = {}
@@ -119,7 +120,7 @@ end
 M.random = common.define({
   name = "random",
   made_up = true,
-  fields = common.merged(
+  fields = tables.union(
     M.RANDOM_FIELDS,
     common.TEMPLATE_FIELDS,
     { batch = { type = "integer", min = 1, default = 1 }, count_template = "boolean" }
@@ -256,7 +257,7 @@ M.random_ids = common.define({
             ignore_eos = true,
           }
         end
-        return common.merged(batch[1], { batch = batch })
+        return tables.union(batch[1], { batch = batch })
       end
   end,
 })

@@ -5,6 +5,7 @@ local log = require("benchlua.util.log")
 local open_rows = require("benchlua.api.rows")
 local sample = require("benchlua.vllm.datasets.sample")
 local synthetic = require("benchlua.vllm.datasets.synthetic")
+local tables = require("benchlua.util.tables")
 local trace_rows = require("benchlua.datasets.shared.trace_rows")
 local twister = require("benchlua.vllm.random.twister")
 
@@ -24,7 +25,7 @@ local MESSAGES = {
 ---@return TraceRows
 local function open_trace(rows, options)
   if rows:count() == 0 then drops.new(rows):report(0) end
-  return trace_rows.new(rows, common.merged(options, { messages = MESSAGES, time_unit = "s" }))
+  return trace_rows.new(rows, tables.union(options, { messages = MESSAGES, time_unit = "s" }))
 end
 
 ---@param path string
