@@ -88,7 +88,9 @@ def test_an_unsound_figure_is_marked_in_every_output(benchlua, tmp_path):
 
 
 def test_a_reply_in_one_chunk_has_no_tpot_anywhere(benchlua, server, tmp_path):
-    stub = server(lambda exchange: exchange.stream(["a b c d"], usage={"prompt_tokens": 5, "completion_tokens": 4}))
+    stub = server(
+        lambda exchange: exchange.stream(["a b c d"], usage={"prompt_tokens": 5, "completion_tokens": 4})
+    )
     run = measure(benchlua, tmp_path, stub.url, *EXPORTS)
     assert run.summary["metrics"]["tpot_ms"] is None
     assert {row["tpot_ms"] for row in rows(tmp_path / "each.csv")} == {""}
@@ -97,7 +99,12 @@ def test_a_reply_in_one_chunk_has_no_tpot_anywhere(benchlua, server, tmp_path):
 
 @pytest.mark.parametrize(
     ("prompt", "counted", "cut"),
-    [("word " * 8000, 2050, True), ("漢字" * 8000, 2050, True), ("word " * 8000, 8010, False), ("-" * 8000, 130, False)],
+    [
+        ("word " * 8000, 2050, True),
+        ("漢字" * 8000, 2050, True),
+        ("word " * 8000, 8010, False),
+        ("-" * 8000, 130, False),
+    ],
     ids=["words", "no spaces", "whole", "few long tokens"],
 )
 def test_a_cut_prompt_is_noticed_without_a_tokenizer(benchlua, server, tmp_path, prompt, counted, cut):
@@ -144,13 +151,17 @@ def test_a_reply_whose_tokens_were_all_hidden_has_no_first_token(benchlua, scena
 def test_replies_are_counted_by_how_they_ended(benchlua, server, tmp_path):
     def answer(exchange):
         exchange.begin()
-        exchange.event(chat_chunk("a", finish=["stop", "length", "content_filter", "stop"][exchange.number - 1]))
+        exchange.event(
+            chat_chunk("a", finish=["stop", "length", "content_filter", "stop"][exchange.number - 1])
+        )
         if exchange.number == 4:
             time.sleep(5)
         exchange.event("[DONE]")
         exchange.end()
 
-    run = measure(benchlua, tmp_path, server(after_probe(answer)).url, items=[{"prompt": "a"}] * 4, timeout=1.5)
+    run = measure(
+        benchlua, tmp_path, server(after_probe(answer)).url, items=[{"prompt": "a"}] * 4, timeout=1.5
+    )
     assert run.summary["requests"]["endings"] == {"stop": 1, "length": 1, "filtered": 1, "hung": 1}
     assert "hung after its finish" in " ".join(run.summary["warnings"])
 
@@ -160,10 +171,15 @@ def test_replies_are_counted_by_how_they_ended(benchlua, server, tmp_path):
     [
         ("slo = { ttft = 500 }", True),
         ('thresholds = { "tpot.p50 < 50" }', True),
-        ('slo = { ttft = "500s", e2el = 60, tpot = 0.05 }, thresholds = { "tpot_ms.p50 < 90", "itl.p50 < 50s" }', False),
+        (
+            'slo = { ttft = "500s", e2el = 60, tpot = 0.05 }, thresholds = { "tpot_ms.p50 < 90", "itl.p50 < 50s" }',
+            False,
+        ),
     ],
 )
 def test_a_limit_that_looks_like_milliseconds(benchlua, scenario, tmp_path, limits, warned):
-    path = scenario(f'return bl.scenario({{ dataset = bl.datasets.random({{ output_tokens = 3 }}), {limits} }})')
+    path = scenario(
+        f"return bl.scenario({{ dataset = bl.datasets.random({{ output_tokens = 3 }}), {limits} }})"
+    )
     benchlua("run", path, "--mock", "--requests", "1", "--out", "out")
     assert ("bare number means seconds" in " ".join(read_summary(tmp_path / "out")["warnings"])) == warned

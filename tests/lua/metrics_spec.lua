@@ -52,7 +52,8 @@ describe("the figures", function()
   end)
 
   it("count hidden tokens in the time when they were made", function()
-    local early = reply({ ttft_ms = 10000, frames = 50, gap_ms = 20, output_tokens = 550, early_tokens = 501 })
+    local early =
+      reply({ ttft_ms = 10000, frames = 50, gap_ms = 20, output_tokens = 550, early_tokens = 501 })
     local late = reply({ frames = 50, gap_ms = 20, output_tokens = 550, late_tokens = 500 })
     late.e2el_ms, late.end_s = late.e2el_ms + 10000, late.end_s + 10
     for _, record in ipairs({ early, late }) do
@@ -62,9 +63,12 @@ describe("the figures", function()
 
   it("are unsound once over 1% of replies are, and each such reply misses its slo", function()
     local function with(count)
-      return summarize(many(200, function(i)
-        return { due_s = i, frames = 5, unsound = i <= count and "hidden_tokens" or nil }
-      end), { slo = { tpot = 1 } })
+      return summarize(
+        many(200, function(i)
+          return { due_s = i, frames = 5, unsound = i <= count and "hidden_tokens" or nil }
+        end),
+        { slo = { tpot = 1 } }
+      )
     end
     assert.is_nil(with(2).metrics.tpot_ms.unsound)
     assert.equal(0.99, with(2).slo_attainment)

@@ -282,9 +282,6 @@ describe("--metrics-listen", function()
     }) do
       assert.truthy(page:find("\n" .. line .. "\n", 1, true), line)
     end
-    assert.same(
-      { labels = labels, value = 0.1 },
-      prometheus.parse(page).benchlua_ttft_seconds_sum.samples[1]
-    )
+    assert.same({ labels = labels, value = 0.1 }, prometheus.parse(page).benchlua_ttft_seconds_sum.samples[1])
   end)
 end)

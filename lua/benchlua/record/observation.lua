@@ -97,7 +97,7 @@ end
 ---times before the first frame or after the last, and are spread evenly there.
 ---@param by_time Timeline
 function Observation:add_output_to(by_time)
-  local record, gaps, first_s = self.record, self.gaps_ms, self.first_content_s
+  local record, gaps, first_s = self.record, self.gaps_ms, assert(self.first_content_s)
   local shown, early, late = record.output_tokens or 0, record.early_tokens, record.late_tokens
   if late and self.e2el_ms then
     local last_s = first_s

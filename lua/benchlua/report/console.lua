@@ -68,7 +68,12 @@ local function heading(summary, run)
       :add(true, "%s%s", name == "default" and "" or name .. ": ", target.url)
       :add(target.backend, "%s", target.backend)
       :add(model, "model %s", model)
-      :add(target.addresses, "%s of its %d addresses", target.spread and "all" or "one", #(target.addresses or {}))
+      :add(
+        target.addresses,
+        "%s of its %d addresses",
+        target.spread and "all" or "one",
+        #(target.addresses or {})
+      )
       :add(target.proxy, "through the proxy %s", target.proxy)
   end
   return render(lines)
@@ -197,8 +202,7 @@ local function failures(title, causes)
     local cause = causes[i]
     local kind, message = cause_words(cause)
     local count = ("  %" .. width .. "s x "):format(format.count(cause.count))
-    lines[#lines + 1] =
-      layout.paragraph(count, (kind and kind .. ": " or "") .. text.clip(message, 400))
+    lines[#lines + 1] = layout.paragraph(count, (kind and kind .. ": " or "") .. text.clip(message, 400))
     if cause.tail and (cause.kind == "truncated" or cause.kind == "malformed") then
       local tail = #cause.tail > 48 and "..." .. cause.tail:sub(-48):gsub("^[\128-\191]+", "") or cause.tail
       lines[#lines + 1] = (" "):rep(#count) .. layout.fit("last bytes: " .. tail, layout.WIDTH - #count)

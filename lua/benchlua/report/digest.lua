@@ -187,7 +187,10 @@ function digest.headline(summary)
   local due = digest.waited(summary) and "_due" or ""
   for _, name in ipairs({ "ttft" .. due, "tpot", "e2el" .. due }) do
     local median = digest.cell(summary, name .. ".p50")
-    add(name .. ".p99", median.unsound and "unsound: " .. median.unsound:gsub("_", " ") or "median " .. median[1])
+    add(
+      name .. ".p99",
+      median.unsound and "unsound: " .. median.unsound:gsub("_", " ") or "median " .. median[1]
+    )
   end
   add("error_rate", digest.request_counts(summary.requests))
   add("goodput_per_s", summary.slo_attainment and format.share(summary.slo_attainment) .. " within the SLO")

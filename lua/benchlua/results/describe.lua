@@ -145,7 +145,15 @@ local function describe_target(target)
   local fields = { "url", "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout" }
   local kept = { backend = target.backend.name, proxy = target.shown_proxy, signed = target.sign and true }
   kept.quantities = next(target.backend.quantities or {}) and target.backend.quantities or nil
-  for _, field in ipairs({ "idle_timeout", "http2", "insecure", "unix_socket", "addresses", "spread", unpack(fields) }) do
+  for _, field in ipairs({
+    "idle_timeout",
+    "http2",
+    "insecure",
+    "unix_socket",
+    "addresses",
+    "spread",
+    unpack(fields),
+  }) do
     kept[field] = target[field]
   end
   return plain(kept)
