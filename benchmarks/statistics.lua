@@ -1,6 +1,7 @@
--- How often `ab` and `search` are right, on a simulated queue. From the top of the checkout, after
+-- How often `ab` and `search` are right, on simulated servers. From the top of the checkout, after
 -- scripts/test:  build/tests/lua-host benchmarks/statistics.lua
 package.path = "tests/?.lua;" .. package.path
+local servers = require("support.simulated_servers")
 local simulated = require("support.simulated_studies")
 
 io.stdout:setvbuf("line")
@@ -19,25 +20,10 @@ for _, case in ipairs({ { "`ab`", simulated.ab }, { "`compare`, one run each", s
   end
 end
 
-print("\n| Arrivals | Requests a run | Median answer | Lowest | Highest | Within 5% of the capacity |")
-print("| --- | --- | --- | --- | --- | --- |")
-for _, case in ipairs({ { 500, true }, { 500, false }, { 3000, false } }) do
-  local answers, within = {}, 0
-  for trial = 1, case[2] and 1 or 50 do
-    answers[trial] =
-      simulated.search({ seed = 2 * trial, requests = case[1], even = case[2] }).study.best.value
-    within = within + (math.abs(answers[trial] / simulated.CAPACITY - 1) <= 0.05 and 1 or 0)
-  end
-  table.sort(answers)
-  print(
-    ("| %s | %d | %g/s | %g/s | %g/s | %d of %d |"):format(
-      case[2] and "even" or "Poisson",
-      case[1],
-      answers[math.ceil(#answers / 2)],
-      answers[1],
-      answers[#answers],
-      within,
-      #answers
-    )
-  )
+local tally = servers.tally(TRIALS)
+print(("\nOf %d searches with 100 requests a run:"):format(TRIALS))
+print(("above the capacity by more than the precision: %d"):format(tally.too_high))
+print(("the interval held the capacity: %d"):format(tally.held))
+for _, rank in ipairs({ 1, TRIALS / 10, TRIALS / 2, TRIALS * 9 / 10, TRIALS }) do
+  print(("rank %3d: %.3f of the capacity; %d requests"):format(rank, tally.shares[rank], tally.requests[rank]))
 end

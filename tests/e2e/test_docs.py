@@ -24,7 +24,7 @@ from harness import BINARY, ROOT, clean_environment, read_summary
 PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.exists()]
 FENCE = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 PROGRAM = re.compile(r"(?<![\w/.-])(?:\./)?(?:build/)?benchlua(?= +[a-z-])")
-# A busy machine may make a run INVALID (4), and an example's thresholds are not meant for the mock (1).
+# An example's thresholds are not meant for the mock (1), and on a busy machine noise may leave one open (4).
 MEASURED = (0, 1, 4)
 
 SHORTEN = """

@@ -12,9 +12,9 @@ from harness import ROOT, read_lines, read_records, read_summary
 
 SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "docs/schema").glob("*.json")}
 FAST = ("--mock", "--mock-option", "ttft=1ms", "--mock-option", "itl=1ms")
-ANY_VERDICT = (0, 1, 4)
+ANY_VERDICT = (0, 1)
 PLAIN = """return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 20, output_tokens = 3 }),
-  load = { concurrency = 2, requests = 20 }, thresholds = { "error_rate < 1%", "ttft.p50 < 1us" } })"""
+  load = { concurrency = 2, requests = 20 }, thresholds = { "error_rate < 1%", "ttft.p50 > 1h" } })"""
 RICH = """return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 20, output_tokens = 5 }),
   load = { rate = 100, warmup = { requests = 2 }, stages = { { name = "one", requests = 10 }, { name = "two", requests = 10 } } },
   session = function(ctx)
@@ -100,7 +100,7 @@ def test_a_study_follows_the_schema_and_exports(benchlua, scenario, tmp_path, co
 
 def test_exports_hold_the_summarys_figures(benchlua, scenario, tmp_path):
     files = ["--csv", "a.csv", "--requests-csv", "r.csv", "--junit", "a.xml", "--markdown", "new/a.md"]
-    printed = benchlua("run", scenario(PLAIN), *FAST, "--out", "out", "--json", "-q", *files, expect=(1, 4))
+    printed = benchlua("run", scenario(PLAIN), *FAST, "--out", "out", "--json", "-q", *files, expect=1)
     summary = read_summary(tmp_path / "out")
     assert (json.loads(printed.out), printed.err) == (summary, "")
     [row] = read_csv(tmp_path / "a.csv")
@@ -113,11 +113,11 @@ def test_exports_hold_the_summarys_figures(benchlua, scenario, tmp_path):
     cases = ElementTree.parse(tmp_path / "a.xml").findall(".//testcase")
     assert [(case.get("name"), case[0].tag) for case in cases[:2]] == [
         ("error_rate < 1%", "system-out"),
-        ("ttft.p50 < 1us", "failure"),
+        ("ttft.p50 > 1h", "failure"),
     ]
-    assert "| ❌ FAIL | `ttft.p50 < 1us` |" in (tmp_path / "new/a.md").read_text()
+    assert "| ❌ FAIL | `ttft.p50 > 1h` |" in (tmp_path / "new/a.md").read_text()
     assert (
-        benchlua("report", "out", "--csv", "-", expect=(1, 4)).out.encode()
+        benchlua("report", "out", "--csv", "-", expect=1).out.encode()
         == (tmp_path / "a.csv").read_bytes()
     )
 

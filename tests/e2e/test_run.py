@@ -136,10 +136,9 @@ def test_a_full_disk_ends_the_run_and_keeps_its_lines(benchlua, small, tmp_path)
 
 
 @pytest.mark.parametrize(("threshold", "code"), [("ttft.p50 < 1h", 0), ("ttft.p50 < 1ms", 1)])
-def test_thresholds_decide_the_exit_code(benchlua, small, tmp_path, threshold, code):
+def test_thresholds_decide_the_exit_code(benchlua, small, threshold, code):
     path = small(f'load = {{ requests = 3, concurrency = 1 }}, thresholds = {{ "{threshold}" }}')
-    result = benchlua("run", path, "--mock", "--mock-option", "ttft=300ms", "--out", "run", expect=(code, 4))
-    assert (result.code == 4) != read_summary(tmp_path / "run")["verdict"]["valid"]
+    benchlua("run", path, "--mock", "--mock-option", "ttft=300ms", expect=code)
 
 
 def test_check_fails_requests_and_says_why(benchlua, scenario, tmp_path):

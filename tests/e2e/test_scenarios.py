@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, read_lines, read_records, read_summary
 from study_runs import conduct, values_of
 
-# Thresholds make a run on a busy machine exit 4, or 1.
+# An example's limits are not meant for the mock, so a figure may lie so near one that noise leaves it open.
 JUDGED = (0, 1, 4)
 
 
@@ -138,7 +138,7 @@ def test_rag(benchlua, mock, tmp_path):
 def test_tenants(benchlua, tmp_path):
     mock = mock_options("capacity=4", "ttft=100ms", "itl=0", "tokens-per-chunk=64")
     flags = ("--over", "batch=1,32", "--duration", "1s", "--out", "s")
-    benchlua("sweep", example("tenants"), *mock, *flags, expect=(1, 4))
+    benchlua("sweep", example("tenants"), *mock, *flags, expect=1)
     quiet, noisy = (
         p["summary"]["by_tag"]["workload"]["chat"] for p in read_summary(tmp_path / "s")["points"]
     )
@@ -209,7 +209,7 @@ def test_vision(run):
 def test_prefix_cache(benchlua, tmp_path):
     mock = mock_options(f"log={tmp_path}/mock.log", "itl=0")
     flags = ("--over", "share=0,0.5,0.9", "-p", "requests=8", "--out", "s")
-    benchlua("sweep", example("prefix-cache"), *mock, *flags, expect=(0, 4))
+    benchlua("sweep", example("prefix-cache"), *mock, *flags)
     summaries = [point["summary"] for point in read_summary(tmp_path / "s")["points"]]
     assert [s["cache_hit_rate"] for s in summaries] == pytest.approx([0, 0.5, 0.9], abs=0.02)
     assert summaries[0]["metrics"]["ttft_ms"]["min"] > 1.5 * summaries[2]["metrics"]["ttft_ms"]["min"]
@@ -218,9 +218,7 @@ def test_prefix_cache(benchlua, tmp_path):
 
 def test_cost(benchlua, tmp_path):
     over = ("--over", "input=256,4096", "--over", "concurrency=1,8", "-p", "output=1", "--requests", "8")
-    result = benchlua(
-        "sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=JUDGED
-    )
+    result = benchlua("sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=(0, 1))
     study = read_summary(tmp_path / "s")
     assert values_of(study, "input") == [256, 256, 4096, 4096]
     costs = [point["summary"]["cost_per_m_output"] for point in study["points"]]

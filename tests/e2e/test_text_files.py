@@ -47,7 +47,7 @@ def test_a_stored_run_that_powershell_saved_again(benchlua, tmp_path):
     (tmp_path / "scenario.lua").write_text(
         SCENARIO % 'function() return { prompt = "Hi", max_tokens = 2 } end'
     )
-    benchlua("run", "scenario.lua", "--mock", "--out", "out", expect=(0, 4))
+    benchlua("run", "scenario.lua", "--mock", "--out", "out")
     for name, encoding in [
         ("run.json", "utf-16"),
         ("summary.json", "utf-16"),
@@ -55,4 +55,4 @@ def test_a_stored_run_that_powershell_saved_again(benchlua, tmp_path):
     ]:
         path = tmp_path / "out" / name
         path.write_bytes(path.read_text().encode(encoding))
-    assert json.loads(benchlua("report", "out", "--json", expect=(0, 4)).out)["requests"]["ok"] == 1
+    assert json.loads(benchlua("report", "out", "--json").out)["requests"]["ok"] == 1

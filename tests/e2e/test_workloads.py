@@ -105,8 +105,8 @@ def test_a_threshold_selects_by_several_tags(run):
         f"""{ITEM}, workloads = {{
           a = {{ load = {{ stages = {{ {{ name = "x", requests = 2 }}, {{ name = "y", requests = 3 }} }} }} }},
           b = {{ load = {{ stages = {{ {{ name = "y", requests = 4 }} }} }} }} }},
-        thresholds = {{ "requests.ok{{workload=a,stage=y}} == 3", "ttft{{stage=y}}.p99.9 < 1ms" }}""",
-        expect=(1, 4),
+        thresholds = {{ "requests.ok{{workload=a,stage=y}} == 3", "ttft{{stage=y}}.p99.9 > 1h" }}""",
+        expect=1,
     )
     assert [t["pass"] for t in result.summary["thresholds"]] == [True, False]
 
@@ -138,15 +138,15 @@ def test_a_baseline_sets_the_limit_and_is_kept_in_the_run(run, benchlua, tmp_pat
     summary["verdict"] = {"valid": True, "reasons": []}
     summary["metrics"]["ttft_ms"]["p50"] = 5
     (tmp_path / "kept.json").write_text(json.dumps(summary))
-    gate = plain + ', thresholds = { "ttft.p50 < 1.1 * baseline + 2ms", "tokens.output >= baseline" }'
-    result = run(gate, "--baseline", "kept.json", expect=(1, 4))
-    assert [(t["limit"], t["pass"]) for t in result.summary["thresholds"]] == [(7.5, False), (8, True)]
+    gate = plain + ', thresholds = { "ttft.p50 < 1.1 * baseline + 2ms", "tokens.output >= baseline", "requests.ok > baseline" }'
+    result = run(gate, "--baseline", "kept.json", expect=1)
+    assert [(t["limit"], t["pass"]) for t in result.summary["thresholds"]] == [(7.5, False), (8, True), (4, False)]
     assert "Against baseline" in result.out
 
     summary["verdict"] = {"valid": False, "reasons": ["The client slept."]}
     (tmp_path / "kept.json").write_text(json.dumps(summary))
     assert "cannot be trusted" in run(gate, "--baseline", "kept.json", out="next", expect=2).err
-    benchlua("report", "run", expect=(1, 4))
+    benchlua("report", "run", expect=1)
     assert read_summary(tmp_path / "run") == result.summary
 
 

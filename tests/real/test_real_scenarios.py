@@ -46,7 +46,7 @@ def test_the_cache_study_shows_the_cache_working(benchlua, llama_server, tmp_pat
     # On a CPU it is ten times slower for under 64 new tokens, which would hide a cache hit.
     sizes = ("-p", "input=700", "-p", "requests=3", "-p", "prefixes=1", "--concurrency", "1")
     flags = (*target(server), "--backend", "llamacpp", *sizes, "--over", "share=0,0.5,0.9", "--out", "s")
-    result = benchlua("sweep", SCENARIOS / "prefix-cache.lua", *flags, expect=(0, 4), timeout=LONG)
+    result = benchlua("sweep", SCENARIOS / "prefix-cache.lua", *flags, timeout=LONG)
     print(result.out)
     points = [point["summary"] for point in read_summary(tmp_path / "s")["points"]]
     for summary, share in zip(points, (0, 0.5, 0.9), strict=True):

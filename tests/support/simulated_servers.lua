@@ -122,7 +122,7 @@ function M.search(number)
     return M.run(server, trial.params.rate, 100 * (trial.length or 1), trial.seed)
   end)
   assert(not result.failure, result.failure and result.failure.message)
-  return result.study.best, server, requests, result.study
+  return result.study.best, server, requests
 end
 
 ---Over the first `count` searches: how many answers were too high, how many intervals held the

@@ -73,12 +73,12 @@ end
 
 ---One `search` over the rate. Options: seed, requests a run, even (arrivals), thresholds.
 function M.search(options)
-  local range = { low = 2, high = 200, precision = 0.05, max_length = 64 }
+  local range = { low = 2, high = 200, precision = 0.05 }
   local plan = { kind = "search", over = { "rate" }, seed = options.seed or 0, repeats = 1, range = range }
   return studies.play(plan, function(trial)
     local list = records.queue({
       seed = trial.seed,
-      requests = options.requests * (trial.length or 1),
+      requests = options.requests,
       rate = trial.params.rate,
       even = options.even,
       slots = M.SLOTS,

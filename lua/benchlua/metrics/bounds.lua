@@ -104,7 +104,8 @@ end
 ---@param slowed number the factor by which the noise can have stretched the run
 ---@return { low: number?, high: number? }?
 local function range_of(figure, summaries, slowed)
-  if UNBOUNDED[figure.path[1]] or figure.base == "session_time" then return nil end
+  local unbounded = UNBOUNDED[figure.path[1]] or figure.base == "session_time"
+  if unbounded and figure.stat ~= "count" then return nil end
   local low, high = math.huge, -math.huge
   for _, summary in ipairs(summaries) do
     local value = figures.ranked(summary, figure)

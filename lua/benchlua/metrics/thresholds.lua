@@ -32,6 +32,8 @@ local COMPARE = {
   ["=="] = function(a, b) return a == b end,
 }
 
+local OF_PACE = { tpot = true, itl = true, user_tokens_per_s = true }
+
 local shape = json.shape({ "text", "figure", "unit", "op", "value", "limit", "baseline", "pass", "note" })
 
 ---@param summary table
@@ -122,7 +124,8 @@ local function is_settled(summary, result)
   if not result.limit or result.code == "lost" then return true end
   if result.code == "overloaded" and summary.bounds.overload_settled then return true end
   -- Frames that the client read late can pass for a reply without a pace, or for a buffered one.
-  if result.code == "no_samples" or result.code == "unsound" then return false end
+  if result.code == "unsound" then return false end
+  if result.code == "no_samples" then return not OF_PACE[assert(figures.parse(result.figure)).base] end
   local low, high = figures.bounds(summary, result.figure)
   local at_low, at_high = COMPARE[result.op](low, result.limit), COMPARE[result.op](high, result.limit)
   if result.op == "==" and low <= result.limit and result.limit <= high then return low == high end

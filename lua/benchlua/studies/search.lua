@@ -170,7 +170,7 @@ function M.conclude(plan, study)
     )
   end
   warnings[#warnings + 1] = too_few_samples(deciding)
-  warnings[#warnings + 1] = wide_interval(plan, known)
+  warnings[#warnings + 1] = study.complete and wide_interval(plan, known) or nil
   warnings[#warnings + 1] = bottleneck.describe(study)
   if best.value then return EXIT.ok end
   return first and outcome.nothing_succeeded(first) and EXIT.probe or EXIT.threshold
