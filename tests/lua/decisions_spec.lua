@@ -134,6 +134,20 @@ describe("an unsound figure", function()
     assert.matches("buffer", result.note)
   end)
 
+  it("is no limit that a search may report, and is tried again if few replies had it", function()
+    for share, tries in pairs({ [1] = 1, [0.1] = 4 }) do
+      local made, range = 0, { low = 1, high = 8, precision = 0.05 }
+      local result = studies.play({ kind = "search", over = { "n" }, seed = 0, repeats = 1, range = range }, function()
+        local summary = buffered({ side = "b" })
+        summary.metrics.tpot_ms.unsound.share, made = share, made + 1
+        summary.thresholds = thresholds.judge(thresholds.parse_all({ "tpot.p50 < 5ms" }), summary)
+        return summary
+      end, { retries = 3 })
+      assert.same({ 1, tries }, { result.exit_code, made })
+      assert.matches("^the limit was not found", result.study.conclusion)
+    end
+  end)
+
   it("decides no comparison, and fails one that names it", function()
     local result = ab(buffered)
     assert.same({ 0, "unclear" }, { result.exit_code, result.verdicts["tpot.p50"] })

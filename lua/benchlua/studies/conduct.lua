@@ -87,7 +87,7 @@ local function run_source(job, dir)
       readable, kept = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
     end
     kept = readable and kept and not outcome.nothing_succeeded(kept) and kept or nil
-    local remark = kept and " (made earlier)" or again and " (once more, as the client spoiled it)" or ""
+    local remark = kept and " (made earlier)" or again and " (once more, as noise spoiled it)" or ""
     log.note("run %d%s: %s%s", number, of_count, studies.label(plan, trial), remark)
     if kept then return kept, nil, true end
     local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))

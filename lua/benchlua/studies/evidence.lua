@@ -19,6 +19,9 @@ local HOPELESS = 1.5
 ---@field asked number
 ---@field offered number the rate at which its arrivals came
 ---@field behind boolean the server fell behind them
+---@field service_s number the mean time of a request, apart from any queue
+---@field queue_s number the mean time in a queue
+---@field crowded? boolean its backlog was in its batch, not in a queue
 ---@field served? number this and the rest are nil if the run was too short to show them
 ---@field low? number the server can do at least this
 ---@field high? number it did at most this
@@ -43,10 +46,12 @@ local function variation_of(summary)
 end
 
 ---@param metrics table
----@return number how long a request or a session takes, apart from its time in a queue
-local function service_time_s(metrics)
+---@return number service_s how long a request or a session takes, apart from its time in a queue
+---@return number queue_s
+local function mean_times(metrics)
   local whole, first = metrics.session_time_ms or metrics.e2el_ms, metrics.ttft_ms or metrics.e2el_ms
-  return whole and first and (whole.mean - first.mean + first.min) / 1000 or math.huge
+  if not (whole and first) then return math.huge, 0 end
+  return (whole.mean - first.mean + first.min) / 1000, (first.mean - first.min) / 1000
 end
 
 ---@param summary table
@@ -56,7 +61,8 @@ local function service_of(summary)
   if not (load.one_rate and load.asked_per_s and load.planned_per_s) then return nil end
   local service = { asked = load.asked_per_s, offered = load.planned_per_s, behind = summary.overloaded }
   local variation = variation_of(summary)
-  if served and served.duration_s >= SETTLED_REPLIES * (1 + variation) * service_time_s(summary.metrics) then
+  service.service_s, service.queue_s = mean_times(summary.metrics)
+  if served and served.duration_s >= SETTLED_REPLIES * (1 + variation) * service.service_s then
     -- A run's requests may be lighter or heavier than the dataset's.
     local luck = 1 + Z * variation / math.sqrt(served.requests)
     service.served, service.low, service.high = served.per_s, served.low / luck, served.high * luck
@@ -64,6 +70,17 @@ local function service_of(summary)
       or served.high * MIN_SHORTFALL < served.offered_per_s * (1 - summary.error_rate)
   end
   return service
+end
+
+---A server that admits everyone slows down instead, and serves more the fuller its batch is. If each
+---reply slows the others alike, its capacity is what it served, over the share of a reply's time that
+---the crowd added.
+---@param service Service
+---@param alone_s number the shortest service time of any run
+local function allow_for_crowding(service, alone_s)
+  local added_s = service.service_s - alone_s
+  service.crowded = service.behind and service.served and added_s > service.queue_s and added_s > alone_s / 2
+  if service.crowded then service.high = service.high * service.service_s / added_s end
 end
 
 ---@class Pool what all runs together show
@@ -77,15 +94,19 @@ end
 ---@param services table<CapacityRun, Service>
 ---@return Pool?
 local function pool_of(runs, services)
-  local pool, behind = { proven = 0 }, {}
+  local pool, behind, alone_s = { proven = 0 }, {}, math.huge
   for _, run in ipairs(runs) do
     local service = services[run]
     if service then
       pool.scale = pool.scale or run.value / service.asked
       if math.abs(run.value / service.asked / pool.scale - 1) > 0.01 then return nil end
+      alone_s = math.min(alone_s, service.service_s)
       pool.proven = math.max(pool.proven, service.low or 0)
       behind[#behind + 1] = service.behind and service.served and service or nil
     end
+  end
+  for _, service in ipairs(behind) do
+    allow_for_crowding(service, alone_s)
   end
   -- A burst can put a server behind that was idle before, so a run that served less than is proven says nothing.
   for _, service in ipairs(behind) do
@@ -112,17 +133,19 @@ local function judge(run, service, pool, range)
   local asked, limit, slack = service.asked, pool.limit, 1 + range.precision
   -- From so many on, random arrivals come within half the precision of their rate.
   local ample = run.summary.requests.sent >= 3.6 / range.precision ^ 2 and (service.served or run.why)
-  local longest = ample and true or run.length >= (range.max_length or 1)
+  local still_filling = service.crowded and asked < service.high
+  local longest = ample and not still_filling or run.length >= (range.max_length or 1)
   local proven = pool.proven * math.sqrt(slack) >= asked
   local beyond = pool.agreed and limit and asked > limit.high
   local unproven = longest and not proven and limit and limit.served < asked * NEAR_LIMIT
+  local most = math.max(pool.proven, limit and limit.served or 0)
   local why = run.why
     or service.behind and asked > pool.proven and ("is served at only %s"):format(shown(service.served))
     or limit
       and (beyond or unproven)
-      and ("is %s the %s that the server serves at its limit"):format(
-        asked > limit.served and "above" or "too close to",
-        shown(limit.served)
+      and ("is %s the %s that the server served at its limit"):format(
+        asked > most and "above" or "too close to",
+        shown(most)
       )
   if why then
     local saturated = (service.behind or not run.why) and limit

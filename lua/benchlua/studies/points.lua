@@ -33,7 +33,9 @@ local function failed_thresholds(summary)
   local failed = {}
   for _, result in ipairs(summary.thresholds) do
     if not result.pass and result.settled ~= false then
-      local found = result.value and format.figure(result.value, result.unit) or result.note
+      -- The run's warnings say why a figure is unsound.
+      local found = result.code == "unsound" and "the figure is unsound"
+        or result.value and format.figure(result.value, result.unit) or result.note
       failed[#failed + 1] = ("%s (%s)"):format(result.text, found)
     end
   end
@@ -83,6 +85,22 @@ function M.new(trial, dir, summary, rules)
     point.pass = not point.why
   end
   return point
+end
+
+---@param point StudyPoint
+---@return number? if it fails only on figures that are unsound: the largest share of requests that they are unsound in
+function M.unsound_share(point)
+  local summary, share = point.summary, nil
+  if summary.overloaded or point.pass ~= false then return nil end
+  for _, result in ipairs(summary.thresholds) do
+    if result.code == "unsound" then
+      local samples = figures.distribution(summary, assert(figures.parse(result.figure)))
+      share = math.max(share or 0, samples and samples.unsound.share or 1)
+    elseif not result.pass then
+      return nil
+    end
+  end
+  return share
 end
 
 ---Ends a study whose answer an INVALID run has spoiled.

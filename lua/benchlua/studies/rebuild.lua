@@ -5,6 +5,7 @@ local figures = require("benchlua.metrics.figures")
 local folder = require("benchlua.results.folder")
 local html = require("benchlua.report.html")
 local paths = require("benchlua.util.paths")
+local points = require("benchlua.studies.points")
 local read = require("benchlua.results.read")
 local stored = require("benchlua.results.stored")
 local studies = require("benchlua.studies.study")
@@ -44,13 +45,13 @@ local function stored_source(dir, plan, earlier)
   end
 end
 
----A search chooses each run by those before it, and a later release may judge those otherwise. So a
----finished one is played as it went.
+---A search chooses each run by those before it, and a later release may judge those otherwise. So it
+---is played as it went.
 ---@param plan StudyPlan
 ---@param earlier? table
 ---@return fun(plan: StudyPlan, lab: Lab)?
 local function script_of(plan, earlier)
-  if not (plan.kind == "search" and earlier and earlier.complete) then return nil end
+  if not (plan.kind == "search" and earlier) then return nil end
   for _, point in ipairs(earlier.points) do
     local value = type(point.params) == "table" and point.params[plan.over[1]]
     if type(value) ~= "number" or type(point.length or 1) ~= "number" then return nil end
@@ -64,6 +65,10 @@ local function script_of(plan, earlier)
         length = point.length,
       })
     end
+    if earlier.complete then return end
+    local last = lab.points[#lab.points]
+    if last and last.pass == nil then points.give_up(last) end
+    error(errors.new(errors.EXIT.ok, earlier.incomplete_reason or "it was not finished"), 0)
   end
 end
 

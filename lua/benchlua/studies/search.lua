@@ -63,6 +63,8 @@ local function read_points(plan, study)
     run.point.why = known.why[run]
     run.point.pass = not run.point.why
   end
+  -- A run that could not be measured shows no limit of the server's.
+  if known.failed and points.unsound_share(known.failed.run.point) then known.high = nil end
   study.points = list
   return known
 end
@@ -119,6 +121,10 @@ local function conclusion(plan, study, known)
   local goal = #study.points[1].summary.thresholds == 0 and "the server keeps up with"
     or missed and "passes the thresholds"
     or "meets the SLO"
+  if failed and not known.high then
+    local below = passed and ("%s passes, and "):format(shown(name, passed.value)) or ""
+    return ("the limit was not found, as a threshold could not be judged: %s%s"):format(below, limit)
+  end
   if not passed then
     if not plan.range.high then return ("there is no %s that %s: even %s"):format(name, goal, limit) end
     return ("there is no %s in the range that %s: %s; lower LOW"):format(name, goal, limit)
@@ -143,7 +149,7 @@ end
 ---@param known Capacity
 ---@return string? warning if the runs were too short to show the answer within the precision
 local function wide_interval(plan, known)
-  local gap = known.passed and known.failed and known.failed.value / known.passed.value
+  local gap = known.passed and known.high and known.failed.value / known.passed.value
   if not gap or known.high / known.low <= gap * (1 + 2 * plan.range.precision) then return nil end
   return "The runs were too short for this precision. Raise --requests, --duration or --max-length."
 end

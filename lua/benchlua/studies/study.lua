@@ -10,6 +10,8 @@ local M = {}
 
 local MODULES = { sweep = "sweep", search = "search", ab = "ab", ["repeat"] = "repeated" }
 local MAX_NAME_BYTES = 120
+-- A proxy that buffers spoils most replies. A few in blocks are a hiccup, which another run may not have.
+local HICCUP_SHARE = 0.5
 
 ---All that decides which runs a study makes. It is kept as study.json.
 ---@class StudyPlan
@@ -139,6 +141,7 @@ local function open_lab(plan, source, options)
     end
   end
   local function is_usable(point)
+    if (points.unsound_share(point) or 1) < HICCUP_SHARE then return false end
     if program.usable and not plan.strict then return program.usable(point) end
     return point.pass ~= nil
   end
