@@ -25,5 +25,7 @@ print(("\nOf %d searches with 100 requests a run:"):format(TRIALS))
 print(("above the capacity by more than the precision: %d"):format(tally.too_high))
 print(("the interval held the capacity: %d"):format(tally.held))
 for _, rank in ipairs({ 1, TRIALS / 10, TRIALS / 2, TRIALS * 9 / 10, TRIALS }) do
-  print(("rank %3d: %.3f of the capacity; %d requests"):format(rank, tally.shares[rank], tally.requests[rank]))
+  print(
+    ("rank %3d: %.3f of the capacity; %d requests"):format(rank, tally.shares[rank], tally.requests[rank])
+  )
 end

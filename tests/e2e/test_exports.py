@@ -116,10 +116,7 @@ def test_exports_hold_the_summarys_figures(benchlua, scenario, tmp_path):
         ("ttft.p50 > 1h", "failure"),
     ]
     assert "| ❌ FAIL | `ttft.p50 > 1h` |" in (tmp_path / "new/a.md").read_text()
-    assert (
-        benchlua("report", "out", "--csv", "-", expect=1).out.encode()
-        == (tmp_path / "a.csv").read_bytes()
-    )
+    assert benchlua("report", "out", "--csv", "-", expect=1).out.encode() == (tmp_path / "a.csv").read_bytes()
 
 
 def test_text_from_a_user_or_a_server_stays_text(benchlua, server, tmp_path):

@@ -218,7 +218,9 @@ def test_prefix_cache(benchlua, tmp_path):
 
 def test_cost(benchlua, tmp_path):
     over = ("--over", "input=256,4096", "--over", "concurrency=1,8", "-p", "output=1", "--requests", "8")
-    result = benchlua("sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=(0, 1))
+    result = benchlua(
+        "sweep", example("cost"), *mock_options("ttft=50ms"), *over, "--out", "s", expect=(0, 1)
+    )
     study = read_summary(tmp_path / "s")
     assert values_of(study, "input") == [256, 256, 4096, 4096]
     costs = [point["summary"]["cost_per_m_output"] for point in study["points"]]

@@ -79,7 +79,7 @@ def test_a_concurrency_is_the_total_of_the_workers(benchlua, load, server, tmp_p
 
 def test_thresholds_judge_the_whole_and_a_warning_comes_once(benchlua, load, server, tmp_path):
     path = load(more='thresholds = { "ttft.count >= 30" }, setup = function() bl.warn("mind") end')
-    result = benchlua("run", path, "--url", server().url, "--workers", 2, "--out", "out", expect=(0, 4))
+    result = benchlua("run", path, "--url", server().url, "--workers", 2, "--out", "out")
     assert [entry["pass"] for entry in read_summary(tmp_path / "out")["thresholds"]] == [True]
     assert result.err.count("warning: mind") == 1
 

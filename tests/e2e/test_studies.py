@@ -213,6 +213,34 @@ def test_refusing_requests_passes_no_latency_gate(benchlua, small):
     benchlua("run", small('"ttft.p50 < 60s", "error_rate < 99%"'), *refusing)
 
 
+def test_empty_replies_are_neither_capacity_nor_speed(study, small, server):
+    def shedding(exchange):
+        # A run is its probe, which gets an answer, and six requests.
+        if exchange.number % 7 in (3, 4, 5):
+            return exchange.stream(pieces=(), usage=False)
+        return exchange.stream(pieces=("a",))
+
+    whole = server(lambda exchange: exchange.stream(pieces=("a",), first=0.2))
+    compared = study(
+        "ab", small(), whole.url, server(shedding).url, "--pairs", "2", "--requests", "6", expect=(0, 1)
+    )
+    assert "better" not in compared.study["conclusion"] and "of requests failed, most often" in compared.words
+    assert "improvement" not in {row["verdict"] for row in compared.study["differences"]}
+    searched = study(
+        "search",
+        small(),
+        "--url",
+        server(shedding).url,
+        "--over",
+        "size=8..16",
+        "--requests",
+        "6",
+        out="s",
+        expect=1,
+    )
+    assert searched.study["best"]["value"] is None and searched.study["best"]["why"].endswith("% errors")
+
+
 def test_a_live_study_has_one_writer(benchlua, spawn, small, server):
     release = threading.Event()
     stub = server(lambda exchange: release.wait(60) and exchange.stream())

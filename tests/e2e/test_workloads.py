@@ -138,9 +138,16 @@ def test_a_baseline_sets_the_limit_and_is_kept_in_the_run(run, benchlua, tmp_pat
     summary["verdict"] = {"valid": True, "reasons": []}
     summary["metrics"]["ttft_ms"]["p50"] = 5
     (tmp_path / "kept.json").write_text(json.dumps(summary))
-    gate = plain + ', thresholds = { "ttft.p50 < 1.1 * baseline + 2ms", "tokens.output >= baseline", "requests.ok > baseline" }'
+    gate = (
+        plain
+        + ', thresholds = { "ttft.p50 < 1.1 * baseline + 2ms", "tokens.output >= baseline", "requests.ok > baseline" }'
+    )
     result = run(gate, "--baseline", "kept.json", expect=1)
-    assert [(t["limit"], t["pass"]) for t in result.summary["thresholds"]] == [(7.5, False), (8, True), (4, False)]
+    assert [(t["limit"], t["pass"]) for t in result.summary["thresholds"]] == [
+        (7.5, False),
+        (8, True),
+        (4, False),
+    ]
     assert "Against baseline" in result.out
 
     summary["verdict"] = {"valid": False, "reasons": ["The client slept."]}

@@ -137,12 +137,16 @@ describe("an unsound figure", function()
   it("is no limit that a search may report, and is tried again if few replies had it", function()
     for share, tries in pairs({ [1] = 1, [0.1] = 4 }) do
       local made, range = 0, { low = 1, high = 8, precision = 0.05 }
-      local result = studies.play({ kind = "search", over = { "n" }, seed = 0, repeats = 1, range = range }, function()
-        local summary = buffered({ side = "b" })
-        summary.metrics.tpot_ms.unsound.share, made = share, made + 1
-        summary.thresholds = thresholds.judge(thresholds.parse_all({ "tpot.p50 < 5ms" }), summary)
-        return summary
-      end, { retries = 3 })
+      local result = studies.play(
+        { kind = "search", over = { "n" }, seed = 0, repeats = 1, range = range },
+        function()
+          local summary = buffered({ side = "b" })
+          summary.metrics.tpot_ms.unsound.share, made = share, made + 1
+          summary.thresholds = thresholds.judge(thresholds.parse_all({ "tpot.p50 < 5ms" }), summary)
+          return summary
+        end,
+        { retries = 3 }
+      )
       assert.same({ 1, tries }, { result.exit_code, made })
       assert.matches("^the limit was not found", result.study.conclusion)
     end
@@ -167,8 +171,12 @@ describe("noise", function()
   end)
 
   it("spoils only the decisions that it could have changed", function()
-    local codes =
-      { ["ttft.p50 < 120ms"] = 0, ["ttft.p99 < 120ms"] = 4, ["ttft.p99 < 50ms"] = 1, ["custom.x < 1"] = 4 }
+    local codes = {
+      ["ttft.p50 < 120ms"] = 0,
+      ["ttft.p99 < 120ms"] = 4,
+      ["ttft.p99 < 50ms"] = 1,
+      ["client.lag.max < 1s"] = 4,
+    }
     for text, code in pairs(codes) do
       local summary = run_of({ noisy = 20, noise_ms = 40, scenario = gated(text) })
       assert.same({ text, code, 4 }, { text, outcome.exit_code(summary), outcome.exit_code(summary, true) })

@@ -181,7 +181,8 @@ describe("search", function()
 
   it("allows in its interval for a server that slows down in place of queueing", function()
     local found = capacity.find({ low = 2, high = 200, precision = 0.05, max_length = 16 }, function(trial)
-      local server = { requests = 100 * trial.length, rate = trial.value, even = true, service_s = 0.5, crowding_s = 0.05 }
+      local server =
+        { requests = 100 * trial.length, rate = trial.value, even = true, service_s = 0.5, crowding_s = 0.05 }
       local stage = { type = "stage", at_s = 0, phase = "measure", start_s = 0, rate = trial.value }
       local summary = records.summarize(records.batcher(server), {}, { stage })
       return summary, summary.overloaded and "overloads" or nil

@@ -9,7 +9,7 @@ from exchanges import after_probe, measure
 from harness import read_summary
 
 MOCK = ("--mock", "--mock-option", "capacity=4", "--mock-option", "jitter=0.3", "--mock-option", "itl=2ms")
-ANY_VERDICT = (0, 1, 4)
+ANY_VERDICT = (0, 1)
 SCENARIO = """return bl.scenario({
   dataset = bl.datasets.random({ input_tokens = { 20, 900 }, output_tokens = { 2, 9 } }),
   load = { concurrency = 3, requests = 60, warmup = { requests = 3 } },

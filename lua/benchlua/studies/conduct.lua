@@ -8,6 +8,7 @@ local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
 local runs = require("benchlua.run")
 local log = require("benchlua.util.log")
+local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local paths = require("benchlua.util.paths")
 local secrets = require("benchlua.util.secrets")
@@ -111,8 +112,12 @@ function M.run(job)
   local dir, unlock = open(job.options.out or nil, job.plan, conditions_of(job))
   system.defer_interrupts(true)
   local function on_point(point, study)
+    local flaw = merit.failed_more({ point.summary }, 0) or merit.missed_slo({ point.summary })
     local noisy = not point.summary.verdict.valid and ", whatever the client's noise did" or ""
-    log.note("  %s", point.pass == nil and "INVALID" or (point.why or "passes") .. noisy)
+    log.note(
+      "  %s",
+      point.pass == nil and "INVALID" or (point.why or flaw and "passes, but " .. flaw or "passes") .. noisy
+    )
     folder.write_json(dir, "summary.json", study)
   end
   local result = studies.play(job.plan, run_source(job, dir), { retries = job.retries, on_point = on_point })

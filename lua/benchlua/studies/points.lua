@@ -35,7 +35,8 @@ local function failed_thresholds(summary)
     if not result.pass and result.settled ~= false then
       -- The run's warnings say why a figure is unsound.
       local found = result.code == "unsound" and "the figure is unsound"
-        or result.value and format.figure(result.value, result.unit) or result.note
+        or result.value and format.figure(result.value, result.unit)
+        or result.note
       failed[#failed + 1] = ("%s (%s)"):format(result.text, found)
     end
   end
