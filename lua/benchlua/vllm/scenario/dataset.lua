@@ -16,7 +16,8 @@ local M = {}
 ---@field templated? boolean
 ---@field untokenized? boolean works with --skip-tokenizer-init
 ---@field needs? string a property of the protocol
----@field fields fun(args: VllmArgs, protocol: VllmProtocol): VllmField[]
+---@field more? fun(args: VllmArgs, protocol: VllmProtocol): VllmField[] checks, and options that no one flag gives
+---@field [integer] { [1]: string, [2]: string, [3]: any } an option, its flag, and a default to leave unsaid
 
 ---@param value any
 ---@param default any
@@ -54,9 +55,18 @@ local function ranges(args)
 end
 
 ---@param args VllmArgs
----@param more VllmField[]
+---@param protocol VllmProtocol
 ---@return VllmField[]
-local function random_fields(args, more)
+local function random_fields(args, protocol)
+  local batch = args.dataset_name == "random" and args.random_batch_size or 1
+  if args.backend == "vllm-rerank" and batch == 1 then
+    errors.usage("vllm-rerank needs --dataset-name random-rerank, or a --random-batch-size of 2 or more")
+  elseif batch > 1 and not protocol.batches then
+    errors.usage(
+      "--random-batch-size is for embeddings and reranking; --backend %s takes one prompt",
+      args.backend
+    )
+  end
   local range, legacy = ranges(args)
   return {
     { "input_tokens", args.random_input_len },
@@ -65,15 +75,23 @@ local function random_fields(args, more)
     { "input_range", unless(range.input, 0) },
     { "output_range", unless(range.output, 0) },
     { "legacy_range", legacy },
-    unpack(more),
   }
 end
 
 ---@param args VllmArgs
----@return VllmField
-local function custom_output(args)
-  if args.custom_output_len == 0 then errors.usage("--custom-output-len must be -1, or at least 1") end
-  return { "output_tokens", unless(args.custom_output_len, -1) }
+---@return VllmField[]
+local function rerank_fields(args)
+  return {
+    { "input_range", unless(ranges(args).input, 0) },
+    { "reranker", unless(not args.no_reranker, true) },
+  }
+end
+
+---@param _ VllmArgs
+---@param protocol VllmProtocol
+---@return VllmField[]
+local function sharegpt_fields(_, protocol)
+  return { { "media", protocol.media } }
 end
 
 ---@param args VllmArgs
@@ -85,182 +103,85 @@ local function hub_fields(args, protocol)
   if entry.needs == "media" and not protocol.media or entry.backend and entry.backend ~= args.backend then
     errors.usage("%s needs --backend %s", name, entry.backend or "openai-chat")
   end
-  return {
-    { "name", args.hf_name },
-    { "subset", args.hf_subset },
-    { "split", args.hf_split },
-    { "output_tokens", args.hf_output_len },
-    { "whole", args.no_stream },
-    { "min_distance", unless(args.blazedit_min_distance, 0) },
-    { "max_distance", unless(args.blazedit_max_distance, 1) },
-    { "min_seconds", unless(args.asr_min_audio_len_sec, 0) },
-    { "max_seconds", unless(args.asr_max_audio_len_sec, math.huge) },
-    { "categories", entry.categories and args.bfcl_categories },
-  }
+  return { { "categories", entry.categories and args.bfcl_categories } }
 end
 
+local CUSTOM_OUTPUT = { "output_tokens", "custom_output_len", -1 }
+
+-- stylua: ignore
 ---@type table<string, VllmDatasetKind>
-local KINDS = {}
-
-KINDS.random = {
-  fields = function(args, protocol)
-    if args.backend == "vllm-rerank" and args.random_batch_size == 1 then
-      errors.usage("vllm-rerank needs --dataset-name random-rerank, or a --random-batch-size of 2 or more")
-    elseif args.random_batch_size > 1 and not protocol.batches then
-      errors.usage(
-        "--random-batch-size is for embeddings and reranking; --backend %s takes one prompt",
-        args.backend
-      )
-    end
-    return random_fields(
-      args,
-      { { "batch", unless(args.random_batch_size, 1) }, { "count_template", args.use_chat_template } }
-    )
-  end,
-}
-
-KINDS["random-mm"] = {
-  call = "random_mm",
-  needs = "media",
-  fields = function(args)
-    return random_fields(args, {
-      { "items", args.random_mm_base_items_per_request },
-      { "items_range", unless(args.random_mm_num_mm_items_range_ratio, 0) },
-      { "limits", args.random_mm_limit_mm_per_prompt },
-      { "buckets", args.random_mm_bucket_config },
-      { "frames_per_s", unless(args.random_mm_video_encode_fps, 30) },
-    })
-  end,
-}
-
-KINDS["random-rerank"] = {
-  call = "random_rerank",
-  needs = "batches",
-  fields = function(args)
-    return {
-      { "input_tokens", args.random_input_len },
-      { "input_range", unless(ranges(args).input, 0) },
-      { "batch", args.random_batch_size },
-      { "reranker", unless(not args.no_reranker, true) },
-    }
-  end,
-}
-
-KINDS.prefix_repetition = {
-  fields = function(args)
-    return {
-      { "prefixes", args.prefix_repetition_num_prefixes },
-      { "prefix_tokens", args.prefix_repetition_prefix_len },
-      { "suffix_tokens", args.prefix_repetition_suffix_len },
-      { "output_tokens", args.prefix_repetition_output_len },
-      { "shuffle", unless(not args.disable_shuffle, true) },
-    }
-  end,
-}
-
-KINDS.sharegpt = {
-  path = true,
-  rows = true,
-  fields = function(args, protocol)
-    return { { "output_tokens", args.sharegpt_output_len }, { "media", protocol.media } }
-  end,
-}
-
-KINDS.burstgpt = {
-  path = true,
-  rows = true,
-  fields = function()
-    return {}
-  end,
-}
-
-KINDS.sonnet = {
-  path = true,
-  templated = true,
-  fields = function(args)
-    return {
-      { "input_tokens", args.sonnet_input_len },
-      { "output_tokens", args.sonnet_output_len },
-      { "prefix_tokens", args.sonnet_prefix_len },
-    }
-  end,
-}
-
-KINDS.hf = { path = true, rows = true, templated = true, fields = hub_fields }
-
-KINDS.custom = {
-  path = true,
-  rows = true,
-  all_rows = true,
-  templated = true,
-  untokenized = true,
-  fields = function(args)
-    return { custom_output(args) }
-  end,
-}
-
-KINDS.custom_image = {
-  path = true,
-  rows = true,
-  all_rows = true,
-  untokenized = true,
-  needs = "media",
-  fields = function(args)
-    return { custom_output(args), { "inline", args.custom_ensure_client_side_data } }
-  end,
-}
-
-KINDS.custom_audio = {
-  path = true,
-  rows = true,
-  all_rows = true,
-  untokenized = true,
-  fields = function(args, protocol)
-    local chat = args.enable_multimodal_chat
-    if chat and not protocol.media or not chat and args.backend ~= "openai-audio" then
-      errors.usage("custom_audio needs --backend openai-audio, or openai-chat with --enable-multimodal-chat")
-    end
-    return { custom_output(args), { "chat", chat } }
-  end,
-}
-
-KINDS.spec_bench = {
-  path = true,
-  rows = true,
-  all_rows = true,
-  templated = true,
-  fields = function(args)
-    return { { "output_tokens", args.spec_bench_output_len }, { "category", args.spec_bench_category } }
-  end,
-}
-
-KINDS.speed_bench = {
-  path = true,
-  rows = true,
-  all_rows = true,
-  templated = true,
-  fields = function(args)
-    return {
-      { "subset", args.speed_bench_dataset_subset },
-      { "output_tokens", args.speed_bench_output_len },
-      { "category", args.speed_bench_category },
-    }
-  end,
-}
-
-KINDS.timed_trace = {
-  path = true,
-  needs = "token_ids",
-  fields = function(args)
-    return {
-      { "block_tokens", args.timed_trace_chunk_hash_size },
-      { "seconds_per_unit", args.timed_trace_sec_multiplier },
-      { "timestamp_key", unless(args.timed_trace_label_timestamp, "timestamp") },
-      { "input_key", unless(args.timed_trace_label_input_length, "input_length") },
-      { "output_key", unless(args.timed_trace_label_output_length, "output_length") },
-      { "hashes_key", unless(args.timed_trace_label_hash_ids, "hash_ids") },
-    }
-  end,
+local KINDS = {
+  random = { more = random_fields, { "batch", "random_batch_size", 1 }, { "count_template", "use_chat_template" } },
+  ["random-mm"] = {
+    call = "random_mm", needs = "media", more = random_fields,
+    { "items", "random_mm_base_items_per_request" },
+    { "items_range", "random_mm_num_mm_items_range_ratio", 0 },
+    { "limits", "random_mm_limit_mm_per_prompt" },
+    { "buckets", "random_mm_bucket_config" },
+    { "frames_per_s", "random_mm_video_encode_fps", 30 },
+  },
+  ["random-rerank"] = {
+    call = "random_rerank", needs = "batches", more = rerank_fields,
+    { "input_tokens", "random_input_len" },
+    { "batch", "random_batch_size" },
+  },
+  prefix_repetition = {
+    { "prefixes", "prefix_repetition_num_prefixes" },
+    { "prefix_tokens", "prefix_repetition_prefix_len" },
+    { "suffix_tokens", "prefix_repetition_suffix_len" },
+    { "output_tokens", "prefix_repetition_output_len" },
+  },
+  sharegpt = { path = true, rows = true, more = sharegpt_fields, { "output_tokens", "sharegpt_output_len" } },
+  burstgpt = { path = true, rows = true },
+  sonnet = {
+    path = true, templated = true,
+    { "input_tokens", "sonnet_input_len" },
+    { "output_tokens", "sonnet_output_len" },
+    { "prefix_tokens", "sonnet_prefix_len" },
+  },
+  hf = {
+    path = true, rows = true, templated = true, more = hub_fields,
+    { "name", "hf_name" },
+    { "subset", "hf_subset" },
+    { "split", "hf_split" },
+    { "output_tokens", "hf_output_len" },
+    { "whole", "no_stream" },
+    { "min_distance", "blazedit_min_distance", 0 },
+    { "max_distance", "blazedit_max_distance", 1 },
+    { "min_seconds", "asr_min_audio_len_sec", 0 },
+    { "max_seconds", "asr_max_audio_len_sec", math.huge },
+  },
+  custom = { path = true, rows = true, all_rows = true, templated = true, untokenized = true, CUSTOM_OUTPUT },
+  custom_image = {
+    path = true, rows = true, all_rows = true, untokenized = true, needs = "media",
+    CUSTOM_OUTPUT,
+    { "inline", "custom_ensure_client_side_data" },
+  },
+  custom_audio = {
+    path = true, rows = true, all_rows = true, untokenized = true,
+    CUSTOM_OUTPUT,
+    { "chat", "enable_multimodal_chat" },
+  },
+  spec_bench = {
+    path = true, rows = true, all_rows = true, templated = true,
+    { "output_tokens", "spec_bench_output_len" },
+    { "category", "spec_bench_category" },
+  },
+  speed_bench = {
+    path = true, rows = true, all_rows = true, templated = true,
+    { "subset", "speed_bench_dataset_subset" },
+    { "output_tokens", "speed_bench_output_len" },
+    { "category", "speed_bench_category" },
+  },
+  timed_trace = {
+    path = true, needs = "token_ids",
+    { "block_tokens", "timed_trace_chunk_hash_size" },
+    { "seconds_per_unit", "timed_trace_sec_multiplier" },
+    { "timestamp_key", "timed_trace_label_timestamp", "timestamp" },
+    { "input_key", "timed_trace_label_input_length", "input_length" },
+    { "output_key", "timed_trace_label_output_length", "output_length" },
+    { "hashes_key", "timed_trace_label_hash_ids", "hash_ids" },
+  },
 }
 
 local BACKEND_FOR =
@@ -291,6 +212,10 @@ local function check(args, kind, protocol)
     errors.usage("--legacy-range-ratio is for the datasets random and random-mm")
   elseif args.enable_multimodal_chat and not protocol.media then
     errors.usage("--enable-multimodal-chat makes chat messages, so it needs --backend openai-chat")
+  elseif name == "custom_audio" and not args.enable_multimodal_chat and args.backend ~= "openai-audio" then
+    errors.usage("custom_audio needs --backend openai-audio, or openai-chat with --enable-multimodal-chat")
+  elseif kind[1] == CUSTOM_OUTPUT and args.custom_output_len == 0 then
+    errors.usage("--custom-output-len must be -1, or at least 1")
   end
 end
 
@@ -300,7 +225,7 @@ end
 function M.call(args, protocol)
   local kind = KINDS[args.dataset_name]
   check(args, kind, protocol)
-  local path = args.dataset_path
+  local path, shuffles = args.dataset_path, kind.rows or args.dataset_name == "prefix_repetition"
   local templated = (kind.templated or args.use_chat_template)
     and not (args.skip_chat_template or args.skip_tokenizer_init or protocol.templates)
   if args.chat_template_kwargs and not templated then
@@ -313,13 +238,16 @@ function M.call(args, protocol)
     { "path", path and (args.dataset_name ~= "hf" or fs.stat(path)) and fs.absolute(path) or path },
     { "count", math.max(args.num_prompts, 0) },
     { "seed", unless(args.seed, 0) },
-    { "shuffle", unless(not (kind.rows and args.disable_shuffle), true) },
+    { "shuffle", unless(not (shuffles and args.disable_shuffle), true) },
     { "oversample", unless(not (kind.rows and args.no_oversample), true) },
     { "template", templated or nil },
     { "template_arguments", templated and args.chat_template_kwargs or nil },
   }
-  for _, field in ipairs(kind.fields(args, protocol)) do
+  for _, field in ipairs(kind.more and kind.more(args, protocol) or {}) do
     fields[#fields + 1] = field
+  end
+  for _, option in ipairs(kind) do
+    fields[#fields + 1] = { option[1], unless(args[option[2]], option[3]) }
   end
   return source.call("vllm.datasets." .. (kind.call or args.dataset_name), source.fields(fields))
 end
