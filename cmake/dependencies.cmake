@@ -1,7 +1,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libcrypto libxxhash libmicrohttpd yaml-0.1 liburiparser)
+  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libssl libcrypto libxxhash libmicrohttpd yaml-0.1 liburiparser)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(EV_LIBRARY ev REQUIRED)
 # Debian 12 has llhttp as source only.

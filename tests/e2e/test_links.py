@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import select
 import signal
 import socket
 import struct
@@ -11,6 +12,7 @@ import time
 import zlib
 
 import pytest
+from certificates import certificate, server_context
 from exchanges import after_probe, measure
 from stub_server import Exchange, chat_chunk
 
@@ -23,12 +25,18 @@ CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n%x;note=1\r\n%s\r\n0\r\nX-Trailer:
 OK = b"HTTP/1.1 200 OK\r\n"
 
 
-@pytest.fixture(params=["0", "1"], ids=["plain", "libcurl"])
-def run(request, benchlua, server, tmp_path):
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    return certificate(tmp_path_factory.mktemp("tls"), "server")
+
+
+@pytest.fixture(params=["plain", "tls", "libcurl"])
+def run(request, benchlua, server, tmp_path, own):
     def start(handler, count=2, **options):
-        stub = server(after_probe(handler))
+        stub = server(after_probe(handler), tls=server_context(own) if request.param == "tls" else None)
         options = {"load": {"requests": count, "concurrency": 1}, "expect": (0, 3), **options}
-        result = measure(benchlua, tmp_path, stub.url, env={"BENCHLUA_LIBCURL": request.param}, **options)
+        env = {"BENCHLUA_LIBCURL": int(request.param == "libcurl")}
+        result = measure(benchlua, tmp_path, stub.url, env=env, cacert=own.cert, **options)
         result.stub = stub
         return result
 
@@ -170,7 +178,7 @@ def test_a_request_that_the_server_read_and_dropped_fails_and_is_not_resent(run,
 def test_a_request_that_the_server_left_unread_is_resent(run):
     def answer(exchange):
         exchange.stream()
-        exchange.connection.recv(1, socket.MSG_PEEK)
+        select.select([exchange.connection], [], [])
         exchange.hang_up()
 
     result = run(answer, 9)

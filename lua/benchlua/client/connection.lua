@@ -91,7 +91,7 @@ end
 ---@return integer route
 function connection.route(on, settings, url)
   if url then explain(settings) end
-  local direct = url and settings.addresses and not settings.http2 and not settings.tls
+  local direct = url and settings.addresses and not settings.http2
   settings.libcurl = not direct or os.getenv("BENCHLUA_LIBCURL") == "1"
   return on:route(settings) or errors.usage("a run can reach at most 256 targets and other servers")
 end

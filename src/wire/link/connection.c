@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/heap.h"
+#include "wire/link/tls.h"
 
 /* An address that has never worked gets this long, and twice as long in each further round. */
 static const double PATIENCE_S = 0.3;
@@ -167,7 +168,8 @@ void pool_give_back(Connection *connection, bool keep) {
 }
 
 void pool_init(Pool *pool, Loop *loop, const BlRoute *route, const Protocol *protocol) {
-  *pool = (Pool){loop, protocol, &TCP_SOCKET, .spread = route->spread};
+  *pool = (Pool){loop, protocol, route->tls ? &TLS_SOCKET : &TCP_SOCKET, .spread = route->spread};
+  if (route->tls) pool->context = tls_context_new(route);
   TAILQ_INIT(&pool->idle);
   char port[16];
   snprintf(port, sizeof port, "%d", route->port);
@@ -181,4 +183,5 @@ void pool_init(Pool *pool, Loop *loop, const BlRoute *route, const Protocol *pro
 void pool_free(Pool *pool) {
   while (!TAILQ_EMPTY(&pool->idle)) pool_give_back(TAILQ_FIRST(&pool->idle), false);
   for (int i = 0; i < pool->address_count; i++) freeaddrinfo(pool->addresses[i].info);
+  tls_context_free(pool->context);
 }

@@ -1,14 +1,13 @@
 #include "wire/link/curl/options.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
+#include "wire/link/trust.h"
 
 static void set_tls(CURL *easy, const BlRoute *route) {
-  const char *bundle = route->cacert ? route->cacert : getenv("CURL_CA_BUNDLE");
-  if (!bundle || !*bundle) bundle = getenv("SSL_CERT_FILE");
-  if (bundle && *bundle) curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
+  const char *bundle = trust_bundle(route);
+  if (bundle) curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
   /* With a CA folder set, libcurl parses the whole bundle again for every connection. */
   curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
   curl_easy_setopt(easy, CURLOPT_SSLCERT, route->cert);
