@@ -235,7 +235,7 @@ static void nap(const Reactor *reactor) {
 /* Events go out in batches, since waking the script costs more than an event does. */
 static void report(Reactor *reactor, int64_t now_ns) {
   bool beat = now_ns >= reactor->heartbeat_ns;
-  if (!beat && !reactor->urgent) return;
+  if (!beat && !reactor->urgent && !reactor->idle) return;
   if (beat) {
     pace_reads(reactor, now_ns - reactor->heartbeat_ns + HEARTBEAT_NS);
     reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
@@ -249,12 +249,14 @@ static void report(Reactor *reactor, int64_t now_ns) {
   end_load_if_unread(reactor);
   reactor->urgent = false;
   outbox_publish(&reactor->outbox);
+  reactor->idle = !reactor->transfers.open && TAILQ_EMPTY(&reactor->starting);
 }
 
 /* libev rounds its waits up to whole milliseconds; a timerfd does not. */
 static void arm_timer(Reactor *reactor) {
   const HeapNode *first = heap_top(&reactor->timers);
-  int64_t at_ns = first && first->key < reactor->heartbeat_ns ? first->key : reactor->heartbeat_ns;
+  int64_t at_ns = reactor->heartbeat_ns + (reactor->idle ? IDLE_HEARTBEAT_NS - HEARTBEAT_NS : 0);
+  if (first && first->key < at_ns) at_ns = first->key;
   if (reactor->armed_ns && reactor->armed_ns <= at_ns) return;
   reactor->armed_ns = at_ns > 0 ? at_ns : 1;
   struct itimerspec setting = {.it_value = clock_timespec(reactor->armed_ns)};
@@ -293,6 +295,8 @@ void reactor_run(Reactor *reactor) {
   int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->loop.stamps);
   while (!reactor->stopping) {
     arm_timer(reactor);
+    /* An idle sleep is no pause, unless it outlasts its timer. */
+    if (reactor->idle) turn_ns = reactor->armed_ns;
     nap(reactor);
     ev_run(reactor->loop.ev, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
     take_new_jobs(reactor);
@@ -330,7 +334,11 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   ev_io_start(reactor->loop.ev, &reactor->timer);
   ev_async_init(&reactor->wake, on_wake);
   ev_async_start(reactor->loop.ev, &reactor->wake);
-  reactor->transfers = (Transfers){.loop = &reactor->loop, .outbox = &reactor->outbox, .user = reactor, .on_sent = on_sent, .on_end = on_end};
+  reactor->transfers = (Transfers){.loop = &reactor->loop,
+                                   .outbox = &reactor->outbox,
+                                   .user = reactor,
+                                   .on_sent = on_sent,
+                                   .on_end = on_end};
   return true;
 }
 

@@ -5,7 +5,9 @@
 #include "wire/gate.h"
 #include "wire/transfer.h"
 
+/* While a request is in flight, the heartbeat bounds the error of merged frames' stamps. */
 #define HEARTBEAT_NS INT64_C(4000000)
+#define IDLE_HEARTBEAT_NS INT64_C(32000000)
 
 /* What the script thread may read at any time. */
 typedef struct {
@@ -30,7 +32,7 @@ typedef struct {
   JobQueue starting;
   ev_io timer;
   int64_t armed_ns, heartbeat_ns, poll_ns;
-  bool urgent;
+  bool urgent, idle;
   int64_t nap_ns, ends; /* ends: since the last heartbeat */
 } Reactor;
 

@@ -151,7 +151,8 @@ static void report_end(Outbox *outbox, const Job *job, int64_t end_ns, Cause cau
 }
 
 void transfer_report_unsent(Outbox *outbox, const Job *job, Cause cause) {
-  report_end(outbox, job, clock_now_ns(), cause, (BlEnd){.upload_s = -1}, (const char *[]){NULL, NULL, ""});
+  report_end(outbox, job, clock_now_ns(), cause, (BlEnd){.upload_s = -1},
+             (const char *[]){NULL, NULL, ""});
 }
 
 void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
@@ -167,6 +168,7 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
   report_end(transfers->outbox, job, end_ns, transfer->progress.cause, end,
              (const char *[]){transfer->head.data, body, transfer->message});
 
+  transfers->open--;
   if (!end.sent) transfers->unsent--;
   transfer->route->link->stop(transfer);
   if (transfer->head.capacity > KEPT_HEAD_BYTES) buffer_free(&transfer->head);
@@ -182,8 +184,8 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
 }
 
 void transfer_finish(Transfer *transfer) {
-  transfer_finish_at(transfer,
-         stamps_arrival(&transfer->transfers->loop->stamps, transfer->progress.last_byte_ns));
+  transfer_finish_at(transfer, stamps_arrival(&transfer->transfers->loop->stamps,
+                                              transfer->progress.last_byte_ns));
 }
 
 void transfer_fail(Transfer *transfer, Cause cause, const char *message) {
@@ -208,11 +210,13 @@ void transfer_start(Transfers *transfers, Job *job) {
   transfer->route = transfers->routes[job->spec.route];
   transfer->job = job;
   job->transfer = transfer;
-  transfer->progress = (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
+  transfer->progress =
+      (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
   buffer_truncate(&transfer->head, 0);
   transfer->message[0] = '\0';
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
               transfer);
+  transfers->open++;
   transfers->unsent++;
   transfer->route->link->start(transfer);
   transfer->progress.starting = false;

@@ -14,8 +14,8 @@ typedef struct {
   Outbox *outbox;
   Route *routes[MAX_ROUTES];
   Transfer *all, *idle;
-  int64_t frames; /* for the owner to count and reset */
-  int unsent;     /* started, and still connecting */
+  int64_t frames;   /* for the owner to count and reset */
+  int open, unsent; /* started; and of those, still connecting */
   void *user;
   void (*on_sent)(void *user, Job *job);
   /* Called once for each job that was started, after its last event is in the outbox. */

@@ -141,7 +141,7 @@ void bl_wire_flush(BlWire *wire) {
   mailbox_post(&wire->reactor.inbox, wire->newest, wire->oldest);
   wire->newest = wire->oldest = NULL;
   /* The heartbeat collects the rest in time. */
-  if (earliest_ns < clock_now_ns() + 2 * HEARTBEAT_NS) {
+  if (earliest_ns < clock_now_ns() + 2 * IDLE_HEARTBEAT_NS) {
     ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
   }
 }
