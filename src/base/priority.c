@@ -63,8 +63,10 @@ typedef struct {
 
 static void run_shell(void *argument) {
   Shell *shell = argument;
-  if (shell->mode) shell->pipe = __real_popen(shell->command, shell->mode);
-  else shell->status = __real_system(shell->command);
+  if (shell->mode)
+    shell->pipe = __real_popen(shell->command, shell->mode);
+  else
+    shell->status = __real_system(shell->command);
 }
 
 int __wrap_system(const char *command) {

@@ -38,7 +38,8 @@ Decompressor *decompressor_for(const char *head, char first_byte) {
   Decompressor *decompressor = xcalloc(1, sizeof *decompressor);
   if (gzip) inflateInit2(&decompressor->zlib, GZIP_WINDOW);
   /* "deflate" should have zlib's wrapper, and often has none. */
-  if (deflated) inflateInit2(&decompressor->zlib, (first_byte & 15) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS);
+  if (deflated)
+    inflateInit2(&decompressor->zlib, (first_byte & 15) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS);
   if (zstd && (decompressor->zstd = ZSTD_createDStream())) {
     ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
   }
@@ -64,7 +65,8 @@ static bool step(Decompressor *decompressor, ZSTD_inBuffer *in, ZSTD_outBuffer *
   return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
 }
 
-bool decompressor_feed(Decompressor *decompressor, const char *bytes, size_t size, ContentSink *sink, void *user) {
+bool decompressor_feed(Decompressor *decompressor, const char *bytes, size_t size,
+                       ContentSink *sink, void *user) {
   if (!decompressor) return sink(user, bytes, size);
   char piece[PIECE_BYTES];
   ZSTD_inBuffer in = {bytes, size, 0};

@@ -13,7 +13,8 @@ typedef bool ContentSink(void *user, const char *bytes, size_t size);
 Decompressor *decompressor_for(const char *head, char first_byte);
 /* Hands over, in bounded pieces, all that these bytes yield. False if they are damaged, or if the
  * sink stopped. */
-bool decompressor_feed(Decompressor *decompressor, const char *bytes, size_t size, ContentSink *sink, void *user);
+bool decompressor_feed(Decompressor *decompressor, const char *bytes, size_t size,
+                       ContentSink *sink, void *user);
 /* Whether the compressed stream has come to its end. */
 bool decompressor_is_whole(const Decompressor *decompressor);
 void decompressor_free(Decompressor *decompressor);

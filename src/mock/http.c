@@ -20,7 +20,9 @@ static int refuse_large_body(HttpReader *reader) {
 static int append_to_head(HttpReader *reader, Buffer *part, const char *bytes, size_t size) {
   buffer_append(part, bytes, size);
   reader->head_bytes += size;
-  return reader->head_bytes > MAX_HEAD_BYTES ? stop_with(reader, 400, "the request's head is over 80 KiB") : 0;
+  return reader->head_bytes > MAX_HEAD_BYTES
+             ? stop_with(reader, 400, "the request's head is over 80 KiB")
+             : 0;
 }
 
 static void empty(Buffer *buffer) {
@@ -120,12 +122,12 @@ static int on_end(llhttp_t *parser) {
 
 void http_reader_init(HttpReader *reader) {
   static const llhttp_settings_t settings = {.on_message_begin = on_begin,
-                                                .on_url = on_url,
-                                                .on_header_field = on_name,
-                                                .on_header_value = on_value,
-                                                .on_headers_complete = on_headers_end,
-                                                .on_body = on_body,
-                                                .on_message_complete = on_end};
+                                             .on_url = on_url,
+                                             .on_header_field = on_name,
+                                             .on_header_value = on_value,
+                                             .on_headers_complete = on_headers_end,
+                                             .on_body = on_body,
+                                             .on_message_complete = on_end};
   *reader = (HttpReader){0};
   llhttp_init(&reader->parser, HTTP_REQUEST, &settings);
 }

@@ -183,7 +183,8 @@ void peer_drip(Peer *peer) {
 
 static const char *reason_of(int status) {
   switch (status) {
-#define REASON(number, name, words) case number: return #words;
+#define REASON(number, name, words)                                                                \
+  case number: return #words;
     HTTP_STATUS_MAP(REASON)
   default: return "UNKNOWN";
   }

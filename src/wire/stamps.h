@@ -1,8 +1,9 @@
 /* When bytes reached the kernel, and how wrong that time may be.
  *
  * The kernel stamps each TCP segment. Our own reads get the stamp with the bytes, and a peek before
- * libcurl reads gives that of the first. That is exact if the read takes one segment. Segments that wait unread share one
- * stamp, so a frame among them is only known to have come after the socket was last seen empty. */
+ * libcurl reads gives that of the first. That is exact if the read takes one segment. Segments that
+ * wait unread share one stamp, so a frame among them is only known to have come after the socket
+ * was last seen empty. */
 #pragma once
 
 #include <stdbool.h>

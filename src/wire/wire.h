@@ -58,7 +58,7 @@ typedef struct {
   bool sent, connected; /* connected: it opened a connection */
   double ready_s;       /* it was due and had a slot */
   double sent_s, lag_s, connect_s, send_error_s;
-  double upload_s; /* negative if its last byte was not seen to leave */
+  double upload_s;                            /* negative if its last byte was not seen to leave */
   int32_t head_size, body_size, message_size; /* body: an error's start, else the last bytes */
 } BlEnd;
 

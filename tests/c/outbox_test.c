@@ -13,7 +13,7 @@
 static void events_of_any_size_come_in_order_once_published(void **unused) {
   (void)unused;
   enum { COUNT = 300 };
-  Outbox outbox = {0};
+  Outbox outbox = {.newest = NULL};
   int size, seen = 0;
   assert_true(outbox_init(&outbox));
   for (int id = 0; id < COUNT; id++) {
@@ -39,7 +39,7 @@ static void events_of_any_size_come_in_order_once_published(void **unused) {
 
 static void the_reader_sleeps_only_while_nothing_is_published(void **unused) {
   (void)unused;
-  Outbox outbox = {0};
+  Outbox outbox = {.newest = NULL};
   assert_true(outbox_init(&outbox));
   outbox_add(&outbox, BL_EVENT_SLOT, 1, 0, 0);
   int64_t start_ns = clock_now_ns();

@@ -1,4 +1,5 @@
-/* Deadlines and slots on the real wire thread. Tickets stand for requests, so no server is needed. */
+/* Deadlines and slots on the real wire thread. Tickets stand for requests, so no server is needed.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -69,14 +69,18 @@ def test_a_unix_socket(run, spawn, tmp_path_factory):
 @pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx")
 def test_http2_without_tls_serves_every_request(run, server, tmp_path_factory):
     home = tmp_path_factory.mktemp("n")
-    folders = "".join(f"{kind}_temp_path {home};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    folders = "".join(
+        f"{kind}_temp_path {home};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (home / "conf").write_text(f"""daemon off; master_process off; pid {home}/pid; events {{}}
       http {{ access_log off; {folders}
         server {{ listen unix:{home}/s http2; location / {{ proxy_pass {server().url}; }} }} }}""")
     with subprocess.Popen(["nginx", "-e", home / "log", "-c", home / "conf"]) as nginx:
         try:
             wait_until((home / "pid").exists)
-            result = run("http://localhost", unix_socket=home / "s", http2=True, load={"requests": 8, "concurrency": 2})
+            result = run(
+                "http://localhost", unix_socket=home / "s", http2=True, load={"requests": 8, "concurrency": 2}
+            )
         finally:
             nginx.terminate()
     assert [(record["ok"], record["http_version"]) for record in result.records] == [(True, 2)] * 8

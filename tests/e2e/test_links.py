@@ -70,7 +70,19 @@ def raw(data, close=False, step=None):
         (OK + b"Content-Encoding: utf-8\r\n" + SIZED, False),
         (OK + b"Content-Encoding: gzip\r\n" + SIZED, False),
     ],
-    ids=["sized", "chunked", "continue", "close", "until the end", "bare LF", "odd headers", "padded size", "loose extension", "no encoding", "decoded on the way"],
+    ids=[
+        "sized",
+        "chunked",
+        "continue",
+        "close",
+        "until the end",
+        "bare LF",
+        "odd headers",
+        "padded size",
+        "loose extension",
+        "no encoding",
+        "decoded on the way",
+    ],
 )
 def test_a_legal_response_is_read_and_its_connection_reused(run, data, close, step):
     result = run(raw(data, close, step))
@@ -100,7 +112,11 @@ BROKEN = {
     "nothing": (b"", "truncated", "dropped"),
     "not HTTP": (b"SSH-2.0-Server\r\n\r\n", "malformed", "not_http"),
     "cut": (OK + b"Content-Length: 999\r\n\r\ndata: {", "truncated", "cut_short"),
-    "huge headers": (OK + (b"X-Long: " + b"x" * 1000 + b"\r\n") * 400 + SIZED, "malformed", "headers_too_large"),
+    "huge headers": (
+        OK + (b"X-Long: " + b"x" * 1000 + b"\r\n") * 400 + SIZED,
+        "malformed",
+        "headers_too_large",
+    ),
     "damaged gzip": (encoded(b"gzip", b"\x1f" + BODY), "malformed", "encoding"),
     "cut gzip": (encoded(b"gzip", gzip.compress(BODY)[:30]), "truncated", "cut_short"),
     "brotli": (encoded(b"br", b"\x0b\x00\x80a\x03"), "malformed", "encoding"),
@@ -114,7 +130,10 @@ def test_a_broken_response_fails_by_kind_and_code(run, name):
 
 
 def test_a_damaged_chunk_size_is_no_end_of_the_reply(run):
-    assert failures(run(raw(OK + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n\r\n"), 1))[0][1] in ("not_http", "cut_short")
+    assert failures(run(raw(OK + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n\r\n"), 1))[0][1] in (
+        "not_http",
+        "cut_short",
+    )
 
 
 def test_an_error_status_fails_as_http(run):
@@ -133,7 +152,9 @@ COMPRESSORS = {
 @pytest.mark.parametrize("name", COMPRESSORS)
 def test_a_compressed_reply_or_error_is_read(run, name):
     def answer(exchange):
-        body, status = (BODY, OK) if exchange.number == 1 else (b'{"error": "no room"}', b"HTTP/1.1 500 No\r\n")
+        body, status = (
+            (BODY, OK) if exchange.number == 1 else (b'{"error": "no room"}', b"HTTP/1.1 500 No\r\n")
+        )
         raw(encoded(name.encode(), COMPRESSORS[name](body), status), step=7)(exchange)
 
     good, bad = run(answer).replies

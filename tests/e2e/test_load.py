@@ -228,5 +228,3 @@ def test_the_drain_ends_what_is_left_and_accounts_for_all(load, server):
     summary, _ = load(fields, url=stub.url, expect=3)
     assert (summary["requests"]["errors"], summary["requests"]["unsent"]) == ({"timeout": 3}, 7)
     assert summary["complete"]
-
-

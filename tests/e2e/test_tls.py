@@ -7,13 +7,33 @@ import pytest
 from certificates import certificate, server_context
 from exchanges import after_probe, measure
 
-ISSUE = "openssl x509 -in server.crt -CA ca.crt -CAkey ca.key -clrext -extfile names -out issued.crt -days".split()
+ISSUE = [
+    "openssl",
+    "x509",
+    "-in",
+    "server.crt",
+    "-CA",
+    "ca.crt",
+    "-CAkey",
+    "ca.key",
+    "-clrext",
+    "-extfile",
+    "names",
+    "-out",
+    "issued.crt",
+    "-days",
+]
 
 
 @pytest.fixture(params=["0", "1"], ids=["own", "libcurl"])
 def run(request, benchlua, tmp_path):
     def start(url, env=None, **options):
-        env = {"BENCHLUA_LIBCURL": request.param, "CURL_CA_BUNDLE": None, "SSL_CERT_FILE": None, **(env or {})}
+        env = {
+            "BENCHLUA_LIBCURL": request.param,
+            "CURL_CA_BUNDLE": None,
+            "SSL_CERT_FILE": None,
+            **(env or {}),
+        }
         # With a model given, a failed look-up is passed over, and the probe meets the failure itself.
         return measure(benchlua, tmp_path, url, env=env, model="m", tokenizer=False, **options)
 
@@ -49,7 +69,9 @@ def test_a_certificate_must_be_in_date_and_from_a_trusted_authority(run, server,
     own.cert = tmp_path / "issued.crt"
     stub = server(tls=server_context(own))
     good = days == "1" and trusted
-    result = run(stub.url, expect=0 if good else 3, **({"cacert": tmp_path / f"{trusted}.crt"} if trusted else {}))
+    result = run(
+        stub.url, expect=0 if good else 3, **({"cacert": tmp_path / f"{trusted}.crt"} if trusted else {})
+    )
     assert bool(stub.requests) == bool(good)
     assert ("expired" in result.err) == (days == "-1")
 

@@ -50,8 +50,11 @@ end
 ---@return string? why not
 function connection.resolve(settings, url)
   if settings.addresses or settings.unix_socket or settings.proxy ~= "" then return nil end
+  ---@type string[]?, string?
   local addresses, why = LOCALHOST, nil
-  if url.host ~= "localhost" then addresses, why = wire.resolve(url.host) end
+  if url.host ~= "localhost" then
+    addresses, why = wire.resolve(url.host)
+  end
   if not addresses then return ("cannot find the host %s: %s"):format(url.host, why) end
   settings.addresses, settings.address_count = addresses, #addresses
 end

@@ -32,9 +32,7 @@ function discovery.wait(target, deadline)
   while system.now() < deadline and not system.interrupted() do
     local response, _, problem = target:http(ADVICE_TIMEOUT_S)({ path = "/health" })
     local silent = problem and problem.kind == "timeout"
-    if not (silent or discovery.may_be_starting(problem, response and response.status)) then
-      break
-    end
+    if not (silent or discovery.may_be_starting(problem, response and response.status)) then break end
     if not told then
       log.note("waiting up to %s for %s", units.duration(deadline - system.now()), target.url)
     end

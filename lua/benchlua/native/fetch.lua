@@ -49,7 +49,9 @@ local fetch = {}
 local function await(handle, progress)
   local state
   repeat
-    if system.interrupted() then return nil, "interrupted", { kind = "cancelled", message = "interrupted" } end
+    if system.interrupted() then
+      return nil, "interrupted", { kind = "cancelled", message = "interrupted" }
+    end
     state = C.bl_fetch_step(handle)
     if progress then progress(state.received, state.total > 0 and state.total or nil) end
   until state.done

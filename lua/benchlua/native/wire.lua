@@ -1,13 +1,20 @@
 -- The wire thread: jobs in, stamped events out. Times are seconds from the wire's origin.
 local ffi = require("ffi")
 local system = require("benchlua.native.system")
-local C = require("benchlua.native.ffi").declare("frame/framer", "wire/route", "wire/wire", "wire/link/address", "wire/link/curl/options")
+local C = require("benchlua.native.ffi").declare(
+  "frame/framer",
+  "wire/route",
+  "wire/wire",
+  "wire/link/address",
+  "wire/link/curl/options"
+)
 
 local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
 ---@type fun(kind: ffi.ctype*, pointer: any): any a struct, whose fields only its C header declares
 local cast = ffi.cast
 local END_SIZE = ffi.sizeof("BlEnd")
-local FRAMINGS = { sse = C.FRAMING_SSE, ndjson = C.FRAMING_NDJSON, body = C.FRAMING_BODY, raw = C.FRAMING_RAW }
+local FRAMINGS =
+  { sse = C.FRAMING_SSE, ndjson = C.FRAMING_NDJSON, body = C.FRAMING_BODY, raw = C.FRAMING_RAW }
 local JOB_KINDS = {
   ticket = C.BL_JOB_TICKET,
   release = C.BL_JOB_RELEASE,
@@ -279,7 +286,8 @@ end
 ---@return string[]? addresses in numbers
 ---@return string? why
 function M.resolve(host)
-  local found, addresses = ffi.new("BlAddresses") --[[@as any]], {}
+  ---@type any, string[]
+  local found, addresses = ffi.new("BlAddresses"), {}
   local why = C.bl_resolve(host, found)
   if why ~= nil then return nil, ffi.string(why) end
   for i = 1, found.count do

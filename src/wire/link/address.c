@@ -7,9 +7,11 @@ const char *bl_resolve(const char *host, BlAddresses *addresses) {
   int problem = getaddrinfo(host, NULL, &wanted, &found);
   if (problem) return gai_strerror(problem);
   addresses->count = 0;
-  for (struct addrinfo *one = found; one && addresses->count < BL_MAX_ADDRESSES; one = one->ai_next) {
-    addresses->count += !getnameinfo(one->ai_addr, one->ai_addrlen, addresses->texts[addresses->count],
-                                     sizeof *addresses->texts, NULL, 0, NI_NUMERICHOST);
+  for (struct addrinfo *one = found; one && addresses->count < BL_MAX_ADDRESSES;
+       one = one->ai_next) {
+    addresses->count +=
+        !getnameinfo(one->ai_addr, one->ai_addrlen, addresses->texts[addresses->count],
+                     sizeof *addresses->texts, NULL, 0, NI_NUMERICHOST);
   }
   freeaddrinfo(found);
   return addresses->count ? NULL : "it has no usable address";

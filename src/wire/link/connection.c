@@ -81,7 +81,8 @@ static void continue_connecting(Connection *connection) {
   Pool *pool = connection->pool;
   const struct addrinfo *address = pool->addresses[connection->address].info;
   int descriptor = connection->socket.descriptor, number = EINPROGRESS;
-  while (number == EINPROGRESS) number = connect(descriptor, address->ai_addr, address->ai_addrlen) ? errno : 0;
+  while (number == EINPROGRESS)
+    number = connect(descriptor, address->ai_addr, address->ai_addrlen) ? errno : 0;
   if (number == EALREADY) return;
   if (number) {
     fail_to_connect(connection, number);
@@ -134,7 +135,8 @@ static bool is_quiet(const Connection *connection) {
 
 Connection *pool_take(Pool *pool, bool fresh) {
   fresh |= pool->spread && pool->size < pool->address_count;
-  for (Connection *idle; !fresh && (idle = TAILQ_FIRST(&pool->idle));) {
+  for (Connection *idle = TAILQ_FIRST(&pool->idle), *next; idle && !fresh; idle = next) {
+    next = TAILQ_NEXT(idle, idle);
     if (is_quiet(idle)) {
       TAILQ_REMOVE(&pool->idle, idle, idle);
       idle->state = OPEN;
@@ -181,7 +183,10 @@ void pool_init(Pool *pool, Loop *loop, const BlRoute *route, const Protocol *pro
 }
 
 void pool_free(Pool *pool) {
-  while (!TAILQ_EMPTY(&pool->idle)) pool_give_back(TAILQ_FIRST(&pool->idle), false);
+  for (Connection *idle = TAILQ_FIRST(&pool->idle), *next; idle; idle = next) {
+    next = TAILQ_NEXT(idle, idle);
+    pool_give_back(idle, false);
+  }
   for (int i = 0; i < pool->address_count; i++) freeaddrinfo(pool->addresses[i].info);
   tls_context_free(pool->context);
 }

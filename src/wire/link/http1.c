@@ -81,11 +81,13 @@ static void write_request(Http1 *http) {
   const BlRequest *request = &transfer->job->request;
   Buffer *head = &((Http1Route *)transfer->route)->head;
   format_head(head, request);
-  size_t had = http->written, of_head = had < head->size ? had : head->size, of_body = had - of_head;
+  size_t had = http->written, of_head = had < head->size ? had : head->size,
+         of_body = had - of_head;
   struct iovec parts[] = {{head->data + of_head, head->size - of_head},
                           {(char *)request->body + of_body, request->body_size - of_body}};
   int64_t before_ns = clock_now_ns();
-  SocketStatus status = connection->pool->functions->write(&connection->socket, parts, &http->written);
+  SocketStatus status =
+      connection->pool->functions->write(&connection->socket, parts, &http->written);
   if (http->written && !had) {
     bool first = !transfer->progress.end.sent;
     /* That part of connecting was our own lag. */
@@ -104,8 +106,10 @@ static void write_request(Http1 *http) {
 
 static void on_writable(Connection *connection) {
   Http1 *http = (Http1 *)connection;
-  if (http->request == WRITING) write_request(http);
-  else if (http->request == LEAVING) follow_upload(http);
+  if (http->request == WRITING)
+    write_request(http);
+  else if (http->request == LEAVING)
+    follow_upload(http);
 }
 
 static void on_readable(Connection *connection) {
@@ -127,8 +131,10 @@ static void on_readable(Connection *connection) {
   /* The connection may be freed with the transfer, so its stamps are settled first. */
   int64_t end_ns = over ? stamps_arrival(stamps, transfer->progress.last_byte_ns) : 0;
   stamps_settle(stamps);
-  if (over) transfer_finish_at(transfer, end_ns);
-  else if (gone) lose_connection(http, status);
+  if (over)
+    transfer_finish_at(transfer, end_ns);
+  else if (gone)
+    lose_connection(http, status);
 }
 
 static void start(Transfer *transfer) {
@@ -150,7 +156,8 @@ static void start(Transfer *transfer) {
 static void stop(Transfer *transfer) {
   Http1 *http = transfer->carrier;
   loss_cancel(&http->loss);
-  pool_give_back(&http->connection, http->response.complete && http->response.keep_alive && http->request == SENT);
+  pool_give_back(&http->connection,
+                 http->response.complete && http->response.keep_alive && http->request == SENT);
 }
 
 static void close_route(Route *base) {

@@ -5,7 +5,8 @@
 
 static int take_header_part(llhttp_t *parser, bool is_name, const char *bytes, size_t size) {
   Response *response = (Response *)parser;
-  if (is_name != response->in_header_name) transfer_take_head(response->transfer, is_name ? "\r\n" : ": ", 2);
+  if (is_name != response->in_header_name)
+    transfer_take_head(response->transfer, is_name ? "\r\n" : ": ", 2);
   response->in_header_name = is_name;
   return transfer_take_head(response->transfer, bytes, size) ? HPE_OK : HPE_USER;
 }
@@ -97,7 +98,8 @@ void response_feed(Response *response, const char *bytes, size_t size) {
     }
   }
   if (bytes < end) response->keep_alive = false;
-  if (parser->error) transfer_decide(response->transfer, CAUSE_NOT_HTTP, "the reply is not valid HTTP/1.1");
+  if (parser->error)
+    transfer_decide(response->transfer, CAUSE_NOT_HTTP, "the reply is not valid HTTP/1.1");
 }
 
 void response_feed_end(Response *response) {

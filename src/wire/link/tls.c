@@ -83,10 +83,14 @@ static SocketStatus status_of(Socket *socket, int result) {
   const char *reason = ERR_reason_error_string(error);
   ERR_clear_error();
   socket->cause = tls_failure_cause(error);
-  if (socket->cause == CAUSE_CERTIFICATE) reason = X509_verify_cert_error_string(SSL_get_verify_result(socket->session));
+  if (socket->cause == CAUSE_CERTIFICATE)
+    reason = X509_verify_cert_error_string(SSL_get_verify_result(socket->session));
   Buffer *message = &((TlsContext *)socket->context)->message;
   message->size = 0;
-  buffer_printf(message, "%s: %s", socket->cause == CAUSE_CERTIFICATE ? "the server's certificate was refused" : "TLS failed", reason ? reason : "no reason given");
+  buffer_printf(message, "%s: %s",
+                socket->cause == CAUSE_CERTIFICATE ? "the server's certificate was refused"
+                                                   : "TLS failed",
+                reason ? reason : "no reason given");
   socket->message = message->data;
   return SOCKET_FAILED;
 }
@@ -111,7 +115,8 @@ static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
   begin_call(true);
   do {
     size_t got;
-    if (!SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got)) return status_of(socket, 0);
+    if (!SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got))
+      return status_of(socket, 0);
     *size += got;
   } while (SSL_has_pending(socket->session));
   return SOCKET_OK;

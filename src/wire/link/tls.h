@@ -9,4 +9,4 @@ extern const SocketFunctions TLS_SOCKET;
 /* What all connections of a route share: whom to trust, our certificate, and the session to
  * resume. It reads files. If one is bad, every handshake fails and says why. */
 void *tls_context_new(const BlRoute *route);
-void tls_context_free(void *context);
+void tls_context_free(void *shared);

@@ -31,7 +31,8 @@ static int verify(int passed, X509_STORE_CTX *store) {
 static bool refuse(TlsContext *context, Cause cause, const char *what, const char *name) {
   const char *reason = ERR_reason_error_string(ERR_peek_last_error());
   context->cause = cause;
-  buffer_printf(&context->message, "cannot use %s %s: %s", what, name, reason ? reason : "it is unreadable");
+  buffer_printf(&context->message, "cannot use %s %s: %s", what, name,
+                reason ? reason : "it is unreadable");
   return false;
 }
 
@@ -71,7 +72,8 @@ static bool configure(TlsContext *context, const BlRoute *route) {
   SSL_CTX_set_alpn_protos(openssl, PROTOCOLS, sizeof PROTOCOLS - 1);
   SSL_CTX_set_session_cache_mode(openssl, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(openssl, keep_session);
-  return (route->insecure || set_trust(context, route)) && (!route->cert || set_identity(context, route));
+  return (route->insecure || set_trust(context, route)) &&
+         (!route->cert || set_identity(context, route));
 }
 
 void *tls_context_new(const BlRoute *route) {

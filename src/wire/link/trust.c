@@ -5,13 +5,12 @@
 
 const char *trust_bundle(const BlRoute *route) {
   const char *named[] = {route->cacert, getenv("CURL_CA_BUNDLE"), getenv("SSL_CERT_FILE")};
-  static const char *const OF_SYSTEMS[] = {
-      "/etc/ssl/certs/ca-certificates.crt", /* Debian */
-      "/etc/pki/tls/certs/ca-bundle.crt", /* Red Hat */
-      "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-      "/etc/ssl/ca-bundle.pem", /* SUSE */
-      "/var/lib/ca-certificates/ca-bundle.pem",
-      "/etc/ssl/cert.pem"};
+  static const char *const OF_SYSTEMS[] = {"/etc/ssl/certs/ca-certificates.crt", /* Debian */
+                                           "/etc/pki/tls/certs/ca-bundle.crt",   /* Red Hat */
+                                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                                           "/etc/ssl/ca-bundle.pem", /* SUSE */
+                                           "/var/lib/ca-certificates/ca-bundle.pem",
+                                           "/etc/ssl/cert.pem"};
   for (size_t i = 0; i < sizeof named / sizeof *named; i++) {
     if (named[i] && *named[i]) return named[i];
   }

@@ -38,14 +38,16 @@ static size_t on_header(char *line, size_t one, size_t size, void *user) {
   BlFetch *fetch = user;
   (void)one;
   if (size > 5 && memcmp(line, "HTTP/", 5) == 0) fetch->head.size = 0;
-  if (fetch->head.size + size > MAX_HEAD_BYTES) return fail(fetch, CAUSE_HEADERS_TOO_LARGE, "the headers are over 1 MiB");
+  if (fetch->head.size + size > MAX_HEAD_BYTES)
+    return fail(fetch, CAUSE_HEADERS_TOO_LARGE, "the headers are over 1 MiB");
   buffer_append(&fetch->head, line, size);
   return size;
 }
 
 static bool keep_content(void *user, const char *bytes, size_t size) {
   BlFetch *fetch = user;
-  if (fetch->body.size + size > MAX_BODY_BYTES) return fail(fetch, CAUSE_REPLY_TOO_LARGE, "the reply is over 256 MiB");
+  if (fetch->body.size + size > MAX_BODY_BYTES)
+    return fail(fetch, CAUSE_REPLY_TOO_LARGE, "the reply is over 256 MiB");
   buffer_append(&fetch->body, bytes, size);
   return true;
 }
@@ -56,7 +58,9 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
   bool first = size && !fetch->state.received;
   fetch->state.received += (double)size;
   if (fetch->file) {
-    return fwrite(bytes, 1, size, fetch->file) == size ? size : fail(fetch, CAUSE_INTERNAL, strerror(errno));
+    return fwrite(bytes, 1, size, fetch->file) == size
+               ? size
+               : fail(fetch, CAUSE_INTERNAL, strerror(errno));
   }
   if (first) fetch->decompressor = decompressor_for(fetch->head.data, bytes[0]);
   bool kept = decompressor_feed(fetch->decompressor, bytes, size, keep_content, fetch);
@@ -102,7 +106,8 @@ static void finish(BlFetch *fetch, CURLcode result) {
   long status = 0;
   curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
   if (result != CURLE_OK) {
-    fail(fetch, failure_cause(fetch->easy, result, fetch->error), *fetch->error ? fetch->error : curl_easy_strerror(result));
+    fail(fetch, failure_cause(fetch->easy, result, fetch->error),
+         *fetch->error ? fetch->error : curl_easy_strerror(result));
   }
   if (!decompressor_is_whole(fetch->decompressor)) fail(fetch, CAUSE_CUT_SHORT, "");
   if (fetch->file && fflush(fetch->file)) fail(fetch, CAUSE_INTERNAL, strerror(errno));
@@ -116,7 +121,8 @@ static void finish(BlFetch *fetch, CURLcode result) {
 const BlFetchState *bl_fetch_step(BlFetch *fetch) {
   if (fetch->state.done) return &fetch->state;
   int running = 0, queued = 0;
-  if (curl_multi_perform(fetch->multi, &running) != CURLM_OK) fail(fetch, CAUSE_INTERNAL, "libcurl failed");
+  if (curl_multi_perform(fetch->multi, &running) != CURLM_OK)
+    fail(fetch, CAUSE_INTERNAL, "libcurl failed");
   const CURLMsg *message = curl_multi_info_read(fetch->multi, &queued);
   if (message) {
     finish(fetch, message->data.result);

@@ -75,8 +75,10 @@ static void on_socket_ready(struct ev_loop *loop, ev_io *watcher, int events) {
   (void)loop;
   LaneSocket *socket = (LaneSocket *)watcher;
   Lanes *lanes = socket->lane->lanes;
-  if (socket->ours && socket->in_handshake && loop_puts_off_handshake(lanes->loop, &socket->wait)) return;
-  if (events & EV_READ && socket->ours) stamps_peek(&lanes->loop->stamps, &socket->stamps, watcher->fd);
+  if (socket->ours && socket->in_handshake && loop_puts_off_handshake(lanes->loop, &socket->wait))
+    return;
+  if (events & EV_READ && socket->ours)
+    stamps_peek(&lanes->loop->stamps, &socket->stamps, watcher->fd);
   lanes->serving = socket;
   call_curl(socket->lane, watcher->fd,
             (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));

@@ -14,7 +14,7 @@ typedef struct {
   Lane *first;
   LaneSocket **sockets; /* by descriptor */
   size_t socket_capacity;
-  LaneSocket *serving;             /* the one for which libcurl is being called */
+  LaneSocket *serving; /* the one for which libcurl is being called */
   int closed; /* that one's descriptor, if libcurl has let go of it in this call; else -1 */
   void *user;
   void (*on_done)(CURL *easy, CURLcode result);

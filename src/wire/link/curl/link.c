@@ -48,7 +48,8 @@ static bool may_send(Easy *easy) {
   if (!easy->sent) return !ev_is_active(&easy->loss.timer);
   easy->sent = false;
   /* Under TLS or HTTP/2 libcurl has written a goodbye by now, which spoils TCP's evidence. */
-  int descriptor = easy->route->tls || easy->route->http2 ? -1 : lanes_take_closed(&easy->route->lanes);
+  int descriptor =
+      easy->route->tls || easy->route->http2 ? -1 : lanes_take_closed(&easy->route->lanes);
   if (loss_judge(easy->transfer, descriptor) != LOSS_DEAD) {
     loss_settle(&easy->loss, easy->transfer, descriptor);
     return false;
@@ -84,10 +85,12 @@ static void confirm_sends(void *user) {
   route->just_sent = NULL;
 }
 
-static int on_progress(void *user, curl_off_t to_read, curl_off_t read, curl_off_t to_send, curl_off_t sent) {
+static int on_progress(void *user, curl_off_t to_read, curl_off_t read, curl_off_t to_send,
+                       curl_off_t sent) {
   (void)to_read, (void)read;
   Transfer *transfer = ((Easy *)user)->transfer;
-  if (sent && sent >= to_send && transfer->progress.end.upload_s < 0) transfer_mark_uploaded(transfer);
+  if (sent && sent >= to_send && transfer->progress.end.upload_s < 0)
+    transfer_mark_uploaded(transfer);
   return 0;
 }
 
@@ -135,7 +138,8 @@ static void on_done(CURL *handle, CURLcode result) {
     transfer_fail(transfer, cause_of_errno(easy->socket_errno), strerror(easy->socket_errno));
   } else {
     Cause cause = failure_cause(handle, result, easy->error);
-    if (cause == CAUSE_CLOSED && easy->sent && loss_judge(transfer, -1) == LOSS_DROPPED) cause = CAUSE_DROPPED;
+    if (cause == CAUSE_CLOSED && easy->sent && loss_judge(transfer, -1) == LOSS_DROPPED)
+      cause = CAUSE_DROPPED;
     transfer_fail(transfer, cause, *easy->error ? easy->error : curl_easy_strerror(result));
   }
 }
@@ -200,7 +204,8 @@ static void set_request(Easy *easy, const BlRequest *request) {
     easy->headers = options_set_head(easy->handle, request);
   }
   options_set_body(easy->handle, request);
-  curl_easy_setopt(easy->handle, CURLOPT_NOPROGRESS, (long)(request->body_size <= SMALL_REQUEST_BYTES));
+  curl_easy_setopt(easy->handle, CURLOPT_NOPROGRESS,
+                   (long)(request->body_size <= SMALL_REQUEST_BYTES));
 }
 
 static void start(Transfer *transfer) {
@@ -254,12 +259,12 @@ static void close_route(Route *base) {
 Route *libcurl_open_route(Loop *loop, const BlRoute *settings) {
   static const Link LINK = {start, stop, close_route};
   CurlRoute *route = xmalloc(sizeof *route);
-  *route = (CurlRoute){
-      .route = {&LINK, loop},
-      .spread_count = settings->spread ? settings->address_count : 0,
-      .tls = settings->tls,
-      .http2 = settings->http2,
-      .lanes = {loop, .closed = -1, .user = route, .on_done = on_done, .after_call = confirm_sends}};
+  *route = (CurlRoute){.route = {&LINK, loop},
+                       .spread_count = settings->spread ? settings->address_count : 0,
+                       .tls = settings->tls,
+                       .http2 = settings->http2,
+                       .lanes = {loop, .closed = -1, .user = route, .on_done = on_done,
+                                 .after_call = confirm_sends}};
   TAILQ_INIT(&route->idle);
   route->template = options_new_handle(settings, &route->addresses);
   for (int i = 0; i < route->spread_count; i++) {
