@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "mock/engine.h"
+#include "mock/batch.h"
 #include "mock/peer.h"
 
 typedef struct {
@@ -12,6 +12,7 @@ typedef struct {
   Timers timers;
   Peers peers;
   Engine engine;
+  Batch batch;
   Vocabulary *vocabulary;
   FILE *log;
   Buffer out; /* whatever is being written; empty between callbacks */

@@ -22,6 +22,7 @@ void engine_init(Engine *engine, const MockOptions *options) {
   *engine = (Engine){.options = options};
   engine->cache = prefix_cache_new((size_t)options->cache_blocks, (size_t)options->block_size);
   TAILQ_INIT(&engine->queue);
+  TAILQ_INIT(&engine->batch);
   if (options->loras) list_adapters(engine, options->loras);
 }
 
@@ -51,11 +52,14 @@ static int64_t use_adapter(Engine *engine, Adapter *adapter) {
   return engine->options->lora_load_ns;
 }
 
-static int64_t under_load(const Engine *engine, Sequence *sequence, double delay_ns) {
-  const MockOptions *options = engine->options;
-  delay_ns *= 1 + options->slowdown * (engine->running - 1);
-  delay_ns *= 1 + options->jitter * (2 * rng_float(&sequence->rng) - 1);
+int64_t engine_jitter(const Engine *engine, uint64_t *rng, double delay_ns) {
+  delay_ns *= 1 + engine->options->jitter * (2 * rng_float(rng) - 1);
   return (int64_t)(delay_ns < MAX_DELAY_NS ? delay_ns : MAX_DELAY_NS);
+}
+
+static int64_t under_load(const Engine *engine, Sequence *sequence, double delay_ns) {
+  delay_ns *= 1 + engine->options->slowdown * (engine->running - 1);
+  return engine_jitter(engine, &sequence->rng, delay_ns);
 }
 
 static size_t visit_cache(Engine *engine, const Sequence *sequence) {
@@ -64,36 +68,70 @@ static size_t visit_cache(Engine *engine, const Sequence *sequence) {
                             sequence->tokens->count);
 }
 
-static void start(Engine *engine, Sequence *sequence, int64_t at_ns) {
-  const MockOptions *options = engine->options;
+static void look_up_prompt(Engine *engine, Sequence *sequence) {
   size_t count = sequence->tokens->count;
   size_t cached = visit_cache(engine, sequence);
   /* The first token comes from computing the prompt's last, so its block is never a hit. */
-  if (cached && cached == count) cached -= (size_t)options->block_size;
-  engine->running++;
+  if (cached && cached == count) cached -= (size_t)engine->options->block_size;
   engine->totals.prompt_tokens += (int64_t)count;
   engine->totals.cached_tokens += (int64_t)cached;
-
-  double delay_ns =
-      (double)sequence->ttft_ns + (double)options->prefill_ns * (double)(count - cached);
-  if (sequence->adapter >= 0)
-    delay_ns += (double)use_adapter(engine, &engine->adapters[sequence->adapter]);
-  sequence->state = SEQUENCE_RUNNING;
   sequence->cached_tokens = (int)cached;
-  sequence->started_ns = at_ns > sequence->arrived_ns ? at_ns : sequence->arrived_ns;
+}
+
+static void leave(Engine *engine, Sequence *sequence) {
+  if (sequence->state == SEQUENCE_WAITING) {
+    TAILQ_REMOVE(&engine->queue, sequence, link);
+    engine->waiting--;
+  } else if (sequence->state == SEQUENCE_RUNNING) {
+    TAILQ_REMOVE(&engine->batch, sequence, link);
+    engine->running--;
+  }
+  sequence->state = SEQUENCE_IDLE;
+}
+
+bool engine_has_slot(const Engine *engine) {
+  return engine->options->capacity == 0 || engine->running < engine->options->capacity;
+}
+
+int64_t engine_admit(Engine *engine, Sequence *sequence, int64_t at_ns) {
+  leave(engine, sequence);
+  TAILQ_INSERT_TAIL(&engine->batch, sequence, link);
+  engine->running++;
+  sequence->state = SEQUENCE_RUNNING;
+  if (!sequence->started_ns) {
+    look_up_prompt(engine, sequence);
+    sequence->started_ns = at_ns > sequence->arrived_ns ? at_ns : sequence->arrived_ns;
+  }
+  return sequence->adapter < 0 ? 0 : use_adapter(engine, &engine->adapters[sequence->adapter]);
+}
+
+void engine_preempt(Engine *engine, Sequence *sequence) {
+  leave(engine, sequence);
+  TAILQ_INSERT_HEAD(&engine->queue, sequence, link);
+  engine->waiting++;
+  sequence->state = SEQUENCE_WAITING;
+  engine->totals.preemptions++;
+}
+
+static void start_next(Engine *engine, int64_t at_ns) {
+  Sequence *sequence = TAILQ_FIRST(&engine->queue);
+  if (!sequence || !engine_has_slot(engine)) return;
+  double delay_ns = (double)(sequence->ttft_ns + engine_admit(engine, sequence, at_ns));
+  size_t uncached = sequence->tokens->count - (size_t)sequence->cached_tokens;
+  delay_ns += (double)engine->options->prefill_ns * (double)uncached;
   sequence->first_ns = sequence->started_ns + under_load(engine, sequence, delay_ns);
   sequence->on_start(sequence->user);
 }
 
 void engine_submit(Engine *engine, Sequence *sequence) {
-  int capacity = engine->options->capacity;
-  if (capacity == 0 || engine->running < capacity) {
-    start(engine, sequence, sequence->arrived_ns);
-    return;
-  }
   sequence->state = SEQUENCE_WAITING;
   TAILQ_INSERT_TAIL(&engine->queue, sequence, link);
   engine->waiting++;
+  if (engine->scheduler) {
+    engine->wake_scheduler(engine->scheduler);
+  } else {
+    start_next(engine, sequence->arrived_ns);
+  }
 }
 
 int64_t engine_gap_ns(const Engine *engine, Sequence *sequence) {
@@ -109,23 +147,10 @@ void engine_count_chunk(Engine *engine, int tokens, bool first) {
   for (int at = 0; at < tokens - 1 && at < ENGINE_DRAFT_POSITIONS; at++) totals->accepted_at[at]++;
 }
 
-static void dequeue(Engine *engine, Sequence *sequence) {
-  TAILQ_REMOVE(&engine->queue, sequence, link);
-  engine->waiting--;
-}
-
 void engine_release(Engine *engine, Sequence *sequence, int64_t at_ns) {
-  if (sequence->state == SEQUENCE_WAITING) dequeue(engine, sequence);
-  if (sequence->state == SEQUENCE_RUNNING) {
-    visit_cache(engine, sequence);
-    engine->running--;
-    Sequence *next = TAILQ_FIRST(&engine->queue);
-    if (next) {
-      dequeue(engine, next);
-      start(engine, next, at_ns);
-    }
-  }
-  sequence->state = SEQUENCE_IDLE;
+  if (sequence->state == SEQUENCE_RUNNING) visit_cache(engine, sequence);
+  leave(engine, sequence);
+  if (!engine->scheduler) start_next(engine, at_ns);
 }
 
 void engine_free(Engine *engine) {

@@ -70,6 +70,7 @@ static bool run(Server *server, pid_t parent) {
     return false;
   }
   engine_init(&server->engine, &server->options);
+  if (server->options.step_ns) batch_init(&server->batch, &server->engine, &server->timers);
   bool served = serve(server, loop, parent);
   engine_free(&server->engine);
   timers_free(&server->timers, loop);

@@ -39,6 +39,12 @@ static const Flag FLAGS[] = {
   {"jitter", SHARE, AT(jitter), "SHARE", NULL, "each delay varies evenly by up to this share"},
   {"seed", COUNT, AT(seed), "N", "0", "fixes jitter and faults"},
 
+  {.type = HEADING, .help = "Continuous batching, in place of --ttft, --itl and --slowdown"},
+  {"step", TIME, AT(step_ns), "TIME", NULL, "run in steps of this long, plus --prefill for each prompt token"},
+  {"step-per-stream", TIME, AT(stream_ns), "TIME", NULL, "added to a step for each request that it decodes"},
+  {"batch-tokens", POSITIVE, AT(batch_tokens), "N", "2048", "prompt tokens in one step; a longer prompt takes several"},
+  {"kv-tokens", COUNT, AT(kv_tokens), "N", NULL, "size of the KV cache; when it is full, requests are preempted"},
+
   {.type = HEADING, .help = "Model"},
   {"model", TEXT, AT(model), "NAME", NULL, "refuse other names (default: list 'mock', accept any)"},
   {"tokenizer", TEXT, AT(tokenizer_path), "FILE", NULL, "a tokenizer.json (default: a token for each word)"},
@@ -164,6 +170,11 @@ MockOptionsResult mock_options_read(MockOptions *options, int argc, char **argv)
               value);
       return MOCK_OPTIONS_BAD;
     }
+  }
+  if (!options->step_ns && (options->stream_ns || options->kv_tokens)) {
+    fputs("benchlua mock: --step-per-stream and --kv-tokens need --step, such as --step 10ms\n",
+          stderr);
+    return MOCK_OPTIONS_BAD;
   }
   return MOCK_OPTIONS_RUN;
 }

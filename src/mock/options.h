@@ -16,6 +16,9 @@ typedef struct {
   double jitter, slowdown;
   int capacity, seed;
 
+  int64_t step_ns, stream_ns;
+  int batch_tokens, kv_tokens;
+
   const char *model, *tokenizer_path, *loras;
   int max_context, cache_blocks, block_size, image_tokens, lora_slots;
   int64_t lora_load_ns;

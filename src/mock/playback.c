@@ -10,6 +10,7 @@
 
 enum { MAX_BACKLOG_BYTES = 1 << 20, MAX_STEP_BYTES = 64 << 10, BACKLOG_WAIT_NS = 5000000 };
 
+#define NOT_DUE INT64_MAX
 #define SIMULATED_ERROR "the mock failed this request on purpose"
 #define BROKEN_JSON "{\"text\": oops"
 
@@ -20,6 +21,7 @@ typedef struct {
   Fault fault;
   int fault_after; /* chunks */
   int chunks;
+  int announced; /* chunks that the scheduler has made so far */
   bool head_sent, opened;
 } Playback;
 
@@ -77,6 +79,15 @@ static Piece generate(Playback *playback) {
   Piece piece = job_next_piece(&playback->job);
   engine_count_chunk(&playback->job.server->engine, piece.tokens, playback->chunks++ == 0);
   return piece;
+}
+
+static void set_next_due(Playback *playback) {
+  Job *job = &playback->job;
+  if (!job->server->engine.scheduler) {
+    job->due_ns += engine_gap_ns(&job->server->engine, &job->sequence);
+  } else if (playback->chunks >= playback->announced) {
+    job->due_ns = NOT_DUE;
+  }
 }
 
 /* The answer joins the cache, so that the next turn of a conversation finds it there. */
@@ -171,7 +182,7 @@ static void step_stream(Playback *playback, int64_t now_ns) {
       end(playback);
       return;
     }
-    job->due_ns += engine_gap_ns(&server->engine, &job->sequence);
+    set_next_due(playback);
   }
   queue_output(playback);
   peer_flush(playback->peer);
@@ -185,7 +196,7 @@ static void step_unstreamed(Playback *playback, int64_t now_ns) {
       send_whole(playback);
       return;
     }
-    job->due_ns += engine_gap_ns(&job->server->engine, &job->sequence);
+    set_next_due(playback);
   }
   timers_set(&job->server->timers, &playback->step, job->due_ns);
 }
@@ -199,8 +210,17 @@ static void on_step(void *user) {
 static void on_slot(void *user) {
   Playback *playback = user;
   Job *job = &playback->job;
-  job->due_ns = job->sequence.first_ns;
+  job->due_ns = job->sequence.first_ns ? job->sequence.first_ns : NOT_DUE;
   timers_set(&job->server->timers, &playback->step, job->sequence.started_ns);
+}
+
+static void on_chunk(void *user, int64_t at_ns) {
+  Playback *playback = user;
+  Job *job = &playback->job;
+  playback->announced++;
+  if (job->due_ns != NOT_DUE) return;
+  job->due_ns = at_ns;
+  timers_set(&job->server->timers, &playback->step, at_ns);
 }
 
 static void on_ping(void *user) {
@@ -254,6 +274,7 @@ static void prepare(Playback *playback, Call *call) {
   sequence->itl_ns = time_header(call, "x-mock-itl", options->itl_ns);
   sequence->rng = rng_mix(rng_mix((uint64_t)options->seed) + (uint64_t)job->number);
   sequence->on_start = on_slot;
+  sequence->on_chunk = on_chunk;
   sequence->user = playback;
   choose_fault(playback, call);
 }
@@ -278,6 +299,7 @@ bool playback_start(Call *call, const Protocol *protocol) {
   if (server->options.ping_ns && job->stream && !protocol->stream_type) {
     timers_set(&server->timers, &playback->ping, call->arrived_ns + server->options.ping_ns);
   }
+  job->sequence.output_tokens = job->output_tokens;
   engine_submit(&server->engine, &job->sequence);
   return true;
 }

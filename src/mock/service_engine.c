@@ -1,4 +1,5 @@
 /* The engine's counters and controls. */
+#include <math.h>
 #include <string.h>
 
 #include "mock/emit.h"
@@ -31,19 +32,24 @@ static void write_spec_decode(const Call *call, Buffer *out) {
   }
 }
 
+static double kv_usage(const Engine *engine) {
+  int limit = engine->options->kv_tokens;
+  return limit ? fmin(1, (double)engine->kv_tokens / limit) : prefix_cache_usage(engine->cache);
+}
+
 void service_metrics(Call *call, Buffer *out) {
   const Engine *engine = &call->server->engine;
   const EngineTotals *totals = &engine->totals;
   call->content_type = "text/plain; version=0.0.4; charset=utf-8";
   write_metric(call, "num_requests_running", engine->running, out);
   write_metric(call, "num_requests_waiting", engine->waiting, out);
-  write_metric(call, "kv_cache_usage_perc", prefix_cache_usage(engine->cache), out);
+  write_metric(call, "kv_cache_usage_perc", kv_usage(engine), out);
   write_metric(call, "prefix_cache_queries_total", (double)totals->prompt_tokens, out);
   write_metric(call, "prefix_cache_hits_total", (double)totals->cached_tokens, out);
   write_metric(call, "prompt_tokens_total", (double)totals->prompt_tokens, out);
   write_metric(call, "generation_tokens_total", (double)totals->generated_tokens, out);
   write_metric(call, "request_success_total", (double)totals->finished, out);
-  write_metric(call, "num_preemptions_total", 0, out);
+  write_metric(call, "num_preemptions_total", (double)totals->preemptions, out);
   if (call->server->options.spec_decode) write_spec_decode(call, out);
 }
 
