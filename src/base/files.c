@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,6 +36,10 @@ void bl_unlock_directory(int descriptor) {
 
 const char *bl_working_directory(char *out) {
   return getcwd(out, 4096);
+}
+
+const char *bl_real_path(const char *path, char *out) {
+  return realpath(path, out);
 }
 
 void *bl_directory_open(const char *path) {

@@ -16,6 +16,8 @@ int bl_lock_directory(const char *path);
 void bl_unlock_directory(int descriptor);
 /* `out` holds 4096 bytes. */
 const char *bl_working_directory(char *out);
+/* The same; the path without symbolic links. */
+const char *bl_real_path(const char *path, char *out);
 void *bl_directory_open(const char *path);
 /* NULL at the end. */
 const char *bl_directory_next(void *directory);

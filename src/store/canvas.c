@@ -3,8 +3,8 @@
 #include <math.h>
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
-#include <stb/stb_easy_font.h>
-#include <stb/stb_image_write.h>
+#include <stb_easy_font.h>
+#include <stb_image_write.h>
 
 enum { MAX_STROKES = 1024 };
 

@@ -3,6 +3,7 @@ local assets = require("benchlua.native.assets")
 local backend = require("benchlua.api.backend")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local installed = require("benchlua.run.installed")
 local log = require("benchlua.util.log")
 local parser = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
@@ -10,7 +11,7 @@ local text = require("benchlua.util.text")
 
 local M = {}
 
-local KINDS = { "backends", "datasets", "arrivals" }
+local KINDS = { "backends", "datasets", "arrivals", "files" }
 local PURPOSES = {
   datasets = {
     file = "your own prompts or conversations, from JSON, JSON Lines or CSV",
@@ -31,8 +32,8 @@ local PURPOSES = {
 
 ---@return any
 function M.parser()
-  local made = parser.new("list", "Show the backends, datasets and arrival patterns at hand.")
-  made:argument("kind", "backends, datasets or arrivals (default: all three)."):args("?")
+  local made = parser.new("list", "Show the backends, datasets, arrival patterns and installed files.")
+  made:argument("kind", "backends, datasets, arrivals or files (default: all)."):args("?")
   made:option("--scenario", "Look for backends/ beside this file, not in this folder."):argname("FILE")
   return made
 end
@@ -92,11 +93,28 @@ local function modules_section(kind)
   return (kind == "datasets" and "Datasets:\n" or "Arrival patterns:\n") .. columns(rows)
 end
 
+---@return string
+local function files_section()
+  local rows = {}
+  for i, name in ipairs({ "docs", "scenarios", "datasets", "types", "deploy" }) do
+    rows[i] = { name, installed.folder(name) or "(not found beside the program)" }
+  end
+  return "The manual, the examples and the types for editors:\n" .. columns(rows)
+end
+
+---@type table<string, fun(kind: string): string>
+local SECTIONS = {
+  backends = backends_section,
+  datasets = modules_section,
+  arrivals = modules_section,
+  files = files_section,
+}
+
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
-  if args.kind and args.kind ~= "backends" and not PURPOSES[args.kind] then
+  if args.kind and not SECTIONS[args.kind] then
     errors.usage("cannot list `%s`; %s", args.kind, text.suggest(args.kind, KINDS))
   elseif args.scenario and not fs.stat(args.scenario) then
     errors.usage("there is no file %s", args.scenario)
@@ -104,7 +122,7 @@ function M.main(argv)
   paths.base = paths.dirname(args.scenario or ".")
   local sections = {}
   for i, kind in ipairs(args.kind and { args.kind } or KINDS) do
-    sections[i] = kind == "backends" and backends_section() or modules_section(kind)
+    sections[i] = SECTIONS[kind](kind)
   end
   log.out(table.concat(sections, "\n"))
   return 0

@@ -143,4 +143,11 @@ function fs.absolute(path)
   return ffi.string(buffer) .. "/" .. path:gsub("^%./", "")
 end
 
+---@param path string
+---@return string? path without symbolic links; nil if there is no such file
+function fs.real_path(path)
+  local buffer = ffi.new("char[4096]")
+  return C.bl_real_path(path, buffer) ~= nil and ffi.string(buffer) or nil
+end
+
 return fs

@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local headers = require("benchlua.util.headers")
 local loads = require("benchlua.api.load")
+local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local params = require("benchlua.api.params")
 local paths = require("benchlua.util.paths")
@@ -213,6 +214,11 @@ end
 ---@return string source
 local function enter(path, known)
   local source, why = known, nil
+  local example = not fs.stat(path) and require("benchlua.run.installed").example(path)
+  if example then
+    log.warn_once("example", "there is no %s here, so this is the installed example %s", path, example)
+    path = example
+  end
   if not source then
     source, why = fs.read_text(path)
   end
