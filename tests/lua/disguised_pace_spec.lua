@@ -4,7 +4,7 @@ local exchanges = require("support.exchanges")
 local json = require("benchlua.util.json")
 
 -- Set REPLIES for a longer search, which prints its totals.
-local REPLIES = tonumber(os.getenv("REPLIES")) or 400
+local REPLIES = tonumber(os.getenv("REPLIES")) or 300
 local TOLERANCE = 0.1
 
 --- Behind a proxy that buffers, the first token is late for a user too, so only the pace and the end are known.

@@ -11,7 +11,7 @@ local FEW, HARMLESS_SHARE = 2, 0.07
 -- How much faster or slower than the steps that were seen the others can be believed to be.
 local MAX_SPEEDUP, MAX_SLOWDOWN = 2, 3
 -- A pause of so many steps, and of such a share of the hidden reasoning, may be more of it.
-local PAUSE_STEPS, PAUSE_SHARE = 8, 0.1
+local PAUSE_STEPS, PAUSE_SHARE = 8, 0.25
 -- Over so many tokens, where one or two belong matters too little to sort the gaps.
 local MANY = 50
 -- Fewer gaps than this cannot tell a step from a pause.
@@ -123,6 +123,25 @@ local function place_in_tail(tail_steps, hidden, margin)
   return late > 0 and hidden - late < HARMLESS_SHARE * hidden and hidden or late
 end
 
+---Shares out tokens between the pauses among the frames and the time before the first.
+---@param left number tokens
+---@param spare_steps integer that the pauses have room for
+---@param steps_before number
+---@param margin number by how much the frames' own tokens are uncertain
+---@return number in_gaps
+---@return number doubtful tokens that may as well be in the other place
+local function place_in_gaps(left, spare_steps, steps_before, margin)
+  local in_gaps = min(left, spare_steps)
+  local room_before = MAX_SPEEDUP * steps_before - (left - in_gaps)
+  local pauses_fit = math.abs(left - spare_steps) <= max(1, left / 20)
+  if pauses_fit or room_before < -FEW then
+    -- One token may still be a tag before the first frame.
+    return left > steps_before + FEW and left or max(in_gaps, left - 1), 0
+  end
+  -- A pause may be a stall as well as hidden tokens, and a bundle may hold more than it seems to.
+  return in_gaps, min(in_gaps, room_before) + (left > 0 and margin or 0)
+end
+
 ---@param stretch Stretch
 ---@return Placement
 return function(stretch)
@@ -153,21 +172,9 @@ return function(stretch)
   local pause_steps = min(spare_steps, longest_ms / step_ms)
   if pause_steps >= max(PAUSE_STEPS, PAUSE_SHARE * stretch.reasoning) then left = left + stretch.reasoning end
 
-  local steps_before = stretch.before_ms / step_ms
+  local in_gaps, doubtful = place_in_gaps(left, spare_steps, stretch.before_ms / step_ms, margin)
   local harmless = max(FEW, HARMLESS_SHARE * (tokens + late))
-  local in_gaps = min(left, spare_steps)
-  if steps < MIN_STEPS and left > harmless then unsound = unsound or "hidden_tokens" end
-  if
-    left - in_gaps > MAX_SPEEDUP * steps_before + FEW or math.abs(left - spare_steps) <= max(1, left / 20)
-  then
-    -- There was no time for them before the first frame, or the pauses are just as long as they need.
-    in_gaps = left > steps_before + FEW and left or max(in_gaps, left - 1)
-  elseif
-    min(in_gaps, MAX_SPEEDUP * steps_before - (left - in_gaps)) + (left > 0 and margin or 0) > harmless
-  then
-    -- A pause may be a stall as well as hidden tokens, and a bundle may hold more than it seems to.
-    unsound = unsound or "hidden_tokens"
-  end
+  if (steps < MIN_STEPS and left or doubtful) > harmless then unsound = unsound or "hidden_tokens" end
   return {
     tokens = tokens + in_gaps + late,
     span_ms = span_ms + (late > 0 and stretch.tail_ms or 0),
