@@ -1,9 +1,10 @@
-"""Usage: prepare.py SMALL_MODEL FOLDER
+"""Usage: python -m timed_vllm.prepare SMALL_MODEL FOLDER
 
 Writes FOLDER/model, a model with no weights, and FOLDER/plugins, through which vLLM finds the platform.
 """
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -59,7 +60,14 @@ def write_entry_points(folder: Path) -> None:
     (package / "entry_points.txt").write_text(ENTRY_POINTS)
 
 
+def warm_up(model: Path) -> None:
+    """vLLM inspects a model's class once and keeps the result, and Python compiles what it imports."""
+    code = "import sys, vllm.entrypoints.cli.serve, vllm.config; vllm.config.ModelConfig(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, model], check=True)
+
+
 if __name__ == "__main__":
     small_model, home = map(Path, sys.argv[1:])
     write_model(small_model, home / "model")
     write_entry_points(home / "plugins")
+    warm_up(home / "model")

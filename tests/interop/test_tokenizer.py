@@ -164,9 +164,9 @@ def strings_in(value):
 
 
 def sample_texts(folder):
-    """Every file in parts as it is, and every string inside the JSON ones."""
+    """Every text file in parts as it is, and every string inside the JSON ones."""
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and "tokenizers" not in path.parts:
+        if path.is_file() and "tokenizers" not in path.parts and path.suffix != ".bin":
             text = path.read_text()
             yield from (text[at : at + 20_000] for at in range(0, len(text), 20_000))
             documents = {".json": [text], ".jsonl": text.strip().split("\n")}.get(path.suffix, [])
@@ -208,7 +208,10 @@ def hub_file(model, name):
         with urllib.request.urlopen(f"{endpoint}/{HUB[model]}/resolve/main/{name}", timeout=120) as reply:
             content = reply.read()
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        # Renamed when it is whole, since tests that run side by side ask for the same file.
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(content)
+        partial.rename(path)
     return path
 
 

@@ -16,6 +16,9 @@ from PIL import Image
 from servers import script
 from test_tokenizer import hub_file
 
+# These share one vLLM process, which takes long to start.
+pytestmark = pytest.mark.xdist_group("vllm")
+
 # The mock's own, so that vLLM applies locally what we get from the server. Jinja drops a bare last newline.
 TEMPLATE = (
     "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}\n<|end|>\n{% endfor %}<|assistant|>{{ '\\n' }}"
