@@ -1,4 +1,4 @@
-"""Every backend that vLLM speaks: counts and times against vLLM's own. `-s` prints the differences."""
+"""Every backend that vLLM speaks: counts and times against vLLM's own. `-s` prints both."""
 
 import json
 
@@ -22,7 +22,7 @@ def test_a_request_alone_has_the_servers_times(benchlua, tmp_path, vllm, backend
     items = [item("short", 20 + number, prefill_ms=400) for number in range(REPEATS)]
     run = vllm.measure(benchlua, tmp_path, items, backend=backend)
     assert_same_counts(run)
-    assert_same_times(run.pairs)
+    assert_same_times(run.pairs, ["ttft_ms", "tpot_ms", "e2el_ms"])
 
 
 @pytest.mark.parametrize(("vllm", "backend"), ROUTES, indirect=["vllm"])
@@ -30,8 +30,8 @@ def test_each_kind_of_reply_in_a_batch_has_the_servers_times(benchlua, tmp_path,
     has_tools = vllm.name != "plain" and backend != "openai"
     replies = ["text", "reasoning", "bundles", "end tokens"] + ["tool call"] * has_tools
     for reply, pairs in vllm.measure_each_reply(benchlua, tmp_path, replies, backend=backend).items():
-        print(f"\n{reply}", end=": ")
-        assert_same_times(pairs, ["tpot_ms", "e2el_ms"])
+        print(reply)
+        assert_same_times(pairs)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import pytest
 from harness import read_summary
 from witness import assert_same_times, on
 
-# What a gateway may add to a request's time. LiteLLM takes tens of milliseconds.
-GATEWAY_MS = {"litellm": 300, "sglang_router": 30}
 GATED = """return bl.scenario({
   dataset = function() return { prompt = "Go on.", max_tokens = 64 } end,
   load = { requests = 4, concurrency = 4 },
@@ -27,17 +25,18 @@ GATED = """return bl.scenario({
 )
 def test_a_gateway_keeps_the_counts_and_the_pace(benchlua, tmp_path, vllm, behind, gateway, backend):
     replies = ["text", "bundles", "end tokens"] + ["tool call"] * (backend != "openai")
-    measured = behind(gateway, vllm).measure_each_reply(benchlua, tmp_path, replies, backend=backend)
+    # LiteLLM spends milliseconds on each chunk, and falls behind with many streams.
+    measured = behind(gateway, vllm).measure_each_reply(benchlua, tmp_path, replies, rate=3, backend=backend)
     for reply, pairs in measured.items():
-        print(f"\n{reply}", end=": ")
-        assert_same_times(pairs, ["tpot_ms", "e2el_ms"], GATEWAY_MS[gateway])
+        print(reply)
+        assert_same_times(pairs)
 
 
 @on("plain")
 @pytest.mark.parametrize("backend", ["openai-chat", "openai-responses", "anthropic"])
 def test_nginx_passes_the_python_front_ends_chunks_on(benchlua, tmp_path, vllm, behind, backend):
     measured = behind("nginx", vllm).measure_each_reply(benchlua, tmp_path, ["text"], backend=backend)
-    assert_same_times(measured["text"], ["tpot_ms", "e2el_ms"])
+    assert_same_times(measured["text"])
 
 
 @on("rust")

@@ -1,8 +1,6 @@
 """The servers of this suite, the scripts that they play, and the comparison of our figures with theirs."""
 
 import json
-import math
-import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -107,11 +105,11 @@ class Vllm:
         run.pairs = list(zip(run.ours, run.own))
         return run
 
-    def measure_each_reply(self, benchlua, folder, replies, **options):
+    def measure_each_reply(self, benchlua, folder, replies, rate=20, **options):
         """Several of each of these REPLIES, batched together. Gives each one's pairs, once the counts agree."""
         names = replies * REPEATS
         items = [item(name, 70 + number) for number, name in enumerate(names)]
-        run = self.measure(benchlua, folder, items, load={"requests": len(items), "rate": 40}, **options)
+        run = self.measure(benchlua, folder, items, load={"requests": len(items), "rate": rate}, **options)
         assert_same_counts(run)
         return {reply: [pair for name, pair in zip(names, run.pairs) if name == reply] for reply in replies}
 
@@ -145,26 +143,23 @@ def assert_same_counts(run):
         assert [ours[name] for ours in run.ours] == [own[name] for own in run.own], name
 
 
-def disagreement(pairs, figure, later_by_ms=0):
-    """Says how our figure is off, if it is: by more than both 5% and 3 ms, or by more than 10%.
+def agrees(ours, own, later_by_ms=0):
+    """Within 5% or 3 ms, and never off by more than a tenth."""
+    allowed = min(max(3, 0.05 * own), 0.1 * own)
+    return ours is not None and -allowed <= ours - own <= allowed + later_by_ms
 
-    Most of the (ours, own) pairs must be off: a busy machine delays single replies inside the server.
+
+def assert_same_times(pairs, names=("tpot_ms", "e2el_ms")):
+    """Most (ours, own) pairs must agree: a busy machine delays single replies inside the server.
+
+    vLLM's clock misses the time in a gateway, and the wait for its own front end to read the request.
+    Unless ttft is compared too, e2el may therefore be as late as the first token was.
     """
-    off = []
-    for ours, own in pairs:
-        allowed = min(max(3, 0.05 * own[figure]), 0.1 * own[figure])
-        if ours[figure] is None or figure in ours["unsound"]:
-            off.append(f"{ours['unsound'].get(figure)} for {own[figure]:.1f}")
-        elif not -allowed <= ours[figure] - own[figure] <= allowed + later_by_ms:
-            off.append(f"{ours[figure]:.1f} for {own[figure]:.1f}")
-    errors = [ours[figure] - own[figure] for ours, own in pairs if ours[figure] is not None] or [math.nan]
-    print(
-        f"{figure} {statistics.median(own[figure] for _, own in pairs):.1f} {statistics.median(errors):+.2f}",
-        end="  ",
-    )
-    return f"{figure}: {', '.join(off)}" if len(off) > len(pairs) / 2 else None
-
-
-def assert_same_times(pairs, figures=("ttft_ms", "tpot_ms", "e2el_ms"), later_by_ms=0):
-    wrong = [disagreement(pairs, figure, 0 if figure == "tpot_ms" else later_by_ms) for figure in figures]
-    assert not any(wrong), "; ".join(filter(None, wrong))
+    for name in names:
+        right = 0
+        for ours, own in pairs:
+            late_start_ms = max(0, ours["ttft_ms"] - own["ttft_ms"]) if name == "e2el_ms" and "ttft_ms" not in names else 0
+            right += name not in ours["unsound"] and agrees(ours[name], own[name], late_start_ms)
+        seen = [(ours["unsound"].get(name) or ours[name], round(own[name], 2)) for ours, own in pairs]
+        print(f"  {name}, ours and vLLM's: {seen}")
+        assert right > len(pairs) / 2, f"{name}, ours and vLLM's: {seen}"
