@@ -28,7 +28,8 @@ def running(request, model, tmp_path_factory):
             flags, env = SERVERS[name]
             target = {
                 "url": f"http://127.0.0.1:{port}",
-                "model": "timed", "tokenizer": str(model),
+                "model": "timed",
+                "tokenizer": str(model),
                 **({"api_key": KEY} if KEY in flags else {}),
             }
             server = Vllm(name, folder / f"{name}.jsonl", target)

@@ -4,7 +4,16 @@ import json
 
 import pytest
 from exchanges import all_output, measure
-from witness import KEY, REPEATS, assert_same_counts, assert_same_times, item, on, scripted
+from witness import (
+    KEY,
+    REPEATS,
+    assert_each_reply_has_its_times,
+    assert_same_counts,
+    assert_same_times,
+    item,
+    on,
+    scripted,
+)
 
 BACKENDS = ["openai", "vllm", "openai-chat", "openai-responses", "anthropic"]
 ROUTES = [
@@ -29,9 +38,7 @@ def test_a_request_alone_has_the_servers_times(benchlua, tmp_path, vllm, backend
 def test_each_kind_of_reply_in_a_batch_has_the_servers_times(benchlua, tmp_path, vllm, backend):
     has_tools = vllm.name != "plain" and backend != "openai"
     replies = ["text", "reasoning", "bundles", "end tokens"] + ["tool call"] * has_tools
-    for reply, pairs in vllm.measure_each_reply(benchlua, tmp_path, replies, backend=backend).items():
-        print(reply)
-        assert_same_times(pairs)
+    assert_each_reply_has_its_times(vllm.measure_each_reply(benchlua, tmp_path, replies, backend=backend))
 
 
 @pytest.mark.parametrize(

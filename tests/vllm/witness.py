@@ -105,11 +105,12 @@ class Vllm:
         run.pairs = list(zip(run.ours, run.own))
         return run
 
-    def measure_each_reply(self, benchlua, folder, replies, rate=20, **options):
+    def measure_each_reply(self, benchlua, folder, replies, concurrency=None, **options):
         """Several of each of these REPLIES, batched together. Gives each one's pairs, once the counts agree."""
         names = replies * REPEATS
         items = [item(name, 70 + number) for number, name in enumerate(names)]
-        run = self.measure(benchlua, folder, items, load={"requests": len(items), "rate": rate}, **options)
+        load = {"requests": len(items), **({"concurrency": concurrency} if concurrency else {"rate": 20})}
+        run = self.measure(benchlua, folder, items, load=load, **options)
         assert_same_counts(run)
         return {reply: [pair for name, pair in zip(names, run.pairs) if name == reply] for reply in replies}
 
@@ -149,7 +150,7 @@ def agrees(ours, own, later_by_ms=0):
     return ours is not None and -allowed <= ours - own <= allowed + later_by_ms
 
 
-def assert_same_times(pairs, names=("tpot_ms", "e2el_ms")):
+def assert_same_times(pairs, names=("tpot_ms", "e2el_ms"), may_be_unsound=False):
     """Most (ours, own) pairs must agree: a busy machine delays single replies inside the server.
 
     vLLM's clock misses the time in a gateway, and the wait for its own front end to read the request.
@@ -158,8 +159,22 @@ def assert_same_times(pairs, names=("tpot_ms", "e2el_ms")):
     for name in names:
         right = 0
         for ours, own in pairs:
-            late_start_ms = max(0, ours["ttft_ms"] - own["ttft_ms"]) if name == "e2el_ms" and "ttft_ms" not in names else 0
-            right += name not in ours["unsound"] and agrees(ours[name], own[name], late_start_ms)
+            late_start_ms = (
+                max(0, ours["ttft_ms"] - own["ttft_ms"])
+                if name == "e2el_ms" and "ttft_ms" not in names
+                else 0
+            )
+            right += (
+                may_be_unsound if name in ours["unsound"] else agrees(ours[name], own[name], late_start_ms)
+            )
         seen = [(ours["unsound"].get(name) or ours[name], round(own[name], 2)) for ours, own in pairs]
         print(f"  {name}, ours and vLLM's: {seen}")
         assert right > len(pairs) / 2, f"{name}, ours and vLLM's: {seen}"
+
+
+def assert_each_reply_has_its_times(measured):
+    for reply, pairs in measured.items():
+        print(reply)
+        assert_same_times(pairs, ["e2el_ms"])
+        # A tool parser holds back an unknown number of tokens, so that pace may be marked unsound.
+        assert_same_times(pairs, ["tpot_ms"], may_be_unsound=reply == "tool call")
