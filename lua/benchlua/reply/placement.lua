@@ -10,6 +10,8 @@ local max, min = math.max, math.min
 local FEW, HARMLESS_SHARE = 2, 0.07
 -- How much faster or slower than the steps that were seen the others can be believed to be.
 local MAX_SPEEDUP, MAX_SLOWDOWN = 2, 3
+-- Tokens that may be an error in our count are believed only if the wait for the finish fits them this well.
+local TAIL_TOLERANCE = 1.5
 -- A pause of so many steps, and of such a share of the hidden reasoning, may be more of it.
 local PAUSE_STEPS, PAUSE_SHARE = 8, 0.25
 -- Over so many tokens, where one or two belong matters too little to sort the gaps.
@@ -117,7 +119,7 @@ end
 ---@return string? unsound
 local function place_in_tail(tail_steps, hidden, margin)
   -- An end token or an error in our count must not turn a finish that is merely late into generation.
-  if hidden <= FEW + margin and tail_steps > hidden + FEW then return 0 end
+  if hidden <= FEW + margin and tail_steps > max(hidden + FEW, hidden * TAIL_TOLERANCE) then return 0 end
   local late = min(hidden, round(tail_steps))
   if tail_steps > MAX_SLOWDOWN * hidden + FEW then return late, "late_finish" end
   return late > 0 and hidden - late < HARMLESS_SHARE * hidden and hidden or late
