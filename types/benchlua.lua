@@ -43,6 +43,7 @@
 ---@field timeout? bl.Time default: 600 s
 ---@field idle_timeout? bl.Time
 ---@field http2? boolean
+---@field spread? boolean connect to each of the host's addresses in turn
 ---@field insecure? boolean
 ---@field cacert? string
 ---@field cert? string

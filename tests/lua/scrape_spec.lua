@@ -186,21 +186,24 @@ describe("scraping", function()
     local warn = stub(log, "warn", function(message, ...)
       table.insert(seen.warnings, message:format(...))
     end)
-    host.scrape, host.sleep = api.check(host.scrape), coroutine.yield
-    function host.spawn(task)
+    local loop = { wire = {}, task = function() end, sleep = coroutine.yield }
+    local run = { options = {}, client = { loop = loop, targets = host.targets } }
+    run.scenario = { scrape = api.check(host.scrape), thresholds = host.thresholds or {} }
+    function loop.start(_, _, task)
       table.insert(tasks, coroutine.create(task))
     end
-    function host.now()
+    function loop.wire.now()
       return now
     end
-    function host.http(request)
-      table.insert(seen.requests, request)
+    function run.client.call(_, call)
+      assert.is_true(call.signed)
+      table.insert(seen.requests, { target = call.target, url = call.url, path = call.path, headers = call.headers })
       return answer(now)
     end
-    function host.event(event)
+    function run.event(_, event)
       table.insert(seen.events, event)
     end
-    local scraper = scrape.start(host)
+    local scraper = scrape.start(run)
     for second = 0, 4 do
       now = second
       for _, task in ipairs(tasks) do

@@ -38,6 +38,7 @@ function M.play(frames, options)
     request = request,
     framing = options.framing,
     owner = {},
+    client = { frames = 0 },
     error_s = 0,
     harmed = 0,
   }

@@ -23,7 +23,7 @@ end
 ---@return fun(ctx: table) session
 return function(given)
   local think = schema.check(given, FIELDS, "bl.conversation").think
-  return origins.note("conversation", { think = think }, function(ctx)
+  return origins.note({ name = "conversation", options = { think = think } }, function(ctx)
     local item = type(ctx.item) == "string" and { prompt = ctx.item } or ctx.item
     if not item then errors.usage("bl.conversation needs a `dataset` whose items have `turns`") end
     -- The first turn comes from the item, not from `turns`, since a warm-up or study gives it a fresh prefix.

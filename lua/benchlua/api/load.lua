@@ -1,29 +1,8 @@
 -- A scenario's `load`, and the list of stages that it stands for.
 local rng = require("benchlua.api.rng")
 local schema = require("benchlua.util.schema")
-local text = require("benchlua.util.text")
 
 local load = {}
-
----@alias benchlua.Rate number|{ from: number, to: number }|fun(seconds: number): number
-
----@class benchlua.StageFields
----@field name? string
----@field duration? number|string
----@field requests? integer
----@field rate? benchlua.Rate default: the load's
----@field concurrency? integer default: the load's
----@field measure? boolean false: real items are sent, and enter no figure
-
----@class benchlua.Load
----@field rate? benchlua.Rate arrivals a second; without it, as fast as slots free up
----@field arrivals? fun(ctx: benchlua.ArrivalContext): number? default: bl.arrivals.poisson()
----@field concurrency? integer
----@field requests? integer
----@field duration? number|string
----@field drain? number|string
----@field warmup? { requests: integer?, duration: (number|string)?, apart: boolean? }
----@field stages? benchlua.StageFields[]
 
 local RATE = { type = "number|function|table", min = 0 }
 local CONCURRENCY = { type = "integer", min = 1, max = 1e7 }
@@ -82,7 +61,7 @@ end
 
 ---@param fields any
 ---@param what string
----@return benchlua.Load
+---@return bl.Load
 function load.check(fields, what)
   local checked = schema.check(fields, FIELDS, what)
   check_rate(checked, what)
@@ -112,7 +91,7 @@ end
 ---@field pacing Pacing
 ---@field cut_by_time? boolean a closed loop with a `duration`: the server decides how far it gets
 ---@field trace? boolean the probe's, with --trace-http
----@field rate? benchlua.Rate
+---@field rate? bl.Rate
 ---@field concurrency? integer
 ---@field requests? integer
 ---@field duration? number
@@ -133,7 +112,7 @@ function load.needs_rate(pattern)
 end
 
 ---@param fields table a stage's, or the load's own
----@param whole benchlua.Load
+---@param whole bl.Load
 ---@param refuse fun(message: string)
 ---@param needs_rate fun(): boolean
 ---@return Stage
@@ -187,7 +166,7 @@ local function make_warmup(warmup, first, refuse)
   }
 end
 
----@param whole benchlua.Load checked, and with the command line's values
+---@param whole bl.Load checked, and with the command line's values
 ---@param refuse fun(message: string)
 ---@param needs_rate fun(): boolean what `load.needs_rate` says of its arrival pattern; seldom called
 ---@return Stage[] stages the warm-up first
@@ -214,16 +193,6 @@ function load.counts_diverge(stages)
     if stages[i].cut_by_time and not stages[i].warmup then return true end
   end
   return false
-end
-
----@param stages Stage[]
----@return string[] names of the measured ones
-function load.stage_names(stages)
-  local names = {}
-  for _, stage in ipairs(stages) do
-    if stage.name and stage.phase == "measure" then names[stage.name] = true end
-  end
-  return text.sorted_keys(names)
 end
 
 return load

@@ -5,25 +5,7 @@ local new_table = require("table.new")
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
----Any other field reaches the backend untouched.
----@class benchlua.Request
----@field prompt? string
----@field messages? { role: string, content: string|table[] }[]
----@field token_ids? integer[]
----@field max_tokens? integer
----@field ignore_eos? boolean
----@field tools? table[]
----@field input_tokens? integer if known
----@field shared_tokens? integer how much of it other prompts are meant to share
----@field at? number seconds, for bl.arrivals.trace
----@field tags? table<string, string|number|boolean>
----@field model? string
----@field target? string
----@field stream? boolean
----@field headers? table<string, string>
----@field extra? table merged into the body
----@field cancel? { after: (number|string)?, frames: integer? } the user hangs up
----@field [string] any
+---@alias benchlua.Request bl.Request
 
 local request = {}
 

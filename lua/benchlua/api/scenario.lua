@@ -5,33 +5,12 @@ local check_target = require("benchlua.api.target").check
 local schema = require("benchlua.util.schema")
 local text = require("benchlua.util.text")
 
----@alias benchlua.Slo table<"ttft"|"ttfa"|"tpot"|"itl"|"e2el", number|string>
 ---@alias benchlua.Check fun(reply: benchlua.Reply, request: benchlua.Request): boolean?, string?
-
----@class benchlua.Workload
----@field dataset? benchlua.Dataset
----@field load? benchlua.Load
----@field session? fun(ctx: bl.SessionContext)
----@field check? benchlua.Check
----@field slo? benchlua.Slo
----@field target? string|benchlua.Target
-
----@class benchlua.ScenarioFields: benchlua.Workload
----@field name? string default: the file's
----@field targets? table<string, benchlua.Target>
----@field workloads? table<string, benchlua.Workload>
----@field thresholds? string[]
----@field setup? fun(ctx: bl.TaskContext)
----@field teardown? fun(ctx: bl.TaskContext)
----@field cost_per_hour? number
----@field max_in_flight? integer arrivals beyond it are not sent
----@field scrape? boolean|string|table
----@field mock? table<string, string|number|boolean> the flags of `benchlua mock`, for --mock
 
 ---@class DeclaredWorkload
 ---@field name string
 ---@field dataset? benchlua.Dataset
----@field load benchlua.Load
+---@field load bl.Load
 ---@field session? fun(ctx: bl.SessionContext)
 ---@field check? benchlua.Check
 ---@field slo? table<string, number>
@@ -167,7 +146,7 @@ end
 
 local M = {}
 
----@param given benchlua.ScenarioFields
+---@param given bl.Scenario
 ---@return Scenario
 function M.define(given)
   local fields = schema.check(given, FIELDS, "bl.scenario")

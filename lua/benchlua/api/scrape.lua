@@ -35,7 +35,7 @@ function scrape.add(settings, name, url, headers)
     if type(header) ~= "string" or type(value) ~= "string" or (header .. value):find("%c") then
       return "`headers` must map names to one line of text each"
     end
-    secrets.add_header(header, value)
+    secrets.add_headers({ [header] = value })
   end
   local whole, host = url:find("://") and url or "http://" .. url, parsed.origin:match("://(.*)")
   if #parsed.path <= 1 and not parsed.query then

@@ -5,30 +5,7 @@ local secrets = require("benchlua.util.secrets")
 
 local MIB = 2 ^ 20
 
----@class benchlua.Target
----@field url? string default: localhost, at the backend's port
----@field backend? string|table a name, the path of a .lua file, or a bl.backend; default "openai-chat"
----@field model? string default: asked of the server
----@field tokenizer? string|false a file, a folder or a hub name; false or "none" to look for none
----@field api_key? string default: the backend's variable
----@field headers? table<string, string>
----@field extra? table merged into every body
----@field options? table the backend's own settings
----@field path? string in place of the backend's
----@field stream? boolean
----@field timeout? number|string
----@field idle_timeout? number|string
----@field http2? boolean
----@field spread? boolean connect to each of the host's addresses in turn
----@field insecure? boolean
----@field cacert? string
----@field cert? string
----@field key? string the file of the client certificate's key
----@field proxy? string|false default: as the environment says
----@field unix_socket? string
----@field max_frame_bytes? integer
----@field max_reply_bytes? integer
----@field sign? fun(http: { method: string, url: string, body: string, headers: table<string, string> })
+---@alias benchlua.Target bl.Target
 
 local FIELDS = {
   url = "string",
@@ -65,9 +42,7 @@ function target.note_secrets(fields)
   for _, url in pairs({ fields.url, fields.proxy }) do
     if type(url) == "string" then secrets.add_url(url) end
   end
-  for name, value in pairs(type(fields.headers) == "table" and fields.headers or {}) do
-    if type(value) == "string" then secrets.add_header(name, value) end
-  end
+  if type(fields.headers) == "table" then secrets.add_headers(fields.headers) end
   -- Not every `key` or `token` in a body is a secret: prompt_cache_key and eos_token are none.
   for name, value in pairs(type(fields.extra) == "table" and fields.extra or {}) do
     local plain = tostring(name):lower():gsub("[^%a]", "")

@@ -6,7 +6,7 @@ local schema = require("benchlua.util.schema")
 ---@return fun(ctx: benchlua.ArrivalContext): number
 return function(options)
   schema.check(options, {}, "bl.arrivals.constant")
-  return origins.note("constant", {}, function(ctx)
+  return origins.note({ name = "constant", options = {} }, function(ctx)
     return ctx:mean_gap()
   end)
 end

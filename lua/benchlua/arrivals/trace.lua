@@ -23,7 +23,7 @@ return function(given)
   local speed = schema.check(given, FIELDS, "bl.arrivals.trace").speed
   -- The latest time so far, so that an item out of order shifts none after it. By rng: one for each workload.
   local reached_by, reached_index, reached
-  return origins.note("trace", { speed = speed }, function(ctx)
+  return origins.note({ name = "trace", options = { speed = speed } }, function(ctx)
     if reached_index ~= ctx.index or reached_by ~= ctx.workload then reached = time_of(ctx, ctx.index) end
     local following = reached and time_of(ctx, ctx.index + 1)
     if not following then return nil end

@@ -44,7 +44,7 @@ local function mock_flags(flags, shared)
   for flag in flags:gmatch("[^,]+") do
     local name, value = flag:match("^%-*([^=]+)=(.*)$")
     if not name then errors.usage("a mock's flags are written as in mock:itl=6ms,ttft=30ms") end
-    secrets.add_header(name, value)
+    secrets.add_headers({ [name] = value })
     all[name] = value
   end
   return all

@@ -119,7 +119,7 @@ local function pairs_of(flag, list, pattern, example)
     -- What was typed is not repeated: it may be a key.
     if not name then errors.usage("%s needs a name and a value, as in %s %s", flag, flag, example) end
     map[name] = text.trim(value)
-    secrets.add_header(name, map[name])
+    secrets.add_headers({ [name] = map[name] })
   end
   return next(map) and map or nil
 end

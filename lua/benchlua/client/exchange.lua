@@ -33,16 +33,7 @@ local measure = require("benchlua.client.measure")
 local Exchange = {}
 Exchange.__index = Exchange
 
----@param text string
----@param name string?
----@param time_s number
----@param kind integer
----@param error_s number
-function Exchange:on_frame(text, name, time_s, kind, error_s)
-  local before = self.out and self.out.frames or 0
-  measure.frame(self, text, name, time_s, kind, error_s)
-  self.client.frames = self.client.frames + self.out.frames - before
-end
+Exchange.on_frame = measure.frame
 
 ---A request that never left is `unsent` if its time had come, and otherwise has no record.
 ---@param ending Ending

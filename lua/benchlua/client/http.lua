@@ -32,16 +32,9 @@ local CALL_TIMEOUT_S, CALL_BYTES = 60, 64 * 2 ^ 20
 ---@field sign? function the target's, which has yet to see it
 
 ---An HTTP request that enters no figure.
----@class Call
----@field url? string
----@field path? string on the target
+---@class Call: bl.Http
 ---@field target? Target whose credentials and connection settings apply
 ---@field signed? boolean by the target's `sign`
----@field method? string
----@field headers? table<string, string>
----@field json? any
----@field form? table
----@field body? string
 ---@field timeout? number
 ---@field raw? boolean the response is not read as JSON
 ---@field blocking? boolean even in a task
@@ -219,13 +212,6 @@ function http.prepare(target, request)
   }
 end
 
----@param map? table<string, any> headers, whose secrets may be new with each request
-local function note_secrets(map)
-  for name, value in pairs(map or NO_HEADERS) do
-    secrets.add_header(name, tostring(value), true)
-  end
-end
-
 ---@param call Call
 ---@return Prepared prepared without its route
 ---@return Url url
@@ -240,7 +226,7 @@ function http.prepare_call(call)
   local method = (call.method or content_type and "POST" or "GET"):upper()
   local all = target and target:all_headers(own, target.headers, call.headers)
     or headers.merge(own, call.headers)
-  note_secrets(call.headers)
+  secrets.add_headers(call.headers, true)
   return {
     limits = {
       timeout = call.timeout or CALL_TIMEOUT_S,
@@ -266,7 +252,7 @@ function http.sign(prepared)
   local view = { method = prepared.method, url = prepared.url, body = prepared.body }
   view.headers = tables.copy(prepared.headers)
   prepared.sign(view)
-  note_secrets(view.headers)
+  secrets.add_headers(view.headers, true)
   prepared.headers, prepared.url = view.headers, view.url
   prepared.head = http.head(prepared.method, view.url, view.headers)
   return view.headers

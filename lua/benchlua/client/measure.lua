@@ -43,7 +43,8 @@ end
 ---@param error_s number
 function M.frame(exchange, text, name, time_s, kind, error_s)
   local out = exchange.out or open(exchange)
-  if decode_frame(out, text, name, time_s, kind) and error_s > 0 then
+  if decode_frame(out, text, name, time_s, kind) then
+    exchange.client.frames = exchange.client.frames + 1
     exchange.error_s = math.max(exchange.error_s, error_s)
     if error_s > HARM_S then
       exchange.harmed, exchange.first_harmed = exchange.harmed + 1, exchange.first_harmed or out.frames == 1
@@ -88,9 +89,7 @@ end
 ---Only the newest short-lived secrets are remembered, and this request's may be older by now.
 ---@param exchange Exchange
 local function recall_secrets(exchange)
-  for name, value in pairs(exchange.own_headers) do
-    secrets.add_header(name, tostring(value), true)
-  end
+  secrets.add_headers(exchange.own_headers, true)
   local problem = exchange.out and exchange.out.error
   if problem then problem.message = secrets.redact(problem.message) end
 end

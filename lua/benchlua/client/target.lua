@@ -14,7 +14,7 @@ local HOOK_TIMEOUT_S = 10
 -- Until the probe has told. Guessing high keeps the probe inside a context that the prompts fill.
 local GUESSED_OVERHEAD = 64
 
----@class Target: benchlua.Target
+---@class Target: bl.Target
 ---@field name string
 ---@field url string
 ---@field backend Backend
@@ -45,9 +45,7 @@ Target.__index = Target
 function Target:all_headers(...)
   local own = { ["User-Agent"] = "benchlua/" .. system.version }
   local all = headers.merge(own, self.credentials, ...)
-  for name, value in pairs(all) do
-    if type(value) == "string" then secrets.add_header(name, value, true) end
-  end
+  secrets.add_headers(all, true)
   return all
 end
 
@@ -71,13 +69,6 @@ function Target:http(timeout_s, blocking)
   end
 end
 
----@param content string
----@return integer[]? ids as the server makes them; nil if it has no such route
-function Target:tokenize(content)
-  local hook = self.backend.tokenize
-  return hook and hook(self:http(nil, true), content, self:public()) or nil
-end
-
 ---@param target Target
 ---@return TextSource
 local function open_text_source(target)
@@ -86,11 +77,7 @@ local function open_text_source(target)
     name = type(named) == "string" and named or nil,
     declined = named == false or named == "none",
     model = not target.mock and (target.base_model or target.model) or nil,
-    server = tokenize and not target.offline and {
-      tokenize = function(content)
-        return target:tokenize(content)
-      end,
-    } or nil,
+    server = tokenize and not target.offline and target.prompt_tools or nil,
   })
 end
 
@@ -142,7 +129,8 @@ local function prompt_tools(target)
       return target:text_source()
     end,
     tokenize = function(content)
-      return target:tokenize(content)
+      local hook = target.backend.tokenize
+      return hook and hook(target:http(nil, true), content, target:public()) or nil
     end,
     known_overhead = function()
       return target.overhead_tokens

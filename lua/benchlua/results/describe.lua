@@ -1,6 +1,5 @@
 -- The contents of run.json: what was run, without its secrets.
 local FORMAT = require("benchlua.metrics.summary").FORMAT
-local datasets = require("benchlua.api.dataset")
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
 local origins = require("benchlua.api.origins")
@@ -119,7 +118,7 @@ end
 local function describe_workloads(scenario)
   local workloads, essence = {}, {}
   for name, workload in pairs(scenario.workloads) do
-    local about = datasets.about(workload.dataset)
+    local about = origins.of(workload.dataset)
     local dataset = about and { name = about.name, options = plain(about.options) } or plain(workload.dataset)
     workloads[name] =
       { dataset = dataset, load = plain(workload.load), slo = workload.slo, target = workload.target }

@@ -1,6 +1,4 @@
 -- What can be refused, or warned of, before anything is sent.
-local datasets = require("benchlua.api.dataset")
-local loads = require("benchlua.api.load")
 local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local text = require("benchlua.util.text")
@@ -17,14 +15,16 @@ local LONGEST_LIKELY_WAIT_S = 30
 function checks.thresholds(scenario, has_baseline)
   local stages, has_slo, has_sessions = {}, false, false
   for _, workload in pairs(scenario.workloads) do
-    table.move(workload.stages, 1, #workload.stages, #stages + 1, stages)
+    for _, stage in ipairs(workload.stages) do
+      if stage.name and stage.phase == "measure" then stages[stage.name] = true end
+    end
     has_slo, has_sessions = has_slo or workload.slo ~= nil, has_sessions or workload.session ~= nil
   end
   thresholds.check(scenario.thresholds, {
     tags = {
       workload = scenario.names_workloads and text.sorted_keys(scenario.workloads) or {},
       target = scenario.names_targets and text.sorted_keys(scenario.targets) or {},
-      stage = loads.stage_names(stages),
+      stage = text.sorted_keys(stages),
     },
     has_baseline = has_baseline,
     has_slo = has_slo,
@@ -71,7 +71,7 @@ function checks.pairings(scenario)
   warn_of_bare_times(scenario)
   for _, workload in pairs(scenario.workloads) do
     local dataset, session, load =
-      datasets.about(workload.dataset) or {}, origins.of(workload.session), workload.load
+      origins.of(workload.dataset) or {}, origins.of(workload.session), workload.load
     if session and session.name == "conversation" and dataset.options and dataset.options.turns == false then
       log.warn("bl.conversation plays only first turns, since the dataset lacks turns = true")
     end

@@ -17,6 +17,15 @@ local line_shape = json.shape({ "index", "at_s", "url", "body", "input_tokens" }
 
 local function nothing() end
 
+---@param thread thread
+---@param argument any
+---@return any, any what it yields
+local function resume(thread, argument)
+  local ok, first, second = coroutine.resume(thread, argument)
+  if not ok then error(errors.explain(first, thread), 0) end
+  return first, second
+end
+
 ---Runs a session up to its first requests, since the rest depend on replies.
 ---@param workload Workload
 ---@param index integer
@@ -27,11 +36,6 @@ local function nothing() end
 local function first_requests(workload, index, entry, time_s)
   ---@type table<string, function>, any[], function[]
   local methods, found, branches = tables.copy(context.methods), {}, {}
-  local function play(body, ctx)
-    local thread = coroutine.create(body)
-    local ok, raised = coroutine.resume(thread, ctx)
-    if not ok then error(errors.explain(raised, thread), 0) end
-  end
   methods.fail, methods.record = nothing, nothing
   function methods.send_all(_, _, requests)
     table.move(requests, 1, #requests, #found + 1, found)
@@ -50,7 +54,7 @@ local function first_requests(workload, index, entry, time_s)
   end
   function methods.wait(ctx)
     while branches[1] do
-      play(table.remove(branches, 1), ctx)
+      resume(coroutine.create(table.remove(branches, 1)), ctx)
     end
     coroutine.yield()
   end
@@ -64,9 +68,9 @@ local function first_requests(workload, index, entry, time_s)
   function methods.now()
     return time_s
   end
-  local ctx = context.maker(workload.items:family_for("measure", "session"), methods)(index, time_s)
+  local ctx = workload.items:contexts("measure", "session", methods)(index, time_s)
   ctx.item = entry.item
-  play(workload.session --[[@as function]], ctx)
+  resume(coroutine.create(workload.session), ctx)
   return found, time_s
 end
 
@@ -129,17 +133,13 @@ return function(scenario, given)
     target.model = target.model or target.mock and "mock" or target.backend.needs_model and "MODEL" or nil
   end
   local function step(entry)
-    local ok, at, line = coroutine.resume(entry.thread)
-    if not ok then error(errors.explain(at, entry.thread), 0) end
-    entry.at, entry.line = at, line
-    if line then heap.push(walks, entry) end
+    entry.at, entry.line = resume(entry.thread, entry.workload)
+    if entry.line then heap.push(walks, entry) end
   end
   for _, workload in ipairs(run.workloads) do
     workload:settle_end()
     if workload.session then log.note("a dry run shows only each session's first request") end
-    step({ thread = coroutine.create(function()
-      walk(workload)
-    end) })
+    step({ thread = coroutine.create(walk), workload = workload })
   end
   while walks[1] do
     local entry = heap.pop(walks)

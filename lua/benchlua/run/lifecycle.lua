@@ -101,7 +101,7 @@ function Run:run_hook(name, code)
   local hook, loop = self.scenario[name], self.client.loop
   if not hook then return end
   local ok, failure =
-    pcall(loop.call, loop, hook, task_context.maker(self.workloads[1], "measure", name)(1, 0))
+    pcall(loop.call, loop, hook, self.workloads[1].items:contexts("measure", name, task_context.methods)(1, 0))
   if not ok then
     errors.raise(
       system.interrupted() and errors.EXIT.interrupted or code,

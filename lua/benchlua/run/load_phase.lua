@@ -11,7 +11,6 @@ local system = require("benchlua.native.system")
 local LATE_START_S = 0.05
 -- Time to hand the first jobs over, so that they are not late.
 local START_LEAD_S = 0.001
-local SCRAPE_TIMEOUT_S = 10
 local NEVER_S = 1e8
 local RAISED = "the scenario raised an error"
 local OVERFLOWED = "the script fell so far behind the replies that their queue was full"
@@ -129,34 +128,6 @@ function load_phase.warm_up_apart(run)
   if reason then error(run.client.loop.failure or errors.new(errors.EXIT.interrupted, reason), 0) end
 end
 
----@param run Run
----@return Scraper
-local function start_scraping(run)
-  local loop, shard = run.client.loop, run.options.shard
-  local scrapes = not shard or shard.index == 0
-  return scrape.start({
-    targets = run.client.targets,
-    scrape = scrapes and run.scenario.scrape,
-    thresholds = scrapes and run.scenario.thresholds or nil,
-    spawn = function(body)
-      loop:start({}, body)
-    end,
-    sleep = function(seconds)
-      loop:sleep(loop:task("sleep"), seconds)
-    end,
-    now = function()
-      return loop.wire:now()
-    end,
-    http = function(call)
-      call.signed, call.raw, call.timeout = true, true, SCRAPE_TIMEOUT_S
-      return run.client:call(call)
-    end,
-    event = function(event)
-      run:event(event)
-    end,
-  })
-end
-
 ---Call `prefill(run, false)` first.
 ---@param run Run
 ---@param start_at? number Unix time
@@ -164,7 +135,7 @@ end
 function load_phase.measure(run, start_at)
   start_clock(run, start_at)
   run.recorder:begin(run.observers)
-  local wire, monitor, scraper = run.client.loop.wire, monitors.new(run), start_scraping(run)
+  local wire, monitor, scraper = run.client.loop.wire, monitors.new(run), scrape.start(run)
   local reason, cut = flow(run, monitor), 0
   scraper:finish()
   monitor:report(wire:now())

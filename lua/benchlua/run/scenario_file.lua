@@ -81,7 +81,7 @@ local function override_targets(scenario, overrides)
   end
 end
 
----@param load benchlua.Load
+---@param load bl.Load
 ---@param flag string
 local function refuse_if_staged(load, flag)
   for _, stage in ipairs(load.stages or {}) do

@@ -8,16 +8,7 @@ local urls = require("benchlua.net.url")
 
 -- A target's own endpoint is a guess. One that cannot be reached this often, and never was, is dropped.
 local GUESS_ATTEMPTS = 3
-
----@class ScrapeHost what it needs of the run
----@field targets table<string, table>
----@field scrape ScrapeSettings|false
----@field thresholds? string[]
----@field spawn fun(task: function)
----@field sleep fun(seconds: number)
----@field now fun(): number seconds from the start of load
----@field http fun(request: table): table?, string?
----@field event fun(event: table)
+local TIMEOUT_S = 10
 
 ---@class ScrapeSource
 ---@field name string
@@ -50,33 +41,35 @@ end
 
 ---The endpoints that were asked for, then each other server's own. A target's credentials go only to
 ---that target's scheme, host and port.
----@param host ScrapeHost
+---@param settings ScrapeSettings
+---@param targets table<string, Target>
 ---@param names string[]
 ---@return ScrapeSource[]
-local function list_sources(host, names)
+local function list_sources(settings, targets, names)
   local sources, covered, target_at = {}, {}, {}
-  local target_names = text.sorted_keys(host.targets)
+  local target_names = text.sorted_keys(targets)
   for _, name in ipairs(target_names) do
-    local origin = origin_of(host.targets[name].url)
-    target_at[origin] = target_at[origin] or host.targets[name]
+    local origin = origin_of(targets[name].url)
+    target_at[origin] = target_at[origin] or targets[name]
   end
   local function add(name, request, guessed)
+    request.signed, request.raw, request.timeout = true, true, TIMEOUT_S
     local readings = server_readings.new(names, not guessed)
     sources[#sources + 1] =
       { name = name, request = request, guessed = guessed, readings = readings, failures = 0, remarks = {} }
   end
-  for _, name in ipairs(text.sorted_keys(host.scrape.endpoints)) do
-    local endpoint = host.scrape.endpoints[name]
+  for _, name in ipairs(text.sorted_keys(settings.endpoints)) do
+    local endpoint = settings.endpoints[name]
     local origin, path = origin_of(endpoint.url)
     add(name, { url = endpoint.url, headers = endpoint.headers, target = target_at[origin] }, false)
     covered[origin .. path] = true
   end
-  for _, name in ipairs(host.scrape.targets and target_names or {}) do
-    local target = host.targets[name]
+  for _, name in ipairs(settings.targets and target_names or {}) do
+    local target = targets[name]
     local path = target.backend.metrics_path
     local origin, base = origin_of(target.url)
     local place = path and origin .. base:gsub("/+$", ""):gsub("/v1$", "") .. path
-    if place and not covered[place] and not host.scrape.endpoints[name] then
+    if place and not covered[place] and not settings.endpoints[name] then
       covered[place] = true
       add(name, { target = target, path = path }, true)
     end
@@ -85,7 +78,7 @@ local function list_sources(host, names)
 end
 
 ---@class Scraper
----@field package host ScrapeHost
+---@field package run Run
 ---@field package awaited table<string, true> figures that thresholds name and no endpoint has given
 ---@field package finished? boolean
 local Scraper = {}
@@ -96,9 +89,9 @@ Scraper.__index = Scraper
 ---@param source ScrapeSource
 ---@return boolean again whether the source is worth another try
 function Scraper:visit(source)
-  local response, why = self.host.http(source.request)
+  local response, why = self.run.client:call(source.request)
   if self.finished then return false end
-  local at_s, scraped = self.host.now(), nil
+  local at_s, scraped = self.run.client.loop.wire:now(), nil
   if response and response.status == 200 then
     scraped, why = source.readings:take(response.body or "", at_s)
   elseif response then
@@ -118,7 +111,7 @@ function Scraper:visit(source)
     end
     local event = scraped --[[@as table]]
     event.type, event.at_s, event.source = "server", at_s, source.name
-    if next(event.values) or event.withdrawn then self.host.event(event) end
+    if next(event.values) or event.withdrawn then self.run:event(event) end
     return true
   end
   source.failures = source.failures + 1
@@ -136,12 +129,12 @@ end
 ---@package
 ---@param source ScrapeSource
 function Scraper:follow(source)
-  local host = self.host
+  local loop, every_s = self.run.client.loop, self.run.scenario.scrape.every
   while not self.finished do
-    local started_s = host.now()
+    local started_s = loop.wire:now()
     if not self:visit(source) then return end
     -- A slow endpoint gets a rest, however long it took.
-    host.sleep(math.max(started_s + host.scrape.every - host.now(), host.scrape.every / 2))
+    loop:sleep(loop:task("sleep"), math.max(started_s + every_s - loop.wire:now(), every_s / 2))
   end
 end
 
@@ -159,20 +152,22 @@ end
 
 local scrape = {}
 
----@param host ScrapeHost
+---Of several shards, only the first scrapes.
+---@param run Run
 ---@return Scraper
-function scrape.start(host)
-  local scraper = setmetatable({ host = host, awaited = {} }, Scraper)
-  local names = names_in(host.thresholds or {})
+function scrape.start(run)
+  local scraper, settings = setmetatable({ run = run, awaited = {} }, Scraper), run.scenario.scrape
+  if run.options.shard and run.options.shard.index > 0 then return scraper end
+  local names = names_in(run.scenario.thresholds)
   for _, name in ipairs(names) do
     scraper.awaited[name] = true
   end
-  if not host.scrape then return scraper end
-  for _, name in ipairs(host.scrape.metrics) do
+  if not settings then return scraper end
+  for _, name in ipairs(settings.metrics) do
     names[#names + 1] = name
   end
-  for _, source in ipairs(list_sources(host, names)) do
-    host.spawn(function()
+  for _, source in ipairs(list_sources(settings, run.client.targets, names)) do
+    run.client.loop:start({}, function()
       scraper:follow(source)
     end)
   end

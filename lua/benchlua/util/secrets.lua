@@ -42,11 +42,13 @@ end
 ---@type fun(name: any): boolean
 secrets.is_secret_name = require("benchlua.embedded").is_secret_name
 
----@param name string
----@param value string
+---@param headers? table<string, any>
 ---@param short_lived? boolean
-function secrets.add_header(name, value, short_lived)
-  if secrets.is_secret_name(name) then secrets.add(value:match("^%a+ +(%S+)$") or value, short_lived) end
+function secrets.add_headers(headers, short_lived)
+  for name, value in pairs(headers or {}) do
+    value = secrets.is_secret_name(name) and tostring(value)
+    if value then secrets.add(value:match("^%a+ +(%S+)$") or value, short_lived) end
+  end
 end
 
 ---@param url string

@@ -1,5 +1,6 @@
 -- Adds to a dataset's items what vLLM adds to every request: an id, an adapter, and fixed fields.
 local datasets = require("benchlua.api.dataset")
+local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
 local system = require("benchlua.native.system")
 local twister = require("benchlua.vllm.random.twister")
@@ -32,7 +33,7 @@ end
 ---@return fun(ctx: table): table?
 return function(dataset, options)
   options = schema.check(options, FIELDS, "vllm.requests")
-  local about = datasets.about(dataset) or {}
+  local about = origins.of(dataset) or {}
   local id_prefix = options.id_prefix or ("bench-%08x-"):format(system.random_key() % 2 ^ 32)
   local choose_adapter = options.lora_modules and adapter_chooser(options)
   return datasets.define({

@@ -9,7 +9,7 @@ local FIELDS = {
 local LONGEST_SLEEP_S = 0.5
 
 ---@param given { rate: number, beside: string? } the pause after each reply is 1 / rate
----@return benchlua.Workload
+---@return bl.Workload
 return function(given)
   local options = schema.check(given, FIELDS, "vllm.side_probes")
   local steps = math.ceil(1 / options.rate / LONGEST_SLEEP_S)

@@ -12,7 +12,6 @@ local HEAD_BYTES, MAX_HEADS = 48, 16
 ---@field images table<string, integer[]> width and height by URL
 
 ---@class benchlua.Context: bl.Context
----@field requests? integer how many the load asks for, if it says
 ---@field generated? Generated
 ---@field target PromptTools for the built-in datasets
 ---@field calls integer
@@ -90,7 +89,7 @@ local context = { methods = Context }
 ---@field purpose string keeps the draws of a dataset and of a session apart
 ---@field target Target
 ---@field requests? integer
----@field owner Workload for the ctx of a task
+---@field owner Workload
 ---@field unique_key number this and the other keys are set by `maker`
 ---@field shared_key number
 ---@field rng_key number

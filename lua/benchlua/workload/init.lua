@@ -7,13 +7,12 @@ local errors = require("benchlua.util.errors")
 local fresh_prefix = require("benchlua.workload.fresh_prefix")
 local http = require("benchlua.client.http")
 local item_sources = require("benchlua.workload.items")
+local measure = require("benchlua.client.measure")
 local plans = require("benchlua.workload.plan")
 local requests = require("benchlua.api.request")
-local round = require("benchlua.record.round")
 local sessions = require("benchlua.workload.session")
 local tables = require("benchlua.util.tables")
 local tags = require("benchlua.client.tags")
-local task_context = require("benchlua.workload.task_context")
 local text = require("benchlua.util.text")
 
 local NO_LIMIT = 2 ^ 30
@@ -150,19 +149,11 @@ end
 ---@param due_s number
 ---@param end_s number
 function Workload:give_up(stage, index, due_s, end_s)
-  self.run:record({
-    index = index,
-    phase = stage.phase,
-    session = index,
-    turn = 1,
-    pacing = "schedule",
-    tags = self:automatic_tags(stage),
-    ok = false,
-    cancelled = false,
-    unsent = true,
-    due_s = round.seconds(due_s),
-    end_s = round.seconds(math.max(due_s, end_s)),
-  })
+  local arrival = { index = index, phase = stage.phase, turn = 1, pacing = "schedule", due_s = due_s }
+  arrival.tags = self:automatic_tags(stage)
+  local record = measure.new_record(arrival, { end_s = math.max(due_s, end_s) } --[[@as Ending]])
+  record.unsent = true
+  self.run:record(record)
 end
 
 ---@param exchange Exchange
@@ -227,11 +218,11 @@ function M.all(run, options)
     self.run, self.peers, self.gate, self.sessions, self.automatic = run, peers, i - 1, {}, {}
     self.open, self.queued, self.branches, self.body_bytes, self.origin_s = 0, 0, 0, 1024, 0
     self.own_target = targets[self.target or text.sorted_keys(targets)[1]]
-    self.items = item_sources.new(self, self.own_target, options)
+    self.items = item_sources.new(self, options)
     self.plan = plans.new(self, self.items, options.seed, options.shard)
     self.contexts = {
-      warmup = task_context.maker(self, "warmup", "session", sessions.methods),
-      measure = task_context.maker(self, "measure", "session", sessions.methods),
+      warmup = self.items:contexts("warmup", "session", sessions.methods),
+      measure = self.items:contexts("measure", "session", sessions.methods),
     }
     list[i], peers[name] = self, self
   end

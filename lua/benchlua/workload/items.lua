@@ -3,8 +3,8 @@
 -- A dataset made by bl.dataset depends only on its ctx, so they ask it again under another
 -- salt. Any other function may keep count, so it is called once for each index and its items are copied.
 local context = require("benchlua.workload.context")
-local datasets = require("benchlua.api.dataset")
 local errors = require("benchlua.util.errors")
+local origins = require("benchlua.api.origins")
 local rng = require("benchlua.api.rng")
 local tables = require("benchlua.util.tables")
 
@@ -21,7 +21,7 @@ local MAX_KEPT = 256
 ---@field count? integer how many there are, once the end has been seen
 ---@field author? function the one that gives the items, for errors to point at
 ---@field package dataset? benchlua.Dataset
----@field package about? benchlua.DatasetSpec
+---@field package about? Origin
 ---@field package family ContextFamily
 ---@field package makers table<string, fun(index: integer, time: number?): benchlua.Context> by phase
 ---@field package ahead table<integer, ItemEntry> made for the load, and not taken yet
@@ -32,11 +32,12 @@ Items.__index = Items
 
 ---@param phase string
 ---@param purpose string
----@return ContextFamily
-function Items:family_for(phase, purpose)
+---@param methods? table in place of a dataset's
+---@return fun(index: integer, time: number?): any maker of a ctx
+function Items:contexts(phase, purpose, methods)
   local family = tables.copy(self.family)
   family.phase, family.purpose = phase, purpose
-  return family
+  return context.maker(family, methods)
 end
 
 ---@package
@@ -171,22 +172,22 @@ end
 
 local M = {}
 
----@param workload DeclaredWorkload
----@param target Target
+---@param workload Workload
 ---@param options RunOptions
 ---@return Items
-function M.new(workload, target, options)
-  local family = { seed = options.seed, salt = options.salt, workload = workload.name, target = target }
+function M.new(workload, options)
+  local family = { seed = options.seed, salt = options.salt, workload = workload.name, owner = workload }
+  family.target = workload.own_target
   for _, stage in ipairs(workload.stages) do
     if stage.requests and not stage.warmup then family.requests = (family.requests or 0) + stage.requests end
   end
   local items =
     setmetatable({ dataset = workload.dataset, family = family, makers = {}, ahead = {}, kept = {} }, Items)
-  items.about = datasets.about(items.dataset)
+  items.about = origins.of(items.dataset)
   items.author = items.about and items.about.item or items.dataset
   items.fresh_key = options.fresh_opening and rng.key(0, family.salt, "fresh opening") or nil
   for _, phase in ipairs({ "probe", "warmup", "measure" }) do
-    items.makers[phase] = context.maker(items:family_for(phase, "dataset"))
+    items.makers[phase] = items:contexts(phase, "dataset")
   end
   return items
 end

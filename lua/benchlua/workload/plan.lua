@@ -14,17 +14,8 @@ local LONGEST_SILENCE_S = 86400
 -- A schedule that packs this many arrivals into a moment would never reach the end of its `duration`.
 local STALL_ARRIVALS, STALL_S = 250000, 0.001
 
----@class benchlua.ArrivalContext
----@field index integer of the arrival just made
----@field time number its time, from the start of measurement
----@field rate? number the asked rate at that time
----@field rng benchlua.Rng
----@field workload string
----@field phase string "warmup" or "measure"
----@field seed integer
----@field requests? integer how many the stage asks for, if it says
----@field gaps_left? integer how many gaps, this one included, must fill `seconds_left` to meet a fixed rate
----@field seconds_left? number
+---@class benchlua.ArrivalContext: bl.ArrivalContext
+---@field phase string
 ---@field package plan Plan
 local ArrivalContext = {}
 ArrivalContext.__index = ArrivalContext

@@ -176,17 +176,4 @@ function Methods.reset_cache(_, family, target)
   if not ok then errors.misuse("cannot reset the server's cache: %s", why or "it refused") end
 end
 
-local M = { methods = Methods, LOOK_AHEAD_S = LOOK_AHEAD_S }
-
----@param workload Workload
----@param phase string
----@param purpose string
----@param methods? table
----@return fun(index: integer, time: number): any
-function M.maker(workload, phase, purpose, methods)
-  local family = workload.items:family_for(phase, purpose)
-  family.owner = workload
-  return context.maker(family, methods or Methods)
-end
-
-return M
+return { methods = Methods, LOOK_AHEAD_S = LOOK_AHEAD_S }

@@ -8,6 +8,7 @@ local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local name_shards = require("benchlua.results.read").name_shards
 local paths = require("benchlua.util.paths")
+local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 
 local DEFAULT_TIMEOUT_S = 300
@@ -190,8 +191,10 @@ end
 
 ---If this fails, as on a full disk, the others take the shard for dead once it falls silent.
 ---@param index integer
----@param ending ShardEnding
-function Rendezvous:leave(index, ending)
+---@param code integer
+---@param message? string
+function Rendezvous:leave(index, code, message)
+  local ending = { code = code, message = message and secrets.redact(message) }
   fs.write(paths.join(self.path, "ended-" .. index), json.encode(ending))
 end
 

@@ -96,8 +96,10 @@ local function run_shards(path, scenario, options, meeting, indexes)
   options.salt = options.salt or meeting:agree_on_salt(lifecycle.new_salt())
   local own, failure, measured
   if #indexes == 1 then
-    own, failure = require("benchlua.run.shards.part").run(scenario, options, meeting, indexes[1])
-    measured, failure = own, failure or own and own.failure
+    own, failure = require("benchlua.run.shards.worker").run(function()
+      return scenario
+    end, tables.copy(options), meeting, indexes[1])
+    measured = own
   else
     require("benchlua.run.shards.workers").run(path, scenario, options, meeting, indexes)
     measured, failure = folder.holds_results(meeting.dir), worst_failure(meeting:endings(), meeting.count)

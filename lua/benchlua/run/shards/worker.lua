@@ -1,8 +1,10 @@
--- The child process of --workers. Its orders come over the socket that is also its standard error, so
--- that no key is ever in a file or on a command line. Its progress goes back the same way.
+-- Runs one shard, in this process or as a child of --workers. A child's orders come over the socket that is also
+-- its standard error, so that no key is ever in a file or on a command line. Its progress goes back the same way.
 local buffer = require("string.buffer")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
+local lifecycle = require("benchlua.run.lifecycle")
+local paths = require("benchlua.util.paths")
 local process = require("benchlua.native.process")
 local system = require("benchlua.native.system")
 
@@ -40,6 +42,28 @@ function worker.orders(path, scenario, options, meeting, index)
   })
 end
 
+---Runs a shard in step with the others, and tells them how it ended.
+---@param scenario fun(): Scenario
+---@param options CommandOptions it gains the shard's
+---@param meeting Rendezvous
+---@param index integer
+---@return RunResult? result nil if nothing came to be measured
+---@return benchlua.Error? failure
+function worker.run(scenario, options, meeting, index)
+  options.shard, options.out = { index = index, count = meeting.count }, paths.join(meeting.dir, "shard-" .. index)
+  if not options.start_at then
+    function options.on_ready(run)
+      return meeting:agree_on_start(index, run)
+    end
+  end
+  local ran, result = xpcall(function()
+    return lifecycle.run(scenario(), options)
+  end, errors.explain)
+  local failure = not ran and result or result.failure --[[@as benchlua.Error?]]
+  meeting:leave(index, failure and failure.code or result.exit_code, failure and (failure.cause or failure.message))
+  return ran and result or nil, failure
+end
+
 ---@param progress report.Progress
 local function tell_progress(_, progress)
   if system.writable(STDERR) then io.stderr:write(worker.PROGRESS_MARK .. json.encode(progress) .. "\n") end
@@ -55,24 +79,12 @@ function worker.main()
   local options = orders.options
   options.observers = { { tick = tell_progress } }
   local meeting = require("benchlua.run.shards.rendezvous").new(orders.dir, orders.count, options)
-  local loaded, scenario = xpcall(
-    require("benchlua.run.scenario_file").file,
-    errors.explain,
-    orders.path,
-    orders.overrides,
-    orders.source
-  )
-  if not loaded then
-    local failure = errors.explain(scenario)
-    meeting:leave(
-      orders.index,
-      { code = failure.code, message = require("benchlua.util.secrets").redact(failure.message) }
-    )
-    return failure.code
+  local function scenario()
+    return require("benchlua.run.scenario_file").file(orders.path, orders.overrides, orders.source)
   end
   -- Until it has left its note, so that Ctrl-C is never taken for a death.
   system.defer_interrupts(true)
-  local result, failure = require("benchlua.run.shards.part").run(scenario, options, meeting, orders.index)
+  local result, failure = worker.run(scenario, options, meeting, orders.index)
   return result and result.exit_code or assert(failure).code
 end
 

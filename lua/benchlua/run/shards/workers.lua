@@ -49,10 +49,10 @@ local function note_end(child, code, meeting)
   local how = code > 128 and ("was killed by signal %d"):format(code - 128) or ("exited with %d"):format(code)
   local message = ("the worker of shard-%d (process %d) %s"):format(child.index, child.process.id, how)
   if code == errors.EXIT.write then
-    meeting:leave(child.index, { code = code, message = message })
+    meeting:leave(child.index, code, message)
     return true
   end
-  meeting:leave(child.index, { code = errors.EXIT.invalid, message = message })
+  meeting:leave(child.index, errors.EXIT.invalid, message)
   if not system.interrupted() then log.warn("%s; what it had written is kept", message) end
   return false
 end
@@ -98,7 +98,7 @@ function workers.run(path, scenario, options, meeting, indexes)
     if started then
       children[#children + 1] = { index = index, process = started, unfinished = "" }
     else
-      meeting:leave(index, { code = errors.EXIT.usage, message = "cannot start a worker: " .. why })
+      meeting:leave(index, errors.EXIT.usage, "cannot start a worker: " .. why)
     end
   end
   local watch = watches.new(meeting.dir, options)
