@@ -197,7 +197,10 @@ describe("scraping", function()
     end
     function run.client.call(_, call)
       assert.is_true(call.signed)
-      table.insert(seen.requests, { target = call.target, url = call.url, path = call.path, headers = call.headers })
+      table.insert(
+        seen.requests,
+        { target = call.target, url = call.url, path = call.path, headers = call.headers }
+      )
       return answer(now)
     end
     function run.event(_, event)

@@ -14,7 +14,7 @@ local text = require("benchlua.util.text")
 ---@field session? fun(ctx: bl.SessionContext)
 ---@field check? benchlua.Check
 ---@field slo? table<string, number>
----@field slo_as_written? benchlua.Slo
+---@field slo_as_written? table<string, bl.Time>
 ---@field target? string nil where each request names its own
 ---@field stages Stage[] set by run.scenario_file
 

@@ -100,8 +100,12 @@ end
 function Run:run_hook(name, code)
   local hook, loop = self.scenario[name], self.client.loop
   if not hook then return end
-  local ok, failure =
-    pcall(loop.call, loop, hook, self.workloads[1].items:contexts("measure", name, task_context.methods)(1, 0))
+  local ok, failure = pcall(
+    loop.call,
+    loop,
+    hook,
+    self.workloads[1].items:contexts("measure", name, task_context.methods)(1, 0)
+  )
   if not ok then
     errors.raise(
       system.interrupted() and errors.EXIT.interrupted or code,

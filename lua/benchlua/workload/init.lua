@@ -151,7 +151,7 @@ end
 function Workload:give_up(stage, index, due_s, end_s)
   local arrival = { index = index, phase = stage.phase, turn = 1, pacing = "schedule", due_s = due_s }
   arrival.tags = self:automatic_tags(stage)
-  local record = measure.new_record(arrival, { end_s = math.max(due_s, end_s) } --[[@as Ending]])
+  local record = measure.new_record(arrival, { end_s = math.max(due_s, end_s) } --[[@as any]])
   record.unsent = true
   self.run:record(record)
 end

@@ -16,6 +16,7 @@ local STALL_ARRIVALS, STALL_S = 250000, 0.001
 
 ---@class benchlua.ArrivalContext: bl.ArrivalContext
 ---@field phase string
+---@field rng benchlua.Rng
 ---@field package plan Plan
 local ArrivalContext = {}
 ArrivalContext.__index = ArrivalContext

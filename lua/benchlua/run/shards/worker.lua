@@ -50,7 +50,8 @@ end
 ---@return RunResult? result nil if nothing came to be measured
 ---@return benchlua.Error? failure
 function worker.run(scenario, options, meeting, index)
-  options.shard, options.out = { index = index, count = meeting.count }, paths.join(meeting.dir, "shard-" .. index)
+  options.shard, options.out =
+    { index = index, count = meeting.count }, paths.join(meeting.dir, "shard-" .. index)
   if not options.start_at then
     function options.on_ready(run)
       return meeting:agree_on_start(index, run)
@@ -60,7 +61,11 @@ function worker.run(scenario, options, meeting, index)
     return lifecycle.run(scenario(), options)
   end, errors.explain)
   local failure = not ran and result or result.failure --[[@as benchlua.Error?]]
-  meeting:leave(index, failure and failure.code or result.exit_code, failure and (failure.cause or failure.message))
+  meeting:leave(
+    index,
+    failure and failure.code or result.exit_code,
+    failure and (failure.cause or failure.message)
+  )
   return ran and result or nil, failure
 end
 
