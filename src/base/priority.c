@@ -1,40 +1,32 @@
 #include "base/priority.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
 #include "base/thread.h"
 
-static struct {
-  bool started;
-  sem_t begin, ended;
+static Worker starter;
+
+typedef struct {
   void (*call)(void *), *argument;
   sigset_t signals; /* the caller's mask, which a child inherits too */
   int error;
-} starter;
+} Errand;
 
-static void *serve(void *unused) {
-  for (;;) {
-    sigset_t blocked;
-    thread_await(&starter.begin);
-    pthread_sigmask(SIG_SETMASK, &starter.signals, &blocked);
-    starter.call(starter.argument);
-    starter.error = errno;
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    sem_post(&starter.ended);
-  }
-  return unused;
+static void run_errand(void *argument) {
+  Errand *errand = argument;
+  sigset_t blocked;
+  pthread_sigmask(SIG_SETMASK, &errand->signals, &blocked);
+  errand->call(errand->argument);
+  errand->error = errno;
+  pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 }
 
 void priority_lower(int niceness) {
-  pthread_t id;
-  sem_init(&starter.begin, 0, 0);
-  sem_init(&starter.ended, 0, 0);
-  starter.started = thread_start(&id, "starter", serve, NULL);
-  if (starter.started) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
+  if (!worker_start(&starter, "starter")) return;
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
 }
 
 void priority_call_unlowered(void (*call)(void *), void *argument) {
@@ -42,12 +34,11 @@ void priority_call_unlowered(void (*call)(void *), void *argument) {
     call(argument);
     return;
   }
-  starter.call = call;
-  starter.argument = argument;
-  pthread_sigmask(SIG_SETMASK, NULL, &starter.signals);
-  sem_post(&starter.begin);
-  thread_await(&starter.ended);
-  errno = starter.error;
+  Errand errand = {.call = call, .argument = argument};
+  pthread_sigmask(SIG_SETMASK, NULL, &errand.signals);
+  worker_begin(&starter, run_errand, &errand);
+  worker_await(&starter);
+  errno = errand.error;
 }
 
 /* LuaJIT's os.execute and io.popen come here, by the linker's --wrap. */

@@ -14,6 +14,26 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
   return !problem;
 }
 
-void thread_await(sem_t *semaphore) {
-  while (sem_wait(semaphore)) continue;
+static void *serve(void *argument) {
+  for (Worker *worker = argument;; sem_post(&worker->ended)) {
+    while (sem_wait(&worker->begin)) continue;
+    worker->call(worker->argument);
+  }
+  return NULL;
+}
+
+bool worker_start(Worker *worker, const char *name) {
+  sem_init(&worker->begin, 0, 0);
+  sem_init(&worker->ended, 0, 0);
+  return worker->started = thread_start(&worker->id, name, serve, worker);
+}
+
+void worker_begin(Worker *worker, void (*call)(void *argument), void *argument) {
+  worker->call = call;
+  worker->argument = argument;
+  sem_post(&worker->begin);
+}
+
+void worker_await(Worker *worker) {
+  while (sem_wait(&worker->ended)) continue;
 }

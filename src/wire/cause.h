@@ -1,35 +1,40 @@
 /* Why a transfer ended. The script decides by `kind` and `code`; messages are only for people. */
 #pragma once
 
-typedef enum {
-  CAUSE_DONE, /* the response came whole, whatever its status */
-  CAUSE_CANCELLED,
-  CAUSE_ABORTED, /* in flight at an abort */
-  CAUSE_UNSENT,  /* its stage was closed, or its gate aborted, first */
-  CAUSE_TOO_MANY_IN_FLIGHT,
-  CAUSE_DNS,
-  CAUSE_REFUSED,
-  CAUSE_UNREACHABLE,
-  CAUSE_CLOSED, /* a new connection, before the server had read the request */
-  CAUSE_PROXY,
-  CAUSE_CERTIFICATE,
-  CAUSE_CLIENT_CERTIFICATE,
-  CAUSE_NOT_TLS,
-  CAUSE_HANDSHAKE,
-  CAUSE_CONNECT_TIMEOUT,
-  CAUSE_IDLE_TIMEOUT,
-  CAUSE_TIMEOUT,
-  CAUSE_DROPPED,
-  CAUSE_CUT_SHORT,
-  CAUSE_NOT_HTTP,
-  CAUSE_HEADERS_TOO_LARGE,
-  CAUSE_FRAME_TOO_LARGE,
-  CAUSE_REPLY_TOO_LARGE,
-  CAUSE_ENCODING,
-  CAUSE_EXHAUSTED, /* descriptors, ports or memory */
-  CAUSE_BACKLOG,
-  CAUSE_INTERNAL
-} Cause;
+/* Each is a name and its CauseNames. */
+#define EACH_CAUSE(X)                                                                              \
+  X(DONE, "done", NULL, NULL) /* the response came whole, whatever its status */                   \
+  X(CANCELLED, "cancelled", NULL, NULL)                                                            \
+  X(ABORTED, "aborted", NULL, NULL) /* in flight at an abort */                                    \
+  X(UNSENT, "dropped", NULL, NULL)  /* its stage was closed, or its gate aborted, first */         \
+  X(TOO_MANY_IN_FLIGHT, "overflow", "too_many_in_flight", NULL)                                    \
+  X(DNS, "connect", "dns", NULL)                                                                   \
+  X(REFUSED, "connect", "refused", "Connection refused")                                           \
+  X(UNREACHABLE, "connect", "unreachable", NULL)                                                   \
+  X(CLOSED, "connect", "closed", "the server closed the connection without a reply")               \
+  X(PROXY, "connect", "proxy", NULL)                                                               \
+  X(CERTIFICATE, "tls", "certificate", NULL)                                                       \
+  X(CLIENT_CERTIFICATE, "tls", "client_certificate", NULL)                                         \
+  X(NOT_TLS, "tls", "not_tls", NULL)                                                               \
+  X(HANDSHAKE, "tls", "handshake", NULL)                                                           \
+  X(CONNECT_TIMEOUT, "timeout", "connect_timeout", NULL)                                           \
+  X(IDLE_TIMEOUT, "timeout", "idle_timeout", NULL)                                                 \
+  X(TIMEOUT, "timeout", "timeout", NULL)                                                           \
+  X(DROPPED, "truncated", "dropped",                                                               \
+    "the server took the request, then closed the connection without a reply")                     \
+  X(CUT_SHORT, "truncated", "cut_short", "the connection closed before the reply was complete")    \
+  X(NOT_HTTP, "malformed", "not_http", NULL)                                                       \
+  X(HEADERS_TOO_LARGE, "malformed", "headers_too_large", NULL)                                     \
+  X(FRAME_TOO_LARGE, "malformed", "frame_too_large", NULL)                                         \
+  X(REPLY_TOO_LARGE, "malformed", "reply_too_large", NULL)                                         \
+  X(ENCODING, "malformed", "encoding",                                                             \
+    "the reply's compression is damaged, or is none of gzip, deflate and zstd")                    \
+  X(EXHAUSTED, "client", "exhausted", NULL) /* descriptors, ports or memory */                     \
+  X(BACKLOG, "client", "backlog", "the script fell too far behind the replies")                    \
+  X(INTERNAL, "client", "internal", NULL)
+
+#define CAUSE_ENUMERATOR(name, ...) CAUSE_##name,
+typedef enum { EACH_CAUSE(CAUSE_ENUMERATOR) } Cause;
 
 typedef struct {
   const char *kind;

@@ -30,31 +30,18 @@ struct BlWire {
 
 /* One thread serves every run of the process. A thread made later would inherit the script's
  * lowered priority, which an ordinary user cannot raise again. */
-static struct {
-  bool started;
-  pthread_t id;
-  sem_t begin, ended;
-  Reactor *reactor;
-} thread;
+static Worker thread;
 
-static void *serve(void *unused) {
+static void serve(void *reactor) {
   prctl(PR_SET_TIMERSLACK, 1);
-  for (;;) {
-    thread_await(&thread.begin);
-    reactor_run(thread.reactor);
-    sem_post(&thread.ended);
-  }
-  return unused;
+  reactor_run(reactor);
 }
 
 static bool ensure_thread(void) {
   if (thread.started) return true;
   /* The kernel stamps packets only while some socket asks for it, and is slow to start again. */
   socket_open(AF_INET, SOCK_DGRAM, 0);
-  sem_init(&thread.begin, 0, 0);
-  sem_init(&thread.ended, 0, 0);
-  thread.started = thread_start(&thread.id, "wire", serve, NULL);
-  if (thread.started) priority_lower(SCRIPT_NICENESS);
+  if (worker_start(&thread, "wire")) priority_lower(SCRIPT_NICENESS);
   return thread.started;
 }
 
@@ -69,8 +56,7 @@ BlWire *bl_wire_open(int gates, int max_in_flight) {
     return NULL;
   }
   wire->origin_ns = clock_now_ns();
-  thread.reactor = &wire->reactor;
-  sem_post(&thread.begin);
+  worker_begin(&thread, serve, &wire->reactor);
   return wire;
 }
 
@@ -82,7 +68,7 @@ void bl_wire_close(BlWire *wire) {
   }
   wire->reactor.stopping = true;
   ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
-  thread_await(&thread.ended);
+  worker_await(&thread);
   reactor_free(&wire->reactor);
   free(wire);
 }

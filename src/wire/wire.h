@@ -53,7 +53,7 @@ typedef struct {
 } BlEvent;
 
 typedef struct {
-  const char *kind, *code; /* constants, from cause.c */
+  const char *kind, *code; /* constants, from cause.h */
   int status, resends, http_version;
   bool sent, connected; /* connected: it opened a connection */
   double ready_s;       /* it was due and had a slot */

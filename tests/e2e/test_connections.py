@@ -100,6 +100,14 @@ def test_programs_that_the_script_starts_have_the_users_priority(benchlua, scena
     assert set((tmp_path / "blocked").read_text().split()) == {"SigBlk:", "0" * 16}
 
 
+def test_workers_of_a_later_run_start_at_the_users_priority(benchlua, scenario, server, tmp_path):
+    path = scenario(f"""return bl.scenario({{ target = "{server().url}", dataset = function() return "Hi" end,
+      setup = function() os.execute("nice >> seen") end, load = {{ requests = 2, concurrency = 2 }} }})""")
+    benchlua("sweep", path, "--over", "concurrency=2,4", "--workers", 2, "--out", "out", expect=(0, 4))
+    seen = (tmp_path / "seen").read_text().split()
+    assert len(seen) >= 2 and set(seen) == {str(os.nice(0))}
+
+
 def test_no_key_means_no_header(run, server):
     stub = server()
     run(stub.url)

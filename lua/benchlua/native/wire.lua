@@ -25,7 +25,7 @@ local JOB_KINDS = {
 
 ---How a request ended. It is valid only during the call that hands it over.
 ---@class Ending
----@field outcome string "done", or the kind of failure; src/wire/cause.c lists them
+---@field outcome string "done", or the kind of failure; src/wire/cause.h lists them
 ---@field code? string which failure of that kind
 ---@field status integer 0 without a response
 ---@field sent boolean

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/heap.h"
-#include "wire/link/tls.h"
+#include "wire/link/tls_context.h"
 
 /* An address that has never worked gets this long, and twice as long in each further round. */
 static const double PATIENCE_S = 0.3;

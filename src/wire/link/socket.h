@@ -36,7 +36,8 @@ typedef struct {
   void (*close)(Socket *socket);
 } SocketFunctions;
 
-extern const SocketFunctions TCP_SOCKET;
+/* TLS takes a TlsContext as its `context`. */
+extern const SocketFunctions TCP_SOCKET, TLS_SOCKET;
 
 /* As socket(), with the kernel's stamps switched on. */
 int socket_open(int family, int type, int protocol);

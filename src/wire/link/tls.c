@@ -1,9 +1,9 @@
-#include "wire/link/tls.h"
-
+/* TLS for our own link. OpenSSL is fed by the stamped reads, so a frame keeps the kernel's time. */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "wire/link/socket.h"
 #include "wire/link/tls_context.h"
 #include "wire/link/tls_failure.h"
 

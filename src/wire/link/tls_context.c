@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "wire/link/tls.h"
 #include "wire/link/trust.h"
 
 /* A copy, since OpenSSL withdraws a session when its own connection fails. */
@@ -76,7 +75,7 @@ static bool configure(TlsContext *context, const BlRoute *route) {
          (!route->cert || set_identity(context, route));
 }
 
-void *tls_context_new(const BlRoute *route) {
+TlsContext *tls_context_new(const BlRoute *route) {
   TlsContext *context = xcalloc(1, sizeof *context);
   /* A certificate names neither an IPv6 zone nor the root's dot. */
   size_t size = strcspn(route->host, "%");
@@ -93,8 +92,7 @@ void *tls_context_new(const BlRoute *route) {
   return context;
 }
 
-void tls_context_free(void *shared) {
-  TlsContext *context = shared;
+void tls_context_free(TlsContext *context) {
   if (!context) return;
   SSL_SESSION_free(context->session);
   SSL_CTX_free(context->openssl);

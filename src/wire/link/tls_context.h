@@ -1,4 +1,5 @@
-/* The inside of a route's TLS context, for tls.c. */
+/* What all TLS connections of a route share: whom to trust, our certificate, the session to resume.
+ */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -6,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "wire/cause.h"
+#include "wire/route.h"
 
 typedef struct {
   SSL_CTX *openssl;     /* NULL if it could not be set up */
@@ -15,3 +17,7 @@ typedef struct {
   Cause cause;    /* why it could not be set up */
   Buffer message; /* that, or the words for the latest failed handshake */
 } TlsContext;
+
+/* It reads files. If one is bad, every handshake fails and says why. */
+TlsContext *tls_context_new(const BlRoute *route);
+void tls_context_free(TlsContext *context);

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   bool done;
   int status;
-  const char *error, *kind, *code; /* NULL on success; see cause.c */
+  const char *error, *kind, *code; /* NULL on success; see cause.h */
   const char *head, *body;
   size_t body_size;
   double received, total;
