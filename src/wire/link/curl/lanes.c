@@ -46,7 +46,7 @@ int lanes_take_closed(Lanes *lanes) {
   return descriptor;
 }
 
-static void finish_closing(Lanes *lanes) {
+void lanes_finish_closing(Lanes *lanes) {
   if (lanes->closed >= 0) close(lanes_take_closed(lanes));
 }
 
@@ -60,7 +60,7 @@ static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
   }
   lane->lanes->after_call(lane->lanes->user);
   collect_done(lane);
-  finish_closing(lane->lanes);
+  lanes_finish_closing(lane->lanes);
   stamps_settle(&lane->lanes->loop->stamps);
 }
 
@@ -152,8 +152,7 @@ int lanes_close_socket(void *lanes, curl_socket_t descriptor) {
   LaneSocket *socket = socket_at(lanes, descriptor);
   ev_io_stop(((Lanes *)lanes)->loop->ev, &socket->watcher);
   socket->ours = socket->watched = false;
-  if (socket != ((Lanes *)lanes)->serving) return close(descriptor);
-  finish_closing(lanes);
+  if (((Lanes *)lanes)->closed >= 0) return close(descriptor);
   ((Lanes *)lanes)->closed = descriptor;
   return 0;
 }
@@ -185,6 +184,7 @@ void lanes_free(Lanes *lanes) {
   }
   for (size_t i = 0; i < lanes->socket_capacity; i++) free(lanes->sockets[i]);
   free(lanes->sockets);
+  lanes_finish_closing(lanes);
 }
 
 bool lane_start(Lane *lane, CURL *easy) {
@@ -195,4 +195,5 @@ bool lane_start(Lane *lane, CURL *easy) {
 
 void lane_stop(Lane *lane, CURL *easy) {
   curl_multi_remove_handle(lane->multi, easy);
+  lanes_finish_closing(lane->lanes);
 }

@@ -15,7 +15,7 @@ typedef struct {
   LaneSocket **sockets; /* by descriptor */
   size_t socket_capacity;
   LaneSocket *serving; /* the one for which libcurl is being called */
-  int closed; /* that one's descriptor, if libcurl has let go of it in this call; else -1 */
+  int closed;          /* the first that libcurl let go of in this call, still open; else -1 */
   void *user;
   void (*on_done)(CURL *easy, CURLcode result);
   void (*after_call)(void *user); /* libcurl has returned, and written what it had to */
@@ -31,6 +31,7 @@ int lanes_close_socket(void *lanes, curl_socket_t descriptor);
 
 /* The connection that libcurl has just let go of, for the caller to close; -1 if there is none. */
 int lanes_take_closed(Lanes *lanes);
+void lanes_finish_closing(Lanes *lanes);
 /* Call it from a callback that shows a connection to be ready. Returns how long we kept its
  * handshake waiting. */
 int64_t lanes_end_handshake(Lanes *lanes);

@@ -70,6 +70,7 @@ static int on_request_ready(void *user, char *peer, char *local, int peer_port, 
     easy->next_sent = easy->route->just_sent;
     easy->route->just_sent = easy;
   }
+  lanes_finish_closing(&easy->route->lanes); /* an idle one, which libcurl found dead */
   easy->sent = true;
   transfer_mark_sent(easy->transfer, clock_now_ns());
   return CURL_PREREQFUNC_OK;
