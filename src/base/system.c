@@ -1,6 +1,5 @@
 #include "base/system.h"
 
-#include <curl/curl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -18,10 +17,6 @@
 
 const char *bl_version(void) {
   return BENCHLUA_VERSION;
-}
-
-const char *bl_curl_version(void) {
-  return curl_version_info(CURLVERSION_NOW)->version;
 }
 
 double bl_now(void) {

@@ -15,7 +15,6 @@ typedef struct {
 } BlHost;
 
 const char *bl_version(void);
-const char *bl_curl_version(void);
 double bl_now(void);
 double bl_unix_time(void);
 /* Returns early on a signal. */

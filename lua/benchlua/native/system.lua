@@ -1,6 +1,6 @@
 -- The process and the machine.
 local ffi = require("ffi")
-local C = require("benchlua.native.ffi").declare("base/system", "base/signals")
+local C = require("benchlua.native.ffi").declare("base/system", "base/signals", "wire/link/curl/options")
 
 local system = {}
 

@@ -16,6 +16,10 @@ static void set_tls(CURL *easy, const BlRoute *route) {
   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, route->insecure ? 0L : 2L);
 }
 
+const char *bl_curl_version(void) {
+  return curl_version_info(CURLVERSION_NOW)->version;
+}
+
 bool bl_libcurl_reuses_plain_http2(void) {
   return curl_version_info(CURLVERSION_NOW)->version_num >> 8 != 0x0758; /* all but 7.88 */
 }

@@ -6,6 +6,7 @@
 #include "wire/route.h"
 
 /* ffi:begin */
+const char *bl_curl_version(void);
 /* If not, HTTP/2 without TLS takes a new connection for each request. */
 bool bl_libcurl_reuses_plain_http2(void);
 /* ffi:end */
