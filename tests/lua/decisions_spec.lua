@@ -197,6 +197,14 @@ describe("noise", function()
     assert.equal(4, ab(once_noisy, nil, 0).exit_code)
   end)
 
+  it("that scatters the figures of a slower B has that run made again", function()
+    local result = ab(function(trial, again)
+      if trial.side == "b" then return run_of({ ttft_ms = 145 }) end
+      return run_of(trial.pair == 3 and not again and { ttft_ms = 600, noisy = 100, noise_ms = 30 } or {})
+    end, { figures = { "ttft.p50" } })
+    assert.same({ 1, 13 }, { result.exit_code, result.made })
+  end)
+
   it("that stays gives no verdict, and makes up no regression", function()
     local result = ab(sides({}, { ttft_ms = 130, noisy = 100, noise_ms = 50 }))
     assert.same({ 4, 12 + 6 * 3, "unclear" }, { result.exit_code, result.made, result.verdicts["ttft.p50"] })

@@ -179,6 +179,22 @@ describe("search", function()
     )
   end)
 
+  it("believes a long run over short ones in which the server was faster", function()
+    local found = capacity.find({ low = 5, high = 100, precision = 0.05, max_length = 64 }, function(trial)
+      local step_s = trial.length < 16 and 1 / 8 / 26 or 1 / 8 / 20
+      local server = {
+        model = "queue",
+        slots = 4,
+        step_s = step_s,
+        arrivals = "poisson",
+        lengths = "uniform",
+        capacity = 20,
+      }
+      return servers.run(server, trial.value, 100 * trial.length, trial.round)
+    end)
+    assert.is_true(found.passed.value > 17 and found.passed.value <= 21)
+  end)
+
   it("allows in its interval for a server that slows down in place of queueing", function()
     local found = capacity.find({ low = 2, high = 200, precision = 0.05, max_length = 16 }, function(trial)
       local server =

@@ -60,17 +60,29 @@ local function require_usable(plan, point)
   if not M.usable(point) or plan.strict and point.pass == nil then points.give_up(point) end
 end
 
+---Noise can hide a regression by shifting the figures, or by scattering them so that the interval is wide.
+---@param row Difference
+---@param tolerance number
+---@return number? the least relative width of bounds that makes a run suspect; nil if the row is settled
+local function suspect_width(row, tolerance)
+  if row.code == "noise_may_regress" then return 0 end
+  local loss = row.better and row.change and row.change * (row.better == "lower" and 1 or -1)
+  return loss and loss > tolerance and tolerance or nil
+end
+
 ---@param plan StudyPlan
 ---@param list StudyPoint[]
 ---@return StudyPoint[] the runs whose noise may hide a regression, the noisiest first
 local function spoilers(plan, list)
   local rows, found, widths = comparison.differences(comparison_of(plan, list), list), {}, {}
-  if differences.exit_code(rows) ~= errors.EXIT.invalid then return found end
+  if differences.exit_code(rows) == errors.EXIT.threshold then return found end
   for number, point in ipairs(list) do
     local width = 0
-    for _, row in ipairs(differences.with_code(rows, "noise_may_regress")) do
+    for _, row in ipairs(rows) do
+      local least = suspect_width(row, plan.tolerance)
       local low, high = figures.bounds(point.summary, row.figure)
-      width = math.max(width, low < high and (high - low) / math.max(row.a, row.b, 1e-9) or 0)
+      local own = least and low < high and (high - low) / math.max(row.a, row.b, 1e-9)
+      if own and own > least then width = math.max(width, own) end
     end
     found[#found + 1], widths[point] = width > 0 and point or nil, { width, number }
   end

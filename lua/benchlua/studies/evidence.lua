@@ -18,6 +18,7 @@ local HOPELESS = 1.5
 ---@class Service what a run shows of the server's rate, in requests a second
 ---@field asked number
 ---@field offered number the rate at which its arrivals came
+---@field requests integer
 ---@field behind boolean the server fell behind them
 ---@field service_s number the mean time of a request, apart from any queue
 ---@field queue_s number the mean time in a queue
@@ -61,6 +62,7 @@ local function service_of(summary)
   if not (load.one_rate and load.asked_per_s and load.planned_per_s) then return nil end
   local service = { asked = load.asked_per_s, offered = load.planned_per_s, behind = summary.overloaded }
   local variation = variation_of(summary)
+  service.requests = summary.requests.sent
   service.service_s, service.queue_s = mean_times(summary.metrics)
   if served and served.duration_s >= SETTLED_REPLIES * (1 + variation) * service.service_s then
     -- A run's requests may be lighter or heavier than the dataset's.
@@ -83,6 +85,20 @@ local function allow_for_crowding(service, alone_s)
   if service.crowded then service.high = service.high * service.service_s / added_s end
 end
 
+---A server's speed may vary. What it did in one run proves nothing if, asked for as much in a longer
+---one, it fell well behind.
+---@param service Service
+---@param behind Service[]
+---@return boolean
+local function was_lucky(service, behind)
+  for _, other in ipairs(behind) do
+    local asked_as_much = other.offered < service.low * NEAR_LIMIT
+    local fell_short = other.high < service.low and other.high * NEAR_LIMIT < other.offered
+    if other.requests > 2 * service.requests and asked_as_much and fell_short then return true end
+  end
+  return false
+end
+
 ---@class Pool what all runs together show
 ---@field scale number a value over its rate
 ---@field proven number the highest rate that any run is sure to have served
@@ -101,16 +117,19 @@ local function pool_of(runs, services)
       pool.scale = pool.scale or run.value / service.asked
       if math.abs(run.value / service.asked / pool.scale - 1) > 0.01 then return nil end
       alone_s = math.min(alone_s, service.service_s)
-      pool.proven = math.max(pool.proven, service.low or 0)
       behind[#behind + 1] = service.behind and service.served and service or nil
     end
   end
   for _, service in ipairs(behind) do
     allow_for_crowding(service, alone_s)
   end
+  for _, service in pairs(services) do
+    if service.low and was_lucky(service, behind) then service.low = nil end
+    pool.proven = math.max(pool.proven, service.low or 0)
+  end
   -- A burst can put a server behind that was idle before, so a run that served less than is proven says nothing.
   for _, service in ipairs(behind) do
-    if service.high >= pool.proven then
+    if service.low and service.high >= pool.proven then
       pool.agreed = pool.limit ~= nil
       if not pool.limit or service.low > pool.limit.low then pool.limit = service end
     end
