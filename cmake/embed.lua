@@ -52,7 +52,7 @@ for i = 5, #arg do
       regions[#regions + 1] = region:gsub("/%*.-%*/", "")
     end
     assets["ffi:" .. header] = regions[1] and table.concat(regions)
-  elseif name:find("%.lua$") then
+  elseif name:find("%.lua$") and not name:find("^benchlua/cli/presets/") then
     add_module(name, content)
     assets[name] = name:find("^benchlua/backends/") and content or nil
   else

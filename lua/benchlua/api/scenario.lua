@@ -3,6 +3,7 @@ local check_load = require("benchlua.api.load").check
 local check_scrape = require("benchlua.api.scrape").check
 local check_target = require("benchlua.api.target").check
 local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 ---@alias benchlua.Check fun(reply: benchlua.Reply, request: benchlua.Request): boolean?, string?
@@ -179,6 +180,21 @@ function M.define(given)
   end
   assign_default_targets(scenario, declared)
   return scenario
+end
+
+---Adds the limits of --slo and --threshold.
+---@param scenario Scenario
+---@param slo? table<string, string>
+---@param thresholds? string[]
+function M.add_limits(scenario, slo, thresholds)
+  for _, workload in pairs(slo and scenario.workloads or {}) do
+    workload.slo_as_written = tables.merge(workload.slo_as_written or {}, slo)
+    workload.slo = schema.check(workload.slo_as_written, SLO_FIELDS, "--slo")
+  end
+  scenario.thresholds = { unpack(scenario.thresholds) }
+  for _, threshold in ipairs(thresholds or {}) do
+    table.insert(scenario.thresholds, threshold)
+  end
 end
 
 ---@param value any

@@ -27,7 +27,7 @@ function M.parser()
   parser:group("Comparison", study.comparison_options(parser))
   options.add(parser)
   parser:argument("url_a", "The server to compare against."):argname("URL_A")
-  parser:argument("url_b", "The server under test."):argname("URL_B")
+  parser:argument("url_b", "The server under test."):argname("URL_B"):args("?")
   outputs.add(parser, { load = true })
   return parser
 end
@@ -87,8 +87,18 @@ end
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
-  local args = M.parser():parse(argv)
-  local overrides, given = options.read(args, { "ab", unpack(argv) })
+  local parser = M.parser()
+  local args = parser:parse(argv)
+  if not args.url_b then
+    if args.scenario:find("%.lua$") then parser:error("missing argument 'URL_B'") end
+    args.scenario, args.url_a, args.url_b = nil, args.scenario, args.url_a
+  end
+  args.over = { args.url_a, args.url_b }
+  local overrides, given = options.read(
+    args,
+    { "ab", unpack(argv) },
+    { needs_no_server = not args.url_a:find("^[%w_-]+=") }
+  )
   local sides, labels, trials = {}, {}, {}
   for i, side in ipairs({ "a", "b" }) do
     local written = args["url_" .. side]

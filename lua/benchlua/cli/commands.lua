@@ -1,7 +1,7 @@
 -- Each command is the module benchlua.cli.NAME, except `mock`, which is C.
 ---@type { name: string, summary: string }[]
 return {
-  { name = "run", summary = "measure a server with a scenario" },
+  { name = "run", summary = "measure a server, given its URL or a scenario" },
   { name = "sweep", summary = "run a scenario over lists of values" },
   { name = "search", summary = "find the highest value that meets the thresholds" },
   { name = "ab", summary = "tell whether two servers differ, from paired runs" },
@@ -10,7 +10,7 @@ return {
   { name = "bench", summary = "stand in for `vllm bench serve`, `latency` and `throughput`" },
   { name = "mock", summary = "serve a simulated LLM, with no GPU" },
   { name = "calibrate", summary = "find how much load this machine can generate truthfully" },
-  { name = "list", summary = "show the backends, datasets and arrival patterns at hand" },
+  { name = "list", summary = "show the backends, datasets, arrival patterns and presets" },
   { name = "new", summary = "write a scenario or a backend to start from" },
   { name = "completion", summary = "print shell completions" },
 }

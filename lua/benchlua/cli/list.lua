@@ -7,11 +7,12 @@ local installed = require("benchlua.run.installed")
 local log = require("benchlua.util.log")
 local parser = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
+local presets = require("benchlua.cli.shortcut.presets")
 local text = require("benchlua.util.text")
 
 local M = {}
 
-local KINDS = { "backends", "datasets", "arrivals", "files" }
+local KINDS = { "backends", "datasets", "arrivals", "presets", "files" }
 local PURPOSES = {
   datasets = {
     file = "your own prompts or conversations, from JSON, JSON Lines or CSV",
@@ -32,8 +33,9 @@ local PURPOSES = {
 
 ---@return any
 function M.parser()
-  local made = parser.new("list", "Show the backends, datasets, arrival patterns and installed files.")
-  made:argument("kind", "backends, datasets, arrivals or files (default: all)."):args("?")
+  local made =
+    parser.new("list", "Show the backends, datasets, arrival patterns, presets and installed files.")
+  made:argument("kind", "backends, datasets, arrivals, presets or files (default: all)."):args("?")
   made:option("--scenario", "Look for backends/ beside this file, not in this folder."):argname("FILE")
   return made
 end
@@ -94,6 +96,15 @@ local function modules_section(kind)
 end
 
 ---@return string
+local function presets_section()
+  local rows = {}
+  for i, name in ipairs(presets.NAMES) do
+    rows[i] = { name, presets.source(name):match("^%-%- ([^\n]*)") }
+  end
+  return "Presets, for --preset (--emit-scenario prints one):\n" .. columns(rows)
+end
+
+---@return string
 local function files_section()
   local rows = {}
   for i, name in ipairs({ "docs", "scenarios", "datasets", "types", "deploy" }) do
@@ -107,6 +118,7 @@ local SECTIONS = {
   backends = backends_section,
   datasets = modules_section,
   arrivals = modules_section,
+  presets = presets_section,
   files = files_section,
 }
 

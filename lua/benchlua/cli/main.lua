@@ -16,7 +16,7 @@ local function help()
   end
   return table.concat(lines, "\n")
     .. "\n\n`benchlua COMMAND --help` lists a command's options; `benchlua --version` names this build."
-    .. "\nA first run: benchlua new first.lua && benchlua run first.lua --mock\n"
+    .. "\nA first run: benchlua run http://localhost:8000 (or --mock, with no server)\n"
 end
 
 ---@param argv string[]
@@ -41,7 +41,8 @@ local function dispatch(argv)
     if command.name == name then return require("benchlua.cli." .. name).main(rest) end
     names[i] = command.name
   end
-  local hint = name:find("%.lua$") and ("did you mean `benchlua run %s`?"):format(name)
+  local hint = (name:find("%.lua$") or name:find("^[^@?]*:[/%d][^@?]*$"))
+    and ("did you mean `benchlua run %s`?"):format(name)
   return errors.usage("unknown command `%s`; %s", name, hint or text.suggest(name, names)) --[[@as integer]]
 end
 

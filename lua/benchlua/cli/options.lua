@@ -2,6 +2,8 @@
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local secrets = require("benchlua.util.secrets")
+local shortcut = require("benchlua.cli.shortcut")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
@@ -30,9 +32,14 @@ function options.add(parser, without)
         made[#made + 1] = flag.many and option:count("*") or option
       end
     end
-    parser:group(title, unpack(made))
+    if made[1] then parser:group(title, unpack(made)) end
   end
-  parser:argument("scenario", "A Lua file that returns bl.scenario({ ... })."):argname("SCENARIO.lua")
+  if not (without or {}).scenario then
+    parser
+      :argument("scenario", "A server's URL, or a Lua file that returns bl.scenario({ ... }).")
+      :argname("URL|SCENARIO.lua")
+      :args("?")
+  end
   group("Target", {
     { "--url", "URL", "The server's base URL." },
     { "--backend", "NAME", "Its protocol: a name from `benchlua list`, or a .lua file." },
@@ -47,6 +54,14 @@ function options.add(parser, without)
     { "--scrape", "[NAME=]URL", "Also read this Prometheus endpoint.", many = true },
     { "--no-scrape", false, "Read no Prometheus endpoint." },
   })
+  group("Prompts, without a scenario", {
+    { "--input", "N", "Tokens in each prompt. Default: 256." },
+    { "--output", "N", "Tokens in each reply. Default: 64." },
+    { "--prompts", "FILE", "Send your own prompts, from CSV, JSON, JSON Lines or text." },
+    { "--column", "NAME", "The column of that file that holds them." },
+    { "--preset", "NAME", "A standard workload from `benchlua list presets`." },
+    { "--emit-scenario", false, "Print the Lua scenario that these flags stand for, and send nothing." },
+  })
   group("Load", {
     { "--param -p", "NAME=VALUE", "Set a bl.param of the scenario.", many = true },
     { "--rate", "N", "Arrivals a second, or inf." },
@@ -59,6 +74,8 @@ function options.add(parser, without)
     { "--same-prompts", false, "In a study, put no fresh prefix on a file's prompts." },
   })
   group("Results", {
+    { "--slo", "LIMITS", "What a good request meets, such as ttft=500ms,tpot=50ms.", many = true },
+    { "--threshold", "TEXT", "Exit 1 unless this holds, such as 'ttft.p99 < 800ms'.", many = true },
     { "--out", "DIR", "Default: results/TIME-NAME." },
     { "--baseline", "DIR", "An earlier result, to compare with and for thresholds to name." },
     { "--strict", false, "Exit 4 if the run is INVALID, even without thresholds." },
@@ -142,11 +159,34 @@ local function shard_of(given)
   return { index = tonumber(index), count = tonumber(count) }
 end
 
+---@param list? string[] such as { "ttft=500ms,tpot=50ms" }
+---@return table<string, string>?
+local function slo_of(list)
+  local limits = {}
+  for limit in table.concat(list or {}, ","):gmatch("[^,]+") do
+    local name, value = limit:match("^%s*([%w_]+)%s*[=:]%s*(.-)%s*$")
+    if not name then
+      errors.usage(
+        "--slo needs limits such as ttft=500ms,tpot=50ms, not `%s`; for a percentile, use --threshold",
+        limit
+      )
+    elseif tonumber(value) then
+      -- vLLM's --goodput counts milliseconds and a scenario counts seconds, so a bare number would be a guess.
+      errors.usage("--slo %s needs a unit, as in %s=%sms", text.trim(limit), name, value)
+    end
+    limits[name:lower()] = value
+  end
+  return next(limits) and limits or nil
+end
+
+---Also settles `args.scenario`: without a file, it comes to name a scenario that is written from the flags.
 ---@param args table
 ---@param command string[] the command's name and arguments
+---@param wish? ScenarioWish
 ---@return Overrides overrides
 ---@return CommandOptions options
-function options.read(args, command)
+function options.read(args, command, wish)
+  shortcut.take_url(args)
   secrets.add(args.api_key)
   if args.url then secrets.add_url(args.url) end
   local overrides = {
@@ -163,10 +203,18 @@ function options.read(args, command)
     requests = whole_number("requests", args.requests, 1),
     duration = time("duration", args.duration),
     scrape = not args.no_scrape and args.scrape,
+    slo = slo_of(args.slo),
+    thresholds = args.threshold,
   }
+  for _, name in ipairs({ "input", "output" }) do
+    if whole_number(name, args[name], 1) then
+      overrides.params = tables.merge(overrides.params or {}, { [name] = args[name] })
+    end
+  end
   local mock_flags = pairs_of("--mock-option", args.mock_option, "^%-*([^=]+)=(.*)$", "ttft=50ms")
   if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
   if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
+  shortcut.settle(args, overrides, wish or {})
   local shard, job = shard_of(args.shard), nil
   if not shard then
     shard, job = require("benchlua.cli.scheduler").shard()

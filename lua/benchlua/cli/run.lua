@@ -1,18 +1,23 @@
--- `benchlua run SCENARIO.lua`.
+-- `benchlua run URL|SCENARIO.lua`.
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
+local sweep = require("benchlua.cli.sweep")
 
 local M = {}
 
 ---@return any
 function M.parser()
-  local parser = parsers.new("run", "Measure a server with a scenario.")
+  local parser = parsers.new(
+    "run",
+    "Measure a server, given its URL or a scenario. A list of values for --concurrency, --rate, --input or "
+      .. "--output, such as 1,2,4, makes a sweep."
+  )
   options.add(parser)
-  parser:group("With --repeat", study.options(parser))
+  parser:group("With --repeat or a list", study.options(parser))
   outputs.add(parser, { load = true, requests = true })
   return parser
 end
@@ -34,6 +39,8 @@ end
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
+  args.over = {}
+  if sweep.take_lists(args) then return sweep.conduct(args, { "run", unpack(argv) }) end
   local overrides, given = options.read(args, { "run", unpack(argv) })
   if (given.repeats or 1) > 1 then return run_repeatedly(args, overrides, given) end
   if args.resume then

@@ -14,9 +14,9 @@ function M.parser()
   parser:group(
     "Study",
     parser
-      :option("--over", "Values for a bl.param, rate or concurrency. Give it again for more names.")
+      :option("--over", "Values for a bl.param, rate, concurrency or url. Give it again for more names.")
       :argname("NAME=1,2,4")
-      :count("+"),
+      :count("*"),
     study.options(parser)
   )
   options.add(parser)
@@ -52,11 +52,27 @@ local function parse_list(given, varied)
   return name, values
 end
 
----@param argv string[]
+---Turns a flag with a list, such as --rate 5,10, into --over rate=5,10.
+---@param args table
+---@return boolean whether anything is varied
+function M.take_lists(args)
+  for _, name in ipairs({ "input", "output", "concurrency", "rate" }) do
+    if args[name] and args[name]:find(",") then
+      if args[name]:find(",0%d") then
+        errors.usage("--%s %s would be a list: write a number without commas", name, args[name])
+      end
+      table.insert(args.over, name .. "=" .. args[name])
+      args[name] = nil
+    end
+  end
+  return args.over[1] ~= nil
+end
+
+---@param args table
+---@param command string[]
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
-  local overrides, given = options.read(args, { "sweep", unpack(argv) })
+function M.conduct(args, command)
+  local overrides, given = options.read(args, command)
   local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
   local plan, trials = { kind = "sweep", over = {}, values = {} }, {}
   for i, written in ipairs(args.over) do
@@ -75,6 +91,15 @@ function M.main(argv)
     { plan = plan, overrides = overrides, options = given, prepare = prepare },
     trials
   )
+end
+
+---@param argv string[]
+---@return integer exit_code
+function M.main(argv)
+  local parser = M.parser()
+  local args = parser:parse(argv)
+  if not M.take_lists(args) then parser:error("missing option '--over'") end
+  return M.conduct(args, { "sweep", unpack(argv) })
 end
 
 return M

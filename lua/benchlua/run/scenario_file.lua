@@ -29,6 +29,8 @@ local text = require("benchlua.util.text")
 ---@field duration? number
 ---@field length? number multiplies the requests and duration of each measured stage
 ---@field scrape? string[]|false
+---@field slo? table<string, string> limits that are added to each workload's
+---@field thresholds? string[] are added to the scenario's
 
 local M = {}
 
@@ -150,6 +152,7 @@ local function evaluate(chunk, name, source, overrides)
   end
   override_load(scenario, overrides)
   override_scrape(scenario, overrides.scrape)
+  scenarios.add_limits(scenario, overrides.slo, overrides.thresholds)
   local spare ---@type Scenario?
   for _, workload in pairs(scenario.workloads) do
     local what = scenario.names_workloads and ("workloads.%s.load"):format(workload.name) or "load"
@@ -208,12 +211,24 @@ local function forget_user_modules()
   modules_before = known
 end
 
+---@type table<string, string>
+local generated = {}
+
+---Lets source that a command has written stand in for a file, in every function that takes a path.
+---@param name string without a slash, so that the scenario's paths start at the current folder
+---@param source string
+---@return string path
+function M.provide(name, source)
+  generated[name] = source
+  return name
+end
+
 ---Also makes the scenario's folder the start of its paths and modules.
 ---@param path string
 ---@param known? string its content, if that has been read already
 ---@return string source
 local function enter(path, known)
-  local source, why = known, nil
+  local source, why = known or generated[path], nil
   local example = not fs.stat(path) and require("benchlua.run.installed").example(path)
   if example then
     log.warn_once("example", "there is no %s here, so this is the installed example %s", path, example)

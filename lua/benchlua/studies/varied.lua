@@ -1,11 +1,12 @@
--- The names that a study varies: a scenario's parameters, or its load's rate and concurrency.
+-- The names that a study varies: a scenario's parameters, its load's rate and concurrency, or its URL.
 local errors = require("benchlua.util.errors")
 local load = require("benchlua.run.scenario_file")
 local secrets = require("benchlua.util.secrets")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
+local urls = require("benchlua.net.url")
 
-local OF_THE_LOAD = { rate = true, concurrency = true }
+local FLAGS = { rate = true, concurrency = true, url = true }
 
 ---@class Varied
 ---@field private path string
@@ -24,10 +25,10 @@ end
 ---@private
 ---@param name string
 function Varied:check_name(name)
-  if not (self:is_parameter(name) or OF_THE_LOAD[name]) then
-    local known = text.sorted_keys(tables.merge(self.declared.help, OF_THE_LOAD))
+  if not (self:is_parameter(name) or FLAGS[name]) then
+    local known = text.sorted_keys(tables.merge(self.declared.help, FLAGS))
     errors.usage("cannot vary `%s`: it is no bl.param of the scenario; %s", name, text.suggest(name, known))
-  elseif (self.overrides.params or {})[name] or OF_THE_LOAD[name] and self.overrides[name] then
+  elseif (self.overrides.params or {})[name] or FLAGS[name] and self.overrides[name] then
     errors.usage("`%s` is both varied and set by a flag: give one of the two", name)
   end
 end
@@ -41,6 +42,10 @@ function Varied:value(name, written)
   if self:is_parameter(name) then
     value =
       load.parameters(self.path, tables.merge(self.overrides.params or {}, { [name] = written })).values[name]
+  elseif name == "url" then
+    secrets.add_url(written)
+    local url, why = urls.parse(written)
+    value = url and written or errors.usage("`%s` cannot be a URL: %s", written, why)
   elseif not (value and value > 0) or name == "concurrency" and value % 1 ~= 0 then
     errors.usage("%s needs a %snumber above 0, not `%s`", name, name == "rate" and "" or "whole ", written)
   end
@@ -61,7 +66,7 @@ function Varied:apply(params)
     if self:is_parameter(name) then
       overrides.params[name] = tostring(value)
     else
-      overrides[name] = tonumber(value)
+      overrides[name] = tonumber(value) or value
     end
   end
   return overrides

@@ -156,4 +156,15 @@ function text.sorted_keys(map)
   return keys
 end
 
+---@param value number
+---@return string the fewest digits that read back the same, or "inf"
+function text.digits(value)
+  local digits
+  for precision = 15, 17 do
+    digits = ("%." .. precision .. "g"):format(value)
+    if tonumber(digits) == value then break end
+  end
+  return digits
+end
+
 return text

@@ -2,6 +2,7 @@
 -- a float, and on one ASCII line.
 local json = require("benchlua.util.json")
 local secrets = require("benchlua.util.secrets")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -16,12 +17,7 @@ Object.__index = Object
 ---@param value number
 ---@return string
 function M.repr(value)
-  if math.abs(value) == math.huge then return value > 0 and "inf" or "-inf" end
-  local digits
-  for precision = 15, 17 do
-    digits = ("%." .. precision .. "g"):format(value)
-    if tonumber(digits) == value then break end
-  end
+  local digits = text.digits(value)
   return digits:find("^%-?%d+$") and digits .. ".0" or digits
 end
 

@@ -3,7 +3,7 @@ local backend = require("benchlua.vllm.backend")
 local dataset = require("benchlua.vllm.scenario.dataset")
 local fs = require("benchlua.native.fs")
 local secrets = require("benchlua.util.secrets")
-local source = require("benchlua.vllm.scenario.source")
+local source = require("benchlua.util.lua_source")
 
 local call, code, fields = source.call, source.code, source.fields
 
@@ -119,7 +119,7 @@ end
 ---@param args VllmArgs
 ---@param hook "setup"|"teardown"
 ---@param action "start"|"stop"
----@return VllmField
+---@return LuaField
 local function hook_of(args, hook, action)
   local adapters = args.lora_path and "adapters." .. hook
   if not (args.profile and args.emit_scenario) then return { hook, adapters and code(adapters) } end
@@ -142,7 +142,7 @@ end
 ---@param args VllmArgs
 ---@param command string
 ---@param prompts table the call that makes the dataset
----@param workload VllmField[]
+---@param workload LuaField[]
 ---@return string lua
 local function scenario_text(args, command, prompts, workload)
   local all = { { "name", "bench-" .. command }, { "target", target_of(args) }, unpack(workload) }

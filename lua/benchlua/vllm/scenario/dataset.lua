@@ -4,7 +4,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
 local log = require("benchlua.util.log")
-local source = require("benchlua.vllm.scenario.source")
+local source = require("benchlua.util.lua_source")
 
 local M = {}
 
@@ -16,7 +16,7 @@ local M = {}
 ---@field templated? boolean
 ---@field untokenized? boolean works with --skip-tokenizer-init
 ---@field needs? string a property of the protocol
----@field more? fun(args: VllmArgs, protocol: VllmProtocol): VllmField[] checks, and options that no one flag gives
+---@field more? fun(args: VllmArgs, protocol: VllmProtocol): LuaField[] checks, and options that no one flag gives
 ---@field [integer] { [1]: string, [2]: string, [3]: any } an option, its flag, and a default to leave unsaid
 
 ---@param value any
@@ -56,7 +56,7 @@ end
 
 ---@param args VllmArgs
 ---@param protocol VllmProtocol
----@return VllmField[]
+---@return LuaField[]
 local function random_fields(args, protocol)
   local batch = args.dataset_name == "random" and args.random_batch_size or 1
   if args.backend == "vllm-rerank" and batch == 1 then
@@ -79,7 +79,7 @@ local function random_fields(args, protocol)
 end
 
 ---@param args VllmArgs
----@return VllmField[]
+---@return LuaField[]
 local function rerank_fields(args)
   return {
     { "input_range", unless(ranges(args).input, 0) },
@@ -89,14 +89,14 @@ end
 
 ---@param _ VllmArgs
 ---@param protocol VllmProtocol
----@return VllmField[]
+---@return LuaField[]
 local function sharegpt_fields(_, protocol)
   return { { "media", protocol.media } }
 end
 
 ---@param args VllmArgs
 ---@param protocol VllmProtocol
----@return VllmField[]
+---@return LuaField[]
 local function hub_fields(args, protocol)
   local name = args.hf_name or args.dataset_path
   local entry = hub_catalog.find(name)

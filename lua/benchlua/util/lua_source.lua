@@ -1,6 +1,5 @@
 -- Prints values as Lua that a person can read and edit. Whatever a string holds, it stays a string.
 local json = require("benchlua.util.json")
-local python = require("benchlua.vllm.output.python")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -9,7 +8,7 @@ local WIDTH = 100
 local Code, Fields, Call = {}, {}, {}
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
 
----@alias VllmField { [1]: string, [2]: any, [3]: string? } name, value, comment
+---@alias LuaField { [1]: string, [2]: any, [3]: string? } name, value, comment
 
 ---Lua source, to be printed as it is.
 ---@param source string
@@ -19,7 +18,7 @@ function M.code(source)
 end
 
 ---A table whose fields keep their order. Those without a value are left out.
----@param fields VllmField[]
+---@param fields LuaField[]
 ---@return table
 function M.fields(fields)
   local present = {}
@@ -114,7 +113,7 @@ function render(value, indent, used)
   elseif type(value) == "string" then
     return quote(value)
   elseif type(value) == "number" then
-    return (python.repr(value):gsub("%.0$", ""):gsub("inf", "math.huge"))
+    return (text.digits(value):gsub("inf", "math.huge"))
   elseif type(value) ~= "table" then
     return tostring(value)
   elseif kind == Code then
@@ -125,6 +124,14 @@ function render(value, indent, used)
     return json.encode(value) == "[]" and kind ~= Fields and "bl.json.array()" or "{}"
   end
   return render_table(entries_of(value), indent, used)
+end
+
+---@param value any
+---@param indent? string of the line that it starts on
+---@param used? integer columns that are taken on that line
+---@return string
+function M.value(value, indent, used)
+  return render(value, indent or "", used or 0)
 end
 
 ---@param lead string such as "return " or "local x = "
