@@ -153,6 +153,11 @@ describe("frames that come together", function()
     check(in_blocks(16, 300), { tpot_ms = 20 })
   end)
 
+  it("are buffering when they outrun the server's own decode time", function()
+    local frames = run(run({}, 900, 3, 40, WORD), 1017, 0, 1, { metrics = { generation_time_ms = 780 } })
+    assert.same(BUFFERED, play(frames, 1017, 40).marks)
+  end)
+
   it("are found in a record of release 1.0", function()
     local record = in_blocks(16)
     record.paced_tokens, record.paced_ms, record.unsound = nil, nil, nil

@@ -37,9 +37,6 @@ describe("a stream recorded from vLLM", function()
         assert.near(own.e2el_ms + ON_THE_WAY_MS / 2, record.e2el_ms, ON_THE_WAY_MS / 2)
         if name:find("nginx") then
           assert.same({ tpot = "buffering", itl = "buffering" }, record.marks)
-        elseif name:find("tool%-call") then
-          -- The parser holds back the call's opening, and there is no tokenizer here to count what it sent.
-          assert.same({ tpot = "hidden_tokens" }, record.marks)
         else
           -- vLLM divides by all tokens but one, also when the first step made several.
           local first_step = tonumber(head.item.prompt:match('"per_step": (%d+)')) or 1

@@ -29,12 +29,14 @@ local MIN_STEPS = 3
 ---@field reasoning integer hidden tokens, beyond `tokens`, that probably came before
 ---@field leading_blanks integer empty chunks before the first frame, which may be tokens
 ---@field inner_blanks integer those between its frames
+---@field markup integer tokens that a parser is expected to have dropped between its frames
 ---@field count_text fun(): Shown
 
 ---@class Placement
 ---@field tokens number made after the first moment and within `span_ms`
 ---@field span_ms number
 ---@field shown? integer tokens in the frames, if those came at one moment
+---@field early? number made by the first frame, where `tokens` is not all the rest
 ---@field late integer made after the last frame
 ---@field unplaced integer tokens that neither the frames nor the time after them explain
 ---@field unsound? string a key of pace.REASONS
@@ -79,13 +81,15 @@ local function count_shown(stretch, first_frames)
 end
 
 ---@param gaps_ms number[]
+---@param from integer the gap after the first moment
 ---@param least_ms number
 ---@return number usual_ms the time that a frame takes when there is no pause
 ---@return number longest_ms
 ---@return integer steps how many gaps these rest on
-local function without_pauses(gaps_ms, least_ms)
+local function without_pauses(gaps_ms, from, least_ms)
   local steps_ms, sizes, size = {}, {}, 1
-  for _, gap_ms in ipairs(gaps_ms) do
+  for i = from, #gaps_ms do
+    local gap_ms = gaps_ms[i]
     if gap_ms >= least_ms then
       steps_ms[#steps_ms + 1], sizes[#sizes + 1], size = gap_ms, size, 0
     end
@@ -94,7 +98,7 @@ local function without_pauses(gaps_ms, least_ms)
   table.sort(steps_ms)
   local steps, middle = #steps_ms, math.ceil(#steps_ms / 2)
   if steps < #gaps_ms then table.sort(sizes) end
-  return steps_ms[middle] / max(sizes[middle], #gaps_ms / steps), steps_ms[steps], steps
+  return steps_ms[middle] / max(sizes[middle], (#gaps_ms - from + 1) / steps), steps_ms[steps], steps
 end
 
 ---All that was shown came at one moment. Only the wait for the finish can give a pace.
@@ -160,7 +164,7 @@ return function(stretch)
   local step_ms, longest_ms, steps = span_ms / (tokens + blanks), 0, MANY
   if hidden > FEW or tokens < MANY or stretch.reasoning > 0 then
     local frame_ms
-    frame_ms, longest_ms, steps = without_pauses(stretch.gaps_ms, least_ms)
+    frame_ms, longest_ms, steps = without_pauses(stretch.gaps_ms, first_frames, least_ms)
     step_ms = min(step_ms, frame_ms / usual)
   end
   tokens, hidden = tokens + blanks, hidden - blanks
@@ -176,11 +180,16 @@ return function(stretch)
 
   local in_gaps, doubtful = place_in_gaps(left, spare_steps, stretch.before_ms / step_ms, margin)
   local harmless = max(FEW, HARMLESS_SHARE * (tokens + late))
-  if (steps < MIN_STEPS and left or doubtful) > harmless then unsound = unsound or "hidden_tokens" end
+  if (steps < MIN_STEPS and left or doubtful - stretch.markup) > harmless then
+    unsound = unsound or "hidden_tokens"
+  end
+  -- With tokens left over, `late` was only worked out from the pace, and adds nothing to it.
+  local tail_counts = late > 0 and left - in_gaps <= harmless
   return {
-    tokens = tokens + in_gaps + late,
-    span_ms = span_ms + (late > 0 and stretch.tail_ms or 0),
+    tokens = tokens + in_gaps + (tail_counts and late or 0),
+    span_ms = span_ms + (tail_counts and stretch.tail_ms or 0),
     late = late,
+    early = stretch.tokens + stretch.reasoning - tokens - in_gaps - late,
     unplaced = left > harmless and left or 0,
     unsound = unsound,
   }

@@ -24,6 +24,15 @@ local function tokenizer_at_hand(target)
   return source and source.tokenizer or ESTIMATE
 end
 
+---@param piece string
+---@param tokenizer Tokenizer
+---@return integer
+local function size_of(piece, tokenizer)
+  -- The estimate takes each mark for a token, but vocabularies have short runs such as `{"` and `":`.
+  if #piece == 1 or not tokenizer.exact and #piece <= 3 and piece:find("^%s?%p+$") then return 1 end
+  return math.max(1, counts.of_text(piece, tokenizer))
+end
+
 ---Neither a frame that a parser filled up nor one that hidden tokens left short is usual.
 ---@param sizes integer[]
 ---@return number
@@ -49,7 +58,7 @@ function M.count(out, from, target)
   local sizes, tokens = {}, 0
   for _, pieces in ipairs(lists) do
     for _, piece in ipairs(pieces) do
-      local size = #piece == 1 and 1 or math.max(1, counts.of_text(piece, tokenizer))
+      local size = size_of(piece, tokenizer)
       sizes[#sizes + 1], tokens = size, tokens + size
     end
   end

@@ -7,11 +7,12 @@ local max, min = math.max, math.min
 
 -- A model's end token and the tags around its reasoning are counted, and never shown.
 local MARKUP_TOKENS = 3
+-- Nor are those between a tool's name and its arguments.
+local CALL_MARKUP_TOKENS = 4
 -- Reasoning with so many more tokens than its text is a summary, which is not streamed at the model's pace.
 local SUMMARY_RATIO = 1.3
 
 ---@class Span: Placement
----@field early? number tokens made by the first frame
 ---@field others_ran_on? boolean the other choices too made tokens until their finish
 ---@field end_s? number when generation ended, if that was after the last frame
 
@@ -84,6 +85,7 @@ local function from_frames(out, from, tokens, reasoning, about)
     reasoning = reasoning,
     leading_blanks = from == 1 and reasoning == 0 and about.counted and out.leading_blanks or 0,
     inner_blanks = out.inner_blanks - (from > 1 and out.blanks_before_answer or 0),
+    markup = out.calls and #out.calls * CALL_MARKUP_TOKENS or 0,
     count_text = function()
       local text = shown.count(out, from, about.target)
       -- A total that is itself our count of the text has no more in it.
@@ -93,6 +95,7 @@ local function from_frames(out, from, tokens, reasoning, about)
       return text
     end,
   }) --[[@as Span]]
+  if from > 1 then span.early = nil end
   span.end_s = span.late > 0 and out.finish_s or nil
   return span
 end
@@ -106,12 +109,12 @@ local function from_total(out, tokens, reasoning, about)
   if not out.reasoning_parts then
     local hidden = not out.thinks_in_text and min(reasoning, max(0, tokens - out.frames)) or 0
     local span = from_frames(out, 1, tokens - hidden, hidden, about)
-    span.early = tokens - span.tokens
+    span.early = span.early or tokens - span.tokens
     return span
   end
   local span = from_frames(out, 1, tokens, 0, about)
   if span.unplaced == 0 or not out.answer_frame then
-    span.early = tokens - span.tokens
+    span.early = span.early or tokens - span.tokens
     if span.unplaced > 0 then span.unsound = "hidden_tokens" end
     return span
   end

@@ -9,6 +9,8 @@ local M = {}
 local MIN_HELD_TOKENS = 8
 -- An estimate is as good as a count while it finds about one token in each frame.
 local MAX_ESTIMATE_PER_FRAME = 1.1
+-- Tokens cannot arrive much faster than the server says that it made them, unless they were held up.
+local MAX_RUSH = 2
 
 ---@param pick fun(a: number, b: number): number
 ---@param a number?
@@ -58,6 +60,10 @@ local function unsoundness(record, out, span, target)
   if not target.mock and blocks.is_buffered(record) then return "buffering" end
   if span.unsound then return span.unsound end
   if span.tokens == 0 then return not target.mock and span.shown >= MIN_HELD_TOKENS and "one_chunk" or nil end
+  local decode_ms = not out.others and out.server_ms and out.server_ms.decode
+  local rushed = decode_ms
+    and span.span_ms / span.tokens * MAX_RUSH < decode_ms / (out.output_tokens or math.huge)
+  if rushed and span.tokens >= MIN_HELD_TOKENS then return "buffering" end
   return record.token_source == "estimate"
       and span.tokens > MAX_ESTIMATE_PER_FRAME * out.frames
       and "uncounted"
