@@ -35,7 +35,7 @@ def test_a_scenario_with_a_comment_in_another_code_page_runs(benchlua, tmp_path)
     [
         ("one\nПривет, мир\n".encode("cp1251"), "rows:2: is not UTF-8 text"),
         ("é\n".encode() + b"caf\xe9\n", "rows:2: is not UTF-8 text"),
-        (gzip.compress(b"one\n") + b"appended\n", "gzip data is damaged"),
+        (gzip.compress(b"one\n", mtime=0) + b"appended\n", "gzip data is damaged"),
     ],
 )
 def test_rows_are_refused_rather_than_garbled_or_lost(dry_run, tmp_path, content, words):
