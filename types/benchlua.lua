@@ -25,9 +25,17 @@
 ---@field setup? fun(ctx: bl.TaskContext) before the probe
 ---@field teardown? fun(ctx: bl.TaskContext) after the last reply, or whatever ended the run once `setup` had begun
 ---@field cost_per_hour? number
+---@field gpus? number behind the target; gives tokens/s for each GPU
+---@field server? bl.Server the server under test, which benchlua starts and stops
 ---@field max_in_flight? integer arrivals beyond it are not sent
 ---@field scrape? boolean|string|table Prometheus endpoints to read
 ---@field mock? table<string, string|number|boolean> flags of `benchlua mock`, for --mock
+
+---@class bl.Server
+---@field command string|(string|number)[] a shell line, or words. {port} is a free port, and {NAME} a parameter
+---@field ready? string a path that answers once it is ready; default "/health"
+---@field env? table<string, string|number> added to its environment
+---@field timeout? bl.Time for it to become ready; default: 10 minutes
 
 ---@class bl.Target
 ---@field url? string

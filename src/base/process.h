@@ -1,4 +1,4 @@
-/* Child processes that run this same program: workers and the mock. */
+/* Child processes that run this same program: workers, the mock and the keeper of a server. */
 #pragma once
 
 #include <stdbool.h>

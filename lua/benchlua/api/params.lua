@@ -60,11 +60,18 @@ end
 ---Runs a scenario's code with these values.
 ---@param values table<string, any>
 ---@param chunk function
+---@param implied? fun(result: any): table<string, boolean> further parameters, which have no default
 ---@return any result
 ---@return Declared
-function params.with(values, chunk)
+function params.with(values, chunk, implied)
   given, declared = values, { values = {}, help = {} }
   local ok, result = errors.run_file(chunk)
+  for name in pairs(ok and implied and implied(result) or {}) do
+    -- Only what reads as a plain number is one: 007 and 1e3 may be names, and must reach a command as they are.
+    local value = tostring(values[name])
+    local is_text = values[name] and (#value > 14 or value:find("^0%d") or not value:find("^%-?%d+%.?%d*$"))
+    if not declared.help[name] then params.declare(name, is_text and "" or nil) end
+  end
   given = nil
   if not ok then error(result, 0) end
   for _, name in ipairs(text.sorted_keys(values)) do

@@ -30,6 +30,8 @@ local text = require("benchlua.util.text")
 ---@field teardown? function
 ---@field cost_per_hour? number
 ---@field max_in_flight? integer
+---@field gpus? number
+---@field server? DeclaredServer
 ---@field scrape ScrapeSettings|false
 ---@field mock table
 ---@field params table<string, any> this and the rest are set by run.scenario_file
@@ -57,6 +59,8 @@ local FIELDS = {
   setup = "callable",
   teardown = "callable",
   cost_per_hour = { type = "number", min = 0 },
+  gpus = { type = "number", above = 0 },
+  server = "string|table",
   max_in_flight = { type = "integer", min = 1, max = 1e7 },
   scrape = "any",
   mock = "table",
@@ -161,6 +165,8 @@ function M.define(given)
     setup = fields.setup,
     teardown = fields.teardown,
     cost_per_hour = fields.cost_per_hour,
+    gpus = fields.gpus,
+    server = fields.server and require("benchlua.api.server").check(fields.server),
     max_in_flight = fields.max_in_flight,
     scrape = check_scrape(fields.scrape),
     mock = fields.mock or {},

@@ -49,6 +49,12 @@ function options.add(parser, without)
     { "--header -H", "'NAME: VALUE'", "Add a header to every request.", many = true },
     { "--insecure", false, "Accept any TLS certificate." },
     { "--wait-ready", "TIME", "Wait this long for a server that is starting." },
+    {
+      "--serve",
+      "'COMMAND'",
+      "Start the server to measure. {port} is a free port; {NAME} comes from --over or -p.",
+    },
+    { "--gpus", "N", "GPUs behind the server, for tokens/s per GPU." },
     { "--mock", false, "Measure the built-in simulated server." },
     { "--mock-option", "NAME=VALUE", "A flag of `benchlua mock`, such as ttft=50ms.", many = true },
     { "--scrape", "[NAME=]URL", "Also read this Prometheus endpoint.", many = true },
@@ -205,6 +211,8 @@ function options.read(args, command, wish)
     scrape = not args.no_scrape and args.scrape,
     slo = slo_of(args.slo),
     thresholds = args.threshold,
+    gpus = positive_number("gpus", args.gpus),
+    server = args.serve and { command = args.serve },
   }
   for _, name in ipairs({ "input", "output" }) do
     if whole_number(name, args[name], 1) then
@@ -213,6 +221,7 @@ function options.read(args, command, wish)
   end
   local mock_flags = pairs_of("--mock-option", args.mock_option, "^%-*([^=]+)=(.*)$", "ttft=50ms")
   if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
+  if args.mock and args.serve then errors.usage("--mock and --serve name two servers: give one") end
   if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
   shortcut.settle(args, overrides, wish or {})
   local shard, job = shard_of(args.shard), nil

@@ -58,7 +58,8 @@ function M.main(argv)
   given.observers = outputs.prepare(args)
   local result = require("benchlua.run").file(args.scenario, overrides, given)
   if not result.partial then
-    outputs.run(args, result.dir, result.summary, result.run)
+    local never_ran = result.summary.server_failure and result.summary.requests.sent == 0
+    if not never_ran then outputs.run(args, result.dir, result.summary, result.run) end
     log.note("results: %s", result.dir)
   end
   if result.failure then log.error(result.failure.message) end

@@ -95,6 +95,7 @@ local function check(job, trials)
   for _, trial in ipairs(trials) do
     local scenario = require("benchlua.run.scenario_file").file(job.path, (job.prepare(trial)))
     require("benchlua.run.checks").thresholds(scenario, options.baseline ~= nil or options.dry_run == true)
+    if scenario.server and not options.mock then require("benchlua.run.server").setting(scenario) end
     job.scenario = job.scenario or scenario
   end
 end

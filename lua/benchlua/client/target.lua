@@ -171,6 +171,8 @@ function M.new(client, name, fields, options)
   target.name, target.backend, target.guesses = name, backends.find(fields.backend), 0
   target.client, target.flag_names, target.prompt_tools = client, options.flag_names, prompt_tools(target)
   if options.mock_url then aim_at_mock(target, options.mock_url) end
+  target.url = options.server and options.server.urls[name] or target.url
+  if options.offline and type(target.url) == "string" then target.url = target.url:gsub(":{port}", "") end
   local port = target.backend.port or target.unix_socket and 80
   target.url = target.url
     or port and "http://localhost:" .. port

@@ -39,7 +39,7 @@ end
 ---@param strict? boolean
 ---@return integer
 function M.exit_code(summary, strict)
-  if M.nothing_succeeded(summary) then return EXIT.probe end
+  if M.nothing_succeeded(summary) or summary.server_failure then return EXIT.probe end
   if M.is_spoiled(summary, strict) then return EXIT.invalid end
   for _, result in ipairs(summary.thresholds) do
     if not result.pass then return EXIT.threshold end

@@ -186,6 +186,9 @@ function M.build(reducer)
   summary.format, summary.name, summary.mock = M.FORMAT, run.name, run.mock == true
   summary.complete = ending.complete
   summary.incomplete_reason = not ending.complete and (ending.reason or "the run ended early") or nil
+  local server = run.server or {}
+  summary.server_startup_s, summary.server_failure = server.startup_s, server.failure
+  summary.complete = summary.complete and not server.failure
   summary.start_s = summary.duration_s and all.first_due_s
   summary.tokens.input_drift = reducer.warnings:input_drift()
   summary.load = reducer.load:describe(run.shard and run.shard.count or 1)
@@ -198,6 +201,9 @@ function M.build(reducer)
   summary.targets, summary.workload_hash = reducer.targets, run.workload_hash
   summary.baseline = describe_baseline(summary, run)
   add_costs(summary, run.scenario and run.scenario.cost_per_hour)
+  local gpus, rates = run.scenario and run.scenario.gpus, summary.throughput
+  summary.gpus, summary.output_tokens_per_s_per_gpu = gpus, numbers.ratio(rates.output_tokens_per_s, gpus)
+  summary.total_tokens_per_s_per_gpu = numbers.ratio(rates.total_tokens_per_s, gpus)
   add_judgements(reducer, summary)
   return summary
 end

@@ -157,6 +157,7 @@ end
 ---@field tags? table<string, string[]> the values of the automatic tags
 ---@field has_baseline? boolean
 ---@field has_slo? boolean
+---@field has_gpus? boolean
 ---@field has_cost? boolean
 ---@field has_sessions? boolean
 
@@ -179,6 +180,9 @@ local function nonsense(threshold, context)
   end
   if figure.base:find("^cost_per_m") and context.has_cost == false then
     return figure.base .. " needs cost_per_hour in the scenario"
+  end
+  if figure.base:find("_per_gpu$") and context.has_gpus == false then
+    return figure.base .. " needs --gpus, or gpus in the scenario"
   end
   if figure.base:find("^session") and context.has_sessions == false then
     return figure.base .. " needs a session in the scenario"

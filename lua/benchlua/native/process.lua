@@ -1,5 +1,6 @@
 -- Child processes that run benchlua itself. They end when this process does.
 local ffi = require("ffi")
+local fs = require("benchlua.native.fs")
 local system = require("benchlua.native.system")
 local C = require("benchlua.native.ffi").declare("base/process")
 
@@ -92,6 +93,27 @@ function process.start(arguments, options)
     child.first_line = ffi.string(line, C.bl_process_first_line(output[0], line, 1024))
   end
   return child
+end
+
+---Starts any program, under a keeper that ends all of its processes when it is stopped; see src/base/keeper.h.
+---@param words string[]
+---@param env table<string, string> added to ours
+---@param log_path string a file that gets its output, and then loses its name
+---@return benchlua.Process? keeper
+---@return string? why
+function process.start_server(words, env, log_path)
+  local orders = log_path .. "\0"
+  for name, value in pairs(env) do
+    orders = orders .. name .. "=" .. value .. "\0"
+  end
+  return process.start({ "--keep", unpack(words) }, { orders = orders })
+end
+
+---@param id integer any process
+---@return { name: string, parent: integer }? nil once it has ended
+function process.about(id)
+  local name, state, parent = (fs.read(("/proc/%d/stat"):format(id)) or ""):match("%((.*)%) (%S) (%d+)")
+  return name and state ~= "Z" and { name = name, parent = tonumber(parent) } or nil
 end
 
 return process

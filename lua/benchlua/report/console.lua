@@ -152,6 +152,13 @@ local function rate_lines(summary)
     amounts,
     rates_line("Throughput", rates, (" (peak %s)"):format(format.number(rates.peak_output_tokens_per_s))),
     summary.steady and rates_line("  steady", summary.steady, "") or line(""),
+    line("  each GPU")
+      :add(summary.gpus, "%s output tokens/s", format.number(summary.output_tokens_per_s_per_gpu))
+      :add(
+        summary.gpus,
+        "%s tokens/s for each user",
+        format.number((summary.metrics.user_tokens_per_s or {}).p50)
+      ),
     line("Goodput")
       :add(summary.slo_attainment ~= nil, "%s requests/s", format.number(rates.goodput_per_s))
       :add(summary.slo_attainment ~= nil, "%s met the slo", format.share(summary.slo_attainment)),

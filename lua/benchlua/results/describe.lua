@@ -13,7 +13,7 @@ local MAX_DEPTH, MAX_MEMBERS = 8, 1000
 
 -- stylua: ignore
 local shape = json.shape({
-  "format", "name", "started_at", "command", "seed", "salt", "params", "mock", "shard", "plan", "workload_hash",
+  "format", "name", "started_at", "command", "seed", "salt", "params", "mock", "server", "shard", "plan", "workload_hash",
   "fresh_opening", "strict", "baseline", "baseline_figures", "max_in_flight", "versions", "host", "scenario",
   "source",
 })
@@ -177,6 +177,7 @@ function describe.run(scenario, targets, options)
     salt = options.salt,
     params = plain(scenario.params),
     mock = options.mock_url ~= nil,
+    server = plain(options.server and options.server.about),
     shard = options.shard,
     plan = digest({ source, workload_hash, plain(scenario.params), options.start_at }),
     workload_hash = workload_hash,
@@ -191,6 +192,7 @@ function describe.run(scenario, targets, options)
       workloads = workloads,
       thresholds = json.array({ unpack(scenario.thresholds) }),
       cost_per_hour = scenario.cost_per_hour,
+      gpus = scenario.gpus,
     },
   })
 end

@@ -97,6 +97,8 @@ local function damaged_field(run)
     if not is_table_of(workload.slo, "number") then return "slo" end
   end
   if type(scenario.cost_per_hour or 0) ~= "number" then return "scenario.cost_per_hour" end
+  if type(scenario.gpus or 0) ~= "number" then return "scenario.gpus" end
+  if type(run.server or {}) ~= "table" then return "server" end
   if not is_table_of(run.baseline_figures, "number") then return "baseline_figures" end
   if not is_table_of(shard, "number") then return "shard" end
   if

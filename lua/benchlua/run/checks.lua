@@ -29,6 +29,7 @@ function checks.thresholds(scenario, has_baseline)
     has_baseline = has_baseline,
     has_slo = has_slo,
     has_sessions = has_sessions,
+    has_gpus = scenario.gpus ~= nil,
     has_cost = scenario.cost_per_hour ~= nil,
   })
 end

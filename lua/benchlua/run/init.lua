@@ -1,4 +1,4 @@
--- Runs a scenario's file as the command line asks: with the mock or without, alone or in shards.
+-- Runs a scenario's file as the command line asks: with the mock, its own server or neither, alone or in shards.
 local scenario_file = require("benchlua.run.scenario_file")
 local tables = require("benchlua.util.tables")
 
@@ -12,10 +12,16 @@ local M = {}
 function M.file(path, overrides, given)
   local scenario, options = scenario_file.file(path, overrides), tables.copy(given)
   if options.mock then options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock) end
-  if options.shard or (options.workers or 1) > 1 then
-    return require("benchlua.run.shards.split").run(path, scenario, options)
+  local function run()
+    if options.shard or (options.workers or 1) > 1 then
+      return require("benchlua.run.shards.split").run(path, scenario, options)
+    end
+    return require("benchlua.run.lifecycle").run(scenario, options)
   end
-  return require("benchlua.run.lifecycle").run(scenario, options)
+  if scenario.server and not options.mock then
+    return require("benchlua.run.server").around(scenario, options, run)
+  end
+  return run()
 end
 
 return M

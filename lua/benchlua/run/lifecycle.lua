@@ -33,6 +33,7 @@ local workloads = require("benchlua.workload")
 ---@field strict? boolean
 ---@field baseline? string
 ---@field mock_url? string
+---@field server? ServedBy if the scenario's `server` was started for it
 ---@field fresh_opening? boolean put one fresh prefix on real prompts
 ---@field wait_ready? number
 ---@field shard? { index: integer, count: integer }
@@ -69,7 +70,7 @@ Run.__index = Run
 function Run:event(event)
   -- A stage's start is a time on the load's clock, which a later restart must not shift.
   if self.held_events and event.type == "stage" then return table.insert(self.held_events, event) end
-  event.at_s = round.seconds(event.at_s or self.client.loop.wire:now())
+  event.at_s = round.seconds(event.at_s or self.client.loop and self.client.loop.wire:now() or 0)
   self.recorder:event(event)
 end
 
@@ -280,6 +281,21 @@ function M.run(scenario, options)
   local self = M.new(scenario, options)
   self.max_in_flight, self.descriptors = limits.in_flight(scenario, options.shard)
   return cleanup.within(self.execute, self)
+end
+
+---Writes the results of a run that could send nothing.
+---@param scenario Scenario
+---@param options RunOptions
+---@param reason string
+---@return RunResult
+function M.not_run(scenario, options, reason)
+  local self = M.new(scenario, options)
+  self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
+  self.description, self.reason = describe.run(scenario, self.client.targets, self.options), reason
+  self.counter = reducer.new(self.description, options.figures)
+  self:open_files()
+  self.recorder:begin({ self.counter })
+  return self:conclude()
 end
 
 return M

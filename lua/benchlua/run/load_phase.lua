@@ -5,6 +5,7 @@ local feeders = require("benchlua.workload.feeder")
 local limits = require("benchlua.run.limits")
 local log = require("benchlua.util.log")
 local monitors = require("benchlua.run.monitor")
+local process = require("benchlua.native.process")
 local scrape = require("benchlua.run.scrape")
 local system = require("benchlua.native.system")
 
@@ -80,13 +81,16 @@ end
 ---@param monitor? Monitor
 ---@return string? reason why it ended early
 local function feed_and_read(run, monitor)
-  local loop = run.client.loop
+  local loop, server = run.client.loop, run.options.server
   while true do
     local now_s, wake_s, running = loop.wire:now(), monitor and monitor.next_s or math.huge, false
     if system.interrupted() then return "interrupted" end
     if loop.failure then return RAISED end
     if run.recorder.failure then return "results could not be written" end
-    if monitor and now_s >= wake_s and monitor:tick(now_s) then return OVERFLOWED end
+    if monitor and now_s >= wake_s then
+      if monitor:tick(now_s) then return OVERFLOWED end
+      if server and not process.about(server.keeper) then return "the server under test ended" end
+    end
     for _, workload in ipairs(run.workloads) do
       if workload.feeder and not workload.stop then
         local deadline_s = workload.feeder:drain_deadline()

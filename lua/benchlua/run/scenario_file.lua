@@ -11,6 +11,7 @@ local paths = require("benchlua.util.paths")
 local scenarios = require("benchlua.api.scenario")
 local scrape = require("benchlua.api.scrape")
 local secrets = require("benchlua.util.secrets")
+local tables = require("benchlua.util.tables")
 local targets = require("benchlua.api.target")
 local text = require("benchlua.util.text")
 
@@ -30,6 +31,8 @@ local text = require("benchlua.util.text")
 ---@field length? number multiplies the requests and duration of each measured stage
 ---@field scrape? string[]|false
 ---@field slo? table<string, string> limits that are added to each workload's
+---@field gpus? number
+---@field server? { command: string }
 ---@field thresholds? string[] are added to the scenario's
 
 local M = {}
@@ -135,16 +138,34 @@ local function override_scrape(scenario, urls)
   end
 end
 
+---Runs a scenario's code. Each {NAME} in its server's command is a parameter, whether it is declared or not.
+---@param chunk function
+---@param overrides Overrides
+---@return any scenario
+---@return Declared
+local function declare(chunk, overrides)
+  return params.with(overrides.params or {}, chunk, function(scenario)
+    if not scenarios.is(scenario) then return {} end
+    local servers = (overrides.server or scenario.server) and require("benchlua.api.server")
+    if overrides.server then
+      scenario.server = servers.check(tables.merge(scenario.server or {}, overrides.server))
+    end
+    local names = servers and servers.names(scenario.server) or {}
+    names.rate, names.concurrency = nil, nil
+    return names
+  end)
+end
+
 ---@param chunk function
 ---@param name string
 ---@param source string
 ---@param overrides Overrides
 ---@return Scenario
 local function evaluate(chunk, name, source, overrides)
-  local scenario, declared = params.with(overrides.params or {}, chunk)
+  local scenario, declared = declare(chunk, overrides)
   if not scenarios.is(scenario) then errors.usage("%s must end with `return bl.scenario({ ... })`", name) end
   scenario.name = scenario.name or paths.basename(name):gsub("%.lua$", "")
-  scenario.source, scenario.overrides = source, overrides
+  scenario.source, scenario.overrides, scenario.gpus = source, overrides, overrides.gpus or scenario.gpus
   scenario.params, scenario.param_help = declared.values, declared.help
   override_targets(scenario, overrides)
   for _, target in pairs(scenario.targets) do
@@ -160,7 +181,7 @@ local function evaluate(chunk, name, source, overrides)
       errors.usage("%s: %s: %s", name, what, message)
     end
     workload.stages = loads.stages(workload.load, refuse, function()
-      spare = spare or params.with(overrides.params or {}, chunk)
+      spare = spare or declare(chunk, overrides)
       return loads.needs_rate(spare.workloads[workload.name].load.arrivals)
     end)
     for _, stage in
@@ -256,10 +277,10 @@ end
 
 ---The parameters that a scenario declares, whether or not its load is whole without the command line.
 ---@param path string
----@param values table<string, any>
+---@param overrides Overrides
 ---@return Declared
-function M.parameters(path, values)
-  local _, declared = params.with(values, compile(enter(path), path))
+function M.parameters(path, overrides)
+  local _, declared = declare(compile(enter(path), path), overrides)
   return declared
 end
 

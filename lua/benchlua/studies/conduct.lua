@@ -44,6 +44,10 @@ local function conditions_of(job)
     ["text of the scenario"] = hash.hex(hash.sha256((describe.source(job.scenario.source):gsub("%s+", " ")))),
     ["-p"] = secrets.redact(json.encode(params)),
     ["--mock-option"] = options.mock and secrets.redact(json.encode(options.mock)) or nil,
+    ["--serve"] = job.overrides.server and secrets.redact(job.overrides.server.command),
+    ["--slo"] = job.overrides.slo,
+    ["--threshold"] = (job.overrides.thresholds or {})[1] and job.overrides.thresholds,
+    ["--gpus"] = job.overrides.gpus,
     ["--baseline"] = options.baseline,
     ["--same-prompts"] = options.same_prompts or nil,
   }
@@ -94,6 +98,7 @@ local function run_source(job, dir)
     local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))
     options.out, options.start_at, start_at = run_dir, start_at, nil
     local result = runs.file(job.path, overrides, options)
+    if result.summary.server_failure then return result.summary end
     if result.summary.complete then return result.summary, result.failure end
     stop_if_interrupted()
     local code = result.exit_code > errors.EXIT.threshold and result.exit_code or errors.EXIT.invalid

@@ -81,7 +81,9 @@ function M.new(trial, dir, summary, rules)
   rules = rules or {}
   local point = shape(tables.copy(trial))
   point.dir, point.summary = dir, summary
-  if summary.verdict.valid or not rules.strict and survives_noise(point, rules) then
+  if summary.server_failure then
+    point.pass, point.why = false, "fails, as the server " .. tostring(summary.server_failure.message)
+  elseif summary.verdict.valid or not rules.strict and survives_noise(point, rules) then
     point.why = why_not(summary, rules.max_error_rate)
     point.pass = not point.why
   end

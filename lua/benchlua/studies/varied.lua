@@ -41,7 +41,7 @@ function Varied:value(name, written)
   local value = tonumber(written) ---@type any
   if self:is_parameter(name) then
     value =
-      load.parameters(self.path, tables.merge(self.overrides.params or {}, { [name] = written })).values[name]
+      load.parameters(self.path, tables.merge(self.overrides, { params = { [name] = written } })).values[name]
   elseif name == "url" then
     secrets.add_url(written)
     local url, why = urls.parse(written)
@@ -78,7 +78,7 @@ local M = {}
 ---@param overrides Overrides
 ---@return Varied
 function M.new(path, overrides)
-  local declared = load.parameters(path, overrides.params or {})
+  local declared = load.parameters(path, overrides)
   return setmetatable({ path = path, overrides = overrides, declared = declared }, Varied)
 end
 

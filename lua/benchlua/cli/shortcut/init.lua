@@ -20,7 +20,7 @@ local text = require("benchlua.util.text")
 
 local M = {}
 
-local ADDRESSES = { "://", "^[^/]+:%d", "^localhost%f[/%z]", "^%d+%.%d+%.%d+%.%d+", "^[%w.-]+%.%a+/v%d" }
+local ADDRESSES = { "://", "^[^/]+:[%d{]", "^localhost%f[/%z]", "^%d+%.%d+%.%d+%.%d+", "^[%w.-]+%.%a+/v%d" }
 -- A URL that ends in one of these routes tells its protocol. Any other is taken for OpenAI's chat.
 local BACKENDS = {
   ["/v1/completions"] = "openai",
@@ -190,7 +190,7 @@ function M.settle(args, overrides, wish)
   fill_fields(draft, overrides)
   args.scenario = scenario_file.provide(name, draft:source())
   if args.emit_scenario then
-    scenario_file.parameters(args.scenario, overrides.params or {})
+    scenario_file.parameters(args.scenario, overrides)
     log.out(describe.source(draft:source()))
     os.exit(log.report_lost_output() and errors.EXIT.write or errors.EXIT.ok)
   end

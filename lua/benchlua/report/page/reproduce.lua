@@ -1,17 +1,11 @@
 -- The section that lets a reader repeat what was measured.
 local markup = require("benchlua.report.markup")
+local shell = require("benchlua.util.shell")
 local text = require("benchlua.util.text")
 
-local h = markup.element
+local h, quoted = markup.element, shell.quote
 
 local MAX_SOURCE_BYTES = 100000
-
----@param word any
----@return string
-local function quoted(word)
-  word = tostring(word)
-  return word:find("^[%w@%%+=:,./_-]+$") and word or "'" .. word:gsub("'", "'\\''") .. "'"
-end
 
 local reproduce = {}
 
@@ -47,6 +41,7 @@ function reproduce.section(page, run, single)
       "Same prompts",
       single and h("code", ("--seed %s --salt %s"):format(quoted(run.seed), quoted(run.salt))),
     },
+    { "Server", single and run.server and h("code", tostring(run.server.command)) },
     { "Parameters", single and pairs_of(run.params) },
     { "Client", host.name and ("%s, %s cores, Linux %s"):format(host.name, host.cores, host.kernel) },
     { "Versions", pairs_of(run.versions) },

@@ -1,0 +1,94 @@
+-- Where a server that we start listens, and whether what answers there is that server.
+local connection = require("benchlua.client.connection")
+local errors = require("benchlua.util.errors")
+local fetch = require("benchlua.native.fetch")
+local ports = require("benchlua.native.ports")
+local process = require("benchlua.native.process")
+local servers = require("benchlua.api.server")
+local text = require("benchlua.util.text")
+local urls = require("benchlua.net.url")
+
+local ASK_TIMEOUT_S = 2
+-- These hold a container's port, and are no children of the command that started it.
+local FORWARDERS = { "docker", "podman", "conmon", "rootless", "slirp", "pasta" }
+
+---@class ServerAddress
+---@field urls table<string, string> by target
+---@field private base Url
+---@field private connection benchlua.Connection
+local Address = {}
+Address.__index = Address
+
+---@param path? string
+---@return integer? status nil if nothing answered
+---@return boolean? busy the answer did not come in time
+function Address:ask(path)
+  local url = urls.join(self.base, path or "/health")
+  local response, _, problem =
+    fetch.request({ url = url, timeout = ASK_TIMEOUT_S, connection = self.connection })
+  return response and response.status, problem and problem.kind == "timeout"
+end
+
+---@param keeper integer the process from which all of the server's descend
+---@return string? stranger another program that listens there in the server's place
+function Address:held_by_other(keeper)
+  local host, stranger = self.base.host, nil
+  local is_local = host == "localhost" or host == "::1" or host == "0.0.0.0" or host:find("^127%.")
+  for _, id in ipairs(is_local and not self.connection.unix_socket and ports.listeners(self.base.port) or {}) do
+    local about = process.about(id)
+    local name = about and about.name or ""
+    while about and about.parent ~= keeper do
+      about = process.about(about.parent)
+    end
+    for _, pattern in ipairs(FORWARDERS) do
+      about = about or name:find(pattern)
+    end
+    if about then return nil end
+    stranger = ("%s (process %d)"):format(name, id)
+  end
+  return stranger
+end
+
+---@return string
+function Address:origin()
+  return self.connection.unix_socket or self.base.origin
+end
+
+local M = {}
+
+---@param scenario Scenario
+---@return boolean
+function M.needs_port(scenario)
+  return servers.names(assert(scenario.server)).port and scenario.params.port == nil
+end
+
+---A lone target is the server. Of several, it is those that have no URL, or {port} in it.
+---@param scenario Scenario
+---@param line string the command, with its values
+---@param port? integer what {port} stands for
+---@return ServerAddress
+function M.new(scenario, line, port)
+  local names, found, first = text.sorted_keys(scenario.targets), {}, nil
+  local named_port = port or line:match(".*%s%-%-port[=%s]+['\"]?(%d+)")
+  for _, name in ipairs(names) do
+    local target = scenario.targets[name]
+    local url = type(target.url) == "string" and target.url or nil
+    if url and port and url:find("{port}", 1, true) then
+      found[name] = url:gsub("{port}", port)
+    elseif port and scenario.overrides.url then
+      errors.usage("the server's command has {port}, so its URL needs {port} too, or can be left out")
+    elseif not target.url or port and #names == 1 then
+      local usual = target.backend.port or 8000
+      found[name] = (named_port and "http://127.0.0.1:" or "http://localhost:") .. (named_port or usual)
+    end
+    first = first or found[name] and name
+  end
+  local target = scenario.targets[first or names[1]]
+  local url = found[first] or type(target.url) == "table" and target.url[1] or target.url
+  local base, why = urls.parse(url)
+  if not base then errors.usage("`%s` cannot be a server's URL: %s", url, why) end
+  ---@cast base Url
+  return setmetatable({ urls = found, base = base, connection = connection.settings(base, target) }, Address)
+end
+
+return M

@@ -1,0 +1,97 @@
+-- Runs a scenario against the server that it declares. That server is kept for the next run while its command is the same.
+local cleanup = require("benchlua.run.cleanup")
+local commands = require("benchlua.run.server.command")
+local errors = require("benchlua.util.errors")
+local folder = require("benchlua.results.folder")
+local instances = require("benchlua.run.server.instance")
+local json = require("benchlua.util.json")
+local lifecycle = require("benchlua.run.lifecycle")
+local paths = require("benchlua.util.paths")
+local system = require("benchlua.native.system")
+
+---What a run is told of its server.
+---@class ServedBy
+---@field urls table<string, string> by target
+---@field keeper integer a process that lives as long as the server
+---@field about { command: string, startup_s: number?, failure: ServerFailure? } for run.json
+
+local server = {}
+
+---@type ServerInstance?, string?
+local current, current_setting
+
+local function stop()
+  if not current then return end
+  current:stop()
+  current.log:close()
+  current = nil
+end
+
+---@param scenario Scenario
+---@return string setting equal for two scenarios that one server can serve
+function server.setting(scenario)
+  return scenario.server and commands.of(scenario).line or ""
+end
+
+---A command that failed to start is not tried again for the next run, but a server that died is started again.
+---@param scenario Scenario
+---@param options CommandOptions
+---@return ServerInstance
+local function instance_for(scenario, options)
+  local setting = server.setting(scenario)
+  local has_died = current and current.startup_s and (current.failure or current.keeper:status())
+  if setting ~= current_setting or has_died then stop() end
+  if not current then
+    current, current_setting = instances.launch(scenario), setting
+    cleanup.add(stop)
+    current:wait(options.wait_ready or scenario.server.timeout)
+  end
+  return current
+end
+
+---@param result RunResult
+---@param failure ServerFailure
+local function add_failure(result, failure)
+  local summary, message = result.summary, "the server " .. failure.message
+  failure.log = json.array(failure.log)
+  result.run.server.failure, summary.server_failure = failure, failure
+  summary.complete, summary.incomplete_reason = false, message
+  if result.dir then
+    folder.write_json(result.dir, "run.json", result.run)
+    folder.write_json(result.dir, "summary.json", summary)
+  end
+  local tail = failure.log[1] and "\nIts log ends with:\n  " .. table.concat(failure.log, "\n  ") or ""
+  result.failure, result.exit_code = errors.new(errors.EXIT.probe, message .. tail), errors.EXIT.probe
+end
+
+---A server that fails gives a result too, whose summary has `server_failure`, so that a study can go on.
+---@param scenario Scenario
+---@param options CommandOptions gains `server`
+---@param run fun(): RunResult
+---@return RunResult
+function server.around(scenario, options, run)
+  if options.shard then
+    errors.usage("each shard would start a server of its own: start it yourself, and give its URL")
+  end
+  if options.out and folder.holds_results(options.out) then folder.refuse(options.out) end
+  local instance = instance_for(scenario, options)
+  local about = { command = instance.line, startup_s = instance.startup_s }
+  options.server, options.wait_ready =
+    { urls = instance.address.urls, keeper = instance.keeper.id, about = about }, nil
+  local failure, ran, result = instance.failure, false, nil ---@type ServerFailure?, boolean, any
+  if not failure then
+    ran, result = xpcall(run, errors.explain)
+    if not ran and result.code ~= errors.EXIT.probe then error(result, 0) end
+    if not system.interrupted() then instance:examine(not ran or result.summary.requests.failed > 0) end
+    -- The setting may be why the probe failed, as with a context that is too short.
+    failure = instance.failure
+      or not ran and instance:failure_of("failed the first request: " .. result.message)
+      or nil
+  end
+  if not ran then result = lifecycle.not_run(scenario, options, "the server " .. assert(failure).message) end
+  if failure then add_failure(result, failure) end
+  if result.dir then instance.log:copy_to(paths.join(result.dir, "server.log")) end
+  return result
+end
+
+return server

@@ -1,0 +1,50 @@
+-- Words as a POSIX shell reads them.
+local shell = {}
+
+---@param word any
+---@return string
+function shell.quote(word)
+  word = tostring(word)
+  return word:find("^[%w@%%+=:,./_-]+$") and word or "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+---@param words any[]
+---@return string line
+function shell.join(words)
+  local quoted = {}
+  for i, word in ipairs(words) do
+    quoted[i] = shell.quote(word)
+  end
+  return table.concat(quoted, " ")
+end
+
+---@param line string
+---@return string? quote the one that is open at its end
+local function open_quote(line)
+  local open, at = {}, 1
+  while at <= #line do
+    local character, innermost = line:sub(at, at), open[#open]
+    if character == innermost then
+      table.remove(open)
+    elseif innermost ~= "'" and character == "\\" then
+      at = at + 1
+    elseif innermost ~= "'" and line:find("^%$%(", at) then
+      open[#open + 1] = ")"
+    elseif innermost ~= "'" and innermost ~= '"' and character:find("['\"]") then
+      open[#open + 1] = character
+    end
+    at = at + 1
+  end
+  return open[#open] ~= ")" and open[#open] or nil
+end
+
+---@param line string the start of a shell line, which may end inside quotes
+---@param value string
+---@return string text to put after it, of which the shell reads exactly `value`
+function shell.insert(line, value)
+  local quoted = shell.quote(value)
+  local quote = quoted ~= value and open_quote(line) or ""
+  return quote .. quoted .. quote
+end
+
+return shell

@@ -1,0 +1,8 @@
+/* What it takes to find a free TCP port, and the process that holds one. */
+#pragma once
+
+/* ffi:begin */
+/* A port that nothing uses now, or 0. */
+int bl_free_port(void);
+int bl_read_link(const char *path, char *target, int size);
+/* ffi:end */
