@@ -14,7 +14,7 @@
 ---@field load? bl.Load
 ---@field session? bl.Session runs for each arrival; default: send the item
 ---@field check? fun(reply: bl.Reply, request: bl.Request): any, string? a false result fails the request
----@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time } decides goodput
+---@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time, rtf?: number, underrun?: bl.Time, underrun_total?: bl.Time } decides goodput
 ---@field target? bl.Target|string
 
 ---@class bl.Scenario: bl.Workload
@@ -211,6 +211,7 @@
 ---@field text fun(self: bl.Out, piece?: string)
 ---@field reasoning fun(self: bl.Out, piece?: string, field?: string) `field` of the message takes it back after a tool call
 ---@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string, extra?: table })
+---@field sound fun(self: bl.Out, seconds: number?) the frame holds so much sound; needs the quantity audio_s
 ---@field tick fun(self: bl.Out) the frame is content without text
 ---@field blank fun(self: bl.Out) the frame may be a token that is not shown
 ---@field logprob fun(self: bl.Out, value?: number)

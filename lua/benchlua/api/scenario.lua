@@ -41,7 +41,12 @@ local text = require("benchlua.util.text")
 local Scenario = {}
 
 local LIMIT = { type = "time", above = 0 }
-local SLO_FIELDS = { ttft = LIMIT, ttfa = LIMIT, tpot = LIMIT, itl = LIMIT, e2el = LIMIT }
+local PAUSE = { type = "time", min = 0 }
+-- stylua: ignore
+local SLO_FIELDS = {
+  ttft = LIMIT, ttfa = LIMIT, tpot = LIMIT, itl = LIMIT, e2el = LIMIT,
+  rtf = { type = "number", above = 0 }, underrun = PAUSE, underrun_total = PAUSE,
+}
 
 local WORKLOAD_FIELDS = {
   dataset = "callable",

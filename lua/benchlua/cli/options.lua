@@ -166,7 +166,7 @@ local function shard_of(given)
 end
 
 ---@param list? string[] such as { "ttft=500ms,tpot=50ms" }
----@return table<string, string>?
+---@return table<string, string|number>?
 local function slo_of(list)
   local limits = {}
   for limit in table.concat(list or {}, ","):gmatch("[^,]+") do
@@ -176,11 +176,11 @@ local function slo_of(list)
         "--slo needs limits such as ttft=500ms,tpot=50ms, not `%s`; for a percentile, use --threshold",
         limit
       )
-    elseif tonumber(value) then
+    elseif tonumber(value) and name:lower() ~= "rtf" then
       -- vLLM's --goodput counts milliseconds and a scenario counts seconds, so a bare number would be a guess.
       errors.usage("--slo %s needs a unit, as in %s=%sms", text.trim(limit), name, value)
     end
-    limits[name:lower()] = value
+    limits[name:lower()] = tonumber(value) or value
   end
   return next(limits) and limits or nil
 end

@@ -60,6 +60,9 @@ local function skew(sign, scale)
     seen.wait_ms = sign < 0 and math.max(0, seen.wait_ms - lag_ms) or seen.wait_ms
     seen.ttft_ms, seen.ttft_due_ms =
       moved(seen.ttft_ms, first_ms + lag_ms), moved(seen.ttft_due_ms, first_ms + lag_ms)
+    seen.rtf = seen.rtf and moved(seen.e2el_ms, any_ms + lag_ms) / 1000 / record.quantities.audio_s
+    seen.underrun_ms, seen.underrun_total_ms =
+      moved(seen.underrun_ms, 2 * any_ms), moved(seen.underrun_total_ms, 2 * any_ms)
     seen.e2el_ms, seen.e2el_due_ms =
       moved(seen.e2el_ms, any_ms + lag_ms), moved(seen.e2el_due_ms, any_ms + lag_ms)
     seen.ttfa_ms = moved(seen.ttfa_ms, any_ms + lag_ms)

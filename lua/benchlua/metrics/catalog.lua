@@ -64,7 +64,7 @@ M.DISTRIBUTIONS, M.CLIENT_DISTRIBUTIONS, M.SCALARS = {}, {}, {}
 -- stylua: ignore
 add_all(M.DISTRIBUTIONS, {
   { "ttft", "metrics.ttft_ms", "ms", "lower",
-    "From the request's first byte to the first text, reasoning or tool-call content." },
+    "From the request's first byte to the first text, reasoning or tool call; for sound, the first sample." },
   { "ttfa", "metrics.ttfa_ms", "ms", "lower",
     "From the request's first byte to the first content that is not reasoning." },
   { "tpot", "metrics.tpot_ms", "ms", "lower",
@@ -87,6 +87,12 @@ add_all(M.DISTRIBUTIONS, {
   { "output_tokens", "metrics.output_tokens", "tokens", "", "Tokens in one reply." },
   { "user_tokens_per_s", "metrics.user_tokens_per_s", "tokens/s", "higher",
     "1 / tpot: the speed at which one user sees a reply grow.", follows = "tpot" },
+  { "rtf", "metrics.rtf", "", "lower",
+    "Real-time factor: e2el over the length of the sound that was made or transcribed. Below 1 keeps up." },
+  { "underrun", "metrics.underrun_ms", "ms", "lower",
+    "The longest pause that a listener would hear in mid-reply, playing from the first sample on." },
+  { "underrun_total", "metrics.underrun_total_ms", "ms", "lower",
+    "All the pauses in one reply: how long a player would have to buffer to have none." },
 })
 
 -- stylua: ignore

@@ -23,6 +23,9 @@ local M = {}
 ---@field e2el_ms? number
 ---@field tpot_ms? number
 ---@field user_tokens_per_s? number
+---@field rtf? number
+---@field underrun_ms? number
+---@field underrun_total_ms? number
 ---@field ttft_due_ms? number
 ---@field e2el_due_ms? number
 ---@field first_content_s? number
@@ -59,10 +62,12 @@ function Observation:lacks(slo)
     or slo.ttfa and (silent or only_reasoned) and "ttfa"
     or slo.e2el and not self.e2el_ms and "e2el"
     or unpaced and (slo.tpot and "tpot" or slo.itl and "itl")
+    or slo.rtf and not self.rtf and "rtf"
+    or (slo.underrun or slo.underrun_total) and not self.underrun_ms and "underrun"
     or nil
 end
 
----@param slo table<string, number> limits in seconds
+---@param slo table<string, number> limits in seconds, but for rtf
 ---@return boolean
 function Observation:meets(slo)
   if self:lacks(slo) then return false end
@@ -75,6 +80,9 @@ function Observation:meets(slo)
     and within(wait_ms + e2el_ms, slo.e2el)
     and within(self.tpot_ms, slo.tpot)
     and within(self.longest_gap_ms, slo.itl)
+    and within(self.underrun_ms, slo.underrun)
+    and within(self.underrun_total_ms, slo.underrun_total)
+    and (not slo.rtf or self.rtf <= slo.rtf)
 end
 
 ---@private
@@ -88,6 +96,9 @@ function Observation:derive(reply)
   self.tpot_ms, self.user_tokens_per_s, self.unsound = tpot_ms, tpot_ms and 1000 / tpot_ms, unsound or NONE
   self.ttft_due_ms = ttft_ms and to_ms((self.wait_ms + ttft_ms) / 1000)
   self.e2el_due_ms = e2el_ms and to_ms((self.wait_ms + e2el_ms) / 1000)
+  local audio_s = reply.quantities and reply.quantities.audio_s or 0
+  self.rtf = e2el_ms and audio_s > 0 and e2el_ms / 1000 / audio_s or nil
+  self.underrun_ms, self.underrun_total_ms = reply.underrun_ms, reply.underrun_total_ms
   local first_ms = ttft_ms or e2el_ms
   self.first_content_s = first_ms and reply.sent_s + first_ms / 1000 or reply.end_s
   self.longest_gap_ms, self.spoiled = self.gaps_ms:fill(reply.itl_ms or NONE), unsound ~= nil

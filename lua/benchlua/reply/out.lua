@@ -2,6 +2,7 @@
 -- nothing but room in their lists, and use nothing that the JIT cannot compile.
 local endings = require("benchlua.reply.endings")
 local error_text = require("benchlua.reply.error_text")
+local playback = require("benchlua.reply.playback")
 local tables = require("benchlua.util.tables")
 local usage = require("benchlua.reply.usage")
 
@@ -60,6 +61,7 @@ local usage = require("benchlua.reply.usage")
 ---@field input_parts? { uncached: integer, read: integer, written: integer }
 ---@field unlisted_tokens? integer what the server's total has beyond its input and output
 ---@field quantities? table<string, number>
+---@field playback? Playback
 ---@field server_ms? { queue: number?, prefill: number?, decode: number? }
 ---@field model_name? string
 ---@field began boolean the backend has been given a frame
@@ -154,7 +156,7 @@ function Out:reasoning(piece, field)
   end
 end
 
----Marks the frame as content although it has no text to keep: audio, or half a character.
+---Marks the frame as content although it has no text to keep: an image, or half a character.
 function Out:tick()
   self.carried, self.ticked = ANSWER, true
 end
@@ -238,7 +240,7 @@ function Out:logprob(value)
   end
 end
 
-Out.usage, Out.timings = usage.read, usage.read_timings
+Out.usage, Out.timings, Out.sound = usage.read, usage.read_timings, playback.add
 
 ---Says that the reply is complete. Later frames are still decoded, since counts often follow.
 ---@param reason string?

@@ -1,5 +1,6 @@
 -- Notes when a sequence's frames came, and what they prove about its tokens. It runs for every frame.
 local Out = require("benchlua.reply.out")
+local playback = require("benchlua.reply.playback")
 local to_ms = require("benchlua.record.round").to_ms
 
 local BLANK, ANSWER = Out.BLANK, Out.ANSWER
@@ -67,6 +68,7 @@ function M.note(out, time_s)
   local carried = out.carried
   if carried > BLANK then
     stamp(out, time_s)
+    if out.playback then playback.note(out.playback, time_s) end
   elseif carried == BLANK then
     out.blank_s, out.blanks = out.blank_s or {}, out.blanks + 1
     out.blank_s[out.blanks] = time_s

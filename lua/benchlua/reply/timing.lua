@@ -1,5 +1,6 @@
 -- Writes a reply's times into its record, with the evidence from which record.pace judges them.
 local blocks = require("benchlua.record.blocks")
+local playback = require("benchlua.reply.playback")
 local spans = require("benchlua.reply.span")
 local to_ms = require("benchlua.record.round").to_ms
 
@@ -76,10 +77,11 @@ end
 ---@param sent_s number
 ---@param target Target
 function M.add(record, out, reply, sent_s, target)
-  local tokens = reply.ok and out.framing ~= "body" and reply.output_tokens or 0
+  local tokens = reply.ok and out.framing ~= "body" and not out.playback and reply.output_tokens or 0
   local about = { sent_s = sent_s, target = target, counted = record.token_source == "server" }
   local span = tokens > 0 and spans.of(out, reply, about) or nil
   add_times(record, out, span, sent_s)
+  if out.playback then playback.write(record, out.playback, sent_s) end
   if not span then return end
   record.paced_tokens = math.floor(span.tokens * 100 + 0.5) / 100
   if math.abs(span.span_ms - (record.e2el_ms - record.ttft_ms)) > 0.002 then

@@ -36,6 +36,7 @@ local TITLES = {
   tpot = "TPOT",
   itl = "ITL",
   e2el = "E2EL",
+  rtf = "RTF",
   ttft_due = "TTFT from due",
   e2el_due = "E2EL from due",
   cancelled_ttft = "TTFT of cancelled",

@@ -52,7 +52,7 @@ local function warn_of_bare_times(scenario)
   for _, name in ipairs(text.sorted_keys(scenario.workloads)) do
     local slo = scenario.workloads[name].slo_as_written or {}
     for _, figure in ipairs(not seen[slo] and text.sorted_keys(slo) or {}) do
-      doubt_bare_time("slo." .. figure, figure, slo[figure])
+      if figure ~= "rtf" then doubt_bare_time("slo." .. figure, figure, slo[figure]) end
     end
     seen[slo] = true
   end

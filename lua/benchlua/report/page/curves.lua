@@ -96,7 +96,11 @@ local function limits_on(study, run, name)
   for _, workload in ipairs(text.sorted_keys(workloads)) do
     local slo = workloads[workload].slo or {}
     local seconds = base and slo[base:gsub("_due$", "")]
-    if seconds then add(seconds * 1000, "SLO " .. format.figure(seconds * 1000, "ms")) end
+    if seconds and base == "rtf" then
+      add(seconds, "SLO " .. format.number(seconds))
+    elseif seconds then
+      add(seconds * 1000, "SLO " .. format.figure(seconds * 1000, "ms"))
+    end
     if base == "user_tokens_per_s" and (slo.tpot or 0) > 0 then
       add(1 / slo.tpot, "SLO: TPOT " .. format.figure(slo.tpot * 1000, "ms"))
     end
