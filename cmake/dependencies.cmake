@@ -1,7 +1,11 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  libcurl jansson libpcre2-8 libutf8proc zlib libzstd libssl libcrypto libxxhash libmicrohttpd yaml-0.1 liburiparser)
+  jansson libpcre2-8 libutf8proc zlib libzstd libssl libcrypto libxxhash yaml-0.1 liburiparser)
+# Not linked; see src/base/library.h.
+pkg_check_modules(ON_DEMAND REQUIRED libcurl libmicrohttpd)
+set(CMAKE_BUILD_RPATH ${ON_DEMAND_LIBRARY_DIRS})
+list(REMOVE_ITEM CMAKE_BUILD_RPATH ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(EV_LIBRARY ev REQUIRED)
 # Debian 12 has llhttp as source only.
@@ -21,6 +25,6 @@ target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_INCLUDE_DIR})
 target_compile_options(llhttp PRIVATE -Wno-unused-parameter)
 
 add_library(dependencies INTERFACE)
-target_include_directories(dependencies SYSTEM INTERFACE ${LUAJIT_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
+target_include_directories(dependencies SYSTEM INTERFACE ${ON_DEMAND_INCLUDE_DIRS} ${LUAJIT_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_link_libraries(dependencies INTERFACE
   ${LYAML_ARCHIVE} PkgConfig::LIBS ${EV_LIBRARY} llhttp ${CJSON_ARCHIVE} ${LUAJIT_ARCHIVE} Threads::Threads m ${CMAKE_DL_LIBS})

@@ -9,6 +9,15 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/library.h"
+
+// clang-format off
+#define MHD_FUNCTIONS(EACH)                                                                        \
+  EACH(MHD_add_response_header) EACH(MHD_create_response_from_buffer) EACH(MHD_destroy_response)   \
+  EACH(MHD_get_daemon_info) EACH(MHD_queue_response) EACH(MHD_start_daemon) EACH(MHD_stop_daemon)
+// clang-format on
+
+static struct { MHD_FUNCTIONS(LIBRARY_MEMBER) } mhd;
 
 enum { MAX_SCRAPERS = 128, IDLE_TIMEOUT_S = 10 };
 
@@ -21,8 +30,8 @@ struct Expose {
 
 static struct MHD_Response *text_response(const char *text, size_t size) {
   struct MHD_Response *response =
-      MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY);
-  MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+      mhd.MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY);
+  mhd.MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
   return response;
 }
 
@@ -33,10 +42,10 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
   (void)version, (void)body, (void)body_size, (void)state;
   Expose *expose = context;
   if (strcmp(method, "GET") != 0 || strcmp(path, "/metrics") != 0) {
-    return MHD_queue_response(connection, MHD_HTTP_NOT_FOUND, expose->not_found);
+    return mhd.MHD_queue_response(connection, MHD_HTTP_NOT_FOUND, expose->not_found);
   }
   pthread_mutex_lock(&expose->lock);
-  enum MHD_Result result = MHD_queue_response(connection, MHD_HTTP_OK, expose->page);
+  enum MHD_Result result = mhd.MHD_queue_response(connection, MHD_HTTP_OK, expose->page);
   pthread_mutex_unlock(&expose->lock);
   return result;
 }
@@ -47,7 +56,7 @@ static struct MHD_Daemon *start_daemon(Expose *expose, const struct addrinfo *ad
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  struct MHD_Daemon *daemon = MHD_start_daemon(
+  struct MHD_Daemon *daemon = mhd.MHD_start_daemon(
       MHD_USE_POLL_INTERNAL_THREAD | (address->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0), 0,
       NULL, NULL, answer, expose, MHD_OPTION_SOCK_ADDR, address->ai_addr,
       MHD_OPTION_CONNECTION_LIMIT, MAX_SCRAPERS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
@@ -58,6 +67,9 @@ static struct MHD_Daemon *start_daemon(Expose *expose, const struct addrinfo *ad
 
 Expose *bl_expose_open(const char *host, const char *port, const char **why) {
   static const char hint[] = "benchlua serves GET /metrics\n";
+  static const char *const NAMES[] = {MHD_FUNCTIONS(LIBRARY_NAME) NULL};
+  *why = library_load("libmicrohttpd.so.12", NAMES, &mhd);
+  if (*why) return NULL;
   struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
   struct addrinfo *address = NULL;
   int status = getaddrinfo(host, port, &hints, &address);
@@ -78,7 +90,7 @@ Expose *bl_expose_open(const char *host, const char *port, const char **why) {
 }
 
 int bl_expose_port(const Expose *expose) {
-  return MHD_get_daemon_info(expose->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+  return mhd.MHD_get_daemon_info(expose->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
 }
 
 void bl_expose_publish(Expose *expose, const char *text, size_t size) {
@@ -86,13 +98,13 @@ void bl_expose_publish(Expose *expose, const char *text, size_t size) {
   pthread_mutex_lock(&expose->lock);
   expose->page = fresh;
   pthread_mutex_unlock(&expose->lock);
-  MHD_destroy_response(stale); // a scraper that is still reading it holds its own reference
+  mhd.MHD_destroy_response(stale); // a scraper that is still reading it holds its own reference
 }
 
 void bl_expose_close(Expose *expose) {
-  if (expose->daemon) MHD_stop_daemon(expose->daemon);
-  MHD_destroy_response(expose->page);
-  MHD_destroy_response(expose->not_found);
+  if (expose->daemon) mhd.MHD_stop_daemon(expose->daemon);
+  mhd.MHD_destroy_response(expose->page);
+  mhd.MHD_destroy_response(expose->not_found);
   pthread_mutex_destroy(&expose->lock);
   free(expose);
 }

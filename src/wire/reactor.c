@@ -291,25 +291,26 @@ static void note_gap(Reactor *reactor, int64_t gap_ns) {
   if (gap_ns > STALL_NS) reactor->gauges.stalled_ns += gap_ns;
 }
 
-void reactor_run(Reactor *reactor) {
-  int64_t turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->loop.stamps);
-  while (!reactor->stopping) {
-    arm_timer(reactor);
-    /* An idle sleep is no pause, unless it outlasts its timer. */
-    if (reactor->idle) turn_ns = reactor->armed_ns;
-    nap(reactor);
-    ev_run(reactor->loop.ev, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
-    take_new_jobs(reactor);
-    int64_t now_ns = clock_now_ns();
-    run_timers(reactor, now_ns, reactor->poll_ns);
-    /* A pause with nothing in flight and nothing due harms no figure. */
-    if (reactor->in_flight || reactor->gauges.in_flight || !TAILQ_EMPTY(&reactor->starting)) {
-      note_gap(reactor, now_ns - turn_ns);
-    }
-    turn_ns = now_ns;
-    start_requests(reactor, now_ns);
-    report(reactor, now_ns);
+void reactor_turn(Reactor *reactor) {
+  arm_timer(reactor);
+  /* An idle sleep is no pause, unless it outlasts its timer. */
+  if (reactor->idle) reactor->turn_ns = reactor->armed_ns;
+  nap(reactor);
+  ev_run(reactor->loop.ev, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
+  take_new_jobs(reactor);
+  int64_t now_ns = clock_now_ns();
+  run_timers(reactor, now_ns, reactor->poll_ns);
+  /* A pause with nothing in flight and nothing due harms no figure. */
+  if (reactor->in_flight || reactor->gauges.in_flight || !TAILQ_EMPTY(&reactor->starting)) {
+    note_gap(reactor, now_ns - reactor->turn_ns);
   }
+  reactor->turn_ns = now_ns;
+  start_requests(reactor, now_ns);
+  report(reactor, now_ns);
+}
+
+void reactor_run(Reactor *reactor) {
+  while (!reactor->stopping) reactor_turn(reactor);
   take_new_jobs(reactor);
   for (int gate = BL_NO_GATE; gate < reactor->gate_count; gate++) {
     abort_gate(reactor, gate, CAUSE_ABORTED);
@@ -329,6 +330,7 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   reactor->loop.ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
   if (!has_outbox || timer < 0 || !reactor->loop.ev) return false;
 
+  reactor->turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->loop.stamps);
   ev_set_userdata(reactor->loop.ev, reactor);
   ev_set_loop_release_cb(reactor->loop.ev, before_poll, after_poll);
   ev_io_start(reactor->loop.ev, &reactor->timer);

@@ -31,13 +31,15 @@ typedef struct {
   Heap timers;
   JobQueue starting;
   ev_io timer;
-  int64_t armed_ns, heartbeat_ns, poll_ns;
+  int64_t armed_ns, heartbeat_ns, poll_ns, turn_ns;
   bool urgent, idle;
   int64_t nap_ns, ends; /* ends: since the last heartbeat */
 } Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */
 bool reactor_init(Reactor *reactor, int gates, int max_in_flight);
+/* Waits for a socket, a job or a deadline, and sees to it. */
+void reactor_turn(Reactor *reactor);
 /* Returns once `stopping` is set, with every job handed back. */
 void reactor_run(Reactor *reactor);
 void reactor_free(Reactor *reactor);

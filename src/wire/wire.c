@@ -25,6 +25,7 @@ struct BlWire {
   Reactor reactor;
   int64_t origin_ns;
   int route_count;
+  bool is_inline;
   Letter *newest, *oldest; /* submitted, not flushed */
 };
 
@@ -45,10 +46,10 @@ static bool ensure_thread(void) {
   return thread.started;
 }
 
-BlWire *bl_wire_open(int gates, int max_in_flight) {
-  descriptors_reserve(max_in_flight);
+BlWire *bl_wire_open(int gates, int max_in_flight, bool is_inline) {
+  if (!is_inline) descriptors_reserve(max_in_flight);
   BlWire *wire = xcalloc(1, sizeof *wire);
-  if (!reactor_init(&wire->reactor, gates, max_in_flight) || !ensure_thread()) {
+  if (!reactor_init(&wire->reactor, gates, max_in_flight) || !(is_inline || ensure_thread())) {
     int cause = errno;
     reactor_free(&wire->reactor);
     free(wire);
@@ -56,7 +57,8 @@ BlWire *bl_wire_open(int gates, int max_in_flight) {
     return NULL;
   }
   wire->origin_ns = clock_now_ns();
-  worker_begin(&thread, serve, &wire->reactor);
+  wire->is_inline = is_inline;
+  if (!is_inline) worker_begin(&thread, serve, &wire->reactor);
   return wire;
 }
 
@@ -68,7 +70,10 @@ void bl_wire_close(BlWire *wire) {
   }
   wire->reactor.stopping = true;
   ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
-  worker_await(&thread);
+  if (wire->is_inline)
+    reactor_run(&wire->reactor);
+  else
+    worker_await(&thread);
   reactor_free(&wire->reactor);
   free(wire);
 }
@@ -137,7 +142,9 @@ double bl_wire_taken(const BlWire *wire, int gate) {
 }
 
 void bl_wire_wait(BlWire *wire, double timeout_s) {
-  if (timeout_s > 0)
+  if (wire->is_inline)
+    reactor_turn(&wire->reactor);
+  else if (timeout_s > 0)
     outbox_wait(&wire->reactor.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
 }
 

@@ -71,8 +71,9 @@ typedef struct {
 
 typedef struct BlWire BlWire;
 
-/* One at a time. NULL, with errno set, if descriptors or threads have run out. */
-BlWire *bl_wire_open(int gates, int max_in_flight);
+/* Only one at a time may have the thread. An inline one does its work in bl_wire_wait instead.
+ * NULL, with errno set, if descriptors or threads have run out. */
+BlWire *bl_wire_open(int gates, int max_in_flight, bool is_inline);
 /* Jobs that were never flushed are never sent. */
 void bl_wire_close(BlWire *wire);
 /* Adds a way to a server and returns its number, or -1 if there are too many. */

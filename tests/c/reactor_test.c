@@ -17,7 +17,7 @@ static int batch_size, batch_read;
 static int open_wire(void **unused) {
   (void)unused;
   batch_size = batch_read = 0;
-  wire = bl_wire_open(2, 16);
+  wire = bl_wire_open(2, 16, false);
   return !wire;
 }
 

@@ -24,6 +24,7 @@ end
 local function dispatch(argv)
   local name, rest = argv[1], { unpack(argv, 2) }
   if name == "--version" or name == "-V" then
+    pcall(require("benchlua.native.libcurl").load)
     local versions = system.versions()
     log.out(("benchlua %s (%s, libcurl %s)\n"):format(versions.benchlua, versions.luajit, versions.libcurl))
     return 0

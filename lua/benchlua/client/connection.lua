@@ -1,6 +1,7 @@
 -- How to reach a URL: its proxy, its addresses and the TLS files.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local libcurl = require("benchlua.native.libcurl")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local proxies = require("benchlua.util.proxy")
@@ -79,7 +80,7 @@ local function explain(settings)
       table.concat(addresses, ", ")
     )
   end
-  if settings.http2 and not settings.tls and not wire.reuses_plain_http2() then
+  if settings.http2 and not settings.tls and not libcurl.reuses_plain_http2() then
     log.warn_once(
       "plain http2",
       "libcurl 7.88 cannot reuse an HTTP/2 connection without TLS, so each request opens its own; "
@@ -90,11 +91,11 @@ end
 
 ---@param on Wire
 ---@param settings benchlua.Connection resolved
----@param url? Url for a target's load, which goes nowhere else
+---@param url? Url if the route is for a target's load
 ---@return integer route
 function connection.route(on, settings, url)
   if url then explain(settings) end
-  local direct = url and settings.addresses and not settings.http2
+  local direct = settings.addresses and not settings.http2
   settings.libcurl = not direct or os.getenv("BENCHLUA_LIBCURL") == "1"
   return on:route(settings) or errors.usage("a run can reach at most 256 targets and other servers")
 end

@@ -5,6 +5,7 @@ local event_loops = require("benchlua.client.event_loop")
 local headers = require("benchlua.util.headers")
 local http = require("benchlua.client.http")
 local json = require("benchlua.util.json")
+local system = require("benchlua.native.system")
 local targets = require("benchlua.client.target")
 local wires = require("benchlua.native.wire")
 
@@ -31,39 +32,66 @@ function Client:submit(waiter, prepared, due_s, gate, slots, stage, urgent)
   self.loop.wire:request(waiter, prepared, due_s, gate, slots, stage, urgent)
 end
 
+---The waiter of a call that enters no figure.
+---@class CallWaiter: Waiter
+---@field response benchlua.Response
+---@field problem? Problem
+---@field end_s? number
+---@field on_done? fun()
+local CallWaiter = {}
+CallWaiter.__index = CallWaiter
+
+---@param text string
+function CallWaiter:on_frame(text)
+  self.response.body = text
+end
+
+---@param ending Ending
+function CallWaiter:on_end(ending)
+  self.response.status, self.response.headers = ending.status, headers.parse(ending:head())
+  if ending.outcome ~= "done" then
+    self.problem = { kind = ending.outcome, code = ending.code, message = ending:message() }
+  end
+  self.end_s = ending.end_s
+  if self.on_done then self.on_done() end
+end
+
 ---@param self Client
 ---@param task Task
+---@param waiter CallWaiter
 ---@param prepared Prepared
 ---@param settings benchlua.Connection
----@return benchlua.Response?, string?, table?
-local function call_from_task(self, task, prepared, settings)
-  local loop, response, waiter, problem = self.loop, { body = "" }, {}, nil
+local function call_from_task(self, task, waiter, prepared, settings)
+  local loop = self.loop
   self.routes[settings] = self.routes[settings] or connection.route(loop.wire, settings)
   prepared.route = self.routes[settings]
-  function waiter.on_frame(_, text)
-    response.body = text
-  end
-  function waiter.on_end(_, ending)
-    response.status, response.headers = ending.status, headers.parse(ending:head())
-    problem = ending.outcome ~= "done"
-      and { kind = ending.outcome, code = ending.code, message = ending:message() }
-    task.clock_s = task.clock_s and math.max(task.clock_s, ending.end_s)
+  function waiter.on_done()
+    task.clock_s = task.clock_s and math.max(task.clock_s, waiter.end_s)
     loop:resume(task)
   end
   self:submit(waiter, prepared, task.clock_s or loop.wire:now(), wires.NO_GATE, 0, 1, true)
   loop.suspend()
-  if problem then return nil, problem.message, problem end
-  return response
 end
 
+---It takes a wire of its own, since the load's events cannot be handled in the middle of the caller's work.
+---@param waiter CallWaiter
 ---@param prepared Prepared
 ---@param settings benchlua.Connection
----@return benchlua.Response?, string?, table?
-local function call_blocking(prepared, settings)
+local function call_blocking(waiter, prepared, settings)
   if prepared.sign then http.sign(prepared) end
-  local request = { method = prepared.method, url = prepared.url, headers = prepared.headers }
-  request.body, request.timeout, request.connection = prepared.body, prepared.limits.timeout, settings
-  return require("benchlua.native.fetch").request(request)
+  local wire, why = wires.open(0, 0, true)
+  if not wire then
+    waiter.problem = { kind = "client", message = assert(why) }
+    return
+  end
+  prepared.route = connection.route(wire, settings)
+  wire:request(waiter, prepared, 0, wires.NO_GATE, 0, 1, true)
+  wire:flush()
+  while not (waiter.end_s or system.interrupted()) do
+    if not wire:dispatch() then wire:wait(math.huge) end
+  end
+  wire:close()
+  if not waiter.end_s then waiter.problem = { kind = "cancelled", message = "interrupted" } end
 end
 
 ---An HTTP call that enters no figure. A task waits for it while the load goes on; any other caller blocks.
@@ -82,14 +110,16 @@ function Client:call(call)
   local task = not call.blocking and self.loop and self.loop:running_task()
   local why = connection.resolve(settings, url)
   if why then return nil, why, { kind = "connect", code = "dns", message = why } end
-  local response, problem
+  local waiter = setmetatable({ response = { body = "" } }, CallWaiter)
   if task then
-    response, why, problem = call_from_task(self, task, prepared, settings)
+    call_from_task(self, task, waiter, prepared, settings)
   else
-    response, why, problem = call_blocking(prepared, settings)
+    call_blocking(waiter, prepared, settings)
   end
-  if response and not call.raw then response.json = json.decode(response.body) end
-  return response, why, problem
+  local response, problem = waiter.response, waiter.problem
+  if problem then return nil, problem.message, problem end
+  if not call.raw then response.json = json.decode(response.body) end
+  return response
 end
 
 ---@param gates integer one for each workload

@@ -1,6 +1,7 @@
--- One blocking, untimed HTTP request: look-ups and downloads, never load.
+-- One blocking, untimed HTTP request: downloads, which follow redirects and may go to a file.
 local ffi = require("ffi")
 local headers = require("benchlua.util.headers")
+local libcurl = require("benchlua.native.libcurl")
 local system = require("benchlua.native.system")
 local C = require("benchlua.native.ffi").declare("wire/route", "wire/link/curl/fetch")
 
@@ -71,6 +72,7 @@ end
 ---@return string? why
 ---@return { kind: string, code: string?, message: string }? problem
 function fetch.request(request)
+  libcurl.load()
   local header_lines =
     headers.format(headers.merge({ ["User-Agent"] = "benchlua/" .. system.version }, request.headers))
   local handle = C.bl_fetch_start(ffi.new("BlFetchRequest", {

@@ -1,6 +1,7 @@
 -- The process and the machine.
 local ffi = require("ffi")
-local C = require("benchlua.native.ffi").declare("base/system", "base/signals", "wire/link/curl/options")
+local libcurl = require("benchlua.native.libcurl")
+local C = require("benchlua.native.ffi").declare("base/system", "base/signals")
 
 local system = {}
 
@@ -68,7 +69,7 @@ end
 
 ---@return { benchlua: string, libcurl: string, luajit: string }
 function system.versions()
-  return { benchlua = system.version, libcurl = ffi.string(C.bl_curl_version()), luajit = jit.version }
+  return { benchlua = system.version, libcurl = libcurl.version(), luajit = jit.version }
 end
 
 ---Raises the limit on open files as far as is allowed.

@@ -1,13 +1,9 @@
 -- The wire thread: jobs in, stamped events out. Times are seconds from the wire's origin.
 local ffi = require("ffi")
+local libcurl = require("benchlua.native.libcurl")
 local system = require("benchlua.native.system")
-local C = require("benchlua.native.ffi").declare(
-  "frame/framer",
-  "wire/route",
-  "wire/wire",
-  "wire/link/address",
-  "wire/link/curl/options"
-)
+local C =
+  require("benchlua.native.ffi").declare("frame/framer", "wire/route", "wire/wire", "wire/link/address")
 
 local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
 ---@type fun(kind: ffi.ctype*, pointer: any): any a struct, whose fields only its C header declares
@@ -211,6 +207,7 @@ end
 ---@param connection benchlua.Connection
 ---@return integer? route nil if there are too many
 function Wire:route(connection)
+  if connection.libcurl then libcurl.load() end
   local route = C.bl_wire_route(self.handle, ffi.new("BlRoute", connection))
   return route >= 0 and route or nil
 end
@@ -262,10 +259,11 @@ local M = {
 
 ---@param gates integer
 ---@param max_in_flight integer
+---@param inline? boolean it has no thread, and works only during `wait`
 ---@return Wire?
 ---@return string? why
-function M.open(gates, max_in_flight)
-  local handle = C.bl_wire_open(gates, max_in_flight)
+function M.open(gates, max_in_flight, inline)
+  local handle = C.bl_wire_open(gates, max_in_flight, inline or false)
   if handle == nil then return nil, system.error_text() end
   local wire = setmetatable({
     handle = handle,
@@ -294,11 +292,6 @@ function M.resolve(host)
     addresses[i] = ffi.string(found.texts[i - 1])
   end
   return addresses
-end
-
----@return boolean
-function M.reuses_plain_http2()
-  return C.bl_libcurl_reuses_plain_http2()
 end
 
 return M

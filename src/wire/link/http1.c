@@ -113,7 +113,7 @@ static void on_writable(Connection *connection) {
 }
 
 static void on_readable(Connection *connection) {
-  static char bytes[SOCKET_READ_BYTES];
+  static _Thread_local char bytes[SOCKET_READ_BYTES];
   Http1 *http = (Http1 *)connection;
   Response *response = &http->response;
   Transfer *transfer = response->transfer;

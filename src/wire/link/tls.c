@@ -10,8 +10,8 @@
 enum { RECORD_BYTES = SSL3_RT_MAX_PLAIN_LENGTH };
 
 /* A stamp belongs to one read, so OpenSSL gets one for each call to this file. */
-static bool may_receive;
-static int socket_errno;
+static _Thread_local bool may_receive;
+static _Thread_local int socket_errno;
 
 static int receive(BIO *bio, char *bytes, int room) {
   Socket *socket = BIO_get_data(bio);
@@ -41,7 +41,7 @@ static long control(BIO *bio, int command, long number, void *pointer) {
 }
 
 static SSL *new_session(Socket *socket) {
-  static BIO_METHOD *method;
+  static _Thread_local BIO_METHOD *method;
   if (!method && (method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stamped socket"))) {
     BIO_meth_set_read(method, receive);
     BIO_meth_set_write(method, transmit);
@@ -124,7 +124,7 @@ static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
 
 /* The head shares a record with the start of the body. */
 static SocketStatus tls_write(Socket *socket, struct iovec parts[2], size_t *written) {
-  static char record[RECORD_BYTES];
+  static _Thread_local char record[RECORD_BYTES];
   begin_call(false);
   while (parts[0].iov_len + parts[1].iov_len) {
     size_t size = 0;

@@ -10,7 +10,7 @@ enum { TOO_LARGE = 100 }; /* CURLE_TOO_LARGE, from 8.6 on */
 
 static long number_of(CURL *easy, CURLINFO what) {
   long number = 0;
-  curl_easy_getinfo(easy, what, &number);
+  libcurl.curl_easy_getinfo(easy, what, &number);
   return number;
 }
 

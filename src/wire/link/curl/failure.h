@@ -1,6 +1,6 @@
 #pragma once
 
-#include <curl/curl.h>
+#include "wire/link/curl/libcurl.h"
 
 #include "wire/cause.h"
 

@@ -71,24 +71,26 @@ static void configure(BlFetch *fetch, const BlFetchRequest *request) {
   CURL *easy = fetch->easy;
   fetch->headers = options_set_head(easy, &request->request);
   options_set_body(easy, &request->request);
-  curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow);
-  curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L);
-  curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
-  curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(request->connect_timeout_s * 1000));
-  curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* a stuck name look-up must not outlast these */
-  curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)STALL_S);
-  curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fetch->error);
-  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-  curl_easy_setopt(easy, CURLOPT_HEADERDATA, fetch);
-  curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-  curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
+  libcurl.curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow);
+  libcurl.curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L);
+  libcurl.curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
+  libcurl.curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                           (long)(request->connect_timeout_s * 1000));
+  libcurl.curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
+                           1L); /* a stuck name look-up must not outlast these */
+  libcurl.curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  libcurl.curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)STALL_S);
+  libcurl.curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fetch->error);
+  libcurl.curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+  libcurl.curl_easy_setopt(easy, CURLOPT_HEADERDATA, fetch);
+  libcurl.curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+  libcurl.curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetch);
 }
 
 BlFetch *bl_fetch_start(const BlFetchRequest *request) {
   BlFetch *fetch = xcalloc(1, sizeof *fetch);
   fetch->easy = options_new_handle(&request->route, &fetch->resolve);
-  fetch->multi = curl_multi_init();
+  fetch->multi = libcurl.curl_multi_init();
   if (!fetch->multi || !fetch->easy) {
     fail(fetch, CAUSE_INTERNAL, "libcurl could not start");
     return fetch;
@@ -98,16 +100,16 @@ BlFetch *bl_fetch_start(const BlFetchRequest *request) {
     if (!fetch->file) fail(fetch, CAUSE_INTERNAL, strerror(errno));
   }
   configure(fetch, request);
-  curl_multi_add_handle(fetch->multi, fetch->easy);
+  libcurl.curl_multi_add_handle(fetch->multi, fetch->easy);
   return fetch;
 }
 
 static void finish(BlFetch *fetch, CURLcode result) {
   long status = 0;
-  curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
+  libcurl.curl_easy_getinfo(fetch->easy, CURLINFO_RESPONSE_CODE, &status);
   if (result != CURLE_OK) {
     fail(fetch, failure_cause(fetch->easy, result, fetch->error),
-         *fetch->error ? fetch->error : curl_easy_strerror(result));
+         *fetch->error ? fetch->error : libcurl.curl_easy_strerror(result));
   }
   if (!decompressor_is_whole(fetch->decompressor)) fail(fetch, CAUSE_CUT_SHORT, "");
   if (fetch->file && fflush(fetch->file)) fail(fetch, CAUSE_INTERNAL, strerror(errno));
@@ -121,26 +123,26 @@ static void finish(BlFetch *fetch, CURLcode result) {
 const BlFetchState *bl_fetch_step(BlFetch *fetch) {
   if (fetch->state.done) return &fetch->state;
   int running = 0, queued = 0;
-  if (curl_multi_perform(fetch->multi, &running) != CURLM_OK)
+  if (libcurl.curl_multi_perform(fetch->multi, &running) != CURLM_OK)
     fail(fetch, CAUSE_INTERNAL, "libcurl failed");
-  const CURLMsg *message = curl_multi_info_read(fetch->multi, &queued);
+  const CURLMsg *message = libcurl.curl_multi_info_read(fetch->multi, &queued);
   if (message) {
     finish(fetch, message->data.result);
   } else {
     curl_off_t total = 0;
-    curl_easy_getinfo(fetch->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
+    libcurl.curl_easy_getinfo(fetch->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
     fetch->state.total = (double)total;
-    curl_multi_poll(fetch->multi, NULL, 0, STEP_MS, NULL);
+    libcurl.curl_multi_poll(fetch->multi, NULL, 0, STEP_MS, NULL);
   }
   return &fetch->state;
 }
 
 void bl_fetch_close(BlFetch *fetch) {
-  curl_multi_remove_handle(fetch->multi, fetch->easy);
-  curl_easy_cleanup(fetch->easy);
-  curl_multi_cleanup(fetch->multi);
-  curl_slist_free_all(fetch->headers);
-  curl_slist_free_all(fetch->resolve);
+  libcurl.curl_multi_remove_handle(fetch->multi, fetch->easy);
+  libcurl.curl_easy_cleanup(fetch->easy);
+  libcurl.curl_multi_cleanup(fetch->multi);
+  libcurl.curl_slist_free_all(fetch->headers);
+  libcurl.curl_slist_free_all(fetch->resolve);
   if (fetch->file) fclose(fetch->file);
   decompressor_free(fetch->decompressor);
   buffer_free(&fetch->head);

@@ -35,7 +35,7 @@ struct LaneSocket {
 
 static void collect_done(Lane *lane) {
   int queued;
-  for (const CURLMsg *message; (message = curl_multi_info_read(lane->multi, &queued));) {
+  for (const CURLMsg *message; (message = libcurl.curl_multi_info_read(lane->multi, &queued));) {
     lane->lanes->on_done(message->easy_handle, message->data.result);
   }
 }
@@ -53,10 +53,10 @@ void lanes_finish_closing(Lanes *lanes) {
 static void call_curl(Lane *lane, curl_socket_t descriptor, int events) {
   int running;
   lane->call_again = false;
-  curl_multi_socket_action(lane->multi, descriptor, events, &running);
+  libcurl.curl_multi_socket_action(lane->multi, descriptor, events, &running);
   for (int i = 0; lane->call_again && i < MAX_FOLLOW_UPS; i++) {
     lane->call_again = false;
-    curl_multi_socket_action(lane->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+    libcurl.curl_multi_socket_action(lane->multi, CURL_SOCKET_TIMEOUT, 0, &running);
   }
   lane->lanes->after_call(lane->lanes->user);
   collect_done(lane);
@@ -158,7 +158,7 @@ int lanes_close_socket(void *lanes, curl_socket_t descriptor) {
 }
 
 Lane *lanes_add(Lanes *lanes, int transfers) {
-  CURLM *multi = curl_multi_init();
+  CURLM *multi = libcurl.curl_multi_init();
   if (!multi) return NULL;
   Lane *lane = xmalloc(sizeof *lane);
   *lane = (Lane){.lanes = lanes, .next = lanes->first, .multi = multi};
@@ -166,11 +166,11 @@ Lane *lanes_add(Lanes *lanes, int transfers) {
   ev_init(&lane->timer, on_timer);
   lane->timer.data = lane;
   /* By default a lull would close warm connections. */
-  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)transfers);
-  curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-  curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, lane);
-  curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
-  curl_multi_setopt(multi, CURLMOPT_TIMERDATA, lane);
+  libcurl.curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)transfers);
+  libcurl.curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+  libcurl.curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, lane);
+  libcurl.curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
+  libcurl.curl_multi_setopt(multi, CURLMOPT_TIMERDATA, lane);
   return lane;
 }
 
@@ -178,7 +178,7 @@ void lanes_free(Lanes *lanes) {
   while (lanes->first) {
     Lane *lane = lanes->first;
     lanes->first = lane->next;
-    curl_multi_cleanup(lane->multi);
+    libcurl.curl_multi_cleanup(lane->multi);
     ev_timer_stop(lanes->loop->ev, &lane->timer);
     free(lane);
   }
@@ -188,12 +188,12 @@ void lanes_free(Lanes *lanes) {
 }
 
 bool lane_start(Lane *lane, CURL *easy) {
-  if (curl_multi_add_handle(lane->multi, easy) != CURLM_OK) return false;
+  if (libcurl.curl_multi_add_handle(lane->multi, easy) != CURLM_OK) return false;
   call_curl(lane, CURL_SOCKET_TIMEOUT, 0);
   return true;
 }
 
 void lane_stop(Lane *lane, CURL *easy) {
-  curl_multi_remove_handle(lane->multi, easy);
+  libcurl.curl_multi_remove_handle(lane->multi, easy);
   lanes_finish_closing(lane->lanes);
 }

@@ -2,7 +2,7 @@
  * one by one for every request, so many short lanes cost less than a long one. */
 #pragma once
 
-#include <curl/curl.h>
+#include "wire/link/curl/libcurl.h"
 
 #include "wire/loop.h"
 

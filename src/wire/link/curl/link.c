@@ -128,7 +128,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
 
 static void on_done(CURL *handle, CURLcode result) {
   char *owner = NULL;
-  curl_easy_getinfo(handle, CURLINFO_PRIVATE, &owner);
+  libcurl.curl_easy_getinfo(handle, CURLINFO_PRIVATE, &owner);
   Easy *easy = (Easy *)owner;
   Transfer *transfer = easy->transfer;
   if (ev_is_active(&easy->loss.timer)) return;
@@ -141,7 +141,7 @@ static void on_done(CURL *handle, CURLcode result) {
     Cause cause = failure_cause(handle, result, easy->error);
     if (cause == CAUSE_CLOSED && easy->sent && loss_judge(transfer, -1) == LOSS_DROPPED)
       cause = CAUSE_DROPPED;
-    transfer_fail(transfer, cause, *easy->error ? easy->error : curl_easy_strerror(result));
+    transfer_fail(transfer, cause, *easy->error ? easy->error : libcurl.curl_easy_strerror(result));
   }
 }
 
@@ -156,25 +156,25 @@ static bool make_handle(Easy *easy) {
     route->lane_room--;
     easy->lane = route->lanes.first;
   }
-  CURL *handle = easy->handle = curl_easy_duphandle(route->template);
+  CURL *handle = easy->handle = libcurl.curl_easy_duphandle(route->template);
   if (!handle) return false;
   easy->url.size = 0;
-  curl_easy_setopt(handle, CURLOPT_CONNECT_TO, easy->address);
-  curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, 3600L);
-  curl_easy_setopt(handle, CURLOPT_PRIVATE, easy);
-  curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, easy->error);
-  curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, on_request_ready);
-  curl_easy_setopt(handle, CURLOPT_PREREQDATA, easy);
-  curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
-  curl_easy_setopt(handle, CURLOPT_XFERINFODATA, easy);
-  curl_easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-  curl_easy_setopt(handle, CURLOPT_OPENSOCKETDATA, easy);
-  curl_easy_setopt(handle, CURLOPT_CLOSESOCKETFUNCTION, lanes_close_socket);
-  curl_easy_setopt(handle, CURLOPT_CLOSESOCKETDATA, &route->lanes);
-  curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
-  curl_easy_setopt(handle, CURLOPT_HEADERDATA, easy);
-  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
-  curl_easy_setopt(handle, CURLOPT_WRITEDATA, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_CONNECT_TO, easy->address);
+  libcurl.curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, 3600L);
+  libcurl.curl_easy_setopt(handle, CURLOPT_PRIVATE, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, easy->error);
+  libcurl.curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, on_request_ready);
+  libcurl.curl_easy_setopt(handle, CURLOPT_PREREQDATA, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
+  libcurl.curl_easy_setopt(handle, CURLOPT_XFERINFODATA, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+  libcurl.curl_easy_setopt(handle, CURLOPT_OPENSOCKETDATA, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_CLOSESOCKETFUNCTION, lanes_close_socket);
+  libcurl.curl_easy_setopt(handle, CURLOPT_CLOSESOCKETDATA, &route->lanes);
+  libcurl.curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
+  libcurl.curl_easy_setopt(handle, CURLOPT_HEADERDATA, easy);
+  libcurl.curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
+  libcurl.curl_easy_setopt(handle, CURLOPT_WRITEDATA, easy);
   return true;
 }
 
@@ -201,12 +201,12 @@ static bool update(Buffer *known, const char *text) {
 static void set_request(Easy *easy, const BlRequest *request) {
   bool moved = update(&easy->url, request->url);
   if (update(&easy->header_text, request->headers) || moved) {
-    curl_slist_free_all(easy->headers);
+    libcurl.curl_slist_free_all(easy->headers);
     easy->headers = options_set_head(easy->handle, request);
   }
   options_set_body(easy->handle, request);
-  curl_easy_setopt(easy->handle, CURLOPT_NOPROGRESS,
-                   (long)(request->body_size <= SMALL_REQUEST_BYTES));
+  libcurl.curl_easy_setopt(easy->handle, CURLOPT_NOPROGRESS,
+                           (long)(request->body_size <= SMALL_REQUEST_BYTES));
 }
 
 static void start(Transfer *transfer) {
@@ -230,7 +230,7 @@ static void stop(Transfer *transfer) {
   /* Older libcurl counts a handle's resends over all its requests, and fails the sixth.
    * llama-server causes one with nearly every request, since it closes after a stream. */
   if (end->resends || (end->sent && !end->status)) {
-    curl_easy_cleanup(easy->handle);
+    libcurl.curl_easy_cleanup(easy->handle);
     easy->handle = NULL;
   }
   if (easy->route->spread_count) {
@@ -244,16 +244,16 @@ static void close_route(Route *base) {
   CurlRoute *route = (CurlRoute *)base;
   for (Easy *easy = TAILQ_FIRST(&route->idle), *next; easy; easy = next) {
     next = TAILQ_NEXT(easy, idle);
-    curl_easy_cleanup(easy->handle);
-    curl_slist_free_all(easy->headers);
+    libcurl.curl_easy_cleanup(easy->handle);
+    libcurl.curl_slist_free_all(easy->headers);
     buffer_free(&easy->url);
     buffer_free(&easy->header_text);
     free(easy);
   }
   lanes_free(&route->lanes);
-  curl_easy_cleanup(route->template);
-  curl_slist_free_all(route->addresses);
-  for (int i = 0; i < route->spread_count; i++) curl_slist_free_all(route->spread[i]);
+  libcurl.curl_easy_cleanup(route->template);
+  libcurl.curl_slist_free_all(route->addresses);
+  for (int i = 0; i < route->spread_count; i++) libcurl.curl_slist_free_all(route->spread[i]);
   free(route);
 }
 
@@ -272,7 +272,7 @@ Route *libcurl_open_route(Loop *loop, const BlRoute *settings) {
     char entry[128];
     const char *address = settings->addresses[i];
     snprintf(entry, sizeof entry, strchr(address, ':') ? "::[%s]:" : "::%s:", address);
-    route->spread[i] = curl_slist_append(NULL, entry);
+    route->spread[i] = libcurl.curl_slist_append(NULL, entry);
   }
   return &route->route;
 }
