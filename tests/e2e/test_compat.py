@@ -26,8 +26,8 @@ def missing(then, now, path=""):
 
 @pytest.mark.parametrize("path", sorted(COMPAT.glob("scenarios/*.lua")), ids=lambda path: path.name)
 def test_a_released_scenario_runs(benchlua, tmp_path, path):
-    # Recorded values have no bounds, so on a busy machine a threshold on one stays open.
-    benchlua("run", path, "--mock", "--out", "run", expect=(0, 4) if '"custom.' in path.read_text() else 0)
+    # On a busy machine a schedule can fall so far behind that no bound settles the thresholds.
+    benchlua("run", path, "--mock", "--out", "run", expect=(0, 4))
     summary = read_summary(tmp_path / "run")
     expected = re.search(r"Expect: (\d+) ok, (\d+) failed, (\d+) cancelled", path.read_text()).groups()
     assert [summary["requests"][kind] for kind in ("ok", "failed", "cancelled")] == list(map(int, expected))

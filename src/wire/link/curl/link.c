@@ -141,7 +141,9 @@ static void on_done(CURL *handle, CURLcode result) {
     Cause cause = failure_cause(handle, result, easy->error);
     if (cause == CAUSE_CLOSED && easy->sent && loss_judge(transfer, -1) == LOSS_DROPPED)
       cause = CAUSE_DROPPED;
-    transfer_fail(transfer, cause, *easy->error ? easy->error : libcurl.curl_easy_strerror(result));
+    const char *words = *easy->error ? easy->error : libcurl.curl_easy_strerror(result);
+    if (cause == CAUSE_HEADERS_TOO_LARGE) words = "the reply's headers are over libcurl's limit";
+    transfer_fail(transfer, cause, words);
   }
 }
 
