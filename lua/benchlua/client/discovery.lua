@@ -48,7 +48,9 @@ end
 local function list_models(target)
   local ask, failure = target:http(target.model and ADVICE_TIMEOUT_S or LOOKUP_TIMEOUT_S), nil
   local models, why = target.backend.models(function(call)
+    local asked_s = system.now()
     local response, why_not, problem = ask(call)
+    target.round_trip_ms = response and math.floor((system.now() - asked_s) * 1e4) / 10
     local url = urls.join(target.base, call.path)
     if not response then
       failure = diagnosis.of(target, url, problem or { kind = "connect", message = why_not or "" })
@@ -84,6 +86,7 @@ function discovery.find_model(target)
   for i, model in ipairs(models or {}) do
     target.known_models[i], target.model = model.id, target.model or model.id
     if model.id == target.model and type(model.root) == "string" then target.base_model = model.root end
+    if model.id == target.model and type(model.owner) == "string" then target.owner = model.owner end
   end
   if not named and #target.known_models > 1 then
     log.note("the server has %d models; using %s (see --model)", #target.known_models, target.model)

@@ -209,7 +209,7 @@ function M.record(exchange, ending)
     reply.ok, reply.cancelled, reply.status, reply.error
   record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
-  if (reply.cached_tokens or 0) > 0 then
+  if (reply.cached_tokens or 0) > 0 or (request.shared_tokens or 0) > 0 then
     record.shared_tokens = (request.shared_tokens or 0) + (target.overhead_tokens or 0)
   end
   record.asked_output_tokens = target.backend.generates and out.asked.tokens or nil

@@ -24,6 +24,8 @@ local GUESSED_OVERHEAD = 64
 ---@field offline? boolean nothing may be sent to it
 ---@field mock? boolean
 ---@field route? integer
+---@field owner? string whom the server names as its model's owner, which tells vLLM from SGLang
+---@field round_trip_ms? number how long the list of models took
 ---@field base_model? string what an alias or adapter stands on, as the server says
 ---@field addresses? string[] if its host has several
 ---@field known_models? string[]

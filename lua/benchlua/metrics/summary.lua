@@ -24,6 +24,7 @@ local group_shape = json.shape({
 -- stylua: ignore
 local summary_shape = json.shape({
   "format", "name", "mock", "complete", "incomplete_reason", "verdict", "overloaded", "overload_reason",
+  "why", "engine", "slo_misses",
   "thresholds", "warnings", "requests", "error_rate", "error_causes", "start_s", "duration_s", "load",
   "tokens", "quantities", "cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
   "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",

@@ -7,6 +7,7 @@ local soundness = require("benchlua.metrics.soundness")
 local tables = require("benchlua.report.console_tables")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
+local why = require("benchlua.report.why")
 
 local M = {}
 
@@ -268,6 +269,54 @@ local function judgement(summary)
 end
 
 ---@param summary table
+---@param most integer causes to tell in full
+---@return string
+local function causes_of_slowness(summary, most)
+  local lines = {}
+  for i, sentence in ipairs(why.slo_misses(summary)) do
+    lines[i] = line(i == 1 and "SLO" or ""):add(true, "%s", sentence)
+  end
+  for i, entry in ipairs(summary.why or {}) do
+    local whole = i <= most
+    lines[#lines + 1] = line(i == 1 and "Why slow" or "  also"):add(
+      true,
+      "%s %s",
+      why.heading(entry),
+      whole and entry.evidence or ""
+    )
+    lines[#lines + 1] = line("  try"):add(whole, "%s", entry.advice)
+  end
+  return render(lines)
+end
+
+---What `benchlua explain` prints.
+---@param summary table
+---@param run table run.json
+---@return string
+function M.explanation(summary, run)
+  local engine, result, status = why.engine(summary), why.result(summary), digest.status(summary)
+  local calm = result and not summary.why[1]
+  return layout.page({
+    heading(summary, run),
+    render({
+      line("Load"):add(true, "%s", why.load(summary, run)),
+      line("Result"):add(result, "%s", result),
+      line("Engine"):add(engine, "%s", engine),
+    }),
+    causes_of_slowness(summary, math.huge),
+    render({
+      line("Why slow"):add(calm, "Nothing stands out in this run."),
+      line("Note"):add(
+        status.reasons[1] or not result,
+        "%s. %s",
+        status.title,
+        table.concat(status.reasons, " ")
+      ),
+    }),
+  })
+end
+
+---@param summary table
 ---@param run table run.json
 ---@return string
 function M.summary(summary, run)
@@ -282,6 +331,7 @@ function M.summary(summary, run)
     tables.baseline(summary),
     failures("Errors", summary.error_causes),
     failures("Failed sessions", summary.session_failures),
+    causes_of_slowness(summary, 1),
     judgement(summary),
     tables.thresholds(summary.thresholds),
   })

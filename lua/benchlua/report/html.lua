@@ -23,7 +23,11 @@ end
 ---@param run table run.json
 ---@param gathered? report.Collector default: read from the folder
 function html.write(dir, summary, run, gathered)
-  save(dir, require("benchlua.report.page.run")(summary, run, gathered or collector.read({ dir })))
+  if not gathered then
+    gathered = collector.new()
+    require("benchlua.results.read").summarize(dir, nil, gathered)
+  end
+  save(dir, require("benchlua.report.page.run")(summary, run, gathered))
 end
 
 ---The folders of a study's runs that are still there.

@@ -37,6 +37,7 @@ local has_event_types = types.checker(object_of({
 }, {
   tags = { additionalProperties = { type = "string" } },
   values = { additionalProperties = { type = "number" } },
+  round_trips_ms = { additionalProperties = { type = "number" } },
   withdrawn = { type = "array", items = { type = "string" } },
   targets = TARGETS,
 }))

@@ -10,7 +10,7 @@ local lines = require("benchlua.results.lines")
 local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
 local quantities = require("benchlua.metrics.quantities")
-local reducer = require("benchlua.metrics.reducer")
+local summarizer = require("benchlua.results.summarizer")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
@@ -357,15 +357,14 @@ end
 
 ---@param dir string
 ---@param extra_figures? Figure[] figures that the summary must provide for
----@param observer? report.Observer sees the run in the same pass
+---@param collector? report.Collector sees the run in the same pass
 ---@return table summary
 ---@return table run
-function M.summarize(dir, extra_figures, observer)
+function M.summarize(dir, extra_figures, collector)
   local folder = M.open(dir)
-  local counter = reducer.new(folder.run, extra_figures)
-  M.observe(folder, { counter, observer })
-  local summary = counter:summary()
-  counter:close()
+  local counter = summarizer.new(folder.run, extra_figures)
+  M.observe(folder, { counter, collector })
+  local summary = counter:conclude(collector)
   M.add_bounds(dir, summary, extra_figures)
   return summary, folder.run
 end

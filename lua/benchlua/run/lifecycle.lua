@@ -12,9 +12,9 @@ local log = require("benchlua.util.log")
 local probe = require("benchlua.run.probe")
 local read = require("benchlua.results.read")
 local recorders = require("benchlua.results.recorder")
-local reducer = require("benchlua.metrics.reducer")
 local result = require("benchlua.run.result")
 local round = require("benchlua.record.round")
+local summarizer = require("benchlua.results.summarizer")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local task_context = require("benchlua.workload.task_context")
@@ -58,7 +58,7 @@ local workloads = require("benchlua.workload")
 ---@field package description table run.json
 ---@field package dir? string
 ---@field package descriptors? integer their limit, if it is what bounds the requests in flight
----@field package counter Reducer
+---@field package counter Summarizer
 ---@field package collector? report.Collector
 ---@field package measured? boolean the load has run, so there are results whatever goes wrong
 ---@field package reason? string why it ended early
@@ -146,14 +146,15 @@ function Run:get_ready()
   for _, workload in ipairs(self.workloads) do
     workload:settle_end()
   end
-  local found = {}
+  local found, round_trips_ms = {}, {}
   for name, target in pairs(targets) do
     local source = target.source
-    found[name] = { model = target.model, overhead_tokens = target.overhead_tokens }
+    found[name] = { model = target.model, owner = target.owner, overhead_tokens = target.overhead_tokens }
+    round_trips_ms[name] = target.round_trip_ms
     found[name].text_source = source and source.kind
     found[name].tokenizer = source and source.kind == "tokenizer" and source.name or nil
   end
-  self:event({ type = "ready", targets = found })
+  self:event({ type = "ready", targets = found, round_trips_ms = round_trips_ms })
 end
 
 ---Done before the clock starts, so that a slow disk delays no send.
@@ -178,7 +179,7 @@ function Run:measure(baseline_figures)
   load_phase.warm_up_apart(self)
   local description = describe.run(self.scenario, targets, options)
   description.baseline_figures, description.max_in_flight = baseline_figures, self.max_in_flight
-  self.description, self.counter = description, reducer.new(description, options.figures)
+  self.description, self.counter = description, summarizer.new(description, options.figures)
   local live = require("benchlua.report.live").new(description, { quiet = options.quiet or log.quiet })
   cleanup.add(function()
     live:close()
@@ -204,8 +205,7 @@ function Run:conclude()
   self:event({ type = "end", complete = not self.reason, reason = self.reason })
   log.on_warning = nil
   self.recorder:close()
-  local summary, failure = self.counter:summary(), self.recorder.failure or self.failure
-  self.counter:close()
+  local summary, failure = self.counter:conclude(self.collector), self.recorder.failure or self.failure
   if self.dir and not self.options.shard then
     local bounded, why = xpcall(read.add_bounds, errors.explain, self.dir, summary, self.options.figures)
     failure = failure or not bounded and why or nil
@@ -292,7 +292,7 @@ function M.not_run(scenario, options, reason)
   local self = M.new(scenario, options)
   self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
   self.description, self.reason = describe.run(scenario, self.client.targets, self.options), reason
-  self.counter = reducer.new(self.description, options.figures)
+  self.counter = summarizer.new(self.description, options.figures)
   self:open_files()
   self.recorder:begin({ self.counter })
   return self:conclude()

@@ -99,7 +99,7 @@ end
 ---@return string? why
 function M.models(http)
   return common.models(http, "/v1/models", "data", function(model)
-    return { id = model.id, root = model.root, max_len = model.max_model_len }
+    return { id = model.id, root = model.root, max_len = model.max_model_len, owner = model.owned_by }
   end)
 end
 

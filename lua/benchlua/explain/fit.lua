@@ -1,0 +1,202 @@
+-- Fits what a step, a stream and a prompt token cost. Medians keep a noisy machine out of the fit.
+local series = require("benchlua.explain.series")
+local step_list = require("benchlua.explain.steps")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+local MAX_FITTED_STEPS, MIN_STEPS_A_SIZE = 3000, 4
+-- A cost is given out if its standard error is below this share of it.
+local PRECISE = 0.04
+-- vLLM and llama.cpp compute this many prompt tokens in one step, unless told otherwise.
+local USUAL_CHUNK = 2048
+
+---@class explain.Costs
+---@field step number
+---@field stream number 0 if the run does not show it
+---@field token? number what a prompt token adds to a step; nil if prefill shows in no step
+---@field chunk? number the most prompt tokens in one step, if some prompt took several
+---@field own_token? number what a prompt token adds to its own request's TTFT
+---@field sure { step_ms: number?, step_ms_per_stream: number?, prefill_ms_per_token: number? }
+
+---@class explain.Prefill steps in a row that computed prompts
+---@field first integer
+---@field last integer
+---@field tokens integer
+---@field extra_ms number above what decoding alone takes
+---@field whole boolean the steps before it are known
+
+---A weighted least-squares line through the median step of each batch size.
+---@param by_size table<integer, number[]>
+---@return explain.Costs
+local function line_through(by_size)
+  local points, weight, mean_x, mean_y = {}, 0, 0, 0
+  for _, size in ipairs(text.sorted_keys(by_size)) do
+    local count = #by_size[size]
+    if count >= MIN_STEPS_A_SIZE then
+      local point = { x = size, y = series.median(by_size[size]), weight = math.min(count, 50) }
+      points[#points + 1], weight = point, weight + point.weight
+      mean_x, mean_y = mean_x + point.weight * point.x, mean_y + point.weight * point.y
+    end
+  end
+  if weight == 0 then return { step = 0, stream = 0, sure = {} } end
+  mean_x, mean_y = mean_x / weight, mean_y / weight
+  local xx, xy, yy = 0, 0, 0
+  for _, point in ipairs(points) do
+    local dx, dy = point.x - mean_x, point.y - mean_y
+    xx, xy, yy = xx + point.weight * dx * dx, xy + point.weight * dx * dy, yy + point.weight * dy * dy
+  end
+  local flat = { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 4 and mean_y or nil } }
+  if #points < 4 then return flat end
+  local slope = xy / xx
+  local doubt = math.sqrt(math.max(0, yy / xx - slope ^ 2) / (#points - 2))
+  local step = mean_y - slope * mean_x
+  if slope <= 3 * doubt or step <= 0 then
+    if (math.abs(slope) + doubt) * mean_x < PRECISE * mean_y then flat.sure.step_ms = mean_y end
+    return flat
+  end
+  local sure = {
+    step_ms = doubt * mean_x < PRECISE * step and step or nil,
+    step_ms_per_stream = doubt < PRECISE * slope and #points >= 6 and slope or nil,
+  }
+  return { step = step, stream = slope, sure = sure }
+end
+
+---@param engine explain.Engine
+---@param ends table<integer, explain.Request[]> the requests whose first token each step gave
+---@return explain.Costs
+local function fit_decoding(engine, ends)
+  local steps, calm, all, calm_count = engine.steps, {}, {}, 0
+  for i = 1, #steps.to, math.ceil(#steps.to / MAX_FITTED_STEPS + 1e-9) do
+    local middle, length = (steps.from[i] + steps.to[i]) / 2, steps.to[i] - steps.from[i]
+    local size = engine.running:at(middle)
+    if not ends[i] and size > 0 then
+      all[size] = all[size] or {}
+      table.insert(all[size], length)
+      -- While nobody waits for a first token, a step holds no chunk of a prompt.
+      if engine.waiting:at(middle) == 0 then
+        calm[size], calm_count = calm[size] or {}, calm_count + 1
+        table.insert(calm[size], length)
+      end
+    end
+  end
+  return line_through(calm_count >= math.min(#steps.to / 5, 100) and calm or all)
+end
+
+---@param engine explain.Engine
+---@param i integer a step
+---@return number ms by which it was longer than decoding alone makes it
+function M.extra_ms(engine, i)
+  local from, to, costs = engine.steps.from[i], engine.steps.to[i], engine.costs
+  return to - from - costs.step - costs.stream * engine.running:at((from + to) / 2)
+end
+
+---A prompt's prefill ends with its first token, and reaches back over the slow steps since it was sent.
+---@param engine explain.Engine
+---@param ends table<integer, explain.Request[]>
+---@return explain.Prefill[]
+local function find_prefills(engine, ends)
+  local steps, found, i = engine.steps, {}, #engine.steps.to
+  while i > 0 do
+    if ends[i] then
+      local prefill, sent = { last = i, tokens = 0, extra_ms = 0 }, math.huge
+      repeat
+        for _, request in ipairs(ends[i] or {}) do
+          prefill.tokens, sent = prefill.tokens + request.tokens, math.min(sent, request.sent)
+        end
+        prefill.first, prefill.extra_ms = i, prefill.extra_ms + M.extra_ms(engine, i)
+        prefill.whole, i = steps.to[i - 1] == steps.from[i], i - 1
+      until not (prefill.whole and steps.from[i] >= sent and M.extra_ms(engine, i) > steps.usual / 4)
+      found[#found + 1] = prefill
+    else
+      i = i - 1
+    end
+  end
+  return found
+end
+
+---The median over prompt tokens, so that long prompts, which are measured best, count most.
+---@param engine explain.Engine
+local function fit_prefills(engine)
+  local costs, usable, chunks, tokens = engine.costs, {}, {}, 0
+  for _, prefill in ipairs(engine.prefills) do
+    if prefill.whole and prefill.tokens > 0 then
+      local steps = prefill.last - prefill.first + 1
+      usable[#usable + 1], tokens =
+        { prefill.extra_ms / prefill.tokens, prefill.tokens }, tokens + prefill.tokens
+      if steps >= 3 then chunks[#chunks + 1] = prefill.tokens / (steps - 0.5) end
+    end
+  end
+  table.sort(usable, function(a, b)
+    return a[1] < b[1] or a[1] == b[1] and a[2] < b[2]
+  end)
+  local quartiles, below = {}, 0
+  for _, entry in ipairs(usable) do
+    below = below + entry[2]
+    for quarter = #quartiles + 1, math.min(3, 4 * below / tokens) do
+      quartiles[quarter] = entry[1]
+    end
+  end
+  engine.prefill_seen = #usable >= 2
+  if not engine.prefill_seen then return end
+  local cost, spread = quartiles[2], quartiles[3] - quartiles[1]
+  if spread >= cost or cost * tokens / #usable < 0.02 * engine.steps.usual then return end
+  costs.token, costs.chunk = cost, series.median(chunks)
+  costs.own_token = cost + (costs.chunk and engine.steps.usual / costs.chunk or 0)
+  costs.sure.prefill_ms_per_token = #usable >= 3 and spread / math.sqrt(#usable) < PRECISE * cost and cost
+    or nil
+end
+
+---How TTFT grows with the prompt, among requests that had the engine's prefill to themselves.
+---@param engine explain.Engine
+---@param longest number the longest prompt to look at
+---@return number? ms for each token, if the requests agree on it
+local function ttft_slope(engine, longest)
+  local lone, slopes = {}, {}
+  for _, request in ipairs(engine.requests) do
+    local alone = engine.waiting:mean(request.sent, request.first) < 1.05
+    if
+      alone
+      and request.served
+      and request.tokens <= longest
+      and (request.streamed or request.output <= 1)
+    then
+      lone[#lone + 1] = { request.tokens, request.first - request.sent }
+    end
+  end
+  table.sort(lone, function(a, b)
+    return a[1] < b[1] or a[1] == b[1] and a[2] < b[2]
+  end)
+  local half = math.floor(#lone / 2)
+  for i = 1, half do
+    local short, long = lone[i], lone[#lone - half + i]
+    if long[1] > 1.1 * short[1] then slopes[#slopes + 1] = (long[2] - short[2]) / (long[1] - short[1]) end
+  end
+  if #slopes < 3 then return nil end
+  local slope = series.median(slopes) --[[@as number]]
+  local spread = slopes[math.ceil(#slopes * 0.75)] - slopes[math.ceil(#slopes * 0.25)]
+  return spread < slope / 4 and spread / math.sqrt(#slopes) < PRECISE * slope and slope or nil
+end
+
+---Sets the engine's `costs` and `prefills`.
+---@param engine explain.Engine
+function M.costs(engine)
+  local ends = {}
+  for _, request in ipairs(engine.requests) do
+    local step = request.served and step_list.ending_near(engine.steps, request.first)
+    if step then
+      ends[step] = ends[step] or {}
+      table.insert(ends[step], request)
+    end
+  end
+  local costs = fit_decoding(engine, ends)
+  engine.costs, costs.step = costs, costs.step > 0 and costs.step or engine.steps.usual
+  engine.prefills = find_prefills(engine, ends)
+  fit_prefills(engine)
+  if costs.token then return end
+  -- A longer prompt also pays for a step with each chunk, which is not the cost of its tokens.
+  costs.sure.prefill_ms_per_token = ttft_slope(engine, USUAL_CHUNK)
+  costs.own_token = ttft_slope(engine, math.huge)
+end
+
+return M

@@ -1,0 +1,240 @@
+-- Says why a run was slow. It watches the records and events as the reducer does, and then gives the summary
+-- its `why`, `engine` and `slo_misses`. docs/explain.md describes the method.
+local advice = require("benchlua.explain.advice")
+local engines = require("benchlua.explain.engine")
+local evidence = require("benchlua.explain.evidence")
+local format = require("benchlua.metrics.format")
+local json = require("benchlua.util.json")
+local ledgers = require("benchlua.explain.ledger")
+local picture = require("benchlua.explain.picture")
+local replicas = require("benchlua.explain.replicas")
+local reuse = require("benchlua.explain.reuse")
+local samples = require("benchlua.explain.sample")
+local slo = require("benchlua.explain.slo")
+local stalls = require("benchlua.explain.stalls")
+local waits = require("benchlua.explain.waits")
+
+local M = {}
+
+local why_shape = json.shape({ "cause", "figure", "share", "evidence", "advice" })
+local engine_shape =
+  json.shape({ "step_ms", "step_ms_per_stream", "prefill_ms_per_token", "max_running", "preemptions" })
+
+---@class explain.Context what the whole run tells about each of its engines
+---@field targets table<string, table> as run.json describes them
+---@field round_trips_ms table<string, number> for each target, the time that its list of models took
+---@field missed table<string, table<string, true>>
+---@field preemptions? integer by the server's count
+---@field backlog boolean something other than the records says that requests queued
+---@field overloaded boolean
+---@field distorted boolean the run is INVALID
+---@field wasted number the share of prefill that a working cache would have spared
+---@field cache_rates? { possible: number, hit: number }
+---@field slow_steps table<explain.Engine, explain.SlowStep[]>
+---@field contrasts table<explain.Engine, explain.Contrast>
+
+---@class Explainer: report.Observer
+---@field private run table
+---@field private sample explain.Sample
+---@field private reuse explain.Reuse
+---@field private slo explain.SloWatch
+---@field private round_trips_ms? table<string, number>
+---@field private scraped_s table<string, number> when each endpoint was last read
+---@field private measuring? number since when
+---@field private preemptions? number
+local Explainer = {}
+Explainer.__index = Explainer
+
+---@param run table run.json
+---@return Explainer
+function M.new(run)
+  local scenario = run.scenario or {}
+  local explainer = { run = run, sample = samples.new(), scraped_s = {} }
+  explainer.reuse, explainer.slo = reuse.new(scenario), slo.new(scenario)
+  return setmetatable(explainer, Explainer)
+end
+
+---@param seen Observation
+function Explainer:request(seen)
+  self.sample:add(seen)
+  self.reuse:add(seen)
+  self.slo:add(seen)
+end
+
+---@param event table
+function Explainer:event(event)
+  if event.type == "ready" then
+    self.round_trips_ms = self.round_trips_ms or event.round_trips_ms
+  elseif event.type == "stage" and event.phase == "measure" then
+    self.measuring = math.min(self.measuring or math.huge, event.start_s)
+  elseif event.type == "server" then
+    local source, rate = event.source or "", event.values.preemptions_per_s
+    if rate and self.scraped_s[source] and event.at_s >= (self.measuring or math.huge) then
+      self.preemptions = (self.preemptions or 0) + rate * (event.at_s - self.scraped_s[source])
+    end
+    self.scraped_s[source] = event.at_s
+  end
+end
+
+---@private
+---@param summary table
+---@return explain.Context
+function Explainer:context(summary)
+  local scraped, context = summary.server or {}, { slow_steps = {}, contrasts = {} }
+  context.targets, context.round_trips_ms = (self.run.scenario or {}).targets or {}, self.round_trips_ms or {}
+  context.preemptions = scraped.preemptions_per_s and self.preemptions and math.floor(self.preemptions + 0.5)
+  context.overloaded, context.distorted = summary.overloaded, not summary.verdict.valid
+  context.backlog = scraped.queue_length and scraped.queue_length.mean >= 0.5
+    or not scraped.queue_length and summary.overloaded
+  context.wasted, context.cache_rates = self.reuse:judge(summary)
+  summary.slo_misses, context.missed = self.slo:describe()
+  return context
+end
+
+---@private
+---@param context explain.Context
+---@return explain.Engine[] the one with most requests first
+function Explainer:engines(context)
+  local groups, by_name = {}, {}
+  for _, request in ipairs(self.sample.requests) do
+    local name = request.target .. (request.replica or "")
+    if not by_name[name] then
+      by_name[name] = {}
+      groups[#groups + 1] = by_name[name]
+    end
+    table.insert(by_name[name], request)
+  end
+  local list = {}
+  for _, requests in ipairs(groups) do
+    -- The server's count is that of all engines together, so it vouches for one only if there is no other.
+    local counted = (#groups == 1 or context.preemptions == 0) and context.preemptions or nil
+    local busiest = list[1] and #requests > #list[1].requests
+    table.insert(list, busiest and 1 or #list + 1, engines.study(requests, self.sample, counted))
+  end
+  return list
+end
+
+---@param value number?
+---@return number?
+local function rounded(value)
+  return value and tonumber(("%.4g"):format(value))
+end
+
+---@param summary table
+---@param name string such as "ttft"
+---@param workload string
+---@param statistic string
+---@return string
+local function figure_name(summary, name, workload, statistic)
+  local named = (summary.by_tag.workload or {})[workload] and workload:find("^[%w_.-]+$")
+  local streams = summary.metrics.ttft_ms or not summary.metrics.e2el_ms
+  name = streams and name or name:gsub("^ttft", "e2el")
+  return ("%s%s.%s"):format(name, named and ("{workload=%s}"):format(workload) or "", statistic)
+end
+
+---@private
+---@param finding explain.Finding
+---@param summary table
+---@param context explain.Context
+---@param facts table<string, number>
+---@return table
+function Explainer:describe(finding, summary, context, facts)
+  local account, engine = finding.account, finding.account.engine
+  local count = account.noticed > 0 and account.noticed or account.requests
+  local sampled = self.sample:window(0) > -math.huge and "sampled " or ""
+  local workload = summary.by_tag.workload and account.workload .. " " or ""
+  local of = count < account.requests and format.count(count) .. " of " or count > 1 and "all " or ""
+  local words, case = evidence.BY_CAUSE[finding.cause]({
+    account = account,
+    engine = engine,
+    context = context,
+    facts = facts,
+    scraped = summary.server or {},
+    who = of .. format.plural(account.requests, sampled .. workload .. "request"),
+    mean = evidence.time((account.noticed > 0 and account.noticed_ms or account.ms) / count),
+    worst = evidence.time(account.worst_ms),
+  })
+  local group = (summary.by_tag.workload or {})[account.workload] or summary
+  local gaps = account.figure == "itl" and group.metrics.itl_ms
+  local rare = gaps and account.noticed > 0 and gaps.p99 < engines.stall_ms(engine)
+  local statistic = rare and "max" or (gaps or count <= account.requests / 2) and "p99" or "p50"
+  local backend = (context.targets[engine.target] or {}).backend or false
+  local owner = ((summary.targets or {})[engine.target] or {}).owner or false
+  return why_shape({
+    cause = finding.cause,
+    figure = figure_name(summary, account.figure, account.workload, statistic),
+    share = math.floor(finding.share * 1000 + 0.5) / 1000,
+    evidence = words:gsub("^all ", "All "):gsub("%. all ", ". All "),
+    advice = advice.words(finding.cause, case, summary.mock and "mock", owner, backend),
+  })
+end
+
+---A missed SLO is slow by the user's own word, even if every request was as fast as the next.
+---@param summary table
+---@param context explain.Context
+---@return table?
+local function steady_miss(summary, context)
+  for _, miss in ipairs(summary.slo_misses) do
+    if miss.limit_ms and next(context.missed[miss.workload]) then
+      return why_shape({
+        cause = "unknown",
+        figure = figure_name(summary, miss.limit, miss.workload, "p99"),
+        share = 1,
+        evidence = "The SLO was missed, but the records show no queue, stall or other cause that explains it.",
+        advice = advice.words("unknown", "steady"),
+      })
+    end
+  end
+  return nil
+end
+
+---@param engine explain.Engine?
+---@param context explain.Context
+---@param summary table
+---@return table
+local function describe_engine(engine, context, summary)
+  local stepped = engine and #engine.steps.to > 0
+  local sure, running = engine and engine.costs.sure or {}, (summary.server or {}).running_requests
+  local seen = engine and stepped and engine.pairs.lockstep and engine.preemptions or nil
+  if engine and seen then
+    local from = summary.start_s and 1000 * summary.start_s or 0
+    local span = math.max(1000 * (summary.duration_s or 0), 1)
+    seen = math.floor(seen * span / math.max(engine.sample:covered(from, from + span), 1) + 0.5)
+  end
+  return engine_shape({
+    step_ms = rounded(sure.step_ms),
+    step_ms_per_stream = rounded(sure.step_ms_per_stream),
+    prefill_ms_per_token = rounded(sure.prefill_ms_per_token),
+    max_running = engine and stepped and engine.running.peak or running and running.max,
+    preemptions = context.preemptions or seen,
+  })
+end
+
+---Completes a summary. Call it once.
+---@param summary table
+---@return explain.Picture[] one for each engine whose steps show
+function Explainer:explain(summary)
+  local context, ledger, pictures = self:context(summary), ledgers.new(), {}
+  local list = self:engines(context)
+  for _, engine in ipairs(list) do
+    local slow, contrast = stalls.slow_steps(engine), replicas.contrast(engine, list)
+    context.slow_steps[engine], context.contrasts[engine] = slow, contrast
+    if engine.buffered then
+      replicas.charge_buffering(engine, ledger)
+    elseif contrast then
+      replicas.charge(engine, contrast, ledger)
+    else
+      waits.charge(engine, context, ledger)
+      stalls.charge(engine, slow, context, ledger)
+    end
+    pictures[#pictures + 1] = #engine.steps.to > 0 and picture.of(engine, slow) or nil
+  end
+  summary.why, summary.engine = json.array({}), describe_engine(list[1], context, summary)
+  for i, finding in ipairs(ledger:findings(context.missed)) do
+    summary.why[i] = self:describe(finding, summary, context, ledger.facts)
+  end
+  summary.why[1] = summary.why[1] or steady_miss(summary, context)
+  return pictures
+end
+
+return M

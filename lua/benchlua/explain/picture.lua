@@ -1,0 +1,63 @@
+-- An engine's steps over time, few enough to draw. Times are in seconds, and lengths in milliseconds.
+local engines = require("benchlua.explain.engine")
+
+local M = {}
+
+local MAX_POINTS = 1200
+
+---@class explain.Picture
+---@field name string the replica or the target
+---@field steps table<"decode"|"prefill"|"stall"|"unexplained", number[][]> each { time, length }
+---@field preemptions any[][] each { time, length, name }
+---@field running number[][] each { time, streams }
+---@field stall_ms number a longer gap is a stall
+---@field sampled boolean only some windows of the run are shown
+
+---@param points any[][]
+---@return any[][] the longest of every few
+local function fewer(points)
+  local kept, stride = {}, math.ceil(#points / MAX_POINTS)
+  for i, point in ipairs(points) do
+    local place = math.ceil(i / stride)
+    if not kept[place] or point[2] > kept[place][2] then kept[place] = point end
+  end
+  return kept
+end
+
+---@param engine explain.Engine
+---@param slow explain.SlowStep[]
+---@return explain.Picture
+function M.of(engine, slow)
+  local steps, kinds, preemptions, running = engine.steps, {}, {}, {}
+  local points = { decode = {}, prefill = {}, stall = {}, unexplained = {} }
+  for _, step in ipairs(slow) do
+    kinds[step.to] = step.other_ms > step.prefill_ms and "unexplained"
+      or step.prefill_ms > 0 and (step.stall and "stall" or "prefill")
+      or nil
+  end
+  local stride = math.ceil(#steps.to / MAX_POINTS)
+  for i, to in ipairs(steps.to) do
+    local from, drawn = steps.from[i], i % stride == 0
+    if kinds[to] or drawn then table.insert(points[kinds[to] or "decode"], { to / 1000, to - from }) end
+    if drawn then running[#running + 1] = { to / 1000, engine.running:at((from + to) / 2) } end
+  end
+  for _, request in ipairs(engine.requests) do
+    for i = 1, request.pauses and #request.pauses or 0, 2 do
+      local from, to = request.pauses[i], request.pauses[i + 1]
+      preemptions[#preemptions + 1] = { from / 1000, to - from, "request " .. request.index }
+    end
+  end
+  for kind, list in pairs(points) do
+    points[kind] = fewer(list)
+  end
+  return {
+    name = engine.replica or engine.target,
+    steps = points,
+    preemptions = fewer(preemptions),
+    running = running,
+    stall_ms = steps.usual + engines.stall_ms(engine),
+    sampled = engine.sample:window(0) > -math.huge,
+  }
+end
+
+return M
