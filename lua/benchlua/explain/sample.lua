@@ -78,7 +78,7 @@ end
 ---Drops every other window.
 ---@private
 ---@param now number
-function Sample:thin()
+function Sample:thin(now)
   self.width = self.width or math.max(now - self.origin, 1) / WINDOWS
   self.period = 2 * math.max(self.period, self.width)
   local kept = {}
