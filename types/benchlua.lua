@@ -233,6 +233,7 @@
 ---@field description? string
 ---@field other? fun(text: string, out: bl.Out) takes frames that are not JSON
 ---@field borrows_events? boolean `decode` neither keeps nor changes its event's tables
+---@field counts_vectors? function set it to `decode` if that only counts a body's vectors: unread ones are then cut short
 ---@field end_marker? boolean false: a clean end of the response completes the reply
 ---@field port? integer
 ---@field key_env? string

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "frame/vectors.h"
+
 typedef struct {
   const char *text;
   size_t size;
@@ -183,7 +185,11 @@ bool framer_feed(Framer *framer, const char *bytes, size_t size) {
   if (!fits(framer, size)) {
     return false;
   }
-  buffer_append(&framer->partial, bytes, size);
+  if (framer->shortens_vectors) {
+    vectors_append_shortened(&framer->partial, bytes, size);
+  } else {
+    buffer_append(&framer->partial, bytes, size);
+  }
   return true;
 }
 

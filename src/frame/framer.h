@@ -38,6 +38,7 @@ typedef struct {
 
 typedef struct {
   Framing framing;
+  bool shortens_vectors; /* in a body; see frame/vectors.h. Set it after framer_init. */
   size_t max_frame_bytes;
   FrameSink *sink;
   void *user;

@@ -30,7 +30,8 @@
   X(ENCODING, "malformed", "encoding",                                                             \
     "the reply's compression is damaged, or is none of gzip, deflate and zstd")                    \
   X(EXHAUSTED, "client", "exhausted", NULL) /* descriptors, ports or memory */                     \
-  X(BACKLOG, "client", "backlog", "the script fell too far behind the replies")                    \
+  X(BACKLOG, "client", "backlog",                                                                  \
+    "the server hung up while the client was too far behind to read")                              \
   X(INTERNAL, "client", "internal", NULL)
 
 #define CAUSE_ENUMERATOR(name, ...) CAUSE_##name,

@@ -9,6 +9,14 @@
 
 typedef struct Transfer Transfer;
 
+/* A large request's body. It is apart from its job, since it goes as soon as it cannot be resent.
+ */
+typedef struct {
+  Letter letter;
+  _Atomic int64_t *total_bytes; /* of such bodies, which it is counted in */
+  char bytes[];
+} Body;
+
 typedef struct Job {
   Letter letter;
   BlJob spec;
@@ -17,7 +25,8 @@ typedef struct Job {
   int64_t due_ns, ready_ns;
   bool holds_slot;
   Transfer *transfer; /* while in flight */
-  BlRequest request;  /* its texts are in `bytes` */
+  BlRequest request;  /* its texts are in `bytes`, but for a large body */
+  Body *large_body;
   char bytes[];
 } Job;
 

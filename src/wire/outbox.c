@@ -3,17 +3,18 @@
 #include <poll.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 
-enum { BLOCK_BYTES = 32768 };
+/* With more than BEHIND_BYTES unread, the blocks are no longer coming back for reuse. */
+enum { BLOCK_BYTES = 32768, BEHIND_BYTES = 32 * BLOCK_BYTES };
 
 struct Block {
   Letter letter;
-  Letter *retired;
   size_t size, capacity;
   alignas(BlEvent) char bytes[];
 };
@@ -71,14 +72,31 @@ BlEvent *outbox_add(Outbox *outbox, BlEventKind kind, int id, int64_t time_ns, s
   return event;
 }
 
-void outbox_retire(Outbox *outbox, Job *job) {
-  Block *block = block_with_room(outbox, 0);
-  job->letter.next = block->retired;
-  block->retired = &job->letter;
+void outbox_retire(Outbox *outbox, Letter *spent) {
+  spent->next = outbox->newest_spent;
+  outbox->newest_spent = spent;
+  if (!outbox->oldest_spent) outbox->oldest_spent = spent;
+}
+
+/* Swaps the newest block for a copy with no room to spare, since it may hold a single frame. */
+static void trim_newest(Outbox *outbox) {
+  Block *block = (Block *)outbox->newest;
+  if (block->capacity != BLOCK_BYTES || block->size > BLOCK_BYTES / 2) return;
+  Block *copy = memcpy(xmalloc(sizeof *block + block->size), block, sizeof *block + block->size);
+  copy->capacity = block->size;
+  outbox->queued_bytes -= BLOCK_BYTES - block->size;
+  if (outbox->oldest == outbox->newest) outbox->oldest = &copy->letter;
+  outbox->newest = &copy->letter;
+  block->letter.next = outbox->spare;
+  outbox->spare = &block->letter;
 }
 
 void outbox_publish(Outbox *outbox) {
+  if (outbox->newest_spent)
+    mailbox_post(&outbox->spent, outbox->newest_spent, outbox->oldest_spent);
+  outbox->newest_spent = outbox->oldest_spent = NULL;
   if (!outbox->newest) return;
+  if (outbox->queued_bytes > BEHIND_BYTES) trim_newest(outbox);
   mailbox_post(&outbox->full, outbox->newest, outbox->oldest);
   outbox->newest = outbox->oldest = NULL;
   if (atomic_exchange(&outbox->reader_asleep, false)) eventfd_write(outbox->wake_descriptor, 1);
@@ -96,10 +114,9 @@ void outbox_wait(Outbox *outbox, int64_t timeout_ns) {
 }
 
 const char *outbox_read(Outbox *outbox, int *size) {
+  free_letters(mailbox_take(&outbox->spent));
   Block *block = outbox->reading;
   if (block) {
-    free_letters(block->retired);
-    outbox->queued_bytes -= block->capacity;
     if (block->capacity == BLOCK_BYTES) {
       mailbox_post(&outbox->empty, &block->letter, &block->letter);
     } else {
@@ -110,6 +127,7 @@ const char *outbox_read(Outbox *outbox, int *size) {
   outbox->reading = block = (Block *)outbox->unread;
   if (!block) return NULL;
   outbox->unread = block->letter.next;
+  outbox->queued_bytes -= block->capacity;
   *size = (int)block->size;
   return block->bytes;
 }

@@ -6,12 +6,13 @@
 typedef struct Block Block;
 
 typedef struct {
-  Mailbox full, empty;
-  atomic_size_t queued_bytes;
+  Mailbox full, empty, spent;
+  atomic_size_t queued_bytes; /* of the blocks that the script has not come to */
   atomic_bool reader_asleep;
   int wake_descriptor;
   /* The wire thread's. */
   Letter *newest, *oldest, *spare;
+  Letter *newest_spent, *oldest_spent;
   /* The script thread's. */
   Letter *unread;
   Block *reading;
@@ -22,8 +23,9 @@ void outbox_free(Outbox *outbox);
 
 /* On the wire thread. An event stays in place, and may be changed, until the next publish. */
 BlEvent *outbox_add(Outbox *outbox, BlEventKind kind, int id, int64_t time_ns, size_t bytes);
-/* Hands a finished job back to be freed, which keeps the two threads out of one malloc lock. */
-void outbox_retire(Outbox *outbox, Job *job);
+/* Hands a job or a body back, to be freed after the next publish. That keeps the two threads out of
+ * one malloc lock. */
+void outbox_retire(Outbox *outbox, Letter *spent);
 void outbox_publish(Outbox *outbox);
 
 /* On the script thread. */

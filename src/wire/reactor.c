@@ -11,6 +11,10 @@
 static const int64_t START_BUDGET_NS = 500 * NS_PER_US;
 static const int64_t STALL_NS = 100 * NS_PER_MS;
 
+/* Back-pressure from a script that is behind: first no request starts, and then no reply is read.
+ */
+enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
+
 /* See pace_reads. */
 static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US;
 enum { NAPS_PER_FRAME_GAP = 32, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
@@ -35,7 +39,7 @@ static void admit_waiting(Reactor *reactor, Gate *gate) {
       outbox_add(&reactor->outbox, BL_EVENT_SLOT, job->spec.id, job->ready_ns, 0);
       reactor->urgent = true;
       count_taken(reactor, job);
-      outbox_retire(&reactor->outbox, job);
+      outbox_retire(&reactor->outbox, &job->letter);
     } else {
       TAILQ_INSERT_TAIL(&reactor->starting, job, queue);
     }
@@ -51,7 +55,8 @@ static void retire(Reactor *reactor, Job *job, int64_t end_ns) {
   heap_remove(&reactor->timers, &job->timer);
   reactor->urgent |= job->spec.urgent;
   if (job->holds_slot) release_slot(reactor, gate_of(reactor, job), end_ns);
-  outbox_retire(&reactor->outbox, job);
+  transfers_release_body(&reactor->transfers, job);
+  outbox_retire(&reactor->outbox, &job->letter);
 }
 
 /* Hands back a job that will never be carried out. */
@@ -74,12 +79,12 @@ static void drop_waiting(Reactor *reactor, Gate *gate) {
   reactor->urgent = true;
 }
 
-static void abort_gate(Reactor *reactor, int number, Cause cause) {
+static void abort_gate(Reactor *reactor, int number) {
   if (number != BL_NO_GATE) {
     reactor->gates[number].aborted = true;
     drop_waiting(reactor, &reactor->gates[number]);
   }
-  transfers_abort(&reactor->transfers, number, cause);
+  transfers_abort(&reactor->transfers, number);
   for (Job *job = TAILQ_FIRST(&reactor->starting), *next; job; job = next) {
     next = TAILQ_NEXT(job, queue);
     if (job->spec.gate != number) continue;
@@ -106,12 +111,12 @@ static void on_due(Reactor *reactor, Job *job) {
     TAILQ_INSERT_TAIL(&reactor->starting, job, queue);
   } else if (job->spec.kind == BL_JOB_RELEASE || job->spec.kind == BL_JOB_BLOCK) {
     release_slot(reactor, gate, job->due_ns);
-    outbox_retire(&reactor->outbox, job);
+    outbox_retire(&reactor->outbox, &job->letter);
   } else if (job->spec.kind == BL_JOB_CLOSE) {
     gate->closed_stage = job->spec.stage;
     drop_waiting(reactor, gate);
     admit_waiting(reactor, gate);
-    outbox_retire(&reactor->outbox, job);
+    outbox_retire(&reactor->outbox, &job->letter);
   } else if (gate->aborted || job->spec.stage <= gate->closed_stage) {
     drop(reactor, job, CAUSE_UNSENT);
   } else {
@@ -127,8 +132,8 @@ static void take_new_jobs(Reactor *reactor) {
     Gate *gate = gate_of(reactor, job);
     job->ready_ns = job->due_ns;
     if (job->spec.kind == BL_JOB_ABORT) {
-      abort_gate(reactor, job->spec.gate, CAUSE_ABORTED);
-      outbox_retire(&reactor->outbox, job);
+      abort_gate(reactor, job->spec.gate);
+      outbox_retire(&reactor->outbox, &job->letter);
     } else if (gate && gate->aborted) {
       drop(reactor, job, CAUSE_UNSENT);
     } else {
@@ -181,8 +186,16 @@ static void on_end(void *user, Job *job, int64_t end_ns) {
   retire(reactor, job, end_ns);
 }
 
+static void hold_for_script(Reactor *reactor, int64_t now_ns) {
+  if (reactor->held_since_ns) reactor->gauges.held_ns += now_ns - reactor->held_since_ns;
+  bool hold =
+      !TAILQ_EMPTY(&reactor->starting) && reactor->outbox.queued_bytes > HOLD_AT_UNREAD_BYTES;
+  reactor->held_since_ns = hold ? now_ns : 0;
+}
+
 static void start_requests(Reactor *reactor, int64_t now_ns) {
-  if (loop_is_behind(&reactor->loop)) return;
+  hold_for_script(reactor, now_ns);
+  if (reactor->held_since_ns || loop_is_behind(&reactor->loop)) return;
   for (Job *job; (job = TAILQ_FIRST(&reactor->starting));) {
     TAILQ_REMOVE(&reactor->starting, job, queue);
     if (job->spec.gate != BL_NO_GATE) {
@@ -200,12 +213,16 @@ static void start_requests(Reactor *reactor, int64_t now_ns) {
   }
 }
 
-static void end_load_if_unread(Reactor *reactor) {
-  if (reactor->outbox.queued_bytes < BL_MAX_QUEUED_EVENT_BYTES || reactor->gauges.overflowed)
-    return;
-  reactor->gauges.overflowed = true;
-  for (int gate = 0; gate < reactor->gate_count; gate++) {
-    abort_gate(reactor, gate, CAUSE_BACKLOG);
+/* Replies that are under way go on when no request is started. Left unread, they fill their
+ * sockets, and TCP holds back the server. */
+static void pause_for_script(Reactor *reactor) {
+  while (reactor->outbox.queued_bytes > PAUSE_AT_UNREAD_BYTES && !reactor->stopping) {
+    outbox_publish(&reactor->outbox);
+    int64_t before_ns = clock_now_ns();
+    nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    reactor->transfers.resumed_ns = clock_now_ns();
+    reactor->transfers.paused_ns += reactor->transfers.resumed_ns - before_ns;
+    reactor->turn_ns = reactor->transfers.resumed_ns; /* it is no stall */
   }
 }
 
@@ -246,7 +263,6 @@ static void report(Reactor *reactor, int64_t now_ns) {
   }
   reactor->gauges.waiting = waiting;
   reactor->gauges.in_flight = reactor->in_flight;
-  end_load_if_unread(reactor);
   reactor->urgent = false;
   outbox_publish(&reactor->outbox);
   reactor->idle = !reactor->transfers.open && TAILQ_EMPTY(&reactor->starting);
@@ -296,7 +312,8 @@ void reactor_turn(Reactor *reactor) {
   /* An idle sleep is no pause, unless it outlasts its timer. */
   if (reactor->idle) reactor->turn_ns = reactor->armed_ns;
   nap(reactor);
-  ev_run(reactor->loop.ev, TAILQ_EMPTY(&reactor->starting) ? EVRUN_ONCE : EVRUN_NOWAIT);
+  bool has_work = !TAILQ_EMPTY(&reactor->starting) && !reactor->held_since_ns;
+  ev_run(reactor->loop.ev, has_work ? EVRUN_NOWAIT : EVRUN_ONCE);
   take_new_jobs(reactor);
   int64_t now_ns = clock_now_ns();
   run_timers(reactor, now_ns, reactor->poll_ns);
@@ -310,10 +327,13 @@ void reactor_turn(Reactor *reactor) {
 }
 
 void reactor_run(Reactor *reactor) {
-  while (!reactor->stopping) reactor_turn(reactor);
+  while (!reactor->stopping) {
+    reactor_turn(reactor);
+    pause_for_script(reactor);
+  }
   take_new_jobs(reactor);
   for (int gate = BL_NO_GATE; gate < reactor->gate_count; gate++) {
-    abort_gate(reactor, gate, CAUSE_ABORTED);
+    abort_gate(reactor, gate);
   }
 }
 
@@ -322,6 +342,7 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   reactor->max_in_flight = max_in_flight;
   reactor->gates = xcalloc(gates, sizeof(Gate));
   reactor->gauges.taken = xcalloc(gates, sizeof *reactor->gauges.taken);
+  reactor->gauges.body_bytes = xcalloc(gates + 1, sizeof *reactor->gauges.body_bytes);
   for (int gate = 0; gate < gates; gate++) gate_init(&reactor->gates[gate]);
   TAILQ_INIT(&reactor->starting);
   bool has_outbox = outbox_init(&reactor->outbox);
@@ -352,6 +373,7 @@ void reactor_free(Reactor *reactor) {
   for (int gate = 0; gate < reactor->gate_count; gate++) gate_free(&reactor->gates[gate]);
   free(reactor->gates);
   free((void *)reactor->gauges.taken);
+  free((void *)reactor->gauges.body_bytes);
   heap_free(&reactor->timers);
   buffer_free(&reactor->loop.stamps.frames);
 }

@@ -11,10 +11,10 @@
 
 /* What the script thread may read at any time. */
 typedef struct {
-  _Atomic int64_t longest_gap_ns, stalled_ns, started;
+  _Atomic int64_t longest_gap_ns, stalled_ns, held_ns, started;
   _Atomic int64_t *taken; /* by gate */
+  _Atomic int64_t *body_bytes; /* by gate, from BL_NO_GATE */
   atomic_int in_flight, waiting;
-  atomic_bool overflowed;
 } Gauges;
 
 typedef struct {
@@ -32,6 +32,7 @@ typedef struct {
   JobQueue starting;
   ev_io timer;
   int64_t armed_ns, heartbeat_ns, poll_ns, turn_ns;
+  int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
   bool urgent, idle;
   int64_t nap_ns, ends; /* ends: since the last heartbeat */
 } Reactor;

@@ -9,10 +9,18 @@
 
 enum { ERROR_BODY_BYTES = 65536, KEPT_HEAD_BYTES = 4096 };
 
+/* A server may give up on a reader that has kept it waiting for this long. */
+static const int64_t SERVER_PATIENCE_NS = NS_PER_S;
+
+static int64_t paused_ns(const Transfer *transfer) {
+  return transfer->transfers->paused_ns - transfer->progress.paused_before_ns;
+}
+
 void transfer_decide(Transfer *transfer, Cause cause, const char *format, ...) {
   if (transfer->progress.decided) return;
   transfer->progress.decided = true;
-  transfer->progress.cause = cause;
+  bool ours = cause == CAUSE_CUT_SHORT && paused_ns(transfer) > SERVER_PATIENCE_NS;
+  transfer->progress.cause = ours ? CAUSE_BACKLOG : cause;
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(transfer->message, sizeof transfer->message, format, arguments);
@@ -212,10 +220,12 @@ void transfer_start(Transfers *transfers, Job *job) {
   job->transfer = transfer;
   transfer->progress =
       (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
+  transfer->progress.paused_before_ns = transfers->paused_ns;
   buffer_truncate(&transfer->head, 0);
   transfer->message[0] = '\0';
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
               transfer);
+  transfer->framer.shortens_vectors = job->spec.shortens_vectors;
   transfers->open++;
   transfers->unsent++;
   transfer->route->link->start(transfer);
@@ -233,12 +243,14 @@ static int64_t cancel_ns(const Transfer *transfer) {
 
 static int64_t idle_ns(const Transfer *transfer) {
   const Progress *progress = &transfer->progress;
-  return after(progress->end.sent ? progress->last_byte_ns : progress->started_ns,
-               transfer->job->spec.idle_timeout_s);
+  int64_t since_ns = progress->end.sent ? progress->last_byte_ns : progress->started_ns;
+  if (since_ns < transfer->transfers->resumed_ns) since_ns = transfer->transfers->resumed_ns;
+  return after(since_ns, transfer->job->spec.idle_timeout_s);
 }
 
 int64_t transfer_deadline_ns(const Transfer *transfer) {
-  int64_t deadline_ns = after(transfer->progress.started_ns, transfer->job->spec.timeout_s);
+  int64_t deadline_ns =
+      after(transfer->progress.started_ns + paused_ns(transfer), transfer->job->spec.timeout_s);
   if (cancel_ns(transfer) < deadline_ns) deadline_ns = cancel_ns(transfer);
   return idle_ns(transfer) < deadline_ns ? idle_ns(transfer) : deadline_ns;
 }
@@ -261,11 +273,19 @@ void transfer_expire(Transfer *transfer) {
   transfer_finish_at(transfer, clock_now_ns());
 }
 
-void transfers_abort(Transfers *transfers, int gate, Cause cause) {
+void transfers_release_body(Transfers *transfers, Job *job) {
+  if (!job->large_body) return;
+  *job->large_body->total_bytes -= (int64_t)job->request.body_size;
+  outbox_retire(transfers->outbox, &job->large_body->letter);
+  job->large_body = NULL;
+  job->request.body = NULL;
+}
+
+void transfers_abort(Transfers *transfers, int gate) {
   int64_t now_ns = clock_now_ns();
   for (Transfer *transfer = transfers->all; transfer; transfer = transfer->next) {
     if (!transfer->job || transfer->job->spec.gate != gate) continue;
-    transfer->progress.cause = cause;
+    transfer->progress.cause = CAUSE_ABORTED;
     transfer_finish_at(transfer, now_ns);
   }
 }

@@ -16,6 +16,10 @@ typedef struct {
   Transfer *all, *idle;
   int64_t frames;   /* for the owner to count and reset */
   int open, unsent; /* started; and of those, still connecting */
+  /* How long in all we have read nothing, to let the script catch up, and when that last ended. No
+   * timeout counts that time. */
+  _Atomic int64_t paused_ns;
+  int64_t resumed_ns;
   void *user;
   void (*on_sent)(void *user, Job *job);
   /* Called once for each job that was started, after its last event is in the outbox. */
@@ -25,7 +29,9 @@ typedef struct {
 /* Every transfer must have ended. */
 void transfers_free(Transfers *transfers);
 /* Ends the jobs of a gate that are in flight. */
-void transfers_abort(Transfers *transfers, int gate, Cause cause);
+void transfers_abort(Transfers *transfers, int gate);
+/* Lets a job's body go, if it is a large one. Nothing may send it afterwards. */
+void transfers_release_body(Transfers *transfers, Job *job);
 
 void transfer_start(Transfers *transfers, Job *job);
 /* When a timeout or a cancellation is next due; INT64_MAX if never. */

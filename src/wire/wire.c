@@ -18,6 +18,8 @@
 /* On a shared core the wire must win. Much more than this, and the script starves instead. */
 enum { SCRIPT_NICENESS = 5 };
 
+enum { LARGE_BODY_BYTES = 16384 };
+
 /* Far enough to mean never, near enough for int64 nanoseconds. */
 static const double LONGEST_S = 1e9;
 
@@ -66,6 +68,7 @@ void bl_wire_close(BlWire *wire) {
   /* Jobs that were never flushed belong to a load that was called off: none may be sent. */
   for (Letter *letter = wire->newest, *next; letter; letter = next) {
     next = letter->next;
+    free(((Job *)letter)->large_body);
     free(letter);
   }
   wire->reactor.stopping = true;
@@ -97,21 +100,29 @@ static double at_most_longest(double seconds) {
   return seconds < LONGEST_S ? seconds : LONGEST_S;
 }
 
-static Job *job_with_request(BlRequest request) {
+static Job *job_with_request(BlRequest request, _Atomic int64_t *body_bytes) {
+  Body *body = NULL;
+  if (request.body_size > LARGE_BODY_BYTES) {
+    body = xmalloc(sizeof *body + request.body_size);
+    body->total_bytes = body_bytes;
+    *body_bytes += (int64_t)request.body_size;
+    request.body = memcpy(body->bytes, request.body, request.body_size);
+  }
   const char **texts[] = {&request.method, &request.url, &request.path, &request.headers,
                           &request.body};
   enum { BODY = 4 };
-  size_t sizes[BODY + 1] = {[BODY] = request.body_size}, total = request.body_size;
+  size_t sizes[BODY + 1] = {[BODY] = body ? 0 : request.body_size}, total = sizes[BODY];
   for (int i = 0; i < BODY; i++) total += sizes[i] = strlen(*texts[i]) + 1;
   Job *job = xmalloc(sizeof *job + total);
   char *end = job->bytes;
-  for (int i = 0; i <= BODY; end += sizes[i++]) *texts[i] = memcpy(end, *texts[i], sizes[i]);
-  *job = (Job){.request = request};
+  for (int i = 0; i < BODY + !body; end += sizes[i++]) *texts[i] = memcpy(end, *texts[i], sizes[i]);
+  *job = (Job){.request = request, .large_body = body};
   return job;
 }
 
 void bl_wire_submit(BlWire *wire, const BlJob *job, const BlRequest *request) {
-  Job *copy = request ? job_with_request(*request) : xcalloc(1, sizeof *copy);
+  _Atomic int64_t *body_bytes = &wire->reactor.gauges.body_bytes[job->gate - BL_NO_GATE];
+  Job *copy = request ? job_with_request(*request, body_bytes) : xcalloc(1, sizeof *copy);
   copy->letter.next = wire->newest;
   copy->spec = *job;
   copy->spec.timeout_s = at_most_longest(job->timeout_s);
@@ -141,6 +152,10 @@ double bl_wire_taken(const BlWire *wire, int gate) {
   return (double)wire->reactor.gauges.taken[gate];
 }
 
+double bl_wire_body_bytes(const BlWire *wire, int gate) {
+  return (double)wire->reactor.gauges.body_bytes[gate - BL_NO_GATE];
+}
+
 void bl_wire_wait(BlWire *wire, double timeout_s) {
   if (wire->is_inline)
     reactor_turn(&wire->reactor);
@@ -164,7 +179,8 @@ void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps) {
                          .started = (double)gauges->started,
                          .in_flight = gauges->in_flight,
                          .waiting = gauges->waiting,
-                         .overflowed = gauges->overflowed};
+                         .held_s = (double)gauges->held_ns / 1e9,
+                         .paused_s = (double)wire->reactor.transfers.paused_ns / 1e9};
   if (!reset_gaps) return;
   state->longest_gap_s = (double)atomic_exchange(&gauges->longest_gap_ns, 0) / 1e9;
   state->stalled_s = (double)atomic_exchange(&gauges->stalled_ns, 0) / 1e9;

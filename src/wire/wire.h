@@ -1,5 +1,5 @@
 /* The wire thread, as the script thread sees it. Jobs go in with deadlines and stamped events come
- * out; neither side ever waits for the other. Times are seconds from the wire's origin. */
+ * out. Times are seconds from the wire's origin. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,12 +8,7 @@
 #include "wire/route.h"
 
 /* ffi:begin */
-enum {
-  BL_MAX_HEAD_BYTES = 262144,
-  BL_MAX_QUEUED_EVENT_BYTES = 134217728,
-  BL_TRANSFERS_PER_LANE = 32,
-  BL_NO_GATE = -1
-};
+enum { BL_MAX_HEAD_BYTES = 262144, BL_TRANSFERS_PER_LANE = 32, BL_NO_GATE = -1 };
 
 typedef enum {
   BL_JOB_REQUEST, /* when due, and once it has a slot if it has a `limit`, is sent */
@@ -35,6 +30,7 @@ typedef struct {
   int cancel_frames; /* 0: never */
   bool urgent;       /* wake the script as soon as it ends */
   bool any_status;   /* frame the body of an error status too */
+  bool shortens_vectors;
   double due_s;
   double timeout_s, idle_timeout_s, cancel_after_s; /* negative: never */
   double max_frame_bytes, max_reply_bytes;
@@ -66,7 +62,8 @@ typedef struct {
   double longest_gap_s, stalled_s; /* since the last look */
   double cpu_s, started;
   int in_flight, waiting;
-  bool overflowed; /* events reached their bound, and all load was ended */
+  /* For how long so many events lay unread that no request was started; and no reply was read. */
+  double held_s, paused_s;
 } BlWireState;
 
 typedef struct BlWire BlWire;
@@ -86,6 +83,8 @@ void bl_wire_submit(BlWire *wire, const BlJob *job, const BlRequest *request);
 void bl_wire_flush(BlWire *wire);
 /* How many of a gate's tickets, and requests with a limit, have left the queue. */
 double bl_wire_taken(const BlWire *wire, int gate);
+/* The bytes of a gate's large bodies, from their submission until they cannot be resent. */
+double bl_wire_body_bytes(const BlWire *wire, int gate);
 /* Returns when events have come, on a signal, or after the timeout. */
 void bl_wire_wait(BlWire *wire, double timeout_s);
 /* The next batch of events, valid until the next call; NULL if there is none. */

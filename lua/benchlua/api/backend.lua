@@ -18,6 +18,7 @@ local text = require("benchlua.util.text")
 ---@field decode fun(event: any, out: Out)
 ---@field other? fun(text: string, out: Out) takes frames that are not JSON objects or arrays
 ---@field borrows_events? boolean `decode` neither keeps nor changes a table of its event, which is then reused
+---@field counts_vectors? function if this is its `decode`, that only counts a body's vectors, which may then be cut short
 ---@field end_marker boolean false: a clean end of the response completes the reply
 ---@field port? integer
 ---@field key_env? string
@@ -54,6 +55,7 @@ local FIELDS = {
   decode = { type = "callable", required = true },
   other = "callable",
   borrows_events = "boolean",
+  counts_vectors = "callable",
   end_marker = { type = "boolean", default = true },
   port = { type = "integer", min = 1, max = 65535 },
   key_env = "string",

@@ -30,6 +30,7 @@ local GUESSED_OVERHEAD = 64
 ---@field addresses? string[] if its host has several
 ---@field known_models? string[]
 ---@field overhead_tokens? integer
+---@field counts_input? boolean the server counted the probe's prompt
 ---@field guesses integer how often the overhead was asked for before it was known
 ---@field source? TextSource
 ---@field last_head? table client.http's cache

@@ -25,6 +25,7 @@ local shape = json.shape({
   "loop_gap_max_ms",
   "stalled_ms",
   "stalled_share",
+  "held_ms",
   "cpu_s",
   "wire_cpu_s",
   "rss_mb",
@@ -36,6 +37,7 @@ local shape = json.shape({
 ---@field lag_ms Samples
 ---@field stamp_error_ms Samples
 ---@field stalled_by_time Timeline
+---@field held_by_time Timeline
 ---@field longest_gaps { at_s: number, ms: number }[] each the longest from its time on
 ---@field shards table<integer, { cpu_s: number, wire_cpu_s: number, rss_mb: number }>
 ---@field [string] number
@@ -47,6 +49,7 @@ Meter.__index = Meter
 function M.new(pool)
   local meter = { lag_ms = pool:samples(), stamp_error_ms = pool:samples() }
   meter.stalled_by_time, meter.longest_gaps, meter.shards = timeline.new(), {}, {}
+  meter.held_by_time = timeline.new()
   meter.timed_sends, meter.late_sends, meter.empty_ms, meter.busy_ms = 0, 0, 0, 0
   meter.replies, meter.harmed_first, meter.frames, meter.harmed_frames, meter.resends = 0, 0, 0, 0, 0
   return setmetatable(meter, Meter)
@@ -85,6 +88,7 @@ function Meter:add_event(event)
   end
   gaps[#gaps + 1] = { at_s = event.at_s, ms = gap_ms }
   self.stalled_by_time:add(event.at_s, event.stalled_ms or 0)
+  if event.held_ms then self.held_by_time:add(event.at_s, event.held_ms) end
   local before = self.shards[event.shard or 0]
   self.shards[event.shard or 0] = {
     cpu_s = event.cpu_s or 0,
@@ -109,6 +113,8 @@ function Meter:describe_process(client, start_s, duration_s)
   end
   client.stalled_ms = ratio(self.stalled_by_time:sum(start_s, math.huge), client.shards)
   client.stalled_share = ratio(client.stalled_ms, duration_s and duration_s * 1000)
+  local held_ms = self.held_by_time:sum(start_s, math.huge)
+  client.held_ms = held_ms > 0 and ratio(held_ms, client.shards) or nil
 end
 
 ---@param percents number[]

@@ -51,6 +51,10 @@ end
 ---@return string
 local function cure_for_lag(summary)
   local client = summary.client
+  if client.held_ms then
+    local held = "The script fell behind the replies, so no request was started for %s in all. "
+    return held:format(format.figure(client.held_ms, "ms")) .. FASTER_SCRIPT
+  end
   local wire_cpu_s = client.wire_cpu_s or 0
   local all_scripts_cpu_s = (client.cpu_s or 0) - wire_cpu_s
   local script_cpu_s = all_scripts_cpu_s / math.max(1, client.shards)
@@ -78,9 +82,9 @@ CHECKS[#CHECKS + 1] = function(summary)
   return { cause = "stall", message = message, cure = MORE_CPU }
 end
 
-CHECKS[#CHECKS + 1] = function(summary)
+CHECKS[#CHECKS + 1] = function(summary, faulted)
   local client, metrics = summary.client, summary.metrics
-  if not client.stamp_error_ms then return nil end
+  if faulted.queue or not client.stamp_error_ms then return nil end
   local worst_ms = client.stamp_error_ms.max
   local frames = client.harmed_frame_share > MAX_HARMED_FRAME_SHARE
     and could_move(client.harmed_frames, worst_ms, metrics.e2el_ms)
@@ -121,7 +125,7 @@ end
 
 CHECKS[#CHECKS + 1] = function(summary, faulted)
   for _, cause in ipairs(summary.error_causes) do
-    -- Requests that a full queue ended have that fault to speak for them. Release 1.0 stored no codes.
+    -- Requests that a full queue cut short have that fault to speak for them. Release 1.0 stored no codes.
     local code = cause.code or faulted.queue and "backlog"
     if cause.kind == "client" and code ~= "backlog" then
       return {

@@ -78,6 +78,7 @@ end
 ---@field limits { timeout: number, idle_timeout: number?, max_frame_bytes: number, max_reply_bytes: number }
 ---@field cancel? { after: number?, frames: integer? }
 ---@field any_status? boolean
+---@field shortens_vectors? boolean
 
 ---@class Wire
 ---@field gated integer jobs of the load whose last event has not come
@@ -131,6 +132,7 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
     C.BL_JOB_REQUEST, self:enlist(waiter, gate), gate, limit, stage
   job.route, job.framing, job.due_s = request.route, FRAMINGS[request.framing], due_s
   job.urgent, job.any_status = urgent, request.any_status or false
+  job.shortens_vectors = request.shortens_vectors or false
   job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1
   job.max_frame_bytes, job.max_reply_bytes = limits.max_frame_bytes, limits.max_reply_bytes
   job.cancel_after_s, job.cancel_frames = cancel and cancel.after or -1, cancel and cancel.frames or 0
@@ -238,8 +240,14 @@ function Wire:taken(gate)
   return C.bl_wire_taken(self.handle, gate)
 end
 
+---@param gate integer
+---@return number bytes of its large bodies that wait, or may yet be resent
+function Wire:body_bytes(gate)
+  return C.bl_wire_body_bytes(self.handle, gate)
+end
+
 ---@param reset_gaps boolean also read the loop's pauses, and count them anew
----@return { longest_gap_s: number, stalled_s: number, cpu_s: number, started: integer, in_flight: integer, waiting: integer, overflowed: boolean }
+---@return { longest_gap_s: number, stalled_s: number, cpu_s: number, started: integer, in_flight: integer, waiting: integer, held_s: number, paused_s: number }
 function Wire:state(reset_gaps)
   local state = ffi.new("BlWireState")
   C.bl_wire_state(self.handle, state, reset_gaps)

@@ -2,6 +2,7 @@
 local log = require("benchlua.util.log")
 
 local USUAL_BYTES_A_TOKEN = 5
+local LARGE_BYTES = 16384
 
 local M = {}
 
@@ -28,12 +29,47 @@ function BYTES.count(_, text)
   return #text
 end
 
+-- By byte, as numbers, so that counting takes no branch.
+local IS_SPACE, STARTS_CJK = {}, {}
+for byte = 0, 255 do
+  IS_SPACE[byte] = string.char(byte):find("%s") and 1 or 0
+  STARTS_CJK[byte] = byte >= 227 and byte <= 237 and 1 or 0
+end
+
 ---No usual vocabulary has tokens of several words, or averages three Chinese, Japanese or Korean characters.
 local FLOOR = {}
 function FLOOR.count(_, text)
-  local _, words = text:gsub("%S+", "")
-  local _, characters = text:gsub("[\227-\237]", "")
+  local words, characters, after_space = 0, 0, 1
+  for i = 1, #text do
+    local byte = text:byte(i)
+    local space = IS_SPACE[byte]
+    words, characters, after_space = words + after_space * (1 - space), characters + STARTS_CJK[byte], space
+  end
   return math.max(words, math.floor(characters / 3))
+end
+
+---What the counts need of the prompts that were let go, by request.
+---@type table<benchlua.Request, { bytes: integer, least: integer, tokens: integer? }>
+local gists = setmetatable({}, { __mode = "k" })
+
+---Takes the prompt and its media out of a request that only these counts will read again.
+---@param request benchlua.Request
+---@param target Target
+---@param body_bytes integer
+function M.forget_prompt(request, target, body_bytes)
+  if not request.input_tokens then
+    if body_bytes < LARGE_BYTES then return end
+    local text = text_of(request)
+    gists[request] = {
+      bytes = count_in(text, BYTES),
+      least = count_in(text, FLOOR),
+      tokens = (request.token_ids or not (target.counts_input or request.audio))
+          and M.of_request(request, target)
+        or nil,
+    }
+  end
+  request.prompt, request.messages, request.token_ids = nil, nil, nil
+  request.audio = request.audio and {}
 end
 
 ---Shows without a tokenizer that the server cut a prompt. Words are counted only in a prompt that has
@@ -42,9 +78,9 @@ end
 ---@param counted integer input tokens, by the server
 ---@return integer? least tokens that the prompt has, if that is clearly more
 function M.least_of_cut(request, counted)
-  local text = text_of(request)
-  if count_in(text, BYTES) < USUAL_BYTES_A_TOKEN * counted then return nil end
-  local least = count_in(text, FLOOR)
+  local text, gist = text_of(request), gists[request]
+  if (gist and gist.bytes or count_in(text, BYTES)) < USUAL_BYTES_A_TOKEN * counted then return nil end
+  local least = gist and gist.least or count_in(text, FLOOR)
   return least > 1.1 * counted + 16 and least or nil
 end
 
@@ -53,6 +89,14 @@ end
 ---@return integer count with what the server is known to add
 function M.of_request(request, target)
   if request.input_tokens or request.token_ids then return request.input_tokens or #request.token_ids end
+  local gist = gists[request]
+  if gist and not gist.tokens then
+    log.warn_once(
+      "input estimate",
+      "a reply lacks its count of input tokens, so that is estimated from the prompt's size"
+    )
+  end
+  if gist then return gist.tokens or math.ceil(gist.bytes / 4) end
   local tokenizer = target:text_source().tokenizer
   return count_in(text_of(request), tokenizer) + (target.overhead_tokens or 0)
 end

@@ -24,6 +24,7 @@ local workloads = require("benchlua.workload")
 ---@class RunObserver
 ---@field start? fun(self: any, targets: table<string, Target>) just before the clock starts; it may block
 ---@field reply? fun(self: any, record: Record, reply: benchlua.Reply, request: benchlua.Request) the probe's too
+---@field ignores_prompts? boolean its `reply` reads no prompt or media of a request, so they need not be kept
 ---@field finish? fun(self: any, targets: table<string, Target>) before `teardown`, on every exit after `start`
 
 ---@class RunOptions
@@ -53,6 +54,7 @@ local workloads = require("benchlua.workload")
 ---@field workloads Workload[]
 ---@field observers table[]
 ---@field max_in_flight integer
+---@field wants_replies? boolean an observer has `reply`
 ---@field reply_s number how long the probe's reply took
 ---@field held_events? table[] of a load that is built, until its clock starts
 ---@field package description table run.json
@@ -261,6 +263,7 @@ function M.new(scenario, given)
   checks.thresholds(scenario, options.baseline ~= nil or options.offline == true)
   for _, observer in ipairs(self.observers) do
     self.wants_replies = self.wants_replies or observer.reply ~= nil
+    self.wants_prompts = self.wants_prompts or observer.reply ~= nil and not observer.ignores_prompts
   end
   self.workloads = workloads.all(self, options)
   return self

@@ -14,7 +14,6 @@ local LATE_START_S = 0.05
 local START_LEAD_S = 0.001
 local NEVER_S = 1e8
 local RAISED = "the scenario raised an error"
-local OVERFLOWED = "the script fell so far behind the replies that their queue was full"
 
 local load_phase = {}
 
@@ -88,12 +87,17 @@ local function feed_and_read(run, monitor)
     if loop.failure then return RAISED end
     if run.recorder.failure then return "results could not be written" end
     if monitor and now_s >= wake_s then
-      if monitor:tick(now_s) then return OVERFLOWED end
+      monitor:tick(now_s)
       if server and not process.about(server.keeper) then return "the server under test ended" end
     end
     for _, workload in ipairs(run.workloads) do
       if workload.feeder and not workload.stop then
         local deadline_s = workload.feeder:drain_deadline()
+        -- The time in which we held back the load is not the server's.
+        if now_s >= deadline_s then
+          local state = loop.wire:state(false)
+          deadline_s = deadline_s + math.max(state.held_s, state.paused_s)
+        end
         wake_s = math.min(wake_s, workload.feeder:feed(now_s), deadline_s)
         if now_s >= deadline_s then workload:abort({ at_s = now_s, timed_out = true }) end
         running = running or workload:is_running()
@@ -139,14 +143,10 @@ end
 function load_phase.measure(run, start_at)
   start_clock(run, start_at)
   run.recorder:begin(run.observers)
-  local wire, monitor, scraper = run.client.loop.wire, monitors.new(run), scrape.start(run)
+  local monitor, scraper = monitors.new(run), scrape.start(run)
   local reason, cut = flow(run, monitor), 0
   scraper:finish()
-  monitor:report(wire:now())
-  if wire:state(false).overflowed then
-    reason = OVERFLOWED
-    run:event({ type = "fault", cause = "queue", message = reason })
-  end
+  monitor:finish()
   for _, workload in ipairs(run.workloads) do
     cut = cut + (workload.stop and 0 or workload.branches)
   end

@@ -3,6 +3,7 @@ local system = require("benchlua.native.system")
 local to_ms = require("benchlua.record.round").to_ms
 
 local TICK_S, REPORT_S = 0.2, 1
+local HARMLESS_PAUSE_S = 0.01
 
 ---@class Monitor
 ---@field next_s number when it has to look again
@@ -12,6 +13,8 @@ local TICK_S, REPORT_S = 0.2, 1
 ---@field package report_s number
 ---@field package cpu_before_s number
 ---@field package wire_cpu_before_s number
+---@field package held_before_s number
+---@field package paused_before_s number
 local Monitor = {}
 Monitor.__index = Monitor
 
@@ -38,16 +41,26 @@ function Monitor:report(now_s)
     type = "client",
     loop_gap_max_ms = to_ms(state.longest_gap_s),
     stalled_ms = to_ms(state.stalled_s),
+    held_ms = state.held_s > self.held_before_s and to_ms(state.held_s - self.held_before_s) or nil,
     cpu_s = to_ms(usage.cpu_s - self.cpu_before_s) / 1000,
     wire_cpu_s = to_ms(state.cpu_s - self.wire_cpu_before_s) / 1000,
     rss_mb = math.floor(usage.rss_mb * 10 + 0.5) / 10,
     in_flight = state.in_flight,
     backlog = self:backlog(now_s, state),
   })
+  self.held_before_s = state.held_s
+end
+
+---Writes the last `client` event, and a fault if replies had to wait in their sockets.
+function Monitor:finish()
+  self:report(self.wire:now())
+  local paused_s = self.wire:state(false).paused_s - self.paused_before_s
+  if paused_s < HARMLESS_PAUSE_S then return end
+  local message = "the script fell 128 MiB behind the replies, so the client stopped reading them for %.2f s"
+  self.run:event({ type = "fault", cause = "queue", message = message:format(paused_s) })
 end
 
 ---@param now_s number
----@return boolean overflowed the wire has ended the load, because its events went unread
 function Monitor:tick(now_s)
   self.next_s = now_s + TICK_S
   if now_s >= self.report_s then self:report(now_s) end
@@ -63,7 +76,6 @@ function Monitor:tick(now_s)
     planned_s = self.planned.seconds,
   }
   self.run:notify("tick", progress)
-  return state.overflowed
 end
 
 ---@param workloads Workload[]
@@ -92,7 +104,9 @@ function M.new(run)
   local wire, shard = run.client.loop.wire, run.options.shard
   local monitor = setmetatable({ run = run, wire = wire, next_s = 0, report_s = REPORT_S }, Monitor)
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
-  monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, wire:state(true).cpu_s
+  local state = wire:state(true)
+  monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, state.cpu_s
+  monitor.held_before_s, monitor.paused_before_s = state.held_s, state.paused_s
   run.client.frames = 0 -- those of the probe are no part of the load
   return monitor
 end

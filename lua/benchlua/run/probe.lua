@@ -134,6 +134,7 @@ local function probe_target(target, trial, options)
     refused_fields(target, reply.status, prepared.value, try_changed)
     if reply.ok then
       target.overhead_tokens = overhead_of(trial, exchange)
+      target.counts_input = exchange.out.input_tokens ~= nil
       local first_s = reply.ttft or 0
       return first_s
         + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)

@@ -241,6 +241,7 @@ function M.new(name, options)
     return http
   end
   backend.name, backend.decode = name, protocol.any_reply and decode_any or backend.decode
+  backend.counts_vectors = protocol.any_reply and decode_any or backend.counts_vectors
   if options.binary then backend.other = function() end end
   return backend
 end

@@ -9,7 +9,11 @@ local round = require("benchlua.record.round")
 local system = require("benchlua.native.system")
 
 local LOOK_AHEAD_S = 1
-local QUEUE_BYTES, MIN_QUEUE, MAX_QUEUE = 16 * 2 ^ 20, 32, 4096
+local QUEUE_BYTES, MIN_QUEUE, USUAL_QUEUE, MAX_QUEUE = 32 * 2 ^ 20, 4, 128, 4096
+-- Requests of this size are made one at a time, since a batch of them could overrun QUEUE_BYTES.
+local LARGE_BYTES = 65536
+-- If all slots free up at once, the last may wait for its request for this share of a reply's time.
+local REFILL_SHARE = 0.05
 local MAX_BACKLOG = 1e6
 -- Arrivals are made in batches, between which replies are read.
 local BATCH, BATCH_S = 64, 0.02
@@ -23,6 +27,7 @@ local DEFAULT_DRAIN_S = 600
 ---@field stages Stage[]
 ---@field package slots table<Stage, integer?> this shard's
 ---@field package reply_s number how long the probe's reply took
+---@field package build_s number how long a large request takes to make; a running mean
 ---@field package workload Workload
 ---@field package running? boolean the clock has started
 ---@field package measuring? boolean
@@ -148,14 +153,26 @@ function Feeder:start_first(now_s)
   self.stage, self.end_s = nil, math.max(now_s, stage.pacing == "schedule" and due_s or now_s)
 end
 
----How many arrivals should be waiting on the wire: a second's worth, and one for each slot.
+---How many arrivals are built and have yet to be sent. Those whose replies have ended, but lie unread,
+---count too: a script that is behind must not make more work for itself.
+---@package
+---@param stage Stage
+---@param taken integer
+---@return integer
+function Feeder:queue_size(stage, taken)
+  local workload = self.workload
+  return math.max(workload.queued - taken, workload.open - (self.slots[stage] or math.huge))
+end
+
+---How many arrivals should be waiting on the wire: a second's worth, and one for each slot. Past
+---QUEUE_BYTES, only as many as the slots could not wait for.
 ---@package
 ---@param stage Stage
 ---@param now_s number
 ---@param taken integer
 ---@return integer
 function Feeder:queue_wanted(stage, now_s, taken)
-  local pace, most = self.pace, math.min(QUEUE_BYTES / self.workload.body_bytes, MAX_QUEUE)
+  local pace, workload = self.pace, self.workload
   if now_s - pace.at_s >= POLL_S then
     local per_s = (taken - pace.taken) / (now_s - pace.at_s)
     local fading = math.min(1, (now_s - pace.at_s) / LOOK_AHEAD_S)
@@ -164,9 +181,13 @@ function Feeder:queue_wanted(stage, now_s, taken)
     pace.at_s, pace.taken = now_s, taken
   end
   local slots = self.slots[stage] or 0
-  local wanted = stage.pacing == "schedule" and most
-    or math.min(most, math.max(pace.per_s * LOOK_AHEAD_S, 4 * MIN_QUEUE))
-  return math.max(wanted, MIN_QUEUE, slots + math.max(0, stage.concurrency and slots - taken or 0))
+  local by_time = stage.pacing == "schedule" and MAX_QUEUE or math.max(pace.per_s * LOOK_AHEAD_S, USUAL_QUEUE)
+  local by_slots = slots + math.max(0, stage.concurrency and slots - taken or 0)
+  local wanted, fit = math.max(math.min(by_time, MAX_QUEUE), by_slots), QUEUE_BYTES / workload.body_bytes
+  if wanted <= fit then return wanted end
+  local built_in_time = self.build_s > 0 and REFILL_SHARE * self.reply_s / self.build_s or 0
+  local leaving = self.wire:body_bytes(workload.gate) / workload.body_bytes - (workload.queued - taken)
+  return math.floor(math.max(fit, MIN_QUEUE, slots - built_in_time - math.max(leaving, 0)))
 end
 
 ---@package
@@ -208,7 +229,7 @@ function Feeder:plan_closed(stage, now_s, taken)
     if taken < self.workload.queued then return now_s + POLL_S end
     return self:next_stage(now_s + (following and STAGE_LEAD_S or 0), now_s)
   end
-  local room = self:queue_wanted(stage, now_s, taken) - (self.workload.queued - taken) - queued
+  local room = self:queue_wanted(stage, now_s, taken) - self:queue_size(stage, taken) - queued
   if room < 1 then return now_s + (end_s and self.start_s and BATCH_S or POLL_S) end
   for _ = 1, math.min(room, BATCH) do
     self.waits_for_gate = not self:plan_one(stage)
@@ -221,7 +242,7 @@ end
 ---@param taken integer
 ---@return number? wake_s nil if it could go on at once
 function Feeder:start_batch(now_s, taken)
-  local workload = self.workload
+  local workload, began_s = self.workload, system.now()
   local horizon_s = now_s + (workload.session and SESSION_LOOK_AHEAD_S or LOOK_AHEAD_S)
   local wanted = self.first <= self.last and self:queue_wanted(self.stages_of[self.first], now_s, taken)
   for _ = 1, BATCH do
@@ -229,10 +250,15 @@ function Feeder:start_batch(now_s, taken)
     local due_s = self.dues[self.first]
     if due_s > horizon_s and self.stages_of[self.first].pacing == "schedule" then
       return now_s + due_s - horizon_s + BATCH_S
-    elseif workload.queued - taken >= wanted then
-      return now_s + BATCH_S
+    elseif self:queue_size(self.stages_of[self.first], taken) >= wanted then
+      return now_s + (workload.body_bytes > LARGE_BYTES and POLL_S or BATCH_S)
     end
     self:start_first(now_s)
+    if workload.body_bytes > LARGE_BYTES then
+      local took_s = system.now() - began_s
+      self.build_s = self.build_s > 0 and self.build_s + (took_s - self.build_s) / 8 or took_s
+      return nil
+    end
     -- A slow dataset must not hold back what it has made, nor the replies.
     if self.running and self.wire:now() - now_s > POLL_S then return nil end
   end
@@ -335,7 +361,7 @@ function M.new(workload, stages, slots, reply_s)
   feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s =
     workload.plan, workload.run.client.loop.wire, 0, 0
   feeder.indexes, feeder.dues, feeder.stages_of, feeder.first, feeder.last = {}, {}, {}, 1, 0
-  feeder.spare, feeder.pace = {}, { at_s = 0, taken = 0, per_s = 0 }
+  feeder.build_s, feeder.spare, feeder.pace = 0, {}, { at_s = 0, taken = 0, per_s = 0 }
   feeder:next_stage(0, 0)
   return feeder
 end

@@ -3,6 +3,7 @@
 -- An arrival without a session is one request, which waits for its slot on the wire: no Lua stands
 -- between a slot's end and its next request. A session waits there as a ticket, and then runs here.
 local Exchange = require("benchlua.client.exchange")
+local counts = require("benchlua.reply.counts")
 local errors = require("benchlua.util.errors")
 local fresh_prefix = require("benchlua.workload.fresh_prefix")
 local http = require("benchlua.client.http")
@@ -16,12 +17,13 @@ local tags = require("benchlua.client.tags")
 local text = require("benchlua.util.text")
 
 local NO_LIMIT = 2 ^ 30
+local SESSIONS_PER_SIZING = 4
 
 ---What a workload needs of its run.
 ---@class WorkloadHost
 ---@field scenario Scenario
 ---@field client Client
----@field wants_replies? boolean an observer reads replies and their requests
+---@field wants_prompts? boolean an observer reads what requests held
 ---@field record fun(self: any, record: Record, reply: benchlua.Reply?, request: benchlua.Request?)
 ---@field event fun(self: any, event: table)
 
@@ -36,7 +38,7 @@ local NO_LIMIT = 2 ^ 30
 ---@field open integer arrivals that have not ended
 ---@field queued integer how many went to the gate
 ---@field branches integer of its sessions, which have not returned
----@field body_bytes number a running mean
+---@field body_bytes number of an arrival that waits; it follows a rise at once, and a fall slowly
 ---@field origin_s number the start of measurement
 ---@field sessions table<Session, true> the open ones
 ---@field contexts table<string, function> makers of a session's ctx, by item phase
@@ -88,9 +90,9 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
   if prefix then fresh_prefix.apply(request, prefix, target:text_source()) end
   local prepared, own_tags = http.prepare(target, request), self:automatic_tags(stage, target)
   local is_read = probes or self.check ~= nil or self.session ~= nil
-  if request.input_tokens and not (is_read or self.run.wants_replies) then
-    request.prompt, request.messages = nil, nil -- the wire has its copy, and thousands may be open
-  end
+  -- The wire has its copy, and thousands may be open.
+  if not (is_read or self.run.wants_prompts) then counts.forget_prompt(request, target, #prepared.body) end
+  prepared.shortens_vectors = not is_read and target.backend.counts_vectors == target.backend.decode
   own_tags = tags.merge(own_tags, request.tags)
   if self.session and not probes then own_tags = tables.merge({ turn = tostring(turn) }, own_tags) end
   local exchange = {
@@ -118,6 +120,25 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
   return setmetatable(exchange, Exchange), prepared
 end
 
+---@param value any
+---@param seen table<table, true>
+---@return integer bytes that it takes, roughly
+local function size_of(value, seen)
+  if type(value) ~= "table" or seen[value] then return type(value) == "string" and #value or 8 end
+  local bytes = 0
+  seen[value] = true
+  for _, member in pairs(value) do
+    bytes = bytes + size_of(member, seen)
+  end
+  return bytes
+end
+
+---@package
+---@param bytes integer
+function Workload:note_size(bytes)
+  self.body_bytes = math.max(bytes, self.body_bytes + (bytes - self.body_bytes) / 8)
+end
+
 ---Starts an arrival. A signature must be made shortly before its send, so a signed request runs as a session.
 ---@param stage Stage
 ---@param index integer
@@ -131,13 +152,15 @@ function Workload:start(stage, index, entry, due_s, slots)
   if self.session or target and target.sign then
     local session = sessions.new(self, stage, index, entry, fixed_due_s, slots ~= nil)
     self.sessions[session], self.open = true, self.open + 1
+    if self.queued % SESSIONS_PER_SIZING == 0 then self:note_size(size_of(item, {})) end
     if not slots then return session:start(due_s) end
     client.loop.wire:command("ticket", self.gate, due_s, stage.number, slots, session)
   else
     local outer = errors.blame(self.items.author)
     local exchange, prepared = self:prepare(item, entry, stage, index, 1, fixed_due_s)
     errors.blame(outer)
-    self.open, self.body_bytes = self.open + 1, self.body_bytes + (#prepared.body - self.body_bytes) / 8
+    self.open = self.open + 1
+    self:note_size(#prepared.body)
     client:submit(exchange, prepared, due_s, self.gate, slots or NO_LIMIT, stage.number, false)
   end
   self.queued = self.queued + 1

@@ -71,8 +71,15 @@ static void follow_upload(Http1 *http) {
     setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){unsent > 0}, sizeof(int));
   }
   http->request = unsent ? LEAVING : SENT;
-  if (!unsent) transfer_mark_uploaded(http->response.transfer);
   connection_await_room(&http->connection, unsent);
+  if (unsent) return;
+  Transfer *transfer = http->response.transfer;
+  transfer_mark_uploaded(transfer);
+  /* Only a request on a reused connection is ever resent. */
+  if (http->connection.reused)
+    loss_release_body(&http->loss, transfer, descriptor);
+  else
+    transfers_release_body(transfer->transfers, transfer->job);
 }
 
 static void write_request(Http1 *http) {

@@ -37,7 +37,8 @@ typedef struct {
   bool has_body;
   int frames;
   int64_t started_ns, sent_ns, last_byte_ns;
-  int64_t attempt_ns; /* as sent_ns, but of the latest resend */
+  int64_t attempt_ns;       /* as sent_ns, but of the latest resend */
+  int64_t paused_before_ns; /* the transfers' paused_ns at its start */
   size_t reply_bytes, tail_size;
 } Progress;
 

@@ -10,8 +10,10 @@
 
 /* How long a busy server may take to close a connection that it has done with. */
 enum { CLOSING_MS = 250 };
+static const double RELEASE_CHECK_S = 0.01;
 
 Loss loss_judge(const Transfer *transfer, int descriptor) {
+  if (!transfer->job->request.body) return LOSS_DROPPED; /* as was clear when it was let go */
   struct tcp_info info = {.tcpi_state = TCP_CLOSE};
   int unacknowledged = 0;
   if (descriptor >= 0) {
@@ -39,13 +41,34 @@ static void check(struct ev_loop *loop, ev_timer *timer, int events) {
 }
 
 void loss_settle(LossWatch *watch, Transfer *transfer, int descriptor) {
+  loss_cancel(watch);
   *watch = (LossWatch){.transfer = transfer, .descriptor = descriptor};
   /* A closed socket is always readable, so the reset cannot be waited for. */
   ev_timer_init(&watch->timer, check, 0, 0.001);
   ev_timer_start(transfer->route->loop->ev, &watch->timer);
 }
 
+static void try_release(struct ev_loop *loop, ev_timer *timer, int events) {
+  (void)events;
+  LossWatch *watch = CONTAINER_OF(timer, LossWatch, release);
+  Transfer *transfer = watch->transfer;
+  if (!transfer->progress.end.status && loss_judge(transfer, watch->descriptor) != LOSS_DROPPED)
+    return;
+  ev_timer_stop(loop, timer);
+  transfers_release_body(transfer->transfers, transfer->job);
+}
+
+void loss_release_body(LossWatch *watch, Transfer *transfer, int descriptor) {
+  if (!transfer->job->large_body || ev_is_active(&watch->timer)) return;
+  watch->transfer = transfer;
+  watch->descriptor = descriptor;
+  ev_timer_init(&watch->release, try_release, RELEASE_CHECK_S, RELEASE_CHECK_S);
+  ev_timer_start(transfer->route->loop->ev, &watch->release);
+}
+
 void loss_cancel(LossWatch *watch) {
+  if (ev_is_active(&watch->release))
+    ev_timer_stop(watch->transfer->route->loop->ev, &watch->release);
   if (!ev_is_active(&watch->timer)) return;
   ev_timer_stop(watch->transfer->route->loop->ev, &watch->timer);
   if (watch->descriptor >= 0) close(watch->descriptor);

@@ -14,7 +14,7 @@ Loss loss_judge(const Transfer *transfer, int descriptor);
 
 /* Zeroed memory is an inactive one. */
 typedef struct {
-  ev_timer timer;
+  ev_timer timer, release;
   Transfer *transfer;
   int descriptor;
 } LossWatch;
@@ -22,4 +22,7 @@ typedef struct {
 /* For a reused connection: resends the transfer or fails it, once the loss is clear.
  * It takes the descriptor, which may be -1. The link's `stop` must call loss_cancel. */
 void loss_settle(LossWatch *watch, Transfer *transfer, int descriptor);
+/* For a request that has all left: lets a large body go as soon as no loss would have it resent.
+ * The descriptor, which may be -1, is only looked at. Call loss_cancel before any resend. */
+void loss_release_body(LossWatch *watch, Transfer *transfer, int descriptor);
 void loss_cancel(LossWatch *watch);

@@ -29,7 +29,7 @@ local MAX_ERRORS = 10
 ---@field has_server_times? boolean
 ---@field private args VllmArgs
 ---@field private pool SamplePool
-local Tally = {}
+local Tally = { ignores_prompts = true }
 Tally.__index = Tally
 
 ---@param record Record

@@ -47,6 +47,7 @@ struct Easy {
 static bool may_send(Easy *easy) {
   if (!easy->sent) return !ev_is_active(&easy->loss.timer);
   easy->sent = false;
+  loss_cancel(&easy->loss);
   /* Under TLS or HTTP/2 libcurl has written a goodbye by now, which spoils TCP's evidence. */
   int descriptor =
       easy->route->tls || easy->route->http2 ? -1 : lanes_take_closed(&easy->route->lanes);
@@ -89,9 +90,11 @@ static void confirm_sends(void *user) {
 static int on_progress(void *user, curl_off_t to_read, curl_off_t read, curl_off_t to_send,
                        curl_off_t sent) {
   (void)to_read, (void)read;
-  Transfer *transfer = ((Easy *)user)->transfer;
-  if (sent && sent >= to_send && transfer->progress.end.upload_s < 0)
-    transfer_mark_uploaded(transfer);
+  Easy *easy = user;
+  if (sent && sent >= to_send && easy->transfer->progress.end.upload_s < 0) {
+    transfer_mark_uploaded(easy->transfer);
+    loss_release_body(&easy->loss, easy->transfer, -1);
+  }
   return 0;
 }
 
