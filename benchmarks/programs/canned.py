@@ -27,7 +27,9 @@ def vectors() -> str:
 
 def text() -> str:
     usage = {"prompt_tokens": 32, "completion_tokens": 128 * 1024}
-    return json.dumps({"choices": [{"text": " word" * 128 * 1024, "finish_reason": "length"}], "usage": usage})
+    return json.dumps(
+        {"choices": [{"text": " word" * 128 * 1024, "finish_reason": "length"}], "usage": usage}
+    )
 
 
 REPLY = {"stream": stream, "vectors": vectors, "text": text}[sys.argv[1]]().encode()

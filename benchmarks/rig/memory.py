@@ -63,7 +63,9 @@ def run(bench: Bench, program: Path, row: Row) -> tuple[Path, str]:
     with serving(bench, row) as server:
         sizes = flags(param=f"load={row.load}", concurrency=row.concurrency, requests=row.requests)
         places = flags(url=server.url, out="run")
-        folder, used = bench.run(["env", *row.environment, program, "run", SCENARIO, *sizes, *places, "--quiet"])
+        folder, used = bench.run(
+            ["env", *row.environment, program, "run", SCENARIO, *sizes, *places, "--quiet"]
+        )
     if not (folder / "run/summary.json").exists():
         return folder, "failed"
     summary = read_json(folder / "run/summary.json")

@@ -12,7 +12,7 @@
 /* What the script thread may read at any time. */
 typedef struct {
   _Atomic int64_t longest_gap_ns, stalled_ns, held_ns, started;
-  _Atomic int64_t *taken; /* by gate */
+  _Atomic int64_t *taken;      /* by gate */
   _Atomic int64_t *body_bytes; /* by gate, from BL_NO_GATE */
   atomic_int in_flight, waiting;
 } Gauges;

@@ -17,6 +17,9 @@ local function fake_wire()
   function wire.now()
     return wire.now_s
   end
+  function wire.body_bytes()
+    return wire.held_bytes or 0
+  end
   function wire.taken()
     return wire.left_queue
   end
@@ -88,6 +91,9 @@ describe("a feeder", function()
     assert.equal(4, load.wire.jobs[1].limit)
     load.wire.left_queue = 10
     load.feed(1)
+    assert.equal(first + 4, #load.wire.jobs, "six replies have ended, and lie unread")
+    load.workload.open = load.workload.open - 6
+    load.feed(1.001)
     assert.equal(first + 10, #load.wire.jobs)
     assert.equal(0, load.feeder:backlog(1))
   end)

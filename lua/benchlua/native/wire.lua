@@ -19,6 +19,14 @@ local JOB_KINDS = {
   abort = C.BL_JOB_ABORT,
 }
 
+local LARGE_BYTES = 65536
+
+---LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
+---@param bytes integer of one that is garbage by now
+local function collect_for(bytes)
+  if bytes > LARGE_BYTES then collectgarbage("step", math.floor(bytes / 2048)) end
+end
+
 ---How a request ended. It is valid only during the call that hands it over.
 ---@class Ending
 ---@field outcome string "done", or the kind of failure; src/wire/cause.h lists them
@@ -140,6 +148,7 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   texts.method, texts.url, texts.path, texts.headers = head.method, head.url, head.path, head.headers
   texts.body, texts.body_size = request.body, #request.body
   C.bl_wire_submit(self.handle, job, texts)
+  collect_for(#request.body)
 end
 
 ---A job that acts on a gate's slots.
@@ -203,6 +212,7 @@ function Wire:dispatch()
       self:finish(event, offset_s)
     end
   end
+  collect_for(size)
   return true
 end
 
