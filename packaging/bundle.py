@@ -14,6 +14,8 @@ from typing import Any
 
 # The program loads these only when a run needs them, so the linker does not list them.
 LOADED_ON_DEMAND = ["libcurl.so.4", "libmicrohttpd.so.12"]
+# conda-forge has no wslay. Debian's needs nothing but an old glibc.
+FROM_DEBIAN = {"libwslay.so.1": "libwslay1"}
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so")
 
 
@@ -25,6 +27,7 @@ def libraries(program: Path, prefix: Path) -> set[Path]:
     roots = [prefix / "lib" / name for name in LOADED_ON_DEMAND]
     listing = output("/usr/bin/ldd", program, *roots, env={"LD_LIBRARY_PATH": str(prefix / "lib")})
     names = {name for name in re.findall(r"(\S+) => ", listing) if not GLIBC.match(name)}
+    names -= FROM_DEBIAN.keys()
     found = {prefix / "lib" / name for name in names}
     if missing := sorted(path.name for path in found if not path.exists()):
         sys.exit(f"the program needs {', '.join(missing)}: add the conda-forge package to scripts/dist")
@@ -53,6 +56,19 @@ def copy_licences(packages: list[dict[str, Any]], prefix: Path, folder: Path) ->
     (folder / "README").write_text("\n".join(lines) + "\n")
 
 
+def debian_library(name: str) -> Path:
+    files = output("dpkg-query", "--listfiles", FROM_DEBIAN[name]).splitlines()
+    return next(Path(file) for file in files if file.endswith(f"/{name}"))
+
+
+def copy_debian_licences(folder: Path) -> None:
+    for name, package in FROM_DEBIAN.items():
+        (folder / package).mkdir()
+        shutil.copy(f"/usr/share/doc/{package}/copyright", folder / package)
+        with (folder / "README").open("a") as readme:
+            readme.write(f"{name} is Debian's build; source from its package {package}\n")
+
+
 def main() -> None:
     tree, prefix = map(Path, sys.argv[1:])
     program, folder = tree / "bin/benchlua", tree / "lib/benchlua"
@@ -60,12 +76,13 @@ def main() -> None:
     bundled = libraries(program, prefix)
     folder.mkdir(parents=True)
     # An RPATH, unlike a RUNPATH, wins over the LD_LIBRARY_PATH that GPU images set.
-    for path in bundled:
+    for path in [*bundled, *map(debian_library, FROM_DEBIAN)]:
         copy = shutil.copy(path, folder / path.name)
         output(strip, "--strip-unneeded", copy)
         output(patchelf, "--force-rpath", "--set-rpath", "$ORIGIN", copy)
     output(patchelf, "--force-rpath", "--set-rpath", "$ORIGIN/../lib/benchlua", program)
     copy_licences(owners(bundled, prefix), prefix, tree / "share/doc/benchlua/licenses")
+    copy_debian_licences(tree / "share/doc/benchlua/licenses")
 
 
 if __name__ == "__main__":

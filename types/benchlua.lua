@@ -14,7 +14,7 @@
 ---@field load? bl.Load
 ---@field session? bl.Session runs for each arrival; default: send the item
 ---@field check? fun(reply: bl.Reply, request: bl.Request): any, string? a false result fails the request
----@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time, rtf?: number, underrun?: bl.Time, underrun_total?: bl.Time } decides goodput
+---@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time, rtf?: number, underrun?: bl.Time, underrun_total?: bl.Time, response_latency?: bl.Time, transcript_lag?: bl.Time, interrupt_latency?: bl.Time } decides goodput
 ---@field target? bl.Target|string
 
 ---@class bl.Scenario: bl.Workload
@@ -95,6 +95,7 @@
 ---@field headers? bl.Headers
 ---@field extra? table merged into the body
 ---@field cancel? { after?: bl.Time, frames?: integer } the user hangs up
+---@field interrupt? bl.Time openai-realtime: the user interrupts, this long after the reply began
 ---@field [string] any reaches the backend untouched
 
 ---@class bl.Usage
@@ -171,6 +172,27 @@
 ---@field form? table
 ---@field body? string
 
+---What a WebSocket backend sends: one of `json`, `text` and `binary`.
+---@class bl.Message
+---@field json? any
+---@field text? string
+---@field binary? string
+---@field at? bl.Time from the start of the turn; in `out:send`, from when the frame came
+---@field starts? "response_latency"|"transcript_lag"|"interrupt_latency" the figure that counts from when it leaves
+
+---One request on a WebSocket.
+---@class bl.Turn
+---@field path string
+---@field headers? bl.Headers sent when the connection opens
+---@field send? bl.Message[]
+---@field state? table what `out.state` starts as
+---@field close? boolean a session does not keep the connection after it
+
+---A WebSocket connection. The backend may keep its own fields here from turn to turn.
+---@class bl.Connection
+---@field turn integer 1 on a new connection
+---@field [string] any
+
 ---@class bl.Call: bl.Http
 ---@field target? string
 ---@field timeout? bl.Time
@@ -212,6 +234,8 @@
 ---@field reasoning fun(self: bl.Out, piece?: string, field?: string) `field` of the message takes it back after a tool call
 ---@field tool_call fun(self: bl.Out, part: { index?: any, id?: string, name?: string, arguments?: string, extra?: table })
 ---@field sound fun(self: bl.Out, seconds: number?) the frame holds so much sound; needs the quantity audio_s
+---@field transcript fun(self: bl.Out, piece?: string) the words of a spoken answer, which are not timed
+---@field send fun(self: bl.Out, message: bl.Message) answers on a WebSocket
 ---@field tick fun(self: bl.Out) the frame is content without text
 ---@field blank fun(self: bl.Out) the frame may be a token that is not shown
 ---@field logprob fun(self: bl.Out, value?: number)
@@ -226,7 +250,9 @@
 ---@field fail fun(self: bl.Out, problem: any)
 
 ---@class bl.Backend
----@field request fun(request: bl.Request, target: table): bl.Http
+---@field request fun(request: bl.Request, target: table, connection: bl.Connection): (bl.Http|bl.Turn) only a WebSocket has a `connection`
+---@field transport? "http"|"websocket"
+---@field binary? fun(bytes: string, out: bl.Out) takes a WebSocket's binary messages
 ---@field decode fun(event: any, out: bl.Out): ...
 ---@field framing? "sse"|"ndjson"|"body"|"raw"
 ---@field name? string
@@ -372,6 +398,7 @@
 ---@field file fun(path: string, kind?: "image"|"audio"|"video"): table a part of a form
 ---@field url fun(source: string, kind?: "image"|"audio"|"video"): string
 ---@field is_url fun(source: string): boolean
+---@field pcm fun(audio: table|string, rate: integer): string a WAV file as bare 16-bit mono samples at that rate
 ---@field identify fun(path: string, kind?: "image"|"audio"|"video"): string?, string? its media type, or nil and why
 
 ---@class bl

@@ -12,6 +12,7 @@ typedef enum { FRAMING_SSE, FRAMING_NDJSON, FRAMING_BODY, FRAMING_RAW } Framing;
 
 typedef enum {
   FRAME_DATA,
+  FRAME_BINARY,    /* a WebSocket message that is not text */
   FRAME_STRAY,     /* SSE lines of no known field, joined with LF */
   FRAME_UNFINISHED /* no terminator came before the end */
 } FrameKind;

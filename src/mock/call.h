@@ -33,6 +33,7 @@ typedef struct {
   Server *server;
   Peer *peer;
   const HttpRequest *http;
+  Tunnel *tunnel; /* of an event on a WebSocket */
   int64_t arrived_ns;
   json_t *body;               /* an object, or NULL */
   char name[CALL_TEXT_BYTES]; /* what the route's * matched */

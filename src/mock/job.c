@@ -14,6 +14,7 @@ void job_init(Job *job, Call *call, const Protocol *protocol) {
   Server *server = call->server;
   *job = (Job){.server = server,
                .protocol = protocol,
+               .tunnel = call->tunnel,
                .number = ++server->jobs_seen,
                .created_s = time(NULL),
                .body = json_incref(call->body),

@@ -42,6 +42,7 @@ enum { NOT_GIVEN = -1 };
 struct Job {
   Server *server;
   const Protocol *protocol;
+  Tunnel *tunnel; /* as its call's */
   int64_t number, created_s;
   json_t *body; /* owns the strings below */
 

@@ -36,12 +36,14 @@ struct Peer {
   bool chunked, dripping, close_after;
   void (*on_hangup)(void *user);
   void *watcher;
+  Tunnel *tunnel;
 };
 
 static void destroy(Peer *peer) {
   Peers *owner = peer->owner;
   peer->state = STATE_CLOSED;
-  if (peer->on_hangup) peer->on_hangup(peer->watcher);
+  peer_drop_reply(peer);
+  if (peer->tunnel) peer->tunnel->free(peer->tunnel);
   ev_io_stop(owner->loop, &peer->readable);
   ev_io_stop(owner->loop, &peer->writable);
   timers_cancel(owner->timers, &peer->drip);
@@ -124,7 +126,9 @@ static size_t take_requests(Peer *peer, const char *bytes, size_t size) {
       peer->owner->on_request(peer->owner->user, peer, request);
     }
   }
-  return taken;
+  if (!peer->tunnel) return taken;
+  if (peer->state == STATE_ANSWERING) peer->tunnel->take(peer->tunnel, bytes + taken, size - taken);
+  return size;
 }
 
 /* Reading goes on during a reply, since that is how a client's hang-up shows. */
@@ -177,6 +181,17 @@ void peer_watch(Peer *peer, void (*on_hangup)(void *user), void *user) {
   peer->watcher = user;
 }
 
+void peer_drop_reply(Peer *peer) {
+  if (peer->on_hangup) peer->on_hangup(peer->watcher);
+  peer->on_hangup = NULL;
+}
+
+Buffer *peer_upgrade(Peer *peer, Tunnel *tunnel) {
+  peer->tunnel = tunnel;
+  peer->chunked = peer->close_after = false;
+  return &peer->output;
+}
+
 void peer_drip(Peer *peer) {
   peer->dripping = true;
 }
@@ -209,6 +224,7 @@ void peer_start_body(Peer *peer, const ReplyHead *head, size_t body_size) {
 }
 
 void peer_start_stream(Peer *peer, const char *content_type) {
+  if (peer->tunnel) return;
   start_head(peer, 200, content_type);
   peer->chunked = peer->reader.request.takes_chunks;
   emit(&peer->output, "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n%r\r\n",
@@ -217,6 +233,10 @@ void peer_start_stream(Peer *peer, const char *content_type) {
 
 void peer_write(Peer *peer, const char *bytes, size_t size) {
   if (size == 0) return;
+  if (peer->tunnel) {
+    peer->tunnel->write(peer->tunnel, bytes, size);
+    return;
+  }
   if (peer->chunked) buffer_printf(&peer->output, "%zx\r\n", size);
   buffer_append(&peer->output, bytes, size);
   if (peer->chunked) buffer_append(&peer->output, "\r\n", 2);
@@ -229,6 +249,10 @@ size_t peer_backlog(const Peer *peer) {
 void peer_end(Peer *peer) {
   peer->on_hangup = NULL;
   if (peer->state == STATE_CLOSED) return;
+  if (peer->tunnel && !peer->close_after) {
+    peer->tunnel->end_reply(peer->tunnel);
+    return;
+  }
   if (peer->chunked) buffer_append_text(&peer->output, "0\r\n\r\n");
   peer->state = STATE_SENDING_REST;
   peer_flush(peer);

@@ -27,11 +27,24 @@ typedef struct {
   int64_t retry_after_ns; /* sent with 429 and 503 */
 } ReplyHead;
 
+/* Takes a connection over after an upgrade. A reply's bytes and its end then go through it. */
+typedef struct Tunnel Tunnel;
+struct Tunnel {
+  void (*take)(Tunnel *tunnel, const char *bytes, size_t size);
+  void (*write)(Tunnel *tunnel, const char *bytes, size_t size);
+  void (*end_reply)(Tunnel *tunnel);
+  void (*free)(Tunnel *tunnel);
+};
+
 void peers_adopt(Peers *peers, int fd);
 void peers_close_all(Peers *peers);
 
 /* `on_hangup` runs if the connection goes before the present reply has ended. */
 void peer_watch(Peer *peer, void (*on_hangup)(void *user), void *user);
+/* Ends the present reply as a hang-up would, and keeps the connection. */
+void peer_drop_reply(Peer *peer);
+/* Returns where the tunnel puts its bytes for peer_flush. */
+Buffer *peer_upgrade(Peer *peer, Tunnel *tunnel);
 /* From now on the present reply leaves a few bytes at a time. */
 void peer_drip(Peer *peer);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "mock/auth.h"
+#include "mock/conversation.h"
 #include "mock/form.h"
 #include "mock/json_body.h"
 #include "mock/playback.h"
@@ -18,8 +19,9 @@ typedef struct {
   const Protocol *protocol;
   const Dialect *dialect;
   void (*answer)(Call *call, Buffer *out);
-  bool open;         /* it needs no credentials */
-  const char *field; /* tells apart the servers that share a path */
+  bool open;                        /* it needs no credentials */
+  const char *field;                /* tells apart the servers that share a path */
+  const Conversation *conversation; /* over a WebSocket */
 } Route;
 
 // clang-format off
@@ -48,6 +50,7 @@ static const Route ROUTES[] = {
   {"POST", "/v2/models/*/generate_stream", .protocol = &TRITON_GENERATE},
   {"POST", "/v2/models/*/generate", .protocol = &TRITON_GENERATE},
   {"POST", "/mii/*", .protocol = &MII_GENERATE},
+  {"GET", "/v1/realtime", NULL, &OPENAI, .conversation = &REALTIME},
 
   {"GET", "/v1/models", NULL, &OPENAI, .answer = service_models},
   {"GET", "/openai/v1/models", NULL, &OPENAI, .answer = service_models},
@@ -176,6 +179,7 @@ void routes_serve(void *user, Peer *peer, const HttpRequest *request) {
   if (route) check(&call, route);
   if (route && !call.refusal) {
     if (route->protocol) playing = playback_start(&call, route->protocol);
+    if (route->conversation) playing = conversation_open(&call, route->conversation);
     if (route->answer) route->answer(&call, &call.server->out);
   }
   if (!playing) respond(&call, dialect_of(&call, route));

@@ -23,6 +23,10 @@
   X(DROPPED, "truncated", "dropped",                                                               \
     "the server took the request, then closed the connection without a reply")                     \
   X(CUT_SHORT, "truncated", "cut_short", "the connection closed before the reply was complete")    \
+  X(NO_CLOSE, "truncated", "cut_short", NULL) /* of a WebSocket */                                 \
+  X(CLOSE_CODE, "server", "close_code", NULL)                                                      \
+  X(NOT_UPGRADED, "malformed", "not_upgraded", NULL)                                               \
+  X(NOT_WEBSOCKET, "malformed", "not_websocket", NULL)                                             \
   X(NOT_HTTP, "malformed", "not_http", NULL)                                                       \
   X(HEADERS_TOO_LARGE, "malformed", "headers_too_large", NULL)                                     \
   X(FRAME_TOO_LARGE, "malformed", "frame_too_large", NULL)                                         \

@@ -23,7 +23,10 @@ static Gate *gate_of(Reactor *reactor, const Job *job) {
   return job->spec.gate == BL_NO_GATE ? NULL : &reactor->gates[job->spec.gate];
 }
 
+/* A transfer's next message may be due sooner. */
 static void set_timer(Reactor *reactor, Job *job, int64_t at_ns) {
+  int64_t send_ns = job->transfer ? transfer_next_send_ns(job->transfer) : INT64_MAX;
+  if (send_ns < at_ns) at_ns = send_ns;
   heap_remove(&reactor->timers, &job->timer);
   job->timer.key = at_ns;
   if (at_ns != INT64_MAX) heap_push(&reactor->timers, &job->timer);
@@ -134,6 +137,9 @@ static void take_new_jobs(Reactor *reactor) {
     if (job->spec.kind == BL_JOB_ABORT) {
       abort_gate(reactor, job->spec.gate);
       outbox_retire(&reactor->outbox, &job->letter);
+    } else if (job->spec.kind >= BL_JOB_SEND) {
+      transfers_follow_up(&reactor->transfers, job);
+      outbox_retire(&reactor->outbox, &job->letter);
     } else if (gate && gate->aborted) {
       drop(reactor, job, CAUSE_UNSENT);
     } else {
@@ -153,6 +159,7 @@ static void run_timers(Reactor *reactor, int64_t now_ns, int64_t read_ns) {
       on_due(reactor, job);
       continue;
     }
+    transfer_send_due(job->transfer, now_ns);
     int64_t deadline_ns = transfer_deadline_ns(job->transfer);
     if (deadline_ns <= read_ns) {
       transfer_expire(job->transfer);
@@ -163,7 +170,8 @@ static void run_timers(Reactor *reactor, int64_t now_ns, int64_t read_ns) {
 }
 
 static void on_sent(void *user, Job *job) {
-  if (job->spec.cancel_after_s >= 0) set_timer(user, job, transfer_deadline_ns(job->transfer));
+  if (job->spec.cancel_after_s >= 0 || job->spec.channel)
+    set_timer(user, job, transfer_deadline_ns(job->transfer));
 }
 
 /* What was due before a slot freed comes first, however late we see both: a stage may have ended.
@@ -252,7 +260,7 @@ static void nap(const Reactor *reactor) {
 /* Events go out in batches, since waking the script costs more than an event does. */
 static void report(Reactor *reactor, int64_t now_ns) {
   bool beat = now_ns >= reactor->heartbeat_ns;
-  if (!beat && !reactor->urgent && !reactor->idle) return;
+  if (!beat && !reactor->urgent && !reactor->transfers.urgent && !reactor->idle) return;
   if (beat) {
     pace_reads(reactor, now_ns - reactor->heartbeat_ns + HEARTBEAT_NS);
     reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
@@ -263,7 +271,7 @@ static void report(Reactor *reactor, int64_t now_ns) {
   }
   reactor->gauges.waiting = waiting;
   reactor->gauges.in_flight = reactor->in_flight;
-  reactor->urgent = false;
+  reactor->urgent = reactor->transfers.urgent = false;
   outbox_publish(&reactor->outbox);
   reactor->idle = !reactor->transfers.open && TAILQ_EMPTY(&reactor->starting);
 }

@@ -16,7 +16,8 @@ typedef struct {
   const char *unix_socket;
   const char *cacert, *cert, *key;
   bool tls, insecure, http2;
-  bool spread;  /* connections go to the addresses in turn */
+  bool spread; /* connections go to the addresses in turn */
+  bool websocket;
   bool libcurl; /* else the wire's own HTTP/1.1 link, which needs `addresses` */
 } BlRoute;
 
@@ -27,4 +28,12 @@ typedef struct {
   const char *body;
   size_t body_size;
 } BlRequest;
+
+/* On a WebSocket, a request's body is its messages in order of time, each after one of these. */
+typedef struct {
+  double at_s; /* from the turn's start, or from the due time of a BL_JOB_SEND */
+  unsigned size;
+  bool binary;
+  unsigned char mark; /* comes back when it is sent; not 0 if a figure counts from then */
+} BlMessage;
 /* ffi:end */

@@ -97,12 +97,11 @@ static void keep_tail(Transfer *transfer, const char *bytes, size_t size) {
 }
 
 static bool is_framed(const Transfer *transfer) {
-  return transfer->progress.end.status / 100 == 2 || transfer->job->spec.any_status;
+  int status = transfer->progress.end.status;
+  return status / 100 == 2 || status == 101 || transfer->job->spec.any_status;
 }
 
-/* The limits are on the body as it is after decompression. */
-static bool take_content(void *user, const char *bytes, size_t size) {
-  Transfer *transfer = user;
+static bool fits_reply(Transfer *transfer, const char *bytes, size_t size) {
   const BlJob *spec = &transfer->job->spec;
   keep_tail(transfer, bytes, size);
   transfer->progress.reply_bytes += size;
@@ -110,7 +109,22 @@ static bool take_content(void *user, const char *bytes, size_t size) {
     transfer_decide(transfer, CAUSE_REPLY_TOO_LARGE,
                     "the reply is over the limit of %.6g MiB; raise target.max_reply_bytes",
                     spec->max_reply_bytes / 1048576);
-  } else if (!is_framed(transfer)) {
+  }
+  return !transfer->progress.decided;
+}
+
+void transfer_take_message(Transfer *transfer, const Frame *message) {
+  transfer_note_arrival(transfer);
+  if (fits_reply(transfer, message->data, message->size)) on_frame(transfer, message);
+  transfer->transfers->urgent = true;
+}
+
+/* The limits are on the body as it is after decompression. */
+static bool take_content(void *user, const char *bytes, size_t size) {
+  Transfer *transfer = user;
+  const BlJob *spec = &transfer->job->spec;
+  if (!fits_reply(transfer, bytes, size)) return false;
+  if (!is_framed(transfer)) {
     if (transfer->error_body.size < ERROR_BODY_BYTES) {
       buffer_append(&transfer->error_body, bytes, size);
     }
@@ -221,6 +235,7 @@ void transfer_start(Transfers *transfers, Job *job) {
   transfer->progress =
       (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
   transfer->progress.paused_before_ns = transfers->paused_ns;
+  transfer->progress.next_send_ns = INT64_MAX;
   buffer_truncate(&transfer->head, 0);
   transfer->message[0] = '\0';
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
@@ -244,8 +259,23 @@ static int64_t cancel_ns(const Transfer *transfer) {
 static int64_t idle_ns(const Transfer *transfer) {
   const Progress *progress = &transfer->progress;
   int64_t since_ns = progress->end.sent ? progress->last_byte_ns : progress->started_ns;
+  /* A server may well be silent while it is spoken to. */
+  if (since_ns < progress->last_send_ns) since_ns = progress->last_send_ns;
   if (since_ns < transfer->transfers->resumed_ns) since_ns = transfer->transfers->resumed_ns;
   return after(since_ns, transfer->job->spec.idle_timeout_s);
+}
+
+int64_t transfer_next_send_ns(const Transfer *transfer) {
+  return transfer->progress.next_send_ns;
+}
+
+void transfer_send_due(Transfer *transfer, int64_t now_ns) {
+  if (transfer->progress.next_send_ns <= now_ns) transfer->route->link->send_due(transfer);
+}
+
+void transfers_follow_up(Transfers *transfers, const Job *job) {
+  Route *route = transfers->routes[job->spec.route];
+  route->link->follow_up(route, job);
 }
 
 int64_t transfer_deadline_ns(const Transfer *transfer) {

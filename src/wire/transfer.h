@@ -20,7 +20,9 @@ typedef struct {
    * timeout counts that time. */
   _Atomic int64_t paused_ns;
   int64_t resumed_ns;
+  bool urgent; /* the script may answer a frame; for the owner to reset */
   void *user;
+  /* Its deadline may have moved. */
   void (*on_sent)(void *user, Job *job);
   /* Called once for each job that was started, after its last event is in the outbox. */
   void (*on_end)(void *user, Job *job, int64_t end_ns);
@@ -34,6 +36,11 @@ void transfers_abort(Transfers *transfers, int gate);
 void transfers_release_body(Transfers *transfers, Job *job);
 
 void transfer_start(Transfers *transfers, Job *job);
+/* When a message is next due; INT64_MAX if never. */
+int64_t transfer_next_send_ns(const Transfer *transfer);
+void transfer_send_due(Transfer *transfer, int64_t now_ns);
+/* Carries out a job for a WebSocket channel. */
+void transfers_follow_up(Transfers *transfers, const Job *job);
 /* When a timeout or a cancellation is next due; INT64_MAX if never. */
 int64_t transfer_deadline_ns(const Transfer *transfer);
 /* Ends a transfer whose deadline has passed. */

@@ -84,7 +84,9 @@ void bl_wire_close(BlWire *wire) {
 int bl_wire_route(BlWire *wire, const BlRoute *route) {
   if (wire->route_count == MAX_ROUTES) return -1;
   wire->reactor.transfers.routes[wire->route_count] =
-      (route->libcurl ? libcurl_open_route : http1_open_route)(&wire->reactor.loop, route);
+      (route->websocket ? websocket_open_route
+       : route->libcurl ? libcurl_open_route
+                        : http1_open_route)(&wire->reactor.loop, route);
   return wire->route_count++;
 }
 

@@ -16,7 +16,11 @@ typedef enum {
   BL_JOB_RELEASE, /* when due, frees a slot */
   BL_JOB_BLOCK,   /* takes a slot at once, and frees it when due */
   BL_JOB_CLOSE,   /* when due, drops the jobs up to `stage` that have no slot yet */
-  BL_JOB_ABORT    /* at once, ends all the gate's jobs, and any that come later */
+  BL_JOB_ABORT,   /* at once, ends all the gate's jobs, and any that come later */
+  /* These act at once on a WebSocket channel, as of their due time. */
+  BL_JOB_SEND, /* adds messages to its turn */
+  BL_JOB_END_TURN,
+  BL_JOB_DISCONNECT /* also ends its turn */
 } BlJobKind;
 
 typedef struct {
@@ -26,6 +30,7 @@ typedef struct {
   int limit; /* a slot is free while fewer than this are taken; 0: it needs none */
   int stage;
   int route;
+  int channel;       /* which of a WebSocket route's connections; a new number opens one */
   int framing;       /* a Framing */
   int cancel_frames; /* 0: never */
   bool urgent;       /* wake the script as soon as it ends */
@@ -36,7 +41,8 @@ typedef struct {
   double max_frame_bytes, max_reply_bytes;
 } BlJob;
 
-typedef enum { BL_EVENT_FRAME, BL_EVENT_SLOT, BL_EVENT_END } BlEventKind;
+/* SENT: a message has left; `frame_kind` is its mark, and `error_s` its lag. */
+typedef enum { BL_EVENT_FRAME, BL_EVENT_SLOT, BL_EVENT_SENT, BL_EVENT_END } BlEventKind;
 
 /* `bytes` holds a frame's name and data, or a BlEnd and the three texts that it measures. */
 typedef struct {

@@ -14,9 +14,11 @@ local text = require("benchlua.util.text")
 ---@field source? string the file that it came from, or "built in"
 ---@field description? string
 ---@field framing "sse"|"ndjson"|"body"|"raw"
----@field request fun(request: table, target: table): table
+---@field transport "http"|"websocket"
+---@field request fun(request: table, target: table, connection: table?): table
 ---@field decode fun(event: any, out: Out)
 ---@field other? fun(text: string, out: Out) takes frames that are not JSON objects or arrays
+---@field binary? fun(bytes: string, out: Out) takes a WebSocket's binary messages
 ---@field borrows_events? boolean `decode` neither keeps nor changes a table of its event, which is then reused
 ---@field counts_vectors? function if this is its `decode`, that only counts a body's vectors, which may then be cut short
 ---@field end_marker boolean false: a clean end of the response completes the reply
@@ -51,9 +53,11 @@ local FIELDS = {
   source = "string",
   description = "string",
   framing = { type = "string", default = "sse", one_of = { "sse", "ndjson", "body", "raw" } },
+  transport = { type = "string", default = "http", one_of = { "http", "websocket" } },
   request = { type = "callable", required = true },
   decode = { type = "callable", required = true },
   other = "callable",
+  binary = "callable",
   borrows_events = "boolean",
   counts_vectors = "callable",
   end_marker = { type = "boolean", default = true },

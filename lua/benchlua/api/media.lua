@@ -153,4 +153,6 @@ function M.audio(path)
   return { type = "input_audio", input_audio = { data = hash.base64(file.data), format = file.format } }
 end
 
+M.pcm = require("benchlua.api.pcm")
+
 return M

@@ -45,6 +45,7 @@ local PAUSE = { type = "time", min = 0 }
 -- stylua: ignore
 local SLO_FIELDS = {
   ttft = LIMIT, ttfa = LIMIT, tpot = LIMIT, itl = LIMIT, e2el = LIMIT,
+  response_latency = LIMIT, transcript_lag = LIMIT, interrupt_latency = LIMIT,
   rtf = { type = "number", above = 0 }, underrun = PAUSE, underrun_total = PAUSE,
 }
 

@@ -2,10 +2,6 @@ local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
--- One second of silence as a WAV file: 16,000 samples of 16 bits.
-local SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
-  .. ("\0"):rep(32000)
-
 ---@param event table the last one
 ---@param out bl.Out
 local function decode_end(event, out)
@@ -22,7 +18,7 @@ return bl.backend({
   key_env = "OPENAI_API_KEY",
   metrics_path = "/metrics",
   quantities = { audio_s = { unit = "s" } },
-  sample = { audio = { data = SILENCE } },
+  sample = { audio = { data = common.SILENCE } },
   unsupported = common.cannot(
     "ignore_eos",
     "min_tokens",

@@ -92,11 +92,13 @@ end
 ---@param on Wire
 ---@param settings benchlua.Connection resolved
 ---@param url? Url if the route is for a target's load
+---@param websocket? boolean
 ---@return integer route
-function connection.route(on, settings, url)
+function connection.route(on, settings, url, websocket)
   if url then explain(settings) end
   local direct = settings.addresses and not settings.http2
-  settings.libcurl = not direct or os.getenv("BENCHLUA_LIBCURL") == "1"
+  settings.websocket = websocket or false
+  settings.libcurl = not websocket and (not direct or os.getenv("BENCHLUA_LIBCURL") == "1")
   return on:route(settings) or errors.usage("a run can reach at most 256 targets and other servers")
 end
 

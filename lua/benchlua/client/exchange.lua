@@ -26,6 +26,8 @@ local measure = require("benchlua.client.measure")
 ---@field own_headers? table<string, string> where they differ from request to request
 ---@field wants_headers? boolean
 ---@field trace? Trace
+---@field state? table what `out.state` starts as
+---@field add_figures? fun(self: Exchange, record: Record) those of its transport
 ---@field out? Out this and the rest are client.measure's
 ---@field error_s number
 ---@field harmed integer

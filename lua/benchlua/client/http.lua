@@ -1,5 +1,6 @@
 -- Turns a request into the bytes that the wire sends, through the target's backend.
 local FRAMINGS = require("benchlua.native.wire").FRAMINGS
+local channels = require("benchlua.client.channel")
 local errors = require("benchlua.util.errors")
 local headers = require("benchlua.util.headers")
 local json = require("benchlua.util.json")
@@ -29,6 +30,9 @@ local CALL_TIMEOUT_S, CALL_BYTES = 60, 64 * 2 ^ 20
 ---@field url string
 ---@field headers table<string, string>
 ---@field value? table the JSON or the form that the body was made from
+---@field channel? Channel this and the next two are a WebSocket turn's
+---@field messages? WireMessage[]
+---@field state? table
 ---@field sign? function the target's, which has yet to see it
 
 ---An HTTP request that enters no figure.
@@ -64,7 +68,8 @@ function http.head(method, url, map)
     errors.usage("`%s %s` cannot be sent: a method is in capitals, and a URL has no spaces", method, url)
   end
   local place, path = url:gsub("^%a+://", ""):match("^([^/?#]*)/?([^#]*)")
-  local host = place:gsub("^.*@", ""):gsub(url:find("^https:") and ":443$" or ":80$", "")
+  local host =
+    place:gsub("^.*@", ""):gsub((url:find("^https:") or url:find("^wss:")) and ":443$" or ":80$", "")
   path = "/" .. text.escape_url(path, "[\128-\255]")
   local lines = headers.format(headers.merge({ Host = host, Accept = "*/*" }, map))
   return { method = method, url = url, path = path, headers = lines }
@@ -176,16 +181,53 @@ local function without_refused(given, refused, request)
   return copy
 end
 
+---A turn on a WebSocket: the request that opens the connection, with messages in place of a body.
+---@param target Target
+---@param request benchlua.Request
+---@param given table what the backend returned
+---@param channel Channel
+---@return Prepared
+local function prepare_turn(target, request, given, channel)
+  if given.json or given.form or given.body then
+    errors.usage(
+      "the backend %s: a WebSocket has no body; return `send`, a list of messages",
+      target.backend.name
+    )
+  end
+  local messages = require("benchlua.reply.messages").check_all(given.send, target.extra, request.extra)
+  local head =
+    head_with_own(target, { method = "GET", path = given.path, headers = given.headers }, request.headers)
+  local url = head.url:gsub("^http", "ws")
+  channel:begin_turn(url, given.close)
+  return {
+    route = target.route,
+    limits = target,
+    cancel = request.cancel,
+    framing = target.backend.framing == "raw" and "raw" or "ndjson",
+    method = head.method,
+    url = url,
+    headers = head.headers,
+    head = head.wire,
+    body = require("benchlua.native.messages")(messages),
+    sign = target.sign,
+    channel = channel,
+    messages = messages,
+    state = given.state,
+  }
+end
+
 ---@param target Target
 ---@param request benchlua.Request checked; it gains what the target has to add
+---@param keeper? ChannelKeeper of the session that sends it
 ---@return Prepared
-function http.prepare(target, request)
+function http.prepare(target, request, keeper)
   local backend = target.backend
   requests.complete(request)
   request.model = request.model or target.model
   if request.stream == nil and target.stream ~= nil then request.stream = target.stream end
   warn_of_unsupported(backend, request)
-  local given = backend.request(request, target:public())
+  local channel = backend.transport == "websocket" and channels.take(target, keeper) or nil
+  local given = backend.request(request, target:public(), channel and channel.view)
   if type(given) ~= "table" or type(target.path or given.path) ~= "string" then
     errors.usage(
       'the backend %s: `request` must return a table such as { path = "/a", json = {} }',
@@ -194,6 +236,7 @@ function http.prepare(target, request)
   elseif given.framing and not FRAMINGS[given.framing] then
     errors.usage("the backend %s: there is no framing `%s`", backend.name, tostring(given.framing))
   end
+  if channel then return prepare_turn(target, request, given, channel) end
   if target.refused and given.json then given = without_refused(given, target.refused, request) end
   local body, content_type, value = encode_body(given, target.extra, request.extra)
   local head = head_with_own(target, given, request.headers, content_type)

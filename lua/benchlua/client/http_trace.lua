@@ -1,10 +1,12 @@
 -- --trace-http: one exchange on standard error, with what the backend's decode made of each frame.
+local BINARY = require("benchlua.native.wire").FRAME.binary
 local json = require("benchlua.util.json")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
 local MAX_SHOWN_BYTES = 2000
 local MAX_SHOWN_STRING_BYTES = 200
+local SHOWN_MESSAGES = 5
 local COUNTS = { "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens" }
 
 ---@class Trace
@@ -39,6 +41,12 @@ local function show_headers(prefix, headers)
   end
 end
 
+---@param bytes string
+---@return string
+local function binary_words(bytes)
+  return ("(%d binary bytes)"):format(#bytes)
+end
+
 ---A long prompt would push the fields after it out of sight.
 ---@param value any
 ---@return any
@@ -53,10 +61,32 @@ local function abridged(value)
   return value
 end
 
----@param http { method: string?, url: string, headers: table?, body: string? }
+---@param message { bytes: string, binary: boolean }
+---@return string
+local function words_for(message)
+  local value = not message.binary and json.decode(message.bytes)
+  return value and json.encode(abridged(value))
+    or message.binary and binary_words(message.bytes)
+    or message.bytes
+end
+
+---Seconds of speech are hundreds of messages, so the middle of a long list is left out.
+---@param messages WireMessage[]
+local function show_messages(messages)
+  for i, message in ipairs(messages) do
+    if i <= SHOWN_MESSAGES or i > #messages - SHOWN_MESSAGES then
+      show(("> %9.1f ms  "):format(message.at_s * 1e3), words_for(message))
+    elseif i == SHOWN_MESSAGES + 1 then
+      show("> ", ("(%d more messages)"):format(#messages - 2 * SHOWN_MESSAGES))
+    end
+  end
+end
+
+---@param http { method: string?, url: string, headers: table?, body: string?, messages: WireMessage[]? }
 function Trace:request(http) -- luacheck: no self
   show("> ", (http.method or "POST") .. " " .. http.url)
   show_headers("> ", http.headers)
+  if http.messages then return show_messages(http.messages) end
   local body = http.body or ""
   local value = #body > MAX_SHOWN_BYTES and json.decode(body)
   if body ~= "" then show("> ", value and json.encode(abridged(value)) or body) end
@@ -90,6 +120,10 @@ function Trace:effects(out)
   end
   note("reasoning", self:added("reasoning", out.reasoning_parts))
   note("text", self:added("text", out.text_parts))
+  note("transcript", self:added("transcript", out.transcript_parts))
+  for _, message in ipairs(out.answers or {}) do
+    note(("send after %g ms"):format(message.at_s * 1e3), words_for(message))
+  end
   for _, call in ipairs(out.calls or {}) do
     note("tool call", self:changed(call, call.name) and call.name)
     note("arguments", self:added(call.parts, call.parts))
@@ -109,7 +143,13 @@ end
 ---@param event_name string?
 ---@param time_s number
 ---@param out Out
-function Trace:frame(frame, event_name, time_s, out)
+---@param kind? integer one of wire.FRAME
+function Trace:frame(frame, event_name, time_s, out, kind)
+  if out.backend.transport == "websocket" then
+    frame = (kind == BINARY or #frame > MAX_SHOWN_STRING_BYTES)
+        and words_for({ bytes = frame, binary = kind == BINARY })
+      or frame
+  end
   local label = event_name and event_name ~= "" and ("[%s] "):format(event_name) or ""
   local effects = self:effects(out)
   local nothing = frame == "[DONE]" and "the end" or "nothing"

@@ -32,6 +32,7 @@ local M = {}
 local function open(exchange)
   local target = exchange.target
   exchange.out = decode.new(target.backend, exchange.framing, counts.asked(exchange.request, target))
+  if exchange.state then exchange.out.state = exchange.state end
   return exchange.out
 end
 
@@ -50,7 +51,7 @@ function M.frame(exchange, text, name, time_s, kind, error_s)
       exchange.harmed, exchange.first_harmed = exchange.harmed + 1, exchange.first_harmed or out.frames == 1
     end
   end
-  if exchange.trace then exchange.trace:frame(text, name, time_s, out) end
+  if exchange.trace then exchange.trace:frame(text, name, time_s, out, kind) end
 end
 
 ---@param ending Ending
@@ -199,6 +200,7 @@ function M.record(exchange, ending)
   if ending.sent then
     add_transfer(exchange, record, ending)
     timing.add(record, out, reply, ending.sent_s, target)
+    if exchange.add_figures then exchange:add_figures(record) end
     reply.ttft, reply.e2el = record.ttft_ms and record.ttft_ms / 1e3, record.e2el_ms and record.e2el_ms / 1e3
   end
   if reply.ok and exchange.check then run_check(exchange, reply) end

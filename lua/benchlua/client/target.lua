@@ -162,6 +162,29 @@ local function aim_at_mock(target, url)
   target.http2, target.unix_socket, target.cacert, target.cert, target.key = nil, nil, nil, nil, nil
 end
 
+---@param target Target
+local function check_transport(target)
+  local name, settings = target.backend.name, target.connection
+  if target.backend.transport ~= "websocket" then
+    if not target.base.websocket then return end
+    errors.usage(
+      "the backend %s speaks HTTP, and the URL is a WebSocket's: give --backend openai-realtime, "
+        .. "vllm-realtime or your own",
+      name
+    )
+  end
+  local unsupported = target.shown_proxy
+      and ("a proxy (%s): set target.proxy = false, or add %s to NO_PROXY"):format(
+        target.shown_proxy,
+        settings.host
+      )
+    or settings.http2 and "HTTP/2: remove target.http2"
+    or settings.unix_socket and "a Unix socket: remove target.unix_socket"
+  if unsupported then
+    errors.usage("the backend %s uses a WebSocket, which is not supported over %s", name, unsupported)
+  end
+end
+
 local M = {}
 
 ---@param client Client
@@ -191,6 +214,7 @@ function M.new(client, name, fields, options)
   headers.format(target:all_headers(target.headers))
   local proxy = target.connection.proxy --[[@as string]]
   target.shown_proxy = proxy ~= "" and proxy:gsub("[^/@]*@", "") or nil
+  check_transport(target)
   if options.offline then
     target.offline, target.overhead_tokens = true, 0
   end

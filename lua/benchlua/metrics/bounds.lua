@@ -6,6 +6,7 @@ local observation = require("benchlua.record.observation")
 local reducer = require("benchlua.metrics.reducer")
 local thresholds = require("benchlua.metrics.thresholds")
 local tidy = require("benchlua.metrics.numbers").tidy
+local stopwatches = require("benchlua.record.stopwatches")
 
 local M = {}
 
@@ -60,7 +61,11 @@ local function skew(sign, scale)
     seen.wait_ms = sign < 0 and math.max(0, seen.wait_ms - lag_ms) or seen.wait_ms
     seen.ttft_ms, seen.ttft_due_ms =
       moved(seen.ttft_ms, first_ms + lag_ms), moved(seen.ttft_due_ms, first_ms + lag_ms)
-    seen.rtf = seen.rtf and moved(seen.e2el_ms, any_ms + lag_ms) / 1000 / record.quantities.audio_s
+    for _, stopwatch in ipairs(stopwatches.LIST) do
+      seen[stopwatch.key] = moved(seen[stopwatch.key], any_ms)
+    end
+    local sound_ms = seen.rtf and 1000 * record.quantities.audio_s
+    seen.rtf = sound_ms and moved(seen.rtf * sound_ms, any_ms + lag_ms) / sound_ms
     seen.underrun_ms, seen.underrun_total_ms =
       moved(seen.underrun_ms, 2 * any_ms), moved(seen.underrun_total_ms, 2 * any_ms)
     seen.e2el_ms, seen.e2el_due_ms =

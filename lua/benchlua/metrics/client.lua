@@ -36,6 +36,7 @@ local shape = json.shape({
 ---@class ClientMeter
 ---@field lag_ms Samples
 ---@field stamp_error_ms Samples
+---@field message_lag_ms Samples
 ---@field stalled_by_time Timeline
 ---@field held_by_time Timeline
 ---@field longest_gaps { at_s: number, ms: number }[] each the longest from its time on
@@ -48,6 +49,7 @@ Meter.__index = Meter
 ---@return ClientMeter
 function M.new(pool)
   local meter = { lag_ms = pool:samples(), stamp_error_ms = pool:samples() }
+  meter.message_lag_ms, meter.late_messages = pool:samples(), 0
   meter.stalled_by_time, meter.longest_gaps, meter.shards = timeline.new(), {}, {}
   meter.held_by_time = timeline.new()
   meter.timed_sends, meter.late_sends, meter.empty_ms, meter.busy_ms = 0, 0, 0, 0
@@ -69,6 +71,10 @@ function Meter:add_request(record)
   else
     self.timed_sends = self.timed_sends + 1
     if lag_ms > M.LATE_MS then self.late_sends = self.late_sends + 1 end
+  end
+  for i = 1, record.message_lag_ms and #record.message_lag_ms or 0 do
+    self.message_lag_ms:add(record.message_lag_ms[i])
+    if record.message_lag_ms[i] > M.LATE_MS then self.late_messages = self.late_messages + 1 end
   end
   if record.ok then
     self.stamp_error_ms:add(record.stamp_error_ms or 0)
@@ -135,6 +141,8 @@ function Meter:describe(percents, start_s, duration_s)
     harmed_first_share = ratio(self.harmed_first, self.replies),
     resends = self.resends,
   })
+  client.message_lag_ms = distribution.describe(self.message_lag_ms, percents)
+  client.late_messages = client.message_lag_ms and self.late_messages
   self:describe_process(client, start_s, duration_s)
   return client
 end

@@ -114,6 +114,21 @@ CHECKS[#CHECKS + 1] = function(summary)
 end
 
 CHECKS[#CHECKS + 1] = function(summary)
+  local client, metrics = summary.client, summary.metrics
+  local lag = client.message_lag_ms
+  if not lag or client.late_messages <= MAX_LATE_SHARE * lag.count then return nil end
+  if not could_move(client.late_messages, lag.max, metrics.response_latency_ms or metrics.ttft_ms) then
+    return nil
+  end
+  local message = ("The client sent %s of WebSocket messages over %d ms late (lag up to %s)."):format(
+    format.share(client.late_messages / lag.count),
+    LATE_MS,
+    format.figure(lag.max, "ms")
+  )
+  return { cause = "lag", message = message, cure = cure_for_lag(summary) }
+end
+
+CHECKS[#CHECKS + 1] = function(summary)
   local client = summary.client
   if (client.empty_slot_share or 0) <= MAX_EMPTY_SLOT_SHARE then return nil end
   if client.empty_slot_ms < MIN_EMPTY_SLOT_MS then return nil end

@@ -19,6 +19,8 @@ local WHY_LACKING = {
   e2el = "they showed no content",
   tpot = "they were not streamed, which shows no pace",
   itl = "they were not streamed, which shows no pace",
+  response_latency = "their backend marks no end of speech, or they ended before it",
+  transcript_lag = "their backend marks no end of speech, or they had no text",
   rtf = "they had no sound of a known length",
   underrun = "they had no sound of a known length",
 }

@@ -17,6 +17,9 @@ local JOB_KINDS = {
   block = C.BL_JOB_BLOCK,
   close = C.BL_JOB_CLOSE,
   abort = C.BL_JOB_ABORT,
+  send = C.BL_JOB_SEND,
+  end_turn = C.BL_JOB_END_TURN,
+  disconnect = C.BL_JOB_DISCONNECT,
 }
 
 local LARGE_BYTES = 65536
@@ -69,6 +72,7 @@ end
 ---@class Waiter
 ---@field on_frame? fun(self: any, text: string, name: string?, time_s: number, kind: integer, error_s: number)
 ---@field on_slot? fun(self: any, time_s: number) ends a ticket's wait
+---@field on_sent? fun(self: any, time_s: number, lag_s: number, mark: integer) a WebSocket message has left
 ---@field on_end fun(self: any, ending: Ending)
 
 ---@class WireHead
@@ -87,6 +91,7 @@ end
 ---@field cancel? { after: number?, frames: integer? }
 ---@field any_status? boolean
 ---@field shortens_vectors? boolean
+---@field channel? { number: integer? } of a WebSocket; it gets a number with its first request
 
 ---@class Wire
 ---@field gated integer jobs of the load whose last event has not come
@@ -99,6 +104,8 @@ end
 ---@field private ending Ending
 ---@field private waiters (Waiter|false)[] by job id
 ---@field private free_ids integer[]
+---@field private channels integer how many numbers have been given out
+---@field private free_channels integer[]
 local Wire = {}
 Wire.__index = Wire
 
@@ -126,6 +133,17 @@ function Wire:dismiss(id)
   return waiter
 end
 
+---@private
+---@param channel { number: integer? }
+---@return integer
+function Wire:number(channel)
+  channel.number = channel.number or table.remove(self.free_channels)
+  if not channel.number then
+    channel.number, self.channels = self.channels + 1, self.channels + 1
+  end
+  return channel.number
+end
+
 ---Nothing reaches the wire before `flush`.
 ---@param waiter Waiter
 ---@param request WireRequest
@@ -144,6 +162,7 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1
   job.max_frame_bytes, job.max_reply_bytes = limits.max_frame_bytes, limits.max_reply_bytes
   job.cancel_after_s, job.cancel_frames = cancel and cancel.after or -1, cancel and cancel.frames or 0
+  job.channel = request.channel and self:number(request.channel) or 0
   local texts, head = self.texts, request.head
   texts.method, texts.url, texts.path, texts.headers = head.method, head.url, head.path, head.headers
   texts.body, texts.body_size = request.body, #request.body
@@ -163,6 +182,22 @@ function Wire:command(kind, gate, due_s, stage, limit, waiter)
   job.kind, job.gate, job.due_s, job.urgent = JOB_KINDS[kind], gate, due_s, false
   job.id, job.stage, job.limit = waiter and self:enlist(waiter, gate) or 0, stage or 0, limit or 0
   C.bl_wire_submit(self.handle, job, nil)
+end
+
+---Acts on a WebSocket channel, as of `time_s`.
+---@param kind "send"|"end_turn"|"disconnect"
+---@param route integer
+---@param channel integer
+---@param time_s number
+---@param messages? string to send, from native.messages
+function Wire:follow_up(kind, route, channel, time_s, messages)
+  local job, texts = self.job, self.texts
+  job.kind, job.gate, job.route, job.channel, job.due_s =
+    JOB_KINDS[kind], C.BL_NO_GATE, route, channel, time_s
+  texts.method, texts.url, texts.path, texts.headers = "", "", "", ""
+  texts.body, texts.body_size = messages, messages and #messages or 0
+  C.bl_wire_submit(self.handle, job, messages and texts)
+  if kind == "disconnect" then table.insert(self.free_channels, channel) end
 end
 
 function Wire:flush()
@@ -206,6 +241,8 @@ function Wire:dispatch()
       local text = ffi.string(event.bytes + name_size, event.data_size)
       local waiter = waiters[event.id] --[[@as Waiter]]
       waiter:on_frame(text, name, event.time_s + offset_s, event.frame_kind, event.error_s)
+    elseif event.kind == C.BL_EVENT_SENT then
+      waiters[event.id]:on_sent(event.time_s + offset_s, event.error_s, event.frame_kind)
     elseif event.kind == C.BL_EVENT_SLOT then
       self:dismiss(event.id):on_slot(event.time_s + offset_s)
     else
@@ -271,7 +308,12 @@ end
 local M = {
   NO_GATE = C.BL_NO_GATE,
   FRAMINGS = FRAMINGS,
-  FRAME = { data = C.FRAME_DATA, stray = C.FRAME_STRAY, unfinished = C.FRAME_UNFINISHED },
+  FRAME = {
+    data = C.FRAME_DATA,
+    binary = C.FRAME_BINARY,
+    stray = C.FRAME_STRAY,
+    unfinished = C.FRAME_UNFINISHED,
+  },
   TRANSFERS_PER_LANE = C.BL_TRANSFERS_PER_LANE,
 }
 
@@ -291,6 +333,8 @@ function M.open(gates, max_in_flight, inline)
     ending = setmetatable({}, Ending),
     waiters = {},
     free_ids = {},
+    channels = 0,
+    free_channels = {},
     ungated = {},
     gated = 0,
     stopped = false,

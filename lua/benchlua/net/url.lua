@@ -5,11 +5,15 @@ local unescape = require("benchlua.util.text").unescape_url
 local url = {}
 
 local DEFAULT_PORTS = { http = 80, https = 443 }
+-- A WebSocket starts as HTTP, and its server's other routes are plain HTTP.
+local UNDER_WEBSOCKET = { ws = "http", wss = "https" }
 -- People paste the whole endpoint as often as its base.
-local ENDPOINTS = { "/chat/completions", "/completions", "/responses", "/embeddings", "/messages" }
+local ENDPOINTS =
+  { "/chat/completions", "/completions", "/responses", "/embeddings", "/messages", "/realtime" }
 
 ---@class Url
 ---@field scheme "http"|"https"
+---@field websocket? boolean it was written with ws or wss
 ---@field user? string "name:password", decoded
 ---@field host string without brackets
 ---@field port integer
@@ -24,8 +28,11 @@ function url.parse(text)
   if text:find("[%c ]") then return nil, "it holds a space or a line break" end
   local whole = (text:find("^%a[%w+.-]*://") and "" or "http://") .. text:gsub("#.*", "")
   local parts = split(whole)
-  local scheme = parts and parts.scheme:lower() or "http"
-  if not DEFAULT_PORTS[scheme] then return nil, "it must start with http:// or https://" end
+  local written = parts and parts.scheme:lower() or "http"
+  local scheme = UNDER_WEBSOCKET[written] or written
+  if not DEFAULT_PORTS[scheme] then
+    return nil, "it must start with http:// or https://, or for a WebSocket with ws:// or wss://"
+  end
   local port = parts and (tonumber(parts.port) or DEFAULT_PORTS[scheme])
   -- RFC 3986 allows an empty port, but `host:$PORT` with the variable unset must not mean port 80.
   if not (parts and port >= 1 and port <= 65535) or whole:match("://([^/?]*)"):find(":$") then
@@ -38,6 +45,7 @@ function url.parse(text)
   if not host then return nil, "it names no host" end
   return {
     scheme = scheme,
+    websocket = scheme ~= written or nil,
     user = parts.user ~= "" and unescape(parts.user) or nil,
     host = host,
     port = port,

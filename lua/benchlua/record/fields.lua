@@ -119,6 +119,9 @@ local RECORD = {
   ttfa_ms = optional(number("From sent_s to the first content that is not reasoning.")),
   underrun_ms = optional(number("The longest pause that a listener would hear in its sound.")),
   underrun_total_ms = optional(number("All such pauses together.")),
+  response_latency_ms = optional(number("From the end of the user's speech or text to the reply's first sound or text.")),
+  transcript_lag_ms = optional(number("From the end of the user's speech to the last text of its transcript.")),
+  interrupt_latency_ms = optional(number("From the user's interruption until the server ended its reply.")),
   stamp_error_ms = optional(number("A bound on the error of its times.")),
   harmed_frames = optional(count("Frames whose time is uncertain by more than 10 ms.")),
   first_harmed = optional(flag("The send or the first frame is uncertain by more than 10 ms.")),
@@ -147,6 +150,9 @@ local RECORD = {
   ---@type table<string, number>?
   quantities = optional(field("object", "Amounts other than tokens, by the names that the backend declares.",
     { additionalProperties = { type = "number" } })),
+  ---@type number[]?
+  message_lag_ms = optional(field("array", "The client's own delay in sending each WebSocket message.",
+    { items = { type = "number" } })),
   ---@type number[]?
   itl_ms = always(field("array", "The gaps between frames with content.", { items = { type = "number", minimum = 0 } })),
 }

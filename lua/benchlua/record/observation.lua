@@ -2,6 +2,7 @@
 -- One Observation is reused for a whole run, so an observer copies what it wants to keep.
 local pace = require("benchlua.record.pace")
 local samples = require("benchlua.native.samples")
+local stopwatches = require("benchlua.record.stopwatches")
 local to_ms = require("benchlua.record.round").to_ms
 
 local M = {}
@@ -26,6 +27,9 @@ local M = {}
 ---@field rtf? number
 ---@field underrun_ms? number
 ---@field underrun_total_ms? number
+---@field response_latency_ms? number
+---@field transcript_lag_ms? number
+---@field interrupt_latency_ms? number
 ---@field ttft_due_ms? number
 ---@field e2el_due_ms? number
 ---@field first_content_s? number
@@ -64,6 +68,8 @@ function Observation:lacks(slo)
     or unpaced and (slo.tpot and "tpot" or slo.itl and "itl")
     or slo.rtf and not self.rtf and "rtf"
     or (slo.underrun or slo.underrun_total) and not self.underrun_ms and "underrun"
+    or slo.response_latency and not self.response_latency_ms and "response_latency"
+    or slo.transcript_lag and not self.transcript_lag_ms and "transcript_lag"
     or nil
 end
 
@@ -80,6 +86,9 @@ function Observation:meets(slo)
     and within(wait_ms + e2el_ms, slo.e2el)
     and within(self.tpot_ms, slo.tpot)
     and within(self.longest_gap_ms, slo.itl)
+    and within(self.response_latency_ms, slo.response_latency)
+    and within(self.transcript_lag_ms, slo.transcript_lag)
+    and within(self.interrupt_latency_ms, slo.interrupt_latency)
     and within(self.underrun_ms, slo.underrun)
     and within(self.underrun_total_ms, slo.underrun_total)
     and (not slo.rtf or self.rtf <= slo.rtf)
@@ -97,7 +106,14 @@ function Observation:derive(reply)
   self.ttft_due_ms = ttft_ms and to_ms((self.wait_ms + ttft_ms) / 1000)
   self.e2el_due_ms = e2el_ms and to_ms((self.wait_ms + e2el_ms) / 1000)
   local audio_s = reply.quantities and reply.quantities.audio_s or 0
-  self.rtf = e2el_ms and audio_s > 0 and e2el_ms / 1000 / audio_s or nil
+  for i = 1, #stopwatches.LIST do
+    local key = stopwatches.LIST[i].key
+    self[key] = reply[key]
+  end
+  -- No answer can be made while the user is still speaking.
+  local speech_ms = reply.response_latency_ms and reply.ttfa_ms and reply.ttfa_ms - reply.response_latency_ms
+    or 0
+  self.rtf = e2el_ms and audio_s > 0 and (e2el_ms - speech_ms) / 1000 / audio_s or nil
   self.underrun_ms, self.underrun_total_ms = reply.underrun_ms, reply.underrun_total_ms
   local first_ms = ttft_ms or e2el_ms
   self.first_content_s = first_ms and reply.sent_s + first_ms / 1000 or reply.end_s

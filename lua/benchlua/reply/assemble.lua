@@ -79,6 +79,7 @@ return function(out, clean_end)
   for _, other in ipairs(out.others or NONE) do
     thinking.separate(other, table.concat(other.text_parts))
   end
+  if out.transcript_parts then text = text .. table.concat(out.transcript_parts) end
   local message = { role = "assistant", content = text }
   -- Gateways that do not count fill in zeros. Beside a prompt or content, a zero means "unknown".
   local said_something = text ~= "" or out.reasoning_parts or out.calls

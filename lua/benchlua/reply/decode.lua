@@ -9,7 +9,7 @@ local error_text = require("benchlua.reply.error_text")
 
 local decode_json, note, NOTHING = json.decode, timeline.note, Out.NOTHING
 
-local FRAME_STRAY, FRAME_UNFINISHED = FRAME.stray, FRAME.unfinished
+local FRAME_STRAY, FRAME_UNFINISHED, FRAME_BINARY = FRAME.stray, FRAME.unfinished, FRAME.binary
 local KEEP_ALIVE_EVENTS = { ping = true, keepalive = true, ["keep-alive"] = true, heartbeat = true }
 
 local M = { new = Out.new }
@@ -136,6 +136,10 @@ function M.frame(out, text, event_name, time_s, kind)
   out.event_name = event_name ~= "" and event_name or nil
   if kind == FRAME_STRAY then
     take_stray(out, text)
+  elseif kind == FRAME_BINARY and out.backend.binary then
+    call(out, out.backend.binary, text)
+  elseif kind == FRAME_BINARY and out.framing ~= "raw" then
+    fail(out, "malformed", "the server sent a binary message, and the backend has no `binary` to take it")
   elseif out.framing == "raw" then
     call(out, out.backend.decode, text)
   elseif text == "[DONE]" and out.framing == "sse" then

@@ -61,6 +61,8 @@ local usage = require("benchlua.reply.usage")
 ---@field input_parts? { uncached: integer, read: integer, written: integer }
 ---@field unlisted_tokens? integer what the server's total has beyond its input and output
 ---@field quantities? table<string, number>
+---@field transcript_parts? string[]
+---@field answers? WireMessage[] to send, because of the frame being decoded
 ---@field playback? Playback
 ---@field server_ms? { queue: number?, prefill: number?, decode: number? }
 ---@field model_name? string
@@ -154,6 +156,22 @@ function Out:reasoning(piece, field)
     self.reasoning_parts, self.reasoning_field = parts, field
     self.carried = max(self.carried, REASONING)
   end
+end
+
+---Adds the words of a spoken answer to the reply's text. They are not timed: the sound is.
+---@param piece string?
+function Out:transcript(piece)
+  if not has_text(piece, "the transcript") then return end
+  self.transcript_parts = self.transcript_parts or {}
+  table.insert(self.transcript_parts, piece)
+end
+
+---Sends a message on the reply's WebSocket. Its `at` counts from when the frame being decoded came.
+---@param message bl.Message
+function Out:send(message)
+  if self.backend.transport ~= "websocket" then error('out:send needs transport = "websocket"', 0) end
+  self.answers = self.answers or {}
+  table.insert(self.answers, require("benchlua.reply.messages").check(message))
 end
 
 ---Marks the frame as content although it has no text to keep: an image, or half a character.

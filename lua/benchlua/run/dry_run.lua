@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local heap = require("benchlua.util.heap")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
+local messages = require("benchlua.reply.messages")
 local round = require("benchlua.record.round")
 local runs = require("benchlua.run.lifecycle")
 local tables = require("benchlua.util.tables")
@@ -91,7 +92,10 @@ local function yield_lines(workload, stage, index, entry, time_s, timed)
     local exchange, prepared = workload:prepare(request, entry, stage, index, 1)
     local line =
       line_shape({ index = index, at_s = timed and round.seconds(time_s) or nil, url = prepared.url })
-    line.body = prepared.value or json.decode(prepared.body) or prepared.body
+    line.body = prepared.messages and messages.describe(prepared.messages)
+      or prepared.value
+      or json.decode(prepared.body)
+      or prepared.body
     line.input_tokens = tokens.of_request(exchange.request, exchange.target)
     if workload.session and not (exchange.request.tags or {}).turn then exchange.tags.turn = nil end
     line.tags = next(exchange.tags) and exchange.tags or nil

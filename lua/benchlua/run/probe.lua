@@ -119,7 +119,12 @@ end
 ---@return number seconds that the item's whole reply would take
 local function probe_target(target, trial, options)
   trial.stage = { number = 1, phase = "probe", item_phase = "probe", pacing = "slot", trace = options.trace }
-  target.route = connection.route(target.client.loop.wire, target.connection, target.base)
+  target.route = connection.route(
+    target.client.loop.wire,
+    target.connection,
+    target.base,
+    target.backend.transport == "websocket"
+  )
   while true do
     local reply, exchange, prepared = send(trial)
     local function try_changed()

@@ -88,7 +88,9 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
   local target = self:target_named(request.target)
   local prefix = self.items:fresh_prefix(stage.item_phase, index, entry.generated)
   if prefix then fresh_prefix.apply(request, prefix, target:text_source()) end
-  local prepared, own_tags = http.prepare(target, request), self:automatic_tags(stage, target)
+  local prepared, own_tags =
+    http.prepare(target, request, self.session and not probes and entry or nil),
+    self:automatic_tags(stage, target)
   local is_read = probes or self.check ~= nil or self.session ~= nil
   -- The wire has its copy, and thousands may be open.
   if not (is_read or self.run.wants_prompts) then counts.forget_prompt(request, target, #prepared.body) end
@@ -117,6 +119,7 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
     error_s = 0,
     harmed = 0,
   }
+  if prepared.channel then return require("benchlua.client.turn").new(exchange, prepared), prepared end
   return setmetatable(exchange, Exchange), prepared
 end
 

@@ -12,6 +12,7 @@ local tables = require("benchlua.util.tables")
 local MAX_KEPT = 256
 
 ---@class ItemEntry
+---@field channels? table<Target, Channel> the WebSockets of its session
 ---@field item any
 ---@field generated? Generated
 ---@field reusable? boolean a later stage sends it, if its own ends first

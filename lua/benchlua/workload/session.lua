@@ -2,6 +2,7 @@
 --
 -- Each task has a clock of its own: when its next step is due. Replies and sleeps move that clock,
 -- and requests are due by it, so a script that falls behind shows as lag and not as think time.
+local channels = require("benchlua.client.channel")
 local errors = require("benchlua.util.errors")
 local round = require("benchlua.record.round")
 local tables = require("benchlua.util.tables")
@@ -137,6 +138,7 @@ function Session:on_finish()
     failure and wire:now() or self.clock_s,
     failure and failure.message or self.why or self.last_failure
   )
+  if self.entry.channels then channels.close_all(self.entry, self.clock_s) end
   if self.holds_slot and not failure then wire:command("release", self.workload.gate, self.clock_s) end
   self.workload:on_session(self, true)
 end

@@ -175,7 +175,7 @@ static void close_route(Route *base) {
 }
 
 Route *http1_open_route(Loop *loop, const BlRoute *settings) {
-  static const Link LINK = {start, stop, close_route};
+  static const Link LINK = {.start = start, .stop = stop, .close = close_route};
   static const Protocol PROTOCOL = {sizeof(Http1), on_writable, on_readable, on_failed};
   Http1Route *route = xcalloc(1, sizeof *route);
   route->route = (Route){&LINK, loop};

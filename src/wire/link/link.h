@@ -1,5 +1,5 @@
-/* A link moves a transfer's bytes: our own HTTP/1.1, or libcurl. This is all that the two share. A
- * new transport is one more Link; a new layer under ours is one more SocketFunctions. */
+/* A link moves a transfer's bytes: our own HTTP/1.1, WebSocket or libcurl. This is all they share.
+ * A new transport is one more Link; a new layer under ours is one more SocketFunctions. */
 #pragma once
 
 #include "frame/decompressor.h"
@@ -16,6 +16,9 @@ typedef struct {
   /* Takes the carrier back; a connection that is in mid-reply is dropped. */
   void (*stop)(Transfer *transfer);
   void (*close)(Route *route);
+  /* A two-way link has these too. The first is called at `next_send_ns`. */
+  void (*send_due)(Transfer *transfer);
+  void (*follow_up)(Route *route, const Job *job);
 } Link;
 
 /* A way to one server. A link's own state for it starts with one of these. */
@@ -24,8 +27,9 @@ struct Route {
   Loop *loop;
 };
 
-/* Both run on the script thread, which may read files. */
+/* These run on the script thread, which may read files. */
 Route *http1_open_route(Loop *loop, const BlRoute *settings);
+Route *websocket_open_route(Loop *loop, const BlRoute *settings);
 Route *libcurl_open_route(Loop *loop, const BlRoute *settings);
 
 /* What is known of the request under way; zeroed for each. */
@@ -37,8 +41,9 @@ typedef struct {
   bool has_body;
   int frames;
   int64_t started_ns, sent_ns, last_byte_ns;
-  int64_t attempt_ns;       /* as sent_ns, but of the latest resend */
-  int64_t paused_before_ns; /* the transfers' paused_ns at its start */
+  int64_t attempt_ns;                 /* as sent_ns, but of the latest resend */
+  int64_t paused_before_ns;           /* the transfers' paused_ns at its start */
+  int64_t last_send_ns, next_send_ns; /* of messages; INT64_MAX if none is to come */
   size_t reply_bytes, tail_size;
 } Progress;
 
@@ -70,6 +75,8 @@ void transfer_note_arrival(Transfer *transfer);
 /* Both return false once the transfer is decided, and should be ended. */
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size);
 bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size);
+/* A frame that the link has cut itself. The script is woken, since it may answer. */
+void transfer_take_message(Transfer *transfer, const Frame *message);
 /* The response came whole. */
 void transfer_complete(Transfer *transfer);
 /* Reports the end, now or at the time of the bytes being read. The transfer may then be reused. */

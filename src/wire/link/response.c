@@ -47,7 +47,9 @@ static int on_body(llhttp_t *parser, const char *bytes, size_t size) {
 
 static int on_message_end(llhttp_t *parser) {
   Response *response = (Response *)parser;
-  response->complete = parser->status_code >= 200; /* a 1xx comes before the real one */
+  /* Any other 1xx comes before the real one. */
+  response->complete =
+      parser->status_code >= 200 || (response->upgrades && parser->status_code == 101);
   response->keep_alive = llhttp_should_keep_alive(parser);
   return response->complete ? HPE_PAUSED : HPE_OK;
 }
@@ -84,7 +86,7 @@ static size_t feed_chunk_line(Response *response, const char *bytes, size_t size
   return end + 1 - bytes;
 }
 
-void response_feed(Response *response, const char *bytes, size_t size) {
+size_t response_feed(Response *response, const char *bytes, size_t size) {
   llhttp_t *parser = &response->parser;
   const char *end = bytes + size;
   while (bytes < end && !response->complete && !parser->error) {
@@ -100,6 +102,7 @@ void response_feed(Response *response, const char *bytes, size_t size) {
   if (bytes < end) response->keep_alive = false;
   if (parser->error)
     transfer_decide(response->transfer, CAUSE_NOT_HTTP, "the reply is not valid HTTP/1.1");
+  return size - (end - bytes);
 }
 
 void response_feed_end(Response *response) {

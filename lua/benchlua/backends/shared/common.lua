@@ -6,6 +6,10 @@ local error_text = require("benchlua.reply.error_text")
 
 local M = {}
 
+-- One second of silence as a WAV file: 16,000 samples of 16 bits.
+M.SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
+  .. ("\0"):rep(32000)
+
 ---The error in an event, in the shapes that most servers use.
 ---@param event table
 ---@return any? problem for out:fail

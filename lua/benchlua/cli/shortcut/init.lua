@@ -27,6 +27,7 @@ local BACKENDS = {
   ["/v1/embeddings"] = "openai-embeddings",
   ["/v1/responses"] = "openai-responses",
   ["/v1/messages"] = "anthropic",
+  ["/v1/realtime"] = "openai-realtime",
 }
 local PACES = { "concurrency", "rate" }
 local OTHER_PACE_DURATION = "20s"

@@ -263,7 +263,7 @@ static void close_route(Route *base) {
 }
 
 Route *libcurl_open_route(Loop *loop, const BlRoute *settings) {
-  static const Link LINK = {start, stop, close_route};
+  static const Link LINK = {.start = start, .stop = stop, .close = close_route};
   CurlRoute *route = xmalloc(sizeof *route);
   *route = (CurlRoute){.route = {&LINK, loop},
                        .spread_count = settings->spread ? settings->address_count : 0,
