@@ -21,7 +21,7 @@ from pathlib import Path
 import pytest
 from harness import BINARY, ROOT, clean_environment, read_summary
 
-PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.exists()]
+PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))] if page.exists()]
 FENCE = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 PROGRAM = re.compile(r"(?<![\w/.-])(?:\./)?(?:build/)?benchlua(?= +[a-z-])")
 # An example's thresholds are not meant for the mock (1), and on a busy machine noise may leave one open (4).

@@ -27,7 +27,9 @@ function server.note_secrets(command)
       local value = line:match("^'([^']*)", after)
         or line:match('^"([^"]*)', after)
         or line:match("^[^%s'\";]*", after)
-      if not value:find("^[$-]") and not value:find("^%b{}$") then secrets.add(value) end
+      -- A count is no key, as in --long-prefill-token-threshold 2048.
+      local is_count = tonumber(value) and name:lower():find("token.")
+      if not (is_count or value:find("^[$-]") or value:find("^%b{}$")) then secrets.add(value) end
     end
   end
   for url in line:gmatch("%a+://[^%s'\"]+") do

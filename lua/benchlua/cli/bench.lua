@@ -1,9 +1,10 @@
--- `benchlua bench serve|latency|throughput`: vLLM's command lines.
+-- `benchlua bench serve|latency|throughput|sweep`: vLLM's command lines.
 local commands = require("benchlua.vllm.flags.commands")
 local errors = require("benchlua.util.errors")
 local help = require("benchlua.cli.bench_help")
 local log = require("benchlua.util.log")
 local parse = require("benchlua.vllm.flags.parse")
+local sweep = require("benchlua.cli.bench_sweep")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -25,7 +26,9 @@ end
 ---Only for the help: vLLM's syntax is read by vllm.flags.parse.
 ---@return any
 function M.parser()
-  return help.parser(commands)
+  local parser = help.parser(commands)
+  parser:command("sweep"):summary(sweep.SUMMARY)
+  return parser
 end
 
 ---@param argv string[]
@@ -38,6 +41,7 @@ function M.main(argv)
     io.stderr:write(M.parser():get_help() .. "\n")
     return errors.EXIT.usage
   end
+  if argv[1] == "sweep" then return sweep.main({ unpack(argv, 2) }) end
   local command, words = command_named(argv[1]), { unpack(argv, 2) }
   for _, word in ipairs(words) do
     if word == "--help" or word == "-h" or word:find("^%-%-help=") then

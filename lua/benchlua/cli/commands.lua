@@ -8,7 +8,7 @@ return {
   { name = "ab", summary = "tell whether two servers differ, from paired runs" },
   { name = "compare", summary = "tell whether two stored results differ" },
   { name = "report", summary = "rebuild, merge and export stored results" },
-  { name = "bench", summary = "stand in for `vllm bench serve`, `latency` and `throughput`" },
+  { name = "bench", summary = "stand in for `vllm bench serve`, `latency`, `throughput` and `sweep`" },
   { name = "mock", summary = "serve a simulated LLM, with no GPU" },
   { name = "calibrate", summary = "find how much load this machine can generate truthfully" },
   { name = "list", summary = "show the backends, datasets, arrival patterns and presets" },

@@ -1,13 +1,19 @@
 -- `benchlua run URL|SCENARIO.lua`.
+local diagnosis = require("benchlua.client.diagnosis")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
+local presets = require("benchlua.cli.shortcut.presets")
+local runs = require("benchlua.run")
 local study = require("benchlua.cli.study")
 local sweep = require("benchlua.cli.sweep")
+local tables = require("benchlua.util.tables")
 
 local M = {}
+
+local SHORT = { input = "80", output = "32" }
 
 ---@return any
 function M.parser()
@@ -35,6 +41,20 @@ local function run_repeatedly(args, overrides, given)
   return study.conduct(args, job, { { params = {} } })
 end
 
+---The default lengths are our choice, so they give way to a server with a short context.
+---@param path string
+---@param overrides Overrides
+---@param given CommandOptions
+---@return RunResult
+local function run_within_context(path, overrides, given)
+  local ran, result = xpcall(runs.file, errors.explain, path, overrides, given)
+  if ran then return result end
+  local failure = errors.explain(result)
+  if not failure.message:find(diagnosis.TOO_LONG, 1, true) then error(failure, 0) end
+  log.note("the server's context is short: trying --input %s --output %s", SHORT.input, SHORT.output)
+  return runs.file(path, tables.merge(overrides, { params = SHORT }), given)
+end
+
 ---@param argv string[]
 ---@return integer exit_code
 function M.main(argv)
@@ -56,13 +76,17 @@ function M.main(argv)
     return 0
   end
   given.observers = outputs.prepare(args)
-  local result = require("benchlua.run").file(args.scenario, overrides, given)
+  local is_first_look = args.scenario == presets.DEFAULT and not (overrides.params or args.prompts)
+  local result = (is_first_look and run_within_context or runs.file)(args.scenario, overrides, given)
   if not result.partial then
     local never_ran = result.summary.server_failure and result.summary.requests.sent == 0
     if not never_ran then outputs.run(args, result.dir, result.summary, result.run) end
     log.note("results: %s", result.dir)
   end
   if result.failure then log.error(result.failure.message) end
+  if is_first_look and result.exit_code == 0 and not (overrides.rate or overrides.concurrency) then
+    log.note("That was one user. For more, add --concurrency 1,4,16 or --rate 1,2,4.")
+  end
   return result.exit_code
 end
 

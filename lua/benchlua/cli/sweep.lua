@@ -3,7 +3,9 @@ local errors = require("benchlua.util.errors")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
+local scenario_file = require("benchlua.run.scenario_file")
 local study = require("benchlua.cli.study")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -52,6 +54,30 @@ local function parse_list(given, varied)
   return name, values
 end
 
+---A start may take minutes, so the names that change the server's command go outermost.
+---@param plan table
+---@param setting_with fun(params: table): string
+---@return string[]? order nil if it is that of the command line
+local function fewest_starts(plan, setting_with)
+  local first, outer, inner = {}, {}, {}
+  for name, values in pairs(plan.values) do
+    first[name] = values[1]
+  end
+  local setting = setting_with(first)
+  if setting == "" then return nil end
+  for _, name in ipairs(plan.over) do
+    local restarts = false
+    for _, value in ipairs(plan.values[name]) do
+      restarts = restarts or setting_with(tables.merge(first, { [name] = value })) ~= setting
+    end
+    table.insert(restarts and outer or inner, name)
+  end
+  for _, name in ipairs(inner) do
+    outer[#outer + 1] = name
+  end
+  return not tables.same(outer, plan.over) and outer or nil
+end
+
 ---Turns a flag with a list, such as --rate 5,10, into --over rate=5,10.
 ---@param args table
 ---@return boolean whether anything is varied
@@ -80,6 +106,11 @@ function M.conduct(args, command)
     if plan.values[name] then errors.usage("--over names %s twice: put its values in one list", name) end
     plan.over[i], plan.values[name] = name, values
   end
+  plan.order = not given.mock
+      and fewest_starts(plan, function(params)
+        return require("benchlua.run.server").setting(scenario_file.file(args.scenario, varied:apply(params)))
+      end)
+    or nil
   for i, params in ipairs(require("benchlua.studies.sweep").combinations(plan)) do
     trials[i] = { params = params }
   end

@@ -3,6 +3,8 @@ local text = require("benchlua.util.text")
 
 local diagnosis = {}
 
+diagnosis.TOO_LONG = "The prompt and its reply may not fit the model's context: ask for fewer tokens."
+
 local MAX_MODELS_SHOWN = 8
 
 ---How `benchlua run` spells the flags that a hint names. Another command gives its own as `flag_names`.
@@ -73,7 +75,7 @@ local function http_cure(target, status, words, model)
     return "The server cannot count tokens in a stream: set target.options = { usage = false }."
   end
   if words:find("context") or words:find("too long") or words:find("maximum") then
-    return "The prompt and its reply may not fit the model's context: ask for fewer tokens."
+    return diagnosis.TOO_LONG
   end
   local about_model = model
     and words:find("model%f[%A]")

@@ -92,8 +92,10 @@ local function planned_size(workloads, shards)
     end
     seconds = math.max(seconds, own_s)
   end
-  if requests < math.huge then return { requests = math.ceil(requests / shards) } end
-  return { seconds = seconds < math.huge and seconds or nil }
+  return {
+    requests = requests < math.huge and math.ceil(requests / shards) or nil,
+    seconds = seconds < math.huge and seconds or nil,
+  }
 end
 
 local M = {}

@@ -48,6 +48,9 @@ local function is_plan(plan)
     return false
   end
   if type(plan.seed) ~= "number" or type(plan.repeats) ~= "number" or plan.repeats < 1 then return false end
+  for _, name in ipairs(type(plan.order) == "table" and plan.order or { plan.order }) do
+    if type(plan.values) ~= "table" or not is_list(plan.values[name]) then return false end
+  end
   if plan.kind == "search" then return #plan.over == 1 and is_range(plan.range) end
   for _, name in ipairs(plan.over) do
     if type(plan.values) ~= "table" or not is_list(plan.values[name]) then return false end

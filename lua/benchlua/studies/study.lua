@@ -21,6 +21,7 @@ local HICCUP_SHARE = 0.5
 ---@field seed integer
 ---@field repeats integer runs of each point; for `ab`, pairs
 ---@field over string[] the names that it varies
+---@field order? string[] the same names in the order of a sweep's loops, if that is another
 ---@field values? table<string, any[]> a sweep's, by name
 ---@field range? Range a search's
 ---@field sides? table<"a"|"b", { label: string }>

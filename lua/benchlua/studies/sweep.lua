@@ -24,7 +24,7 @@ end
 ---@return table<string, any>[] the last name varies fastest
 function M.combinations(plan)
   local combinations = { {} }
-  for _, name in ipairs(plan.over) do
+  for _, name in ipairs(plan.order or plan.over) do
     local longer = {}
     for _, params in ipairs(combinations) do
       for _, value in ipairs(plan.values[name]) do

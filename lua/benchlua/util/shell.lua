@@ -47,4 +47,26 @@ function shell.insert(line, value)
   return quote .. quoted .. quote
 end
 
+---Splits a line at its spaces, as far as quotes and backslashes let it. Nothing is expanded.
+---@param line string
+---@return string[]? words nil if a quote is not closed
+function shell.split(line)
+  local words, word, quote, at = {}, nil, nil, 1
+  while at <= #line do
+    local character, following = line:sub(at, at), line:sub(at + 1, at + 1)
+    if character == "\\" and (not quote or quote == '"' and following:find('["\\]')) then
+      word, at = following ~= "\n" and (word or "") .. following or word, at + 1
+    elseif character == quote or not quote and character:find("['\"]") then
+      word, quote = word or "", not quote and character or nil
+    elseif quote or not character:find("%s") then
+      word = (word or "") .. character
+    else
+      words[#words + 1], word = word, nil
+    end
+    at = at + 1
+  end
+  words[#words + 1] = word
+  return not quote and words or nil
+end
+
 return shell

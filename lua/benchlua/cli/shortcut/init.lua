@@ -192,7 +192,11 @@ function M.settle(args, overrides, wish)
   args.scenario = scenario_file.provide(name, draft:source())
   if args.emit_scenario then
     scenario_file.parameters(args.scenario, overrides)
-    log.out(describe.source(draft:source()))
+    local shown = describe.source(draft:source())
+    if overrides.api_key or shown:find(secrets.MASK, 1, true) then
+      log.note("keys are not printed: give them to the scenario by a flag, or by os.getenv")
+    end
+    log.out(shown)
     os.exit(log.report_lost_output() and errors.EXIT.write or errors.EXIT.ok)
   end
 end

@@ -243,4 +243,6 @@ function csv.requests(summary, each, write)
   end)
 end
 
+csv.line = line
+
 return csv

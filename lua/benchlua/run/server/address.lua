@@ -20,12 +20,13 @@ local Address = {}
 Address.__index = Address
 
 ---@param path? string
+---@param method? string
 ---@return integer? status nil if nothing answered
 ---@return boolean? busy the answer did not come in time
-function Address:ask(path)
+function Address:ask(path, method)
   local url = urls.join(self.base, path or "/health")
   local response, _, problem =
-    fetch.request({ url = url, timeout = ASK_TIMEOUT_S, connection = self.connection })
+    fetch.request({ url = url, method = method, timeout = ASK_TIMEOUT_S, connection = self.connection })
   return response and response.status, problem and problem.kind == "timeout"
 end
 
@@ -56,10 +57,20 @@ end
 
 local M = {}
 
+---@param url string
+---@param target bl.Target how to connect
+---@return ServerAddress
+function M.at(url, target)
+  local base, why = urls.parse(url)
+  if not base then return errors.usage("`%s` cannot be a server's URL: %s", url, why) end
+  return setmetatable({ urls = {}, base = base, connection = connection.settings(base, target) }, Address)
+end
+
 ---@param scenario Scenario
----@return boolean
-function M.needs_port(scenario)
-  return servers.names(assert(scenario.server)).port and scenario.params.port == nil
+---@return integer? port what {port} stands for, if the command has it
+function M.port_for(scenario)
+  if not servers.names(assert(scenario.server)).port then return nil end
+  return tonumber(scenario.params.port) or ports.free() or errors.usage("no port is free for {port}")
 end
 
 ---A lone target is the server. Of several, it is those that have no URL, or {port} in it.
@@ -67,7 +78,7 @@ end
 ---@param line string the command, with its values
 ---@param port? integer what {port} stands for
 ---@return ServerAddress
-function M.new(scenario, line, port)
+function M.of(scenario, line, port)
   local names, found, first = text.sorted_keys(scenario.targets), {}, nil
   local named_port = port or line:match(".*%s%-%-port[=%s]+['\"]?(%d+)")
   for _, name in ipairs(names) do
@@ -84,11 +95,9 @@ function M.new(scenario, line, port)
     first = first or found[name] and name
   end
   local target = scenario.targets[first or names[1]]
-  local url = found[first] or type(target.url) == "table" and target.url[1] or target.url
-  local base, why = urls.parse(url)
-  if not base then errors.usage("`%s` cannot be a server's URL: %s", url, why) end
-  ---@cast base Url
-  return setmetatable({ urls = found, base = base, connection = connection.settings(base, target) }, Address)
+  local address = M.at(found[first] or type(target.url) == "table" and target.url[1] or target.url, target)
+  address.urls = found
+  return address
 end
 
 return M

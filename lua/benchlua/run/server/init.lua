@@ -1,4 +1,5 @@
 -- Runs a scenario against the server that it declares. That server is kept for the next run while its command is the same.
+local addresses = require("benchlua.run.server.address")
 local cleanup = require("benchlua.run.cleanup")
 local commands = require("benchlua.run.server.command")
 local errors = require("benchlua.util.errors")
@@ -8,6 +9,7 @@ local json = require("benchlua.util.json")
 local lifecycle = require("benchlua.run.lifecycle")
 local paths = require("benchlua.util.paths")
 local system = require("benchlua.native.system")
+local text = require("benchlua.util.text")
 
 ---What a run is told of its server.
 ---@class ServedBy
@@ -21,9 +23,7 @@ local server = {}
 local current, current_setting
 
 local function stop()
-  if not current then return end
-  current:stop()
-  current.log:close()
+  if current then current:close() end
   current = nil
 end
 
@@ -42,7 +42,10 @@ local function instance_for(scenario, options)
   local has_died = current and current.startup_s and (current.failure or current.keeper:status())
   if setting ~= current_setting or has_died then stop() end
   if not current then
-    current, current_setting = instances.launch(scenario), setting
+    local port = addresses.port_for(scenario)
+    local command = commands.of(scenario, port)
+    current = instances.launch(command, addresses.of(scenario, command.line, port), scenario.server.ready)
+    current_setting = setting
     cleanup.add(stop)
     current:wait(options.wait_ready or scenario.server.timeout)
   end
@@ -60,8 +63,7 @@ local function add_failure(result, failure)
     folder.write_json(result.dir, "run.json", result.run)
     folder.write_json(result.dir, "summary.json", summary)
   end
-  local tail = failure.log[1] and "\nIts log ends with:\n  " .. table.concat(failure.log, "\n  ") or ""
-  result.failure, result.exit_code = errors.new(errors.EXIT.probe, message .. tail), errors.EXIT.probe
+  result.failure, result.exit_code = instances.error_of(failure), errors.EXIT.probe
 end
 
 ---A server that fails gives a result too, whose summary has `server_failure`, so that a study can go on.
@@ -84,8 +86,12 @@ function server.around(scenario, options, run)
     if not ran and result.code ~= errors.EXIT.probe then error(result, 0) end
     if not system.interrupted() then instance:examine(not ran or result.summary.requests.failed > 0) end
     -- The setting may be why the probe failed, as with a context that is too short.
+    local refusal = not ran and result.message:gsub("^the probe of %S+ failed", ""):gsub("%s+", " ")
     failure = instance.failure
-      or not ran and instance:failure_of("failed the first request: " .. result.message)
+      or refusal and {
+        message = "failed the first request: " .. text.trim(refusal),
+        log = (instance.log:tail()),
+      }
       or nil
   end
   if not ran then result = lifecycle.not_run(scenario, options, "the server " .. assert(failure).message) end

@@ -1,10 +1,7 @@
 -- One start of the server under test, until it is stopped.
-local addresses = require("benchlua.run.server.address")
-local commands = require("benchlua.run.server.command")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local logs = require("benchlua.run.server.log")
-local ports = require("benchlua.native.ports")
 local process = require("benchlua.native.process")
 local round = require("benchlua.record.round")
 local secrets = require("benchlua.util.secrets")
@@ -26,10 +23,11 @@ local DYING_S, SLOWEST_POLL_S = 5, 0.25
 ---@field keeper benchlua.Process
 ---@field startup_s? number nil if it never became ready
 ---@field failure? ServerFailure
----@field private declared DeclaredServer
+---@field package ready? string
 local Instance = {}
 Instance.__index = Instance
 
+---@private
 ---@param message string
 ---@return ServerFailure
 function Instance:failure_of(message)
@@ -51,9 +49,7 @@ end
 ---@param status? integer
 ---@return boolean
 function Instance:is_ready(status)
-  local refused = status == 401
-    or status == 403
-    or not self.declared.ready and (status == 404 or status == 405)
+  local refused = status == 401 or status == 403 or not self.ready and (status == 404 or status == 405)
   return status ~= nil and (status < 300 or refused)
 end
 
@@ -63,14 +59,17 @@ end
 function Instance:await_ready(timeout_s)
   local started_s = system.now()
   while true do
-    local status, waited_s = self.address:ask(self.declared.ready), system.now() - started_s
+    local status, waited_s = self.address:ask(self.ready), system.now() - started_s
     if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    if self.keeper:status() == 0 then
+      return "exited with 0 before it was ready; it must stay in the foreground"
+    end
     if self:ending() then return self:ending() .. " before it was ready" end
     if self:is_ready(status) then
       self.startup_s = round.seconds(waited_s)
       return nil
     elseif waited_s > timeout_s then
-      local url = self.address:origin() .. (self.declared.ready or "/health")
+      local url = self.address:origin() .. (self.ready or "/health")
       return ("was not ready within %s: %s %s"):format(
         units.duration(timeout_s),
         url,
@@ -85,7 +84,7 @@ end
 ---@param suspect boolean requests have failed
 function Instance:examine(suspect)
   local function is_down()
-    local status, busy = self.address:ask(self.declared.ready)
+    local status, busy = self.address:ask(self.ready)
     return not (busy or self:is_ready(status) or system.interrupted())
   end
   local deadline_s = system.now() + DYING_S
@@ -104,6 +103,11 @@ function Instance:stop()
   self.keeper:close()
 end
 
+function Instance:close()
+  self:stop()
+  self.log:close()
+end
+
 local M = {}
 
 ---@param address ServerAddress
@@ -117,15 +121,21 @@ local function refuse_taken(address, holder)
   )
 end
 
----@param scenario Scenario with a `server`
+---@param failure ServerFailure
+---@return benchlua.Error
+function M.error_of(failure)
+  local tail = failure.log[1] and "\nIts log ends with:\n  " .. table.concat(failure.log, "\n  ") or ""
+  return errors.new(errors.EXIT.probe, "the server " .. failure.message .. tail)
+end
+
+---@param command ServerCommand
+---@param address ServerAddress
+---@param ready? string a path in place of /health
 ---@return ServerInstance
-function M.launch(scenario)
-  local port = addresses.needs_port(scenario) and (ports.free() or errors.usage("no port is free for {port}"))
-    or nil
-  local command = commands.of(scenario, port)
-  local self = setmetatable({ declared = scenario.server, line = secrets.redact(command.line) }, Instance)
-  self.address = addresses.new(scenario, command.line, port or tonumber(scenario.params.port))
-  if self.address:ask(self.declared.ready) then refuse_taken(self.address, "another server") end
+function M.launch(command, address, ready)
+  local self =
+    setmetatable({ ready = ready, address = address, line = secrets.redact(command.line) }, Instance)
+  if self.address:ask(self.ready) then refuse_taken(self.address, "another server") end
   log.note("starting the server: %s", self.line)
   self.log = logs.new()
   local keeper, why = process.start_server(command.words, command.env, self.log.path)

@@ -4,6 +4,8 @@ local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
 
 local LAST_LINES, TAIL_BYTES, LINE_BYTES, CHUNK_BYTES = 10, 262144, 300, 2 ^ 20
+-- Room for the tracebacks of a few processes, but not for an error that the server had long got over.
+local CAUSE_LINES = 400
 
 ---@class ServerLog
 ---@field path string until the keeper has opened it
@@ -37,9 +39,10 @@ function Log:tail()
   local lines, cause = {}, nil
   for line in secrets.redact(self.file:read(TAIL_BYTES) or ""):gsub("\27%[[%d;]*%a", ""):gmatch("[^\r\n]+") do
     if line:find("%S") then lines[#lines + 1] = text.printable(text.clip(line, LINE_BYTES)) end
-    local named = not line:find("WARNING")
-      and (line:match("[%w.]*Error: .*") or line:match("%f[%a]error: .*"))
-    cause = cause or named and text.printable(text.clip(named, LINE_BYTES)) or nil
+  end
+  for i = math.max(1, #lines - CAUSE_LINES), #lines do
+    local line = lines[i]:find("WARNING") and "" or lines[i]
+    cause = cause or line:match("[%w]*Error: .*") or line:match("%f[%a]error[: ].*")
   end
   return { unpack(lines, math.max(1, #lines - LAST_LINES + 1)) }, cause
 end

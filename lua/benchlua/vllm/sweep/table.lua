@@ -1,0 +1,24 @@
+-- A sweep's summary.csv, laid out as pandas does it: a row number, and a column for each key of any run.
+local csv = require("benchlua.report.export.csv")
+local settings = require("benchlua.vllm.sweep.settings")
+
+---@param runs VllmObject[]
+---@return string
+return function(runs)
+  local columns, known = { "" }, {}
+  for _, run in ipairs(runs) do
+    for _, key in ipairs(run.keys) do
+      columns[#columns + 1], known[key] = not known[key] and key or nil, true
+    end
+  end
+  local lines = { csv.line(columns, #columns) }
+  for number, run in ipairs(runs) do
+    local cells = { number - 1 }
+    for i = 2, #columns do
+      local value = run:get(columns[i])
+      cells[i] = type(value) == "number" and value or value ~= nil and settings.text(run, columns[i]) or nil
+    end
+    lines[number + 1] = csv.line(cells, #columns)
+  end
+  return table.concat(lines)
+end
