@@ -165,8 +165,11 @@ function M.settle(args, overrides, wish)
       )
     end
   end
-  if args.scenario then return end
   local varied = varied_names(args, wish)
+  if varied.url and (args.mock or args.serve) and not args.scenario then
+    errors.usage("--over url names the servers, so it cannot go with --%s", args.mock and "mock" or "serve")
+  end
+  if args.scenario then return end
   if
     not (
       args.url

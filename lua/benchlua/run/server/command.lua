@@ -10,6 +10,8 @@ local text = require("benchlua.util.text")
 ---@field env table<string, string>
 ---@field line string the same, as a user would type it
 
+local FLAGS = { rate = true, concurrency = true, model = true }
+
 local command = {}
 
 ---@param scenario Scenario with a `server`
@@ -20,9 +22,7 @@ function command.of(scenario, port)
   local function value_of(name)
     local value = scenario.params[name]
     if value == nil and name == "port" then return port and tostring(port) end
-    if value == nil then
-      value = scenario.overrides[name == "rate" and name or name == "concurrency" and name]
-    end
+    if value == nil and FLAGS[name] then value = scenario.overrides[name] end
     if value == nil then
       errors.usage(
         "the server's command has {%s}, which has no value: give -p %s=VALUE or --over %s=A,B",
