@@ -38,7 +38,9 @@
 ---@field timeout? bl.Time for it to become ready; default: 10 minutes
 
 ---@class bl.Target
----@field url? string
+---@field url? string|string[] several are replicas
+---@field session_header? string a header that carries the session's id
+---@field affinity? boolean false: a session's requests go round the replicas, without that header
 ---@field backend? string|table a name from `benchlua list`, a .lua file, or a bl.backend
 ---@field model? string default: asked of the server
 ---@field tokenizer? string|false a file, a folder or a hub name
@@ -75,7 +77,7 @@
 ---@class bl.Load: bl.Pace
 ---@field arrivals? bl.Arrivals default: bl.arrivals.poisson()
 ---@field drain? bl.Time how long open work may go on after the last arrival
----@field warmup? { requests?: integer, duration?: bl.Time, apart?: boolean }
+---@field warmup? { requests?: integer, duration?: bl.Time, apart?: boolean, primes?: boolean }
 ---@field stages? bl.Stage[]
 
 ---@class bl.Request
@@ -87,6 +89,11 @@
 ---@field tools? table[]
 ---@field input_tokens? integer if known
 ---@field shared_tokens? integer how much of the prompt others are meant to share
+---@field shared_fraction? number the same as a share, where its length is not known
+---@field salted? boolean its text is new in every run, so a warm-up or a study adds no fresh prefix
+---@field node? string its place in a session's graph, for its record
+---@field parents? string[] the nodes that it waited for
+---@field replica? integer of its target, from 1
 ---@field at? number seconds, for bl.arrivals.trace
 ---@field tags? bl.Tags
 ---@field model? string
@@ -160,7 +167,8 @@
 ---@field token_ids fun(self: bl.Context, tokens: integer, key?: string|number): integer[]?
 ---@field image fun(self: bl.Context, width: integer, height: integer, key?: string|number): string a data URL
 ---@field shared_rng fun(self: bl.Context, name: string): bl.Rng the same for every index
----@field overhead fun(self: bl.Context): integer tokens that the server adds to a prompt
+---@field overhead fun(self: bl.Context, turns?: integer): integer tokens that the server adds to a prompt of so many user messages
+---@field timed boolean the load is paced by bl.arrivals.trace
 ---@field apply_template fun(self: bl.Context, messages: table[], arguments?: table): string?
 
 ---@class bl.Http
@@ -219,9 +227,69 @@
 
 ---@class bl.SessionContext: bl.TaskContext
 ---@field item any the dataset's
----@field send fun(self: bl.SessionContext, request: bl.Request|string): bl.Reply
+---@field send fun(self: bl.SessionContext, request: bl.Request|string|(fun(): bl.Request)): bl.Reply a function's prompt is not held while the session waits
 ---@field send_all fun(self: bl.SessionContext, requests: (bl.Request|string)[]): bl.Reply[]
 ---@field fail fun(self: bl.SessionContext, why?: string)
+---@field cancel fun(self: bl.SessionContext) it was cut short: neither a success nor a failure
+---@field time_left fun(self: bl.SessionContext): number seconds until the load's duration is over
+
+---@class bl.AgentsOptions
+---@field path string a file or a folder
+---@field format? string|bl.Format default: told by the content
+---@field speed? number divides recorded times and pauses
+---@field scale? number multiplies recorded lengths
+---@field max_think? bl.Time the longest pause
+---@field max_context? integer calls that need more are left out
+---@field part_way? integer so many of the first sessions start part-way through
+---@field repeats? boolean
+---@field ignore_eos? boolean force recorded output lengths; default: true
+---@field keep_model? boolean
+---@field block_tokens? integer
+---@field fields? { body?: string, time?: string, session?: string } of a log
+---@field time_unit? "s"|"ms"|"us"|"ns" of a log
+---@field encoding? string
+
+---A row of a recording. A reader may keep fields of its own in it.
+---@class bl.Entry
+---@field row fun(self: bl.Entry, keep_nulls?: boolean): table
+---@field required fun(self: bl.Entry, object: any, name: string, wanted: type): any
+---@field optional fun(self: bl.Entry, object: any, name: string, wanted: type): any
+---@field time fun(self: bl.Entry, value: any, per_second?: number): number seconds
+---@field where fun(self: bl.Entry): string its file and line
+---@field refuse fun(self: bl.Entry, format: string, ...: any): any ends the command, naming its file and line
+---@field [string] any
+
+---@class bl.RecordedCall
+---@field id? string|integer default: its place in the list
+---@field parents? (string|integer)[] it waits for the end of these
+---@field delay? number and then for so many seconds
+---@field gap? number or until so long after the last of them was sent
+---@field tool? boolean that time is a tool's
+---@field input_tokens? integer for a made-up prompt
+---@field output_tokens? integer
+---@field hash_ids? (string|integer)[] equal ids give equal blocks
+---@field history? string|integer the call that it continues
+---@field prefix_tokens? integer how much of that call's made-up prompt it keeps; default: all
+---@field messages? table[] after that call's messages and reply
+---@field answer? table its recorded reply, for the history in place of the live one
+---@field replies? table<integer, string|integer> the calls whose live replies replace some of its messages
+---@field request? bl.Request|fun(): bl.Request further fields; a function gives the whole request when it is due
+---@field left_out? string why it is not played, as in "with images"
+---@field entry? bl.Entry the row to name in messages
+
+---@class bl.Graph
+---@field calls bl.RecordedCall[]
+---@field id? any
+---@field at? number when it started, in seconds
+---@field block_tokens? integer
+---@field scope? string "global" if hash ids mean the same in other sessions
+
+---@class bl.Format
+---@field read fun(entries: bl.Entry[], options: bl.AgentsOptions): ...: bl.Graph
+---@field keys? fun(row: table, entry: bl.Entry, options: bl.AgentsOptions): ...: any rows with a key in common are read together
+---@field split? fun(row: table): table[] for a row that holds several entries
+---@field recognises? fun(row: table, options: bl.AgentsOptions): boolean
+---@field name? string
 
 ---@class bl.Out
 ---@field state table for this reply alone; later `reply.state`
@@ -365,6 +433,8 @@
 ---@field sharegpt fun(options?: bl.FileOptions): bl.Dataset
 ---@field file fun(options: bl.FileOptions|string): bl.Dataset your own prompts
 ---@field trace fun(options: bl.TraceOptions): bl.Dataset recorded lengths and times
+---@field agents fun(options: bl.AgentsOptions): bl.Dataset
+---@field log fun(options: bl.AgentsOptions): bl.Dataset
 ---@field hf fun(options: bl.HubOptions): bl.Dataset rows from the Hugging Face hub
 
 ---@class bl.ArrivalPatterns
@@ -407,6 +477,7 @@
 ---@field dataset fun(fields: { item: bl.Dataset, size?: function, name?: string, options?: table }): bl.Dataset
 ---@field datasets bl.Datasets
 ---@field arrivals bl.ArrivalPatterns
+---@field replay fun(): bl.Session plays the sessions of bl.datasets.agents or bl.datasets.log
 ---@field conversation fun(options?: { think?: bl.Time|fun(ctx: bl.SessionContext): bl.Time }): bl.Session
 ---@field rows fun(path: string, options?: bl.RowsOptions): bl.Rows opens a file without loading it
 ---@field read fun(path: string): string

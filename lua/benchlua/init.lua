@@ -12,6 +12,7 @@ local PARTS = {
   rows = { "api.rows" },
   media = { "api.media" },
   conversation = { "api.conversation" },
+  replay = { "api.replay" },
   read = { "api.read" },
   json = { "util.json" },
   warn = { "util.log", "warn" },

@@ -13,10 +13,11 @@ describe("a record's fields", function()
   end)
 
   it("are each written, read back, and refused with another type", function()
-    local samples = { number = 1.5, integer = 2, string = "a", boolean = true, array = { 1 }, object = {} }
+    local samples = { number = 1.5, integer = 2, string = "a", boolean = true, object = {} }
     for _, field in ipairs(fields.LIST) do
       local record = records.reply()
-      record[field.name] = samples[field.schema.type]
+      record[field.name] = field.schema.items and { samples[field.schema.items.type] }
+        or samples[field.schema.type]
       local read = json.decode(line.encode(record))
       assert.same(record[field.name], read[field.name])
       assert.is_true(line.is_record(read))

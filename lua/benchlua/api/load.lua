@@ -19,7 +19,8 @@ local FIELDS = {
   warmup = "table",
   stages = "list",
 }
-local WARMUP_FIELDS = { requests = { type = "integer", min = 0 }, duration = "time", apart = "boolean" }
+local WARMUP_FIELDS =
+  { requests = { type = "integer", min = 0 }, duration = "time", apart = "boolean", primes = "boolean" }
 local STAGE_FIELDS = {
   name = "string",
   rate = RATE,

@@ -5,6 +5,7 @@ local origins = {}
 ---@field name? string
 ---@field options? table plain data, kept in run.json, so that unlike workloads can be told apart
 ---@field item? benchlua.Dataset a dataset's own function
+---@field recording? fun(): Recording of a dataset of recorded sessions
 ---@field size? fun(ctx: benchlua.Context): integer? how many requests to send when the load gives no end
 
 ---@type table<function, Origin>

@@ -16,6 +16,10 @@ local TYPES = {
   max_tokens = "number",
   input_tokens = "number",
   shared_tokens = "number",
+  shared_fraction = "number",
+  node = "string",
+  parents = "table",
+  replica = "number",
   tools = "table",
   tags = "table",
   model = "string",
@@ -122,10 +126,11 @@ function request.unwritable(value, depth)
   end
 end
 
----@param given benchlua.Request|string
+---@param given benchlua.Request|string|fun(): benchlua.Request
 ---@param index integer names it in errors
 ---@return benchlua.Request copy
 function request.check(given, index)
+  if type(given) == "function" then given = given() end
   if type(given) == "string" then return { prompt = given } end
   if type(given) ~= "table" then
     errors.misuse('request %d is %s, not a table such as { prompt = "Hi" }', index, tostring(given))
@@ -163,6 +168,17 @@ function request.complete(checked)
   elseif checked.prompt then
     checked.messages = { { role = "user", content = checked.prompt } }
   end
+end
+
+---@param messages table[]
+---@return number share of their text that leads up to the last reply of the assistant
+function request.history_share(messages)
+  local history, all = 0, 0
+  for _, message in ipairs(messages) do
+    all = all + #(type(message) == "table" and plain_text(message.content) or "")
+    if type(message) == "table" and message.role == "assistant" then history = all end
+  end
+  return history / math.max(all, 1)
 end
 
 ---Whether an item can be sent as it is, or is only material for a session.

@@ -8,7 +8,9 @@ local MIB = 2 ^ 20
 ---@alias benchlua.Target bl.Target
 
 local FIELDS = {
-  url = "string",
+  url = "string|list",
+  session_header = "string",
+  affinity = "boolean",
   backend = { type = "string|table", default = "openai-chat" },
   model = "string",
   tokenizer = "string|boolean",
@@ -39,7 +41,7 @@ local target = {}
 ---@param fields benchlua.Target
 function target.note_secrets(fields)
   secrets.add(fields.api_key)
-  for _, url in pairs({ fields.url, fields.proxy }) do
+  for _, url in pairs({ fields.proxy, unpack(type(fields.url) == "table" and fields.url or { fields.url }) }) do
     if type(url) == "string" then secrets.add_url(url) end
   end
   if type(fields.headers) == "table" then secrets.add_headers(fields.headers) end
@@ -58,6 +60,14 @@ function target.check(fields, what)
   if type(fields) == "string" then fields = { url = fields } end
   if type(fields) == "table" then target.note_secrets(fields) end
   local checked = schema.check(fields, FIELDS, what)
+  if type(checked.url) == "table" then
+    for i = 1, math.max(1, #checked.url) do
+      if type(checked.url[i]) ~= "string" then
+        schema.refuse(what, "url", "`url` is a URL, or a list of URLs")
+      end
+    end
+    checked.url = table.concat(checked.url, ",") -- as --url gives it
+  end
   local problem = requests.unwritable(checked.extra)
   if problem then schema.refuse(what, "extra", "extra%s", problem) end
   return checked

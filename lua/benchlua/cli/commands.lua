@@ -2,6 +2,7 @@
 ---@type { name: string, summary: string }[]
 return {
   { name = "run", summary = "measure a server, given its URL or a scenario" },
+  { name = "replay", summary = "play recorded agent sessions, or a gateway's log" },
   { name = "explain", summary = "say why a stored run was slow" },
   { name = "sweep", summary = "run a scenario over lists of values" },
   { name = "search", summary = "find the highest value that meets the thresholds" },

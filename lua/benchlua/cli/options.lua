@@ -1,6 +1,7 @@
 -- The flags of every command that takes a scenario.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local replay = require("benchlua.cli.shortcut.replay")
 local secrets = require("benchlua.util.secrets")
 local shortcut = require("benchlua.cli.shortcut")
 local tables = require("benchlua.util.tables")
@@ -41,7 +42,7 @@ function options.add(parser, without)
       :args("?")
   end
   group("Target", {
-    { "--url", "URL", "The server's base URL." },
+    { "--url", "URL", "The server's base URL, or those of its replicas with commas between." },
     { "--backend", "NAME", "Its protocol: a name from `benchlua list`, or a .lua file." },
     { "--model", "NAME", "Default: the first that the server lists." },
     { "--tokenizer", "NAME", "A tokenizer.json, its folder, a hub name or none. Default: the model's." },
@@ -68,6 +69,7 @@ function options.add(parser, without)
     { "--preset", "NAME", "A standard workload from `benchlua list presets`." },
     { "--emit-scenario", false, "Print the Lua scenario that these flags stand for, and send nothing." },
   })
+  group("Recorded sessions", replay.FLAGS)
   group("Load", {
     { "--param -p", "NAME=VALUE", "Set a bl.param of the scenario.", many = true },
     { "--rate", "N", "Arrivals a second, or inf." },

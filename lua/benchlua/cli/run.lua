@@ -55,13 +55,13 @@ local function run_within_context(path, overrides, given)
   return runs.file(path, tables.merge(overrides, { params = SHORT }), given)
 end
 
----@param argv string[]
+---@param args table
+---@param command string[] its name and arguments
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.conduct(args, command)
   args.over = {}
-  if sweep.take_lists(args) then return sweep.conduct(args, { "run", unpack(argv) }) end
-  local overrides, given = options.read(args, { "run", unpack(argv) })
+  if sweep.take_lists(args) then return sweep.conduct(args, command) end
+  local overrides, given = options.read(args, command)
   if (given.repeats or 1) > 1 then return run_repeatedly(args, overrides, given) end
   if args.resume then
     errors.usage("--resume goes on from the finished runs of a study: it needs --repeat")
@@ -88,6 +88,12 @@ function M.main(argv)
     log.note("That was one user. For more, add --concurrency 1,4,16 or --rate 1,2,4.")
   end
   return result.exit_code
+end
+
+---@param argv string[]
+---@return integer exit_code
+function M.main(argv)
+  return M.conduct(M.parser():parse(argv), { "run", unpack(argv) })
 end
 
 return M

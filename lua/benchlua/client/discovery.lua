@@ -69,8 +69,10 @@ end
 ---@param target Target
 ---@return string? failure why the target has no model that it needs
 function discovery.find_model(target)
-  local why = connection.resolve(target.connection, target.base)
-  if why then return diagnosis.of(target, target.url, { kind = "connect", code = "dns", message = why }) end
+  for _, place in ipairs({ target, unpack(target.replicas or {}) }) do
+    local why = connection.resolve(place.connection, place.base)
+    if why then return diagnosis.of(place, place.url, { kind = "connect", code = "dns", message = why }) end
+  end
   target.addresses = connection.several_addresses(target.connection)
   if not target.backend.models then
     if target.model or not target.backend.needs_model then return nil end

@@ -23,6 +23,8 @@ local measure = require("benchlua.client.measure")
 ---@field check? benchlua.Check
 ---@field on_reply? fun(reply: benchlua.Reply?, end_s: number) of a task that waits for it
 ---@field entry? ItemEntry for a later stage, should its own end before it is sent
+---@field keyed_tokens? integer of its prompt, at most, that were made to be shared
+---@field history_share? number|false of its prompt that is an earlier conversation
 ---@field own_headers? table<string, string> where they differ from request to request
 ---@field wants_headers? boolean
 ---@field trace? Trace

@@ -7,6 +7,7 @@ local errors = require("benchlua.util.errors")
 local headers = require("benchlua.util.headers")
 local round = require("benchlua.record.round")
 local secrets = require("benchlua.util.secrets")
+local sharing = require("benchlua.record.sharing")
 local tags = require("benchlua.client.tags")
 local timing = require("benchlua.reply.timing")
 
@@ -211,9 +212,7 @@ function M.record(exchange, ending)
     reply.ok, reply.cancelled, reply.status, reply.error
   record.input_tokens, record.output_tokens = reply.input_tokens, reply.output_tokens
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
-  if (reply.cached_tokens or 0) > 0 or (request.shared_tokens or 0) > 0 then
-    record.shared_tokens = (request.shared_tokens or 0) + (target.overhead_tokens or 0)
-  end
+  sharing.add(record, request, exchange, target.overhead_tokens or 0)
   record.asked_output_tokens = target.backend.generates and out.asked.tokens or nil
   record.forced_length = request.ignore_eos and true or nil
   return record, reply

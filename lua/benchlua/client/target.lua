@@ -4,6 +4,7 @@ local connection = require("benchlua.client.connection")
 local errors = require("benchlua.util.errors")
 local hash = require("benchlua.native.hash")
 local headers = require("benchlua.util.headers")
+local replicas = require("benchlua.client.replicas")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
@@ -31,6 +32,9 @@ local GUESSED_OVERHEAD = 64
 ---@field known_models? string[]
 ---@field overhead_tokens? integer
 ---@field counts_input? boolean the server counted the probe's prompt
+---@field turn_tokens? integer what the chat template adds for each further exchange
+---@field wants_turn_tokens? boolean so the probe measures them
+---@field replicas? Target[] if it has several URLs; each has its own address, and the rest from here
 ---@field guesses integer how often the overhead was asked for before it was known
 ---@field source? TextSource
 ---@field last_head? table client.http's cache
@@ -91,9 +95,12 @@ function Target:text_source()
   return self.source
 end
 
+---@param turns? integer the user's messages, with a reply between each two; default: 1
 ---@return integer tokens that the server adds to a prompt
-function Target:overhead()
-  if self.overhead_tokens then return self.overhead_tokens end
+function Target:overhead(turns)
+  local further = (turns or 1) - 1
+  self.wants_turn_tokens = self.wants_turn_tokens or further > 0
+  if self.overhead_tokens then return self.overhead_tokens + further * (self.turn_tokens or 0) end
   self.guesses = self.guesses + 1
   return GUESSED_OVERHEAD
 end
@@ -185,6 +192,25 @@ local function check_transport(target)
   end
 end
 
+---@param target Target or a replica of it
+---@param url string
+---@param fields benchlua.Target
+local function settle_address(target, url, fields)
+  secrets.add_url(url)
+  local base, why = urls.parse(url)
+  target.base = base or errors.usage("`%s` cannot be a server's URL: %s", url, why)
+  target.url = target.base.origin
+    .. target.base.path
+    .. (target.base.query and "?" .. target.base.query or "")
+  target.view = tables.copy(fields)
+  target.view.name, target.view.url, target.view.backend = target.name, target.url, target.backend
+  target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
+  headers.format(target:all_headers(target.headers))
+  local proxy = target.connection.proxy --[[@as string]]
+  target.shown_proxy = proxy ~= "" and proxy:gsub("[^/@]*@", "") or nil
+  check_transport(target)
+end
+
 local M = {}
 
 ---@param client Client
@@ -203,18 +229,13 @@ function M.new(client, name, fields, options)
   target.url = target.url
     or port and "http://localhost:" .. port
     or errors.usage("the backend %s has no usual address: give --url, or target.url", target.backend.name)
-  local base, why = urls.parse(target.url)
-  target.base = base or errors.usage("`%s` cannot be a server's URL: %s", target.url, why)
-  target.url = target.base.origin
-    .. target.base.path
-    .. (target.base.query and "?" .. target.base.query or "")
-  target.view = tables.copy(fields)
-  target.view.name, target.view.url, target.view.backend = name, target.url, target.backend
-  target.connection, target.credentials = connection.settings(target.base, target), credentials_of(target)
-  headers.format(target:all_headers(target.headers))
-  local proxy = target.connection.proxy --[[@as string]]
-  target.shown_proxy = proxy ~= "" and proxy:gsub("[^/@]*@", "") or nil
-  check_transport(target)
+  local addresses = replicas.urls(target.url)
+  settle_address(target, addresses[1], fields)
+  target.replicas = addresses[2] and {}
+  for i, address in ipairs(target.replicas and addresses or {}) do
+    target.replicas[i] = setmetatable({ last_head = false }, { __index = target })
+    settle_address(target.replicas[i], address, fields)
+  end
   if options.offline then
     target.offline, target.overhead_tokens = true, 0
   end

@@ -18,7 +18,7 @@ local M = {}
 -- stylua: ignore
 local BY_TAG = {
   metrics = true, throughput = true, requests = true, tokens = true, quantities = true, sessions = true,
-  error_rate = true, cache_hit_rate = true, slo_attainment = true, duration_s = true,
+  error_rate = true, cache_hit_rate = true, ideal_cache_hit_rate = true, slo_attainment = true, duration_s = true,
 }
 
 ---Each entry under its name, its path, and any other spelling.
@@ -126,6 +126,8 @@ add_all(M.SCALARS, {
   { "slo_attainment", "slo_attainment", "share", "higher",
     "Requests that succeeded within their slo, over all that were due and not cancelled." },
   { "error_rate", "error_rate", "share", "lower", "Failed requests over sent requests." },
+  { "ideal_cache_hit_rate", "ideal_cache_hit_rate", "share", "",
+    "Of a replay: the share of input tokens that a cache without limit would have hit." },
   { "cache_hit_rate", "cache_hit_rate", "share", "higher", "Cached input tokens over input tokens." },
   { "cost_per_m_output", "cost_per_m_output", "", "lower", "cost_per_hour for a million output tokens." },
   { "cost_per_m_total", "cost_per_m_total", "", "lower",

@@ -45,6 +45,7 @@ local MAX_ENDINGS = 50
 ---@field errors table<string, integer>
 ---@field sources table<string, integer> successful requests by the source of their token counts
 ---@field cached? integer nil until a server reports it
+---@field ideal? integer what a cache without limit would have held of a replay's prompts
 ---@field reasoning? integer
 ---@field [string] number
 local Tally = {}
@@ -107,6 +108,9 @@ function Tally:add_tokens(seen)
     end
   end
   if record.cached_tokens then self.cached = (self.cached or 0) + record.cached_tokens end
+  if record.node and input then
+    self.ideal = (self.ideal or 0) + math.min(record.shared_tokens or 0, input)
+  end
   if record.reasoning_tokens then self.reasoning = (self.reasoning or 0) + record.reasoning_tokens end
   if source then self.sources[source] = (self.sources[source] or 0) + 1 end
 end
@@ -213,6 +217,7 @@ function Tally:describe(percents, duration_s)
     duration_s = duration_s,
     error_rate = ratio(self.failed, sent),
     cache_hit_rate = ratio(self.cached, self.input),
+    ideal_cache_hit_rate = ratio(self.ideal, self.input),
     slo_attainment = ratio(self.good, self.judged),
     tokens = self:tokens(),
     throughput = self:throughput(duration_s),

@@ -18,15 +18,15 @@ M.FORMAT = 1
 
 -- stylua: ignore
 local group_shape = json.shape({
-  "requests", "error_rate", "duration_s", "tokens", "quantities", "cache_hit_rate", "throughput", "slo_attainment",
-  "metrics", "sessions", "custom", "server",
+  "requests", "error_rate", "duration_s", "tokens", "quantities", "cache_hit_rate", "ideal_cache_hit_rate",
+  "throughput", "slo_attainment", "metrics", "sessions", "custom", "server",
 })
 -- stylua: ignore
 local summary_shape = json.shape({
   "format", "name", "mock", "complete", "incomplete_reason", "verdict", "overloaded", "overload_reason",
   "why", "engine", "slo_misses",
   "thresholds", "warnings", "requests", "error_rate", "error_causes", "start_s", "duration_s", "load",
-  "tokens", "quantities", "cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
+  "tokens", "quantities", "cache_hit_rate", "ideal_cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
   "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",
   "by_tag", "selections", "client", "targets", "baseline", "workload_hash",
 })

@@ -89,7 +89,7 @@ function Watch:add(seen)
   end
   -- Later turns of a conversation are meant to hit the cache.
   if input and seen.arrival then
-    local meant = math.min(record.shared_tokens or 0, cached, input)
+    local meant = math.min(math.max(record.shared_tokens or 0, record.reusable_tokens or 0), cached, input)
     self.opening_input = self.opening_input + input - meant
     self.opening_cached = self.opening_cached + cached - meant
   end

@@ -95,6 +95,9 @@ local RECORD = {
   phase = always(text("Only `measure` enters the summary's figures.", { "probe", "warmup", "measure" })),
   session = or_null(count("The index of the arrival that began its session.")),
   turn = or_null(count("Its place in its session, from 1.")),
+  node = optional(text("Its call in the graph of a recorded session.")),
+  ---@type string[]?
+  parents = optional(field("array", "The calls of that graph that it waited for.", { items = { type = "string" } })),
   ok = always(flag("The user got what was asked for.")),
   cancelled = always(flag("The client hung up.")),
   unsent = optional(flag("It was due, and never left.")),
@@ -132,6 +135,7 @@ local RECORD = {
   reasoning_tokens = optional(count("Output tokens that were reasoning.")),
   token_source = optional(text("Who counted the tokens.", { "server", "tokenizer", "estimate" })),
   shared_tokens = optional(count("Input tokens that were meant to be cached.")),
+  reusable_tokens = optional(count("Cached input tokens that may be keyed text or history, and so are no accident.")),
   paced_tokens = optional(number("Tokens that one sequence made within paced_ms; tpot is their quotient.")),
   paced_ms = optional(number("The span in which paced_tokens were made, if that is not from ttft_ms to e2el_ms.")),
   early_tokens = optional(count("Output tokens made by the first frame with content, if more than one.")),

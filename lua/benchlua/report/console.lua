@@ -67,6 +67,7 @@ local function heading(summary, run)
     local model = found.model or target.model
     lines[i + 1] = line(i == 1 and "Target" or "")
       :add(true, "%s%s", name == "default" and "" or name .. ": ", target.url)
+      :add(target.replicas, "the first of %d replicas", #(target.replicas or {}))
       :add(target.backend, "%s", target.backend)
       :add(model, "model %s", model)
       :add(
@@ -147,6 +148,7 @@ local function rate_lines(summary)
     line("Tokens")
       :add(has_tokens, "%s in%s", format.count(tokens.input), off)
       :add(tokens.cached, "%s cached", format.share(summary.cache_hit_rate))
+      :add(summary.ideal_cache_hit_rate, "ideally %s", format.share(summary.ideal_cache_hit_rate))
       :add(generates, "%s out", format.count(tokens.output))
       :add(tokens.reasoning, "%s of them reasoning", format.count(tokens.reasoning))
       :add(has_tokens and source, "%s", source),

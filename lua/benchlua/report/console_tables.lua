@@ -116,7 +116,8 @@ local function ordered_values(summary, key)
   local groups, values, rank = summary.by_tag[key], {}, {}
   for value, group in pairs(groups) do
     if group.requests.sent + group.requests.unsent > 0 then
-      values[#values + 1], rank[value] = value, tonumber(value:match("^%-?[%d.]+$")) or -group.requests.sent
+      values[#values + 1], rank[value] =
+        value, tonumber(value:match("^%-?[%d.]+$") or value:match("^(%d+)%-%d+k?$")) or -group.requests.sent
     end
   end
   for _, stage in ipairs(key == "stage" and summary.load.stages or {}) do

@@ -151,9 +151,15 @@ local function describe_target(target)
     "unix_socket",
     "addresses",
     "spread",
+    "session_header",
+    "affinity",
     unpack(fields),
   }) do
     kept[field] = target[field]
+  end
+  for i, replica in ipairs(target.replicas or {}) do
+    kept.replicas = kept.replicas or {}
+    kept.replicas[i] = replica.url
   end
   return plain(kept)
 end

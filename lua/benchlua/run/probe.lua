@@ -14,6 +14,7 @@ local text = require("benchlua.util.text")
 local SAMPLE = { prompt = "Say hello.", max_tokens = 16 }
 -- A longer reply would prove nothing more, and each point of a study would wait for it.
 local MAX_TOKENS = 128
+local TURN_WORDS = 8
 local RETRY_S, SLOW_S = 0.5, 3
 -- No chat template is longer; a larger difference means that our own count was wrong.
 local MAX_OVERHEAD = 4096
@@ -113,7 +114,24 @@ local function overhead_of(trial, exchange)
   return overhead > 0 and overhead <= MAX_OVERHEAD and overhead or 0
 end
 
----@param target Target
+---@param trial Trial whose request has one message, and has been answered
+---@param tokens integer that the server counted in it
+---@return integer tokens that the chat template adds for each further reply and message; 0 if that cannot be told
+local function turn_tokens_of(trial, tokens)
+  local request, source =
+    tables.copy(trial.request), trial.workload:target_named(trial.request.target):text_source()
+  request.messages, request.prompt =
+    { unpack(request.messages or { { role = "user", content = request.prompt } }) }, nil
+  for _, role in ipairs({ "assistant", "user" }) do
+    table.insert(request.messages, { role = role, content = source:text(TURN_WORDS, #request.messages) })
+  end
+  local reply = send(tables.union(trial, { request = request }))
+  local added = reply.ok and (reply.input_tokens or 0) - tokens - 2 * TURN_WORDS or 0
+  trial.attempts = trial.attempts + 1
+  return added > 0 and added <= MAX_OVERHEAD and added or 0
+end
+
+---@param target Target or a replica of it
 ---@param trial Trial
 ---@param options ProbeOptions
 ---@return number seconds that the item's whole reply would take
@@ -136,10 +154,13 @@ local function probe_target(target, trial, options)
       end
       return ok, answer.status
     end
-    refused_fields(target, reply.status, prepared.value, try_changed)
+    refused_fields(exchange.target, reply.status, prepared.value, try_changed)
     if reply.ok then
-      target.overhead_tokens = overhead_of(trial, exchange)
-      target.counts_input = exchange.out.input_tokens ~= nil
+      local whole, counted = exchange.target, exchange.out.input_tokens
+      whole.overhead_tokens, whole.counts_input = overhead_of(trial, exchange), counted ~= nil
+      if whole.wants_turn_tokens and counted and not whole.turn_tokens then
+        whole.turn_tokens = turn_tokens_of(trial, counted)
+      end
       local first_s = reply.ttft or 0
       return first_s
         + ((reply.e2el or 0) - first_s) * (reply.output_tokens == MAX_TOKENS and trial.scale or 1)
@@ -172,7 +193,10 @@ function probe.run(client, workloads, options)
   if failure then errors.raise(errors.EXIT.probe, failure) end
   local slowest_s = 0
   for _, name in ipairs(names) do
-    slowest_s = math.max(slowest_s, probe_target(targets[name], trials[name], options))
+    for place, replica in ipairs(targets[name].replicas or { targets[name] }) do
+      trials[name].request.replica = place
+      slowest_s = math.max(slowest_s, probe_target(replica, trials[name], options))
+    end
   end
   return slowest_s
 end

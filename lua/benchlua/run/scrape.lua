@@ -39,6 +39,18 @@ local function names_in(thresholds)
   return names
 end
 
+---@param targets table<string, Target>
+---@return table<string, Target> servers a replica is named by its target and its place, as in default-2
+local function with_replicas(targets)
+  local servers = {}
+  for name, target in pairs(targets) do
+    for place, server in ipairs(target.replicas or { target }) do
+      servers[target.replicas and name .. "-" .. place or name] = server
+    end
+  end
+  return servers
+end
+
 ---The endpoints that were asked for, then each other server's own. A target's credentials go only to
 ---that target's scheme, host and port.
 ---@param settings ScrapeSettings
@@ -47,6 +59,7 @@ end
 ---@return ScrapeSource[]
 local function list_sources(settings, targets, names)
   local sources, covered, target_at = {}, {}, {}
+  targets = with_replicas(targets)
   local target_names = text.sorted_keys(targets)
   for _, name in ipairs(target_names) do
     local origin = origin_of(targets[name].url)

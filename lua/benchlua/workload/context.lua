@@ -15,6 +15,8 @@ local HEAD_BYTES, MAX_HEADS = 48, 16
 ---@field generated? Generated
 ---@field target PromptTools for the built-in datasets
 ---@field calls integer
+---@field keyed_tokens integer of the text that it has made with a key, which others may share
+---@field timed boolean the items' own times pace the load
 
 local Context = {} -- `maker` gives each method its family, before the user's arguments
 
@@ -37,6 +39,7 @@ end
 ---@return string
 function Context:text(family, count, key)
   local text = family.target:text_source():text(count, key_for(self, family, key))
+  if key then self.keyed_tokens = self.keyed_tokens + count end
   local heads = self.generated and self.generated.heads
   if heads and #heads < MAX_HEADS and count > 0 then heads[#heads + 1] = text:sub(1, HEAD_BYTES) end
   return text
@@ -46,7 +49,9 @@ end
 ---@param key? string|number
 ---@return integer[]? ids nil without the model's tokenizer
 function Context:token_ids(family, count, key)
-  return family.target:text_source():ids(count, key_for(self, family, key))
+  local ids = family.target:text_source():ids(count, key_for(self, family, key))
+  if key then self.keyed_tokens = self.keyed_tokens + count end
+  return ids
 end
 
 ---@param width integer
@@ -59,9 +64,10 @@ function Context:image(family, width, height, key)
   return url
 end
 
+---@param turns? integer the user's messages, with a reply between each two; default: 1
 ---@return integer tokens that the server adds to a prompt, such as its chat template
-function Context.overhead(_, family)
-  return family.target:overhead()
+function Context.overhead(_, family, turns)
+  return family.target:overhead(turns)
 end
 
 ---Draws that are the same for every index.
@@ -89,6 +95,8 @@ local context = { methods = Context }
 ---@field purpose string keeps the draws of a dataset and of a session apart
 ---@field target Target
 ---@field requests? integer
+---@field timed boolean
+---@field primes? boolean the warm-up's text is that of the measured items
 ---@field owner Workload
 ---@field unique_key number this and the other keys are set by `maker`
 ---@field shared_key number
@@ -98,7 +106,8 @@ local context = { methods = Context }
 ---@param methods? table in place of a dataset's
 ---@return fun(index: integer, time: number?): any
 function context.maker(family, methods)
-  local text_key = rng.key(0, family.salt, family.phase)
+  local text_key =
+    rng.key(0, family.salt, family.primes and family.phase == "warmup" and "measure" or family.phase)
   local draw_key = rng.key(family.seed, family.workload, family.purpose)
   family.rng_key, family.shared_key = rng.key(family.seed, family.workload), child(text_key, "shared")
   family.unique_key = rng.key(text_key, "unique", family.workload, family.purpose)
@@ -107,6 +116,7 @@ function context.maker(family, methods)
     workload = family.workload,
     phase = family.phase,
     requests = family.requests,
+    timed = family.timed,
     target = family.target.prompt_tools,
   }
   for name, method in pairs(methods or Context) do
@@ -127,7 +137,7 @@ function context.maker(family, methods)
   local meta = { __index = shared }
   return function(index, time)
     return setmetatable(
-      { index = index, time = time, rng = rng.new(child(draw_key, index)), calls = 0 },
+      { index = index, time = time, rng = rng.new(child(draw_key, index)), calls = 0, keyed_tokens = 0 },
       meta
     )
   end

@@ -10,6 +10,7 @@ local http = require("benchlua.client.http")
 local item_sources = require("benchlua.workload.items")
 local measure = require("benchlua.client.measure")
 local plans = require("benchlua.workload.plan")
+local replicas = require("benchlua.client.replicas")
 local requests = require("benchlua.api.request")
 local sessions = require("benchlua.workload.session")
 local tables = require("benchlua.util.tables")
@@ -87,16 +88,26 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
   local request, probes = requests.check(given, index), stage.phase == "probe"
   local target = self:target_named(request.target)
   local prefix = self.items:fresh_prefix(stage.item_phase, index, entry.generated)
-  if prefix then fresh_prefix.apply(request, prefix, target:text_source()) end
+  if prefix and not request.salted then fresh_prefix.apply(request, prefix, target:text_source()) end
+  local replica = (target.replicas or target.session_header)
+    and replicas.route(target, request, index, turn, self.items:session_prefix(stage.item_phase))
+  local history_share = turn == 1
+    and request.messages
+    and request.messages[2]
+    and requests.history_share(request.messages)
   local prepared, own_tags =
-    http.prepare(target, request, self.session and not probes and entry or nil),
+    http.prepare(replica or target, request, self.session and not probes and entry or nil),
     self:automatic_tags(stage, target)
   local is_read = probes or self.check ~= nil or self.session ~= nil
   -- The wire has its copy, and thousands may be open.
-  if not (is_read or self.run.wants_prompts) then counts.forget_prompt(request, target, #prepared.body) end
+  if not (probes or self.check or self.run.wants_prompts) then
+    counts.forget_prompt(request, target, #prepared.body)
+  end
   prepared.shortens_vectors = not is_read and target.backend.counts_vectors == target.backend.decode
   own_tags = tags.merge(own_tags, request.tags)
-  if self.session and not probes then own_tags = tables.merge({ turn = tostring(turn) }, own_tags) end
+  if self.session and not (probes or request.node) then
+    own_tags = tables.merge({ turn = tostring(turn) }, own_tags)
+  end
   local exchange = {
     owner = self,
     client = self.run.client,
@@ -112,6 +123,8 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
     check = not probes and self.check or nil,
     on_reply = on_reply,
     entry = not on_reply and entry.reusable and entry or nil,
+    keyed_tokens = entry.keyed_tokens,
+    history_share = history_share,
     own_headers = request.headers,
     wants_headers = is_read,
     trace = probes and stage.trace and require("benchlua.client.http_trace").new() or nil,

@@ -15,6 +15,7 @@ local MAX_KEPT = 256
 ---@field channels? table<Target, Channel> the WebSockets of its session
 ---@field item any
 ---@field generated? Generated
+---@field keyed_tokens? integer of its text, made with a key
 ---@field reusable? boolean a later stage sends it, if its own ends first
 ---@field stale? boolean it depends on something that was only a guess before the load
 
@@ -61,7 +62,7 @@ function Items:produce(ctx)
   local outer = errors.blame(self.author)
   local item = self.dataset(ctx)
   errors.blame(outer)
-  if item then return { item = item, generated = ctx.generated } end
+  if item then return { item = item, generated = ctx.generated, keyed_tokens = ctx.keyed_tokens } end
   self.count = ctx.index - 1
   return nil
 end
@@ -152,13 +153,21 @@ end
 ---@param generated? Generated
 ---@return FreshPrefix?
 function Items:fresh_prefix(phase, index, generated)
-  if phase ~= "measure" then
+  if phase == "probe" or phase == "warmup" and not self.family.primes then
     return {
       key = rng.key(0, self.family.salt, "opening", self.family.workload, phase, index),
       generated = generated,
     }
   end
   return self.fresh_key and { key = self.fresh_key, generated = generated, real_only = true }
+end
+
+---@param phase string
+---@return string start of its sessions' ids, which no other run or workload has
+function Items:session_prefix(phase)
+  local family = self.family
+  phase = family.primes and phase == "warmup" and "measure" or phase
+  return ("%012x-"):format(rng.key(0, family.salt, family.workload, phase) % 2 ^ 48)
 end
 
 ---@return integer? count for one pass over the dataset, if it knows
@@ -178,7 +187,8 @@ local M = {}
 ---@return Items
 function M.new(workload, options)
   local family = { seed = options.seed, salt = options.salt, workload = workload.name, owner = workload }
-  family.target = workload.own_target
+  family.target, family.primes = workload.own_target, (workload.load.warmup or {}).primes
+  family.timed = (origins.of(workload.load.arrivals) or {}).name == "trace"
   for _, stage in ipairs(workload.stages) do
     if stage.requests and not stage.warmup then family.requests = (family.requests or 0) + stage.requests end
   end

@@ -22,6 +22,7 @@ local SIGN_AHEAD_S = 0.05
 ---@field tags table<string, string>
 ---@field turns integer
 ---@field queued_s number how long it waited for its slot
+---@field cancelled? boolean
 ---@field why? string it failed
 ---@field origin_s number where its ctx.time starts, on the wire's clock
 local Session = {}
@@ -33,7 +34,7 @@ local Methods = tables.copy(task_context.methods)
 ---@param family ContextFamily
 ---@param requests (benchlua.Request|string)[]
 ---@return benchlua.Reply[]
-function Methods.send_all(_, family, requests)
+function Methods.send_all(ctx, family, requests)
   local client = family.owner.run.client
   local loop, task = client.loop, client.loop:task("ctx:send")
   local session = task.session or errors.misuse("only a session can send")
@@ -47,6 +48,7 @@ function Methods.send_all(_, family, requests)
   if session.turns == 0 then loop:give_way(task, session) end
   -- A branch may outlive its session, but must not keep the run going.
   if session.results and not workload:is_running() then loop.suspend() end
+  session.entry.keyed_tokens = ctx.keyed_tokens
   local replies, exchanges, prepared, left, signs = {}, {}, {}, #requests, false
   for i, given in ipairs(requests) do
     local function on_reply(reply, end_s)
@@ -89,6 +91,23 @@ function Methods.fail(_, family, why)
   if session then session.why = session.why or tostring(why or "ctx:fail") end
 end
 
+---Marks the session as cut short, so that it counts as neither a success nor a failure. `return` ends it.
+---@param family ContextFamily
+function Methods.cancel(_, family)
+  local session = family.owner.run.client.loop:task("ctx:cancel").session
+  if session then session.cancelled = true end
+end
+
+---@param family ContextFamily
+---@return number seconds from ctx:now() until the load's `duration` is over; infinite without one
+function Methods.time_left(ctx, family)
+  local left_s = -ctx:now()
+  for _, stage in ipairs(family.owner.stages) do
+    if not stage.warmup then left_s = left_s + (stage.duration or math.huge) end
+  end
+  return left_s
+end
+
 ---@param ctx bl.SessionContext
 local function send_item(ctx)
   ctx:send(ctx.item)
@@ -103,6 +122,7 @@ function Session:start(start_s)
     tags.merge(workload:automatic_tags(self.stage), type(entry.item) == "table" and entry.item.tags or nil)
   local ctx = workload.contexts[phase](self.index, self.due_s - self.origin_s)
   ctx.item, ctx.generated = entry.item, entry.generated and tables.deep_copy(entry.generated)
+  ctx.keyed_tokens = entry.keyed_tokens or 0
   if not ctx.generated and workload.items:fresh_prefix(phase, self.index) then
     ctx.generated = { heads = {}, images = {} } -- so that a fresh prefix leaves generated text at its length
   end
@@ -134,10 +154,8 @@ end
 
 function Session:on_finish()
   local wire, failure = self.loop.wire, self.failure
-  self:report(
-    failure and wire:now() or self.clock_s,
-    failure and failure.message or self.why or self.last_failure
-  )
+  local why = failure and failure.message or self.why or self.last_failure
+  self:report(failure and wire:now() or self.clock_s, why, not why and self.cancelled or nil)
   if self.entry.channels then channels.close_all(self.entry, self.clock_s) end
   if self.holds_slot and not failure then wire:command("release", self.workload.gate, self.clock_s) end
   self.workload:on_session(self, true)

@@ -7,6 +7,7 @@ local fs = require("benchlua.native.fs")
 local log = require("benchlua.util.log")
 local lua_source = require("benchlua.util.lua_source")
 local presets = require("benchlua.cli.shortcut.presets")
+local replay = require("benchlua.cli.shortcut.replay")
 local scenario_file = require("benchlua.run.scenario_file")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
@@ -57,21 +58,27 @@ local function varied_names(args, wish)
 end
 
 ---Keys stay out of the text. They reach the run as the flags' overrides.
----@param draft Draft
 ---@param overrides Overrides
-local function fill_target(draft, overrides)
+---@return LuaField[]
+local function target_fields(overrides)
   local url, headers = overrides.url, {}
   for name, value in pairs(overrides.headers or {}) do
     headers[name] = not secrets.is_secret_name(name) and value or nil
   end
-  local target = lua_source.fields({
+  return {
     { "url", url and secrets.redact(url) },
     { "backend", overrides.backend or url and BACKENDS[url:match("(/v1/%a+)/*%f[?%z]")] },
     { "model", overrides.model },
     { "tokenizer", overrides.tokenizer },
     { "insecure", overrides.insecure },
     { "headers", next(headers) and headers or nil },
-  })
+  }
+end
+
+---@param draft Draft
+---@param overrides Overrides
+local function fill_target(draft, overrides)
+  local target = lua_source.fields(target_fields(overrides))
   if target[1] and not draft:mentions("\n  target = ") then draft:set("target", target, true) end
 end
 
@@ -156,7 +163,7 @@ end
 ---@param overrides Overrides loses what the text now holds and would otherwise count twice
 ---@param wish ScenarioWish
 function M.settle(args, overrides, wish)
-  for _, flag in ipairs(args.scenario and { "prompts", "column", "preset", "emit_scenario" } or {}) do
+  for _, flag in ipairs(args.scenario and { "prompts", "column", "preset", "replay", "emit_scenario" } or {}) do
     if args[flag] then
       errors.usage(
         "--%s is for a run without a scenario file: give a URL in place of %s",
@@ -165,6 +172,7 @@ function M.settle(args, overrides, wish)
       )
     end
   end
+  if not args.replay then replay.refuse_stray_flags(args) end
   local varied = varied_names(args, wish)
   if varied.url and (args.mock or args.serve) and not args.scenario then
     errors.usage("--over url names the servers, so it cannot go with --%s", args.mock and "mock" or "serve")
@@ -184,6 +192,9 @@ function M.settle(args, overrides, wish)
     errors.usage(
       "name a server or a scenario: a URL such as http://localhost:8000, a .lua file, --mock or --serve"
     )
+  end
+  if args.replay then
+    wish = { name = "replay", source = replay.source(args, varied, target_fields(overrides)) }
   end
   local name = not args.preset and wish.name or args.preset or presets.DEFAULT
   local draft = drafts.new(not args.preset and wish.source or presets.source(name))

@@ -6,6 +6,7 @@ local ports = require("benchlua.native.ports")
 local process = require("benchlua.native.process")
 local servers = require("benchlua.api.server")
 local text = require("benchlua.util.text")
+local replicas = require("benchlua.client.replicas")
 local urls = require("benchlua.net.url")
 
 local ASK_TIMEOUT_S = 2
@@ -95,7 +96,7 @@ function M.of(scenario, line, port)
     first = first or found[name] and name
   end
   local target = scenario.targets[first or names[1]]
-  local address = M.at(found[first] or type(target.url) == "table" and target.url[1] or target.url, target)
+  local address = M.at(replicas.urls(found[first] or target.url)[1], target)
   address.urls = found
   return address
 end

@@ -1,0 +1,100 @@
+-- bl.replay: a session that plays a graph of calls from bl.datasets.agents or bl.datasets.log.
+--
+-- A call runs in the branch of the parent that ended last, so a session has only as many branches
+-- as it has calls side by side.
+local errors = require("benchlua.util.errors")
+local origins = require("benchlua.api.origins")
+local schema = require("benchlua.util.schema")
+
+-- A session that is cut holds its slot this long past the load's end, so that no other takes it.
+local PAST_END_S = 0.001
+
+---A call that has ended, with the times of the longest chain of calls that led to it.
+---@alias Step { sent_s: number, end_s: number, model_s: number, tool_s: number }
+
+---@param ctx bl.SessionContext
+---@param call PlayableCall
+---@param after Step of its last parent
+---@return Step? step nil if it failed, or the load ended first
+local function send(ctx, call, after)
+  local graph = ctx.item --[[@as Playable]]
+  local pause_s = math.max(0, (call.from_send and after.sent_s or after.end_s) + call.delay - ctx:now())
+  if pause_s >= ctx:time_left() then
+    ctx:sleep(math.max(0, ctx:time_left()) + PAST_END_S)
+    return ctx:cancel()
+  end
+  ctx:sleep(pause_s)
+  local sent_s = ctx:now()
+  local reply = ctx:send(function()
+    return graph:request(ctx, call)
+  end)
+  if not reply.ok then return ctx:fail(reply.error and reply.error.message or "a call was cancelled") end
+  graph:answered(call, reply)
+  return {
+    sent_s = sent_s,
+    end_s = ctx:now(),
+    model_s = after.model_s + (reply.e2el or 0),
+    tool_s = after.tool_s + (call.tool and pause_s or 0),
+  }
+end
+
+---@param ctx bl.SessionContext
+---@return Step last
+---@return integer calls that succeeded
+local function play(ctx)
+  local last = { sent_s = ctx:now(), end_s = ctx:now(), model_s = 0, tool_s = 0 }
+  local branches, joins, succeeded = {}, {}, 0
+  ---@param children PlayableCall[]
+  ---@param step Step of their parent
+  local function go_on(children, step)
+    local ready = {}
+    for _, call in ipairs(children) do
+      local join = joins[call] or { missing = call.waits_for, after = step }
+      join.missing, join.after = join.missing - 1, step.end_s > join.after.end_s and step or join.after
+      joins[call] = join.missing > 0 and join or nil
+      ready[#ready + 1] = join.missing <= 0
+          and function()
+            local ended = send(ctx, call, join.after)
+            if not ended then return end
+            succeeded, last = succeeded + 1, ended.end_s > last.end_s and ended or last
+            return go_on(call.children, ended)
+          end
+        or nil
+    end
+    for i = 1, #ready - 1 do
+      table.insert(branches, ctx:spawn(ready[i]))
+    end
+    if ready[1] then return ready[#ready]() end
+  end
+  go_on(ctx.item.roots, last)
+  while branches[1] do
+    ctx:wait(table.remove(branches))
+  end
+  return last, succeeded
+end
+
+---@param given? table it has no options yet
+---@return fun(ctx: bl.SessionContext) session
+return function(given)
+  schema.check(given, {}, "bl.replay")
+  return origins.note({ name = "replay" }, function(ctx)
+    local graph = ctx.item --[[@as Playable]]
+    if type(graph) ~= "table" or not graph.roots then
+      errors.usage(
+        "bl.replay plays the sessions of bl.datasets.agents or bl.datasets.log: make one the `dataset`"
+      )
+    elseif ctx.phase == "warmup" and graph.primers then
+      for _, call in ipairs(graph.primers) do
+        ctx:send(function()
+          return graph:request(ctx, call, 1)
+        end)
+      end
+      return
+    end
+    local last, succeeded = play(ctx)
+    if succeeded < graph.count or graph.count == 1 or graph.part_way then return end
+    ctx:record("task_model_ms", last.model_s * 1000)
+    ctx:record("task_tool_ms", last.tool_s * 1000)
+    ctx:record("task_waiting_ms", math.max(0, last.end_s - ctx.time - last.model_s - last.tool_s) * 1000)
+  end)
+end

@@ -1,0 +1,115 @@
+-- A row of a recording, as a format's reader gets it. It is read from its file whenever it is needed.
+local bl = require("benchlua")
+local dates = require("benchlua.datasets.shared.dates")
+local errors = require("benchlua.util.errors")
+local hash_lists = require("benchlua.datasets.sessions.hash_lists")
+local json = require("benchlua.util.json")
+local text = require("benchlua.util.text")
+
+local M = {}
+
+-- A folder may hold more files than a process can have open.
+local MAX_OPEN = 32
+local NAMES = { table = "a list or an object", string = "text", number = "a number" }
+-- A number of this size or more is a Unix time in these units to the second. It holds from 1973 on.
+local EPOCH_UNITS = { { 1e17, 1e9 }, { 1e14, 1e6 }, { 1e11, 1e3 }, { 1e8, 1 } }
+
+---@class SessionFile
+---@field path string
+---@field encoding? string
+---@field rows? bl.Rows while it is open
+---@field split? fun(row: table): table[]
+---@field skip_ids? boolean
+
+local open_files, last_read, read_date = {}, {}, dates.reader(nil, 0)
+
+---@param file SessionFile
+---@return bl.Rows
+function M.rows_of(file)
+  if not file.rows then
+    file.rows = bl.rows(file.path, { format = "json", encoding = file.encoding })
+    table.insert(open_files, file)
+    local oldest = #open_files > MAX_OPEN and table.remove(open_files, 1)
+    if oldest then oldest.rows = oldest.rows:close() end
+  end
+  return file.rows
+end
+
+---@class SessionEntry: bl.Entry
+---@field file SessionFile
+---@field number integer of its row
+---@field part? integer where the reader splits rows
+local Entry = {}
+Entry.__index = Entry
+
+---@return string place such as "trace.jsonl:12"
+function Entry:where()
+  return M.rows_of(self.file):where(self.number)
+end
+
+---@param format string
+---@param ... any
+function Entry:refuse(format, ...)
+  errors.usage("%s: %s", self:where(), text.clip(text.printable(format:format(...)), 400))
+end
+
+---@param keep_nulls? boolean as `json.null`, for what is passed on
+---@return table
+function Entry:row(keep_nulls)
+  local file = self.file
+  if self.part and last_read.file == file and last_read.number == self.number then
+    return last_read.parts[self.part]
+  end
+  local source = M.rows_of(file):raw(self.number) --[[@as string]]
+  local row, why = (keep_nulls and json.decode_keeping_nulls or hash_lists.decode)(source, file.skip_ids)
+  if type(row) ~= "table" then self:refuse("%s", why or "a row must be a JSON object") end
+  if not self.part then return row end
+  last_read = { file = file, number = self.number, parts = file.split(row) }
+  return last_read.parts[self.part]
+end
+
+---@param object any the row, or a part of it
+---@param name string
+---@param wanted type
+---@return any value nil if there is none
+function Entry:optional(object, name, wanted)
+  if type(object) ~= "table" then self:refuse("an object with `%s` was expected, not `%s`", name, object) end
+  local value = object[name]
+  if value ~= nil and type(value) ~= wanted then
+    self:refuse("`%s` must be %s, not %s", name, NAMES[wanted], json.encode(value))
+  end
+  return value
+end
+
+---@param object any
+---@param name string
+---@param wanted type
+---@return any
+function Entry:required(object, name, wanted)
+  return self:optional(object, name, wanted) or self:refuse("`%s` is missing", name)
+end
+
+---@param value any a date and time, or a number
+---@param per_second? number units of a number; by default told by its size
+---@return number seconds
+function Entry:time(value, per_second)
+  local number = tonumber(value)
+  if not (number and number - number == 0) then
+    local seconds, why = read_date(value)
+    return seconds or self:refuse("the time `%s` %s", value, why)
+  end
+  for _, unit in ipairs(EPOCH_UNITS) do
+    per_second = per_second or number >= unit[1] and unit[2] or nil
+  end
+  return number / (per_second or 1)
+end
+
+---@param file SessionFile
+---@param number integer
+---@param part? integer
+---@return SessionEntry
+function M.new(file, number, part)
+  return setmetatable({ file = file, number = number, part = part }, Entry)
+end
+
+return M
