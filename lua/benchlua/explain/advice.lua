@@ -44,6 +44,7 @@ local ADVICE = {
   prefill = "Shorten the prompts, share their prefixes, or try larger prefill chunks{chunk}.",
   interference = "Try smaller prefill chunks{mixed_chunk}, or give long prompts a replica of their own.",
   ["interference ttft"] = "Send fewer prompts at once, add a replica, or cap a long prompt's part of a step{long_prompts}.",
+  ["interference tpot"] = "Give long prompts a replica of their own, or run prefill on separate servers.",
   preemption = "Give the KV cache more room{kv_cache}, or run fewer requests at once{sequences}.",
   batch = "Send each replica fewer requests at once, or cap its batch{sequences}. Either costs throughput.",
   cache_miss = "Turn prefix caching on{prefix_cache}. If it is on, give the KV cache more room{kv_cache}, "

@@ -97,11 +97,11 @@ function CAUSES.interference(case)
       case.worst
     ),
       "ttft"
-  elseif account.noticed == 0 then
+  elseif account.figure == "tpot" then
     return ("%s lost %s each to steps that also computed other requests' prompts."):format(
       case.who,
       case.mean
-    )
+    ), "tpot"
   end
   return stall_counts(case) .. (case.facts.queued_ms and "" or " Nothing queued.")
 end

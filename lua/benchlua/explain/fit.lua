@@ -6,6 +6,8 @@ local text = require("benchlua.util.text")
 local M = {}
 
 local MAX_FITTED_STEPS, MIN_STEPS_A_SIZE = 3000, 4
+-- Batches above this size are taken together with those that are nearly as large.
+local FINE_SIZES = 12
 -- A cost is given out if its standard error is below this share of it.
 local PRECISE = 0.04
 -- vLLM and llama.cpp compute this many prompt tokens in one step, unless told otherwise.
@@ -26,39 +28,51 @@ local USUAL_CHUNK = 2048
 ---@field extra_ms number above what decoding alone takes
 ---@field whole boolean the steps before it are known
 
+---@class explain.Bin steps with about as many streams
+---@field [integer] number their lengths
+---@field streams number in all
+
+---@param bins table<integer, explain.Bin>
+---@param streams number
+---@param length number
+local function add_step(bins, streams, length)
+  local key = streams <= FINE_SIZES and streams or math.ceil(FINE_SIZES * (1 + math.log(streams / FINE_SIZES)))
+  local bin = bins[key] or { streams = 0 }
+  bins[key], bin[#bin + 1], bin.streams = bin, length, bin.streams + streams
+end
+
 ---A weighted least-squares line through the median step of each batch size.
----@param by_size table<integer, number[]>
+---@param bins table<integer, explain.Bin>
 ---@return explain.Costs
-local function line_through(by_size)
-  local points, weight, mean_x, mean_y = {}, 0, 0, 0
-  for _, size in ipairs(text.sorted_keys(by_size)) do
-    local count = #by_size[size]
-    if count >= MIN_STEPS_A_SIZE then
-      local point = { x = size, y = series.median(by_size[size]), weight = math.min(count, 50) }
+local function line_through(bins)
+  local points, spreads, weight, mean_x, mean_y = {}, {}, 0, 0, 0
+  for _, key in ipairs(text.sorted_keys(bins)) do
+    local bin = bins[key]
+    if #bin >= MIN_STEPS_A_SIZE then
+      local point = { x = bin.streams / #bin, y = series.median(bin), weight = math.min(#bin, 100) }
       points[#points + 1], weight = point, weight + point.weight
+      spreads[#points] = bin[math.ceil(0.75 * #bin)] - bin[math.ceil(0.25 * #bin)]
       mean_x, mean_y = mean_x + point.weight * point.x, mean_y + point.weight * point.y
     end
   end
   if weight == 0 then return { step = 0, stream = 0, sure = {} } end
   mean_x, mean_y = mean_x / weight, mean_y / weight
+  if #points == 1 then return { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 2 and mean_y or nil } } end
   local xx, xy, yy = 0, 0, 0
   for _, point in ipairs(points) do
     local dx, dy = point.x - mean_x, point.y - mean_y
     xx, xy, yy = xx + point.weight * dx * dx, xy + point.weight * dx * dy, yy + point.weight * dy * dy
   end
-  local flat = { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 4 and mean_y or nil } }
-  if #points < 4 then return flat end
+  -- The slope is as doubtful as the medians are, or as they stray from the line, whichever is more.
   local slope = xy / xx
-  local doubt = math.sqrt(math.max(0, yy / xx - slope ^ 2) / (#points - 2))
-  local step = mean_y - slope * mean_x
-  if slope <= 3 * doubt or step <= 0 then
-    if (math.abs(slope) + doubt) * mean_x < PRECISE * mean_y then flat.sure.step_ms = mean_y end
-    return flat
-  end
+  local strays = math.max(0, yy - slope * xy) / math.max(1, #points - 2)
+  local doubt = math.sqrt(math.max(strays, series.median(spreads) ^ 2) / xx)
+  local step = mean_y - math.max(0, slope) * mean_x
   local sure = {
     step_ms = doubt * mean_x < PRECISE * step and step or nil,
-    step_ms_per_stream = doubt < PRECISE * slope and #points >= 6 and slope or nil,
+    step_ms_per_stream = doubt < PRECISE * slope and step > 0 and #points >= 3 and slope or nil,
   }
+  if slope <= 3 * doubt or step <= 0 then return { step = mean_y, stream = 0, sure = sure } end
   return { step = step, stream = slope, sure = sure }
 end
 
@@ -69,14 +83,13 @@ local function fit_decoding(engine, ends)
   local steps, calm, all, calm_count = engine.steps, {}, {}, 0
   for i = 1, #steps.to, math.ceil(#steps.to / MAX_FITTED_STEPS + 1e-9) do
     local middle, length = (steps.from[i] + steps.to[i]) / 2, steps.to[i] - steps.from[i]
-    local size = engine.running:at(middle)
-    if not ends[i] and size > 0 then
-      all[size] = all[size] or {}
-      table.insert(all[size], length)
+    local streams = engine.running:at(middle)
+    if not ends[i] and streams > 0 then
+      add_step(all, streams, length)
       -- While nobody waits for a first token, a step holds no chunk of a prompt.
       if engine.waiting:at(middle) == 0 then
-        calm[size], calm_count = calm[size] or {}, calm_count + 1
-        table.insert(calm[size], length)
+        add_step(calm, streams, length)
+        calm_count = calm_count + 1
       end
     end
   end

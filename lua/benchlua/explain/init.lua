@@ -140,7 +140,8 @@ end
 ---@return table
 function Explainer:describe(finding, summary, context, facts)
   local account, engine = finding.account, finding.account.engine
-  local count = account.noticed > 0 and account.noticed or account.requests
+  local some = account.noticed > 0 and account.figure ~= "tpot"
+  local count = some and account.noticed or account.requests
   local sampled = self.sample:window(0) > -math.huge and "sampled " or ""
   local workload = summary.by_tag.workload and account.workload .. " " or ""
   local of = count < account.requests and format.count(count) .. " of " or count > 1 and "all " or ""
@@ -151,12 +152,12 @@ function Explainer:describe(finding, summary, context, facts)
     facts = facts,
     scraped = summary.server or {},
     who = of .. format.plural(account.requests, sampled .. workload .. "request"),
-    mean = evidence.time((account.noticed > 0 and account.noticed_ms or account.ms) / count),
+    mean = evidence.time((some and account.noticed_ms or account.ms) / count),
     worst = evidence.time(account.worst_ms),
   })
   local group = (summary.by_tag.workload or {})[account.workload] or summary
   local gaps = account.figure == "itl" and group.metrics.itl_ms
-  local rare = gaps and account.noticed > 0 and gaps.p99 < engines.stall_ms(engine)
+  local rare = gaps and gaps.p99 < engines.stall_ms(engine)
   local statistic = rare and "max" or (gaps or count <= account.requests / 2) and "p99" or "p50"
   local backend = (context.targets[engine.target] or {}).backend or false
   local owner = ((summary.targets or {})[engine.target] or {}).owner or false

@@ -7,6 +7,7 @@ local M = {}
 -- their streams' time. One that we cannot tell must do more, or every busy machine would get a mention.
 local NOTICED_SHARE, RARE_SHARE, MIN_NOTICED = 0.1, 0.02, 2
 local STREAM_SHARE, UNKNOWN_SHARE, SLO_SHARE = 1 / 3, 0.1, 0.2
+local LEAST_SHARE = 0.05
 local RARE = { queue = true, preemption = true, unknown = true }
 
 ---@alias explain.Figure "ttft"|"ttft_due"|"itl"|"tpot"
@@ -94,6 +95,8 @@ function Ledger:stands_out(account, missed)
   local total, share = totals[phase], RARE[account.cause] and RARE_SHARE or NOTICED_SHARE
   local noticed = account.noticed >= math.min(total.requests, math.max(MIN_NOTICED, share * total.requests))
   account.requests = total.requests
+  -- Many small delays show in a stream's mean pace, and not in its longest gaps.
+  if account.figure == "itl" and not noticed then account.figure = "tpot" end
   if account.cause == "unknown" then
     return noticed and account.ms >= UNKNOWN_SHARE * (totals.wait.ms + totals.stream.ms)
   end
@@ -126,7 +129,7 @@ function Ledger:findings(missed)
   table.sort(findings, function(a, b)
     return a.share > b.share or a.share == b.share and a.cause < b.cause
   end)
-  while #findings > 1 and findings[#findings].share < findings[1].share / 8 do
+  while findings[1] and findings[#findings].share < math.max(LEAST_SHARE, findings[1].share / 8) do
     table.remove(findings)
   end
   return findings

@@ -54,6 +54,8 @@ end
 ---@param ledger explain.Ledger
 function M.charge(engine, slow, context, ledger)
   local sample, costs, stall_ms, middles = engine.sample, engine.costs, engines.stall_ms(engine), {}
+  local url = (context.targets[engine.target] or {}).url or ""
+  local remote = not (url:find("//127%.") or url:find("//localhost") or url:find("//%[::1%]"))
   for i, step in ipairs(slow) do
     middles[i] = (step.from + step.to) / 2
   end
@@ -74,7 +76,7 @@ function M.charge(engine, slow, context, ledger)
     end
     ledger:spend(request, "stream", span)
     charge("preemption", "itl", paused_ms, paused_ms >= stall_ms)
-    charge("network", "itl", engine.delayed[request] or 0, true)
+    charge("network", "itl", remote and engine.delayed[request] or 0, true)
     charge("cache_miss", "itl", prefill_ms * context.wasted, longest_prefill * context.wasted >= stall_ms)
     local needed = 1 - context.wasted
     charge("interference", "itl", prefill_ms * needed, longest_prefill * needed >= stall_ms)

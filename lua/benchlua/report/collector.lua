@@ -1,6 +1,7 @@
 -- Gathers what the charts need while records pass by, in bounded memory. Requests and events fill
 -- separate stores, so a live run and a rebuild, which interleave them differently, give the same page.
 local histogram = require("benchlua.native.histogram")
+local read_gaps = require("benchlua.explain.sample").read_gaps
 local read = require("benchlua.results.read")
 local slices = require("benchlua.report.slices")
 local text = require("benchlua.util.text")
@@ -8,6 +9,7 @@ local traffic = require("benchlua.report.traffic")
 
 local PRECISION = 0.002
 local MAX_SAMPLE = 2000
+local NONE = {}
 local MAX_GAUGES = 64
 local GOLDEN_RATIO = 0.6180339887498949
 
@@ -24,6 +26,7 @@ local GOLDEN_RATIO = 0.6180339887498949
 ---@field sample table[] an even sample of all requests but the probe
 ---@field seen integer how many requests the sample stands for
 ---@field gauges report.Gauge[]
+---@field pictures explain.Picture[] given when the run has been explained
 ---@field private share number of requests that the sample keeps
 ---@field private known table<string, report.Gauge>
 local Collector = {}
@@ -37,7 +40,9 @@ function Collector:sample_request(seen)
   local draw = self.seen * GOLDEN_RATIO % 1
   if draw >= self.share then return end
   local record = seen.record
+  local _, _, long_gaps = read_gaps(1000 * seen.first_content_s, seen.ttft_ms and record.itl_ms or NONE)
   self.sample[#self.sample + 1] = {
+    long_gaps = long_gaps,
     draw = draw,
     index = record.index,
     measured = seen.measured,
@@ -133,6 +138,7 @@ function collector.new()
     seen = 0,
     share = 1,
     gauges = {},
+    pictures = {},
     known = {},
   }, Collector)
 end

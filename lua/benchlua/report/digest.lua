@@ -117,25 +117,26 @@ function digest.status(summary)
   reasons[#reasons + 1] = summary.overloaded
       and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
     or nil
-  local count, tone, title = #(summary.thresholds or {}), "good", "Valid run"
+  local count, tone, title = #(summary.thresholds or {}), "plain", "Valid measurement: the client did not distort these figures"
   local unsound = soundness.marked(summary)
   if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
   elseif not summary.verdict.valid then
     tone, title = "bad", "INVALID: the client distorted these figures"
   elseif failed > 0 then
-    tone, title = "bad", ("Valid run, %d of %d thresholds failed"):format(failed, count)
+    tone, title = "bad", ("%d of %d thresholds failed"):format(failed, count)
   elseif not summary.complete then
     tone, title = "warn", "Partial run"
   elseif summary.overloaded then
-    tone, title = "warn", "Valid run, but the server was overloaded"
+    tone, title = "warn", "The server was overloaded"
   elseif unsound[1] then
-    tone, title = "warn", ("Valid run, but %s unsound"):format(soundness.subject(unsound))
+    tone, title = "warn", ("Valid measurement, but %s unsound"):format(soundness.subject(unsound))
   elseif count > 0 then
-    title = count == 1 and "Valid run, the threshold passed"
-      or ("Valid run, all %d thresholds passed"):format(count)
+    tone = "good"
+    title = count == 1 and "The threshold passed"
+      or ("All %d thresholds passed"):format(count)
   elseif requests.failed > 0 then
-    tone, title = "warn", ("Valid run, %s of requests failed"):format(format.share(summary.error_rate))
+    tone, title = "warn", ("%s of requests failed"):format(format.share(summary.error_rate))
   end
   return { tone = tone, title = title, reasons = reasons }
 end

@@ -7,6 +7,7 @@ local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
 local TIMELINE_PIXELS = 280
+local MAX_STALLS = 4000
 
 local over_time = {}
 
@@ -188,6 +189,7 @@ function over_time.timeline(collector, x)
   local waiting, first = bars("waiting to be sent", "grey"), bars("until the first token", "orange")
   local ends =
     { ok = bars("replying", "blue"), failed = bars("failed", "red"), cancelled = bars("cancelled", "purple") }
+  local stalled, stall_ms = bars("stalled", "ink"), collector.pictures[1] and collector.pictures[1].stall_ms
   for i, request in ipairs(requests) do
     local function add(series, from_s, to_s)
       local name, points = "request " .. tostring(request.index), series.points
@@ -198,6 +200,10 @@ function over_time.timeline(collector, x)
     local first_s = request.ttft_ms and math.min(sent_s + request.ttft_ms / 1000, request.end_s)
     if sent_s - request.due_s > 0.002 then add(waiting, request.due_s, sent_s) end
     if first_s then add(first, sent_s, first_s) end
+    local gaps = stall_ms and #stalled.points < 3 * MAX_STALLS and request.long_gaps or {}
+    for j = 1, #gaps, 2 do
+      if gaps[j + 1] - gaps[j] >= stall_ms then add(stalled, gaps[j] / 1000, gaps[j + 1] / 1000) end
+    end
     -- A refusal is over at once, and must still be seen.
     local least_s = request.outcome == "ok" and 0 or (x.max or 0) / 500
     add(ends[request.outcome], first_s or sent_s, math.max(request.end_s, (first_s or sent_s) + least_s))
@@ -209,7 +215,7 @@ function over_time.timeline(collector, x)
     tall = row_count > 10,
     x = x,
     y = { bare = true, min = 0, max = row_count + 1 },
-    series = { waiting, first, ends.failed, ends.cancelled, ends.ok },
+    series = { waiting, first, stalled, ends.failed, ends.cancelled, ends.ok },
   }
 end
 

@@ -9,6 +9,7 @@ local over_time = require("benchlua.report.page.over_time")
 local reproduce = require("benchlua.report.page.reproduce")
 local soundness = require("benchlua.metrics.soundness")
 local text = require("benchlua.util.text")
+local why = require("benchlua.report.page.why")
 
 local h, flagged = markup.element, distributions.flagged
 
@@ -209,9 +210,10 @@ end
 return function(summary, run, collector)
   local page, traffic = document.new(), collector.traffic:series()
   local x = { unit = "time", min = 0, max = math.max(#traffic.sent, 1) * traffic.width_s }
-  local top = opening(page, summary)
+  local top = { why.lead(summary, run), opening(page, summary) }
   page.marks = over_time.marks(summary, x.max)
   page:section("Against the baseline", { page:card(nil, page:table(digest.baseline(summary))) })
+  why.engine_section(page, summary, collector.pictures, x)
   latency_section(page, summary, collector)
   page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x, summary)))
   gauges_section(page, "Server", summary, "server", over_time.gauges(collector.gauges, "server", x))
