@@ -9,6 +9,7 @@ local M = {}
 ---@class explain.Engine
 ---@field target string
 ---@field replica? string
+---@field url string
 ---@field requests explain.Request[] by their first token
 ---@field sample explain.Sample
 ---@field buffered boolean most replies came in blocks, which hides the steps

@@ -46,11 +46,12 @@ local function stall_counts(case)
       by_prefill = by_prefill + (step.prefill_ms > step.other_ms and 1 or 0)
     end
   end
-  return ("%s stalled, for up to %s at a time. %d of the %s fell within another request's prefill."):format(
+  return ("%s stalled, for up to %s at a time. %s fell within another request's prefill."):format(
     case.who,
     time(longest),
-    by_prefill,
-    format.plural(stalls, "stall")
+    by_prefill < stalls and ("%d of the %d stalls"):format(by_prefill, stalls)
+      or stalls == 1 and "The stall"
+      or ("All %d stalls"):format(stalls)
   )
 end
 
@@ -101,7 +102,8 @@ function CAUSES.interference(case)
     return ("%s lost %s each to steps that also computed other requests' prompts."):format(
       case.who,
       case.mean
-    ), "tpot"
+    ),
+      "tpot"
   end
   return stall_counts(case) .. (case.facts.queued_ms and "" or " Nothing queued.")
 end

@@ -9,7 +9,7 @@ local MAX_FITTED_STEPS, MIN_STEPS_A_SIZE = 3000, 4
 -- Batches above this size are taken together with those that are nearly as large.
 local FINE_SIZES = 12
 -- A cost is given out if its standard error is below this share of it.
-local PRECISE = 0.04
+local PRECISE = 0.05
 -- vLLM and llama.cpp compute this many prompt tokens in one step, unless told otherwise.
 local USUAL_CHUNK = 2048
 
@@ -36,7 +36,8 @@ local USUAL_CHUNK = 2048
 ---@param streams number
 ---@param length number
 local function add_step(bins, streams, length)
-  local key = streams <= FINE_SIZES and streams or math.ceil(FINE_SIZES * (1 + math.log(streams / FINE_SIZES)))
+  local key = streams <= FINE_SIZES and streams
+    or math.ceil(FINE_SIZES * (1 + math.log(streams / FINE_SIZES)))
   local bin = bins[key] or { streams = 0 }
   bins[key], bin[#bin + 1], bin.streams = bin, length, bin.streams + streams
 end
@@ -57,7 +58,9 @@ local function line_through(bins)
   end
   if weight == 0 then return { step = 0, stream = 0, sure = {} } end
   mean_x, mean_y = mean_x / weight, mean_y / weight
-  if #points == 1 then return { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 2 and mean_y or nil } } end
+  if #points == 1 then
+    return { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 2 and mean_y or nil } }
+  end
   local xx, xy, yy = 0, 0, 0
   for _, point in ipairs(points) do
     local dx, dy = point.x - mean_x, point.y - mean_y

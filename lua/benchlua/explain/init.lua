@@ -3,6 +3,7 @@
 local advice = require("benchlua.explain.advice")
 local engines = require("benchlua.explain.engine")
 local evidence = require("benchlua.explain.evidence")
+local first_tokens = require("benchlua.explain.first_tokens")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
 local ledgers = require("benchlua.explain.ledger")
@@ -12,7 +13,6 @@ local reuse = require("benchlua.explain.reuse")
 local samples = require("benchlua.explain.sample")
 local slo = require("benchlua.explain.slo")
 local stalls = require("benchlua.explain.stalls")
-local waits = require("benchlua.explain.waits")
 
 local M = {}
 
@@ -109,7 +109,9 @@ function Explainer:engines(context)
     -- The server's count is that of all engines together, so it vouches for one only if there is no other.
     local counted = (#groups == 1 or context.preemptions == 0) and context.preemptions or nil
     local busiest = list[1] and #requests > #list[1].requests
-    table.insert(list, busiest and 1 or #list + 1, engines.study(requests, self.sample, counted))
+    local engine = engines.study(requests, self.sample, counted)
+    engine.url = engine.replica or (context.targets[engine.target] or {}).url or ""
+    table.insert(list, busiest and 1 or #list + 1, engine)
   end
   return list
 end
@@ -225,7 +227,7 @@ function Explainer:explain(summary)
     elseif contrast then
       replicas.charge(engine, contrast, ledger)
     else
-      waits.charge(engine, context, ledger)
+      first_tokens.charge(engine, context, ledger)
       stalls.charge(engine, slow, context, ledger)
     end
     pictures[#pictures + 1] = #engine.steps.to > 0 and picture.of(engine, slow) or nil

@@ -7,7 +7,7 @@ local M = {}
 -- their streams' time. One that we cannot tell must do more, or every busy machine would get a mention.
 local NOTICED_SHARE, RARE_SHARE, MIN_NOTICED = 0.1, 0.02, 2
 local STREAM_SHARE, UNKNOWN_SHARE, SLO_SHARE = 1 / 3, 0.1, 0.2
-local LEAST_SHARE = 0.05
+local STALLED_SHARE, LEAST_SHARE = 0.025, 0.05
 local RARE = { queue = true, preemption = true, unknown = true }
 
 ---@alias explain.Figure "ttft"|"ttft_due"|"itl"|"tpot"
@@ -95,6 +95,10 @@ function Ledger:stands_out(account, missed)
   local total, share = totals[phase], RARE[account.cause] and RARE_SHARE or NOTICED_SHARE
   local noticed = account.noticed >= math.min(total.requests, math.max(MIN_NOTICED, share * total.requests))
   account.requests = total.requests
+  -- In a closed loop, the prompts of each wave stall the one stream that was a step ahead.
+  if account.cause == "interference" and phase == "stream" then
+    noticed = noticed and account.noticed_ms >= STALLED_SHARE * total.ms
+  end
   -- Many small delays show in a stream's mean pace, and not in its longest gaps.
   if account.figure == "itl" and not noticed then account.figure = "tpot" end
   if account.cause == "unknown" then

@@ -7,9 +7,10 @@ local MAX_POINTS = 1200
 
 ---@class explain.Picture
 ---@field name string the replica or the target
----@field steps table<"decode"|"prefill"|"stall"|"unexplained", number[][]> each { time, length }
----@field preemptions any[][] each { time, length, name }
+---@field steps table<"decode"|"prefill"|"stall"|"unexplained"|"preempted", any[][]> each { time, length, name? }
 ---@field running number[][] each { time, streams }
+---@field usual_ms number the median step
+---@field longest_ms number of all that is drawn
 ---@field stall_ms number a longer gap is a stall
 ---@field sampled boolean only some windows of the run are shown
 
@@ -28,8 +29,8 @@ end
 ---@param slow explain.SlowStep[]
 ---@return explain.Picture
 function M.of(engine, slow)
-  local steps, kinds, preemptions, running = engine.steps, {}, {}, {}
-  local points = { decode = {}, prefill = {}, stall = {}, unexplained = {} }
+  local steps, kinds, running = engine.steps, {}, {}
+  local points = { preempted = {}, decode = {}, prefill = {}, stall = {}, unexplained = {} }
   for _, step in ipairs(slow) do
     kinds[step.to] = step.other_ms > step.prefill_ms and "unexplained"
       or step.prefill_ms > 0 and (step.stall and "stall" or "prefill")
@@ -44,16 +45,21 @@ function M.of(engine, slow)
   for _, request in ipairs(engine.requests) do
     for i = 1, request.pauses and #request.pauses or 0, 2 do
       local from, to = request.pauses[i], request.pauses[i + 1]
-      preemptions[#preemptions + 1] = { from / 1000, to - from, "request " .. request.index }
+      table.insert(points.preempted, { from / 1000, to - from, "request " .. request.index })
     end
   end
+  local longest_ms = 2 * steps.usual
   for kind, list in pairs(points) do
     points[kind] = fewer(list)
+    for _, point in ipairs(points[kind]) do
+      longest_ms = math.max(longest_ms, point[2])
+    end
   end
   return {
     name = engine.replica or engine.target,
     steps = points,
-    preemptions = fewer(preemptions),
+    usual_ms = steps.usual,
+    longest_ms = longest_ms,
     running = running,
     stall_ms = steps.usual + engines.stall_ms(engine),
     sampled = engine.sample:window(0) > -math.huge,

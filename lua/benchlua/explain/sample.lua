@@ -153,7 +153,7 @@ function Sample:add(seen)
   local lag_ms = record.lag_ms or 0
   -- stylua: ignore
   local request = {
-    index = record.index, workload = seen.workload, target = tags.target or "default", replica = tags.replica,
+    index = record.index or 0, workload = seen.workload, target = tags.target or "default", replica = tags.replica,
     model = record.model, counts = seen.measured and (record.ok or waited), served = first_ms ~= nil,
     streamed = record.ttft_ms ~= nil, buffered = seen.unsound.itl ~= nil, slotted = record.pacing == "slot",
     sent = sent, first = first, last = last, frames = #gaps + 1, pace = pace, long_gaps = long_gaps,

@@ -54,7 +54,7 @@ end
 ---@param ledger explain.Ledger
 function M.charge(engine, slow, context, ledger)
   local sample, costs, stall_ms, middles = engine.sample, engine.costs, engines.stall_ms(engine), {}
-  local url = (context.targets[engine.target] or {}).url or ""
+  local url = engine.url
   local remote = not (url:find("//127%.") or url:find("//localhost") or url:find("//%[::1%]"))
   for i, step in ipairs(slow) do
     middles[i] = (step.from + step.to) / 2

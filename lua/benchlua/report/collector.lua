@@ -40,7 +40,8 @@ function Collector:sample_request(seen)
   local draw = self.seen * GOLDEN_RATIO % 1
   if draw >= self.share then return end
   local record = seen.record
-  local _, _, long_gaps = read_gaps(1000 * seen.first_content_s, seen.ttft_ms and record.itl_ms or NONE)
+  local gaps_ms = seen.ttft_ms and record.itl_ms or NONE
+  local _, _, long_gaps = read_gaps(1000 * (seen.first_content_s or 0), gaps_ms)
   self.sample[#self.sample + 1] = {
     long_gaps = long_gaps,
     draw = draw,

@@ -147,15 +147,19 @@ local function tag_table(summary, key)
       "ttft p50 ",
       "p99 ",
       "tpot p50 ",
-      "e2el p50 ",
     },
   }
-  local function add_optional(row, cancelled, cached, in_slo)
+  local has_gaps = summary.metrics.itl_ms ~= nil
+  local function add_optional(row, cancelled, itl, e2el, cached, goodput, in_slo)
     if has_cancelled then table.insert(row, 4, cancelled) end
+    row[#row + 1] = has_gaps and itl or nil
+    -- There is no room for everything, and a stream's length follows from its other figures.
+    row[#row + 1] = not (has_gaps and (has_slo or has_cached)) and e2el or nil
     row[#row + 1] = has_cached and cached or nil
+    row[#row + 1] = has_slo and goodput or nil
     row[#row + 1] = has_slo and in_slo or nil
   end
-  add_optional(rows[1], "cancel", "cached", "in slo")
+  add_optional(rows[1], "cancel", "itl p99 ", "e2el p50 ", "cached", "good/s", "in slo")
   for i = 1, math.min(#values, MAX_TAG_ROWS) do
     local group = summary.by_tag[key][values[i]]
     local metrics = group.metrics
@@ -167,10 +171,12 @@ local function tag_table(summary, key)
       cell(metrics.ttft_ms, "p50"),
       cell(metrics.ttft_ms, "p99"),
       cell(metrics.tpot_ms, "p50"),
-      cell(metrics.e2el_ms, "p50"),
     }
     local cached, in_slo = format.share(group.cache_hit_rate), format.share(group.slo_attainment)
-    add_optional(rows[i + 1], format.count(group.requests.cancelled), cached, in_slo)
+    local itl, e2el = cell(metrics.itl_ms, "p99"), cell(metrics.e2el_ms, "p50")
+    local cancelled, goodput =
+      format.count(group.requests.cancelled), format.number(group.throughput.goodput_per_s)
+    add_optional(rows[i + 1], cancelled, itl, e2el, cached, goodput, in_slo)
   end
   local more = #values > MAX_TAG_ROWS and ("\n... and %d more in summary.json"):format(#values - MAX_TAG_ROWS)
   return layout.table(rows) .. (more or "")

@@ -117,7 +117,8 @@ function digest.status(summary)
   reasons[#reasons + 1] = summary.overloaded
       and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
     or nil
-  local count, tone, title = #(summary.thresholds or {}), "plain", "Valid measurement: the client did not distort these figures"
+  local count, tone, title =
+    #(summary.thresholds or {}), "plain", "Valid measurement: the client did not distort these figures"
   local unsound = soundness.marked(summary)
   if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
@@ -133,8 +134,7 @@ function digest.status(summary)
     tone, title = "warn", ("Valid measurement, but %s unsound"):format(soundness.subject(unsound))
   elseif count > 0 then
     tone = "good"
-    title = count == 1 and "The threshold passed"
-      or ("All %d thresholds passed"):format(count)
+    title = count == 1 and "The threshold passed" or ("All %d thresholds passed"):format(count)
   elseif requests.failed > 0 then
     tone, title = "warn", ("%s of requests failed"):format(format.share(summary.error_rate))
   end
@@ -277,7 +277,7 @@ function digest.columns(groups)
   -- stylua: ignore
   local candidates = {
     "requests_per_s", "output_tokens_per_s", "ttft" .. due .. ".p50", "ttft" .. due .. ".p99", "tpot.p50",
-    "e2el" .. due .. ".p99", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
+    "itl.p99", "e2el" .. due .. ".p99", "goodput_per_s", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
   }
   for i, quantity in ipairs(quantities.LIST) do
     table.insert(candidates, 2 + i, quantity.rate)

@@ -1,4 +1,5 @@
 -- A run's explanation as sentences, for the console, the page and the Markdown export.
+local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
 local text = require("benchlua.util.text")
 local time = require("benchlua.explain.evidence").time
@@ -24,10 +25,13 @@ M.TITLES = {
 ---@param why table an entry of the summary's `why`
 ---@return string
 function M.heading(why)
-  return ("%s: %.0f%% of the slow time, seen in %s."):format(
+  local workload = why.figure:match("{workload=(.*)}")
+  local figure = digest.title((why.figure:gsub("%b{}", "")))
+  return ("%s (%.0f%% of the slow time) raised %s%s."):format(
     M.TITLES[why.cause] or why.cause,
     100 * why.share,
-    why.figure
+    figure,
+    workload and " for " .. workload or ""
   )
 end
 
@@ -58,7 +62,7 @@ function M.engine(summary)
   local function add(value, words, show)
     parts[#parts + 1] = value and words:format(show(value))
   end
-  add(engine.step_ms, "%s a step", time)
+  add(engine.step_ms, "%s ms a step", format.number)
   add(engine.step_ms_per_stream, "%s more for each stream", time)
   add(engine.prefill_ms_per_token and 1000 * engine.prefill_ms_per_token, "%s for 1,000 prompt tokens", time)
   add(engine.max_running, "at most %s running", format.count)
@@ -113,7 +117,7 @@ function M.result(summary)
   local wait = metrics.ttft_ms or metrics.e2el_ms
   if not (wait and rates.requests_per_s) then return nil end
   local pace = metrics.tpot_ms and not metrics.tpot_ms.unsound and metrics.tpot_ms.p50
-  return ("The server completed %s requests a second. The %s came after %s (median), or %s at p99%s."):format(
+  return ("%s requests a second succeeded. The %s came after %s (median), or %s at p99%s."):format(
     format.number(rates.requests_per_s),
     metrics.ttft_ms and "first token" or "reply",
     time(wait.p50),

@@ -3,6 +3,7 @@ local digest = require("benchlua.report.digest")
 local secrets = require("benchlua.util.secrets")
 local study_digest = require("benchlua.report.study_digest")
 local text = require("benchlua.util.text")
+local why = require("benchlua.report.why")
 
 local MARKS = { good = "✅ ", bad = "❌ ", warn = "⚠️ ", plain = "" }
 local ENTITIES = { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;" }
@@ -127,8 +128,12 @@ function markdown.run(summary, run)
   for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
     latencies[#latencies + 1] = name
   end
-  local blocks = { facts_line(facts) }
+  local blocks, causes = { facts_line(facts) }, why.slo_misses(summary)
+  for _, entry in ipairs(summary.why or {}) do
+    causes[#causes + 1] = ("%s %s %s"):format(why.heading(entry), entry.evidence, entry.advice)
+  end
   blocks[#blocks + 1] = grid(digest.thresholds(summary))
+  blocks[#blocks + 1] = bullets(causes, "")
   blocks[#blocks + 1] = headline.head[1] and grid(headline)
   blocks[#blocks + 1] = grid(digest.baseline(summary))
   blocks[#blocks + 1] = grid(digest.distributions(summary, latencies))

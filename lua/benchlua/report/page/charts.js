@@ -242,7 +242,17 @@
           legend: {
             display: spec.series.filter((series) => series.label).length > 1,
             position: "bottom",
-            labels: { boxWidth: 14, boxHeight: 3, padding: 6, filter: ({ text }) => Boolean(text) },
+            labels: {
+              boxWidth: 14,
+              boxHeight: 3,
+              padding: 8,
+              filter: ({ text }) => Boolean(text),
+              // A key as thick as the timeline's bars would cover its words.
+              generateLabels: (chart) =>
+                Chart.defaults.plugins.legend.labels
+                  .generateLabels(chart)
+                  .map((key) => ({ ...key, lineWidth: Math.min(key.lineWidth, 3) })),
+            },
           },
           tooltip: {
             filter: ({ datasetIndex, raw }) => spec.series[datasetIndex].style !== "halo" && raw.y !== null,

@@ -42,17 +42,17 @@ local function charts_of(picture, suffix, x)
     return { label = label, colour = colour, style = style or "dots", joined = false, points = points }
   end
   local steps = picture.steps
-  local note = "Each dot is a step, as the gap between the tokens of the running streams. A preempted request is "
-    .. "drawn where its pause began, at the pause's length."
+  local note = "Each dot is a step, as the gap between the tokens of the running streams."
+    .. (steps.preempted[1] and " A preempted request is drawn where its pause began, at its length." or "")
   return {
     title = "The engine's steps" .. suffix,
     note = note .. (picture.sampled and " This run is long, so only some windows of it are drawn." or ""),
     wide = true,
     tall = true,
     x = x,
-    y = { unit = "ms", log = true },
+    y = { unit = "ms", log = true, min = picture.usual_ms / 2, max = picture.longest_ms * 1.5 },
     series = {
-      dots("preempted request", "purple", picture.preemptions, "points"),
+      dots("preempted request", "purple", steps.preempted, "points"),
       dots("stalled by a prefill", "red", steps.stall, "points"),
       dots("stalled, cause unknown", "grey", steps.unexplained, "points"),
       dots("with a prefill", "orange", steps.prefill),
