@@ -172,6 +172,7 @@
 ---@field apply_template fun(self: bl.Context, messages: table[], arguments?: table): string?
 
 ---@class bl.Http
+---@field state? table what `out.state` starts as
 ---@field url? string
 ---@field path? string on the target
 ---@field method? string
@@ -291,6 +292,22 @@
 ---@field recognises? fun(row: table, options: bl.AgentsOptions): boolean
 ---@field name? string
 
+---@class bl.AudioLayout of sound without a header, in 16-bit samples
+---@field format? string as it was asked for; any but "wav" and "pcm" is compressed, and cannot be timed
+---@field sample_rate? integer default: 24,000
+---@field channels? integer default: 1
+
+---@class bl.AwsOptions
+---@field region? string default: the one in the URL, then AWS_REGION, then the profile's
+---@field service? string default: "bedrock", or "bedrock-mantle" at its hosts
+---@field profile? string
+---@field optional? boolean give nil, not an error, if there are no keys
+
+---@class bl.Aws
+---@field signer fun(options?: bl.AwsOptions): function? for `target.sign`
+---@field region fun(options?: { region?: string, profile?: string }): string
+---@field is_host fun(url: string): boolean whether it is AWS's own
+
 ---@class bl.Out
 ---@field state table for this reply alone; later `reply.state`
 ---@field event_name? string the SSE event type
@@ -304,6 +321,8 @@
 ---@field sound fun(self: bl.Out, seconds: number?) the frame holds so much sound; needs the quantity audio_s
 ---@field transcript fun(self: bl.Out, piece?: string) the words of a spoken answer, which are not timed
 ---@field send fun(self: bl.Out, message: bl.Message) answers on a WebSocket
+---@field audio fun(self: bl.Out, bytes: string?, layout: bl.AudioLayout?) a piece of a WAV file, or of bare samples
+---@field whole fun(self: bl.Out) the frame is the whole reply, which was not streamed
 ---@field tick fun(self: bl.Out) the frame is content without text
 ---@field blank fun(self: bl.Out) the frame may be a token that is not shown
 ---@field logprob fun(self: bl.Out, value?: number)
@@ -322,13 +341,15 @@
 ---@field transport? "http"|"websocket"
 ---@field binary? fun(bytes: string, out: bl.Out) takes a WebSocket's binary messages
 ---@field decode fun(event: any, out: bl.Out): ...
----@field framing? "sse"|"ndjson"|"body"|"raw"
+---@field framing? "sse"|"ndjson"|"body"|"raw"|"eventstream"
 ---@field name? string
 ---@field description? string
 ---@field other? fun(text: string, out: bl.Out) takes frames that are not JSON
 ---@field borrows_events? boolean `decode` neither keeps nor changes its event's tables
 ---@field counts_vectors? function set it to `decode` if that only counts a body's vectors: unread ones are then cut short
----@field end_marker? boolean false: a clean end of the response completes the reply
+---@field end_marker? boolean|string false: a clean end of the response completes the reply; or the one framing that has a marker
+---@field address? fun(target: table): string the URL of a target that gives none
+---@field signer? fun(target: table): function? makes the `sign` of a target without a key or its own
 ---@field port? integer
 ---@field key_env? string
 ---@field auth? fun(key: string, target: table): bl.Headers
@@ -469,6 +490,7 @@
 ---@field url fun(source: string, kind?: "image"|"audio"|"video"): string
 ---@field is_url fun(source: string): boolean
 ---@field pcm fun(audio: table|string, rate: integer): string a WAV file as bare 16-bit mono samples at that rate
+---@field seconds fun(data: string): number? the length of a WAV or FLAC file
 ---@field identify fun(path: string, kind?: "image"|"audio"|"video"): string?, string? its media type, or nil and why
 
 ---@class bl
@@ -484,6 +506,8 @@
 ---@field json bl.Json
 ---@field media bl.Media
 ---@field warn fun(format: string, ...: any)
+---@field aws bl.Aws
+---@field base64_decode fun(text: string): string?, string?
 ---@field base64 fun(data: string): string
 ---@field hex fun(data: string): string
 ---@field sha256 fun(data: string): string raw bytes

@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
+#include <stdbool.h>
 
 void bl_sha256(const char *data, size_t size, unsigned char *digest) {
   SHA256((const unsigned char *)data, size, digest);
@@ -15,4 +16,14 @@ void bl_hmac_sha256(const char *key, size_t key_size, const char *data, size_t s
 
 int bl_base64(const char *data, size_t size, unsigned char *out) {
   return EVP_EncodeBlock(out, (const unsigned char *)data, (int)size);
+}
+
+int bl_base64_decode(const char *text, size_t size, unsigned char *out) {
+  EVP_ENCODE_CTX *context = EVP_ENCODE_CTX_new();
+  int length = 0, rest = 0;
+  EVP_DecodeInit(context);
+  bool ok = EVP_DecodeUpdate(context, out, &length, (const unsigned char *)text, (int)size) >= 0 &&
+            EVP_DecodeFinal(context, out + length, &rest) >= 0;
+  EVP_ENCODE_CTX_free(context);
+  return ok ? length + rest : -1;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "frame/eventstream.h"
+
 #include "frame/vectors.h"
 
 typedef struct {
@@ -179,6 +181,9 @@ bool framer_feed(Framer *framer, const char *bytes, size_t size) {
     emit(framer, FRAME_DATA, (Span){bytes, size});
     return true;
   }
+  if (framer->framing == FRAMING_EVENTSTREAM) {
+    return eventstream_feed(framer, bytes, size);
+  }
   if (framer->framing != FRAMING_BODY) {
     return feed_lines(framer, (Span){bytes, size});
   }
@@ -199,7 +204,9 @@ void framer_finish(Framer *framer) {
     emit(framer, FRAME_DATA, without_byte_order_mark(rest));
     return;
   }
-  if (rest.size > 0) {
+  if (rest.size > 0 && framer->framing == FRAMING_EVENTSTREAM) {
+    emit(framer, FRAME_UNFINISHED, rest);
+  } else if (rest.size > 0) {
     take_line(framer, rest, FRAME_UNFINISHED);
   }
   dispatch_event(framer, FRAME_UNFINISHED);

@@ -8,11 +8,19 @@
 #include "base/buffer.h"
 
 /* ffi:begin */
-typedef enum { FRAMING_SSE, FRAMING_NDJSON, FRAMING_BODY, FRAMING_RAW } Framing;
+typedef enum {
+  FRAMING_SSE,
+  FRAMING_NDJSON,
+  FRAMING_BODY,
+  FRAMING_RAW,
+  FRAMING_EVENTSTREAM
+} Framing;
 
 typedef enum {
   FRAME_DATA,
   FRAME_BINARY,    /* a WebSocket message that is not text */
+  FRAME_ERROR,     /* the server's, by the framing's own means; the name is its type */
+  FRAME_DAMAGED,   /* the framing is broken, as the data says */
   FRAME_STRAY,     /* SSE lines of no known field, joined with LF */
   FRAME_UNFINISHED /* no terminator came before the end */
 } FrameKind;
@@ -21,7 +29,7 @@ typedef enum {
 /* Valid only during the call to the sink. Neither text is NULL or NUL-terminated. */
 typedef struct {
   FrameKind kind;
-  const char *name; /* the SSE event type; empty if there is none */
+  const char *name; /* the event's type; empty if there is none */
   size_t name_size;
   const char *data;
   size_t size;
@@ -45,6 +53,7 @@ typedef struct {
   void *user;
   Buffer partial; /* a line whose end has not come, or the body so far */
   FramerField name, data, stray;
+  bool damaged;         /* the rest of the stream cannot be cut */
   bool past_first_line; /* only the first line may start with a byte order mark */
   bool after_cr;        /* the last read ended in CR, so a leading LF belongs to it */
 } Framer;

@@ -49,11 +49,13 @@ void job_read_tools(Job *job, Call *call, const json_t *tools) {
       json_string_value(json_is_object(choice) ? json_object_get(choice, "type") : choice);
   if (mode && strcmp(mode, "none") == 0) return;
 
+  if (json_object_get(tool, "toolSpec")) tool = json_object_get(tool, "toolSpec");
   if (json_object_get(tool, "function")) tool = json_object_get(tool, "function");
   job->tool = call_text(call, tool, "name");
   if (!job->tool) call_refuse(call, 400, "a tool needs a 'name'");
   const json_t *schema = json_object_get(tool, "parameters");
   if (!schema) schema = json_object_get(tool, "input_schema");
+  if (!schema) schema = json_object_get(json_object_get(tool, "inputSchema"), "json");
   job->tool_parameter =
       json_object_iter_key(json_object_iter(json_object_get(schema, "properties")));
   if (!job->tool_parameter) job->tool_parameter = "input";

@@ -19,13 +19,14 @@ typedef struct {
 
 typedef struct Job Job;
 
-/* Every writer appends to `out`. Only `read` and `whole` are required. */
+/* Every writer appends to `out`. `read` may put another protocol in the job's place. */
 typedef struct {
   const Dialect *dialect;
   const char *stream_type; /* NULL for server-sent events */
-  bool chat;               /* it has a place for reasoning */
-  bool refuses_in_stream;  /* a bad streamed request gets 200 and an error event */
-  const char *ping;        /* NULL for an SSE comment */
+  bool bare; /* the stream is sound, with no place for an error: it can only break off */
+  bool chat; /* it has a place for reasoning */
+  bool refuses_in_stream; /* a bad streamed request gets 200 and an error event */
+  const char *ping;       /* NULL for an SSE comment */
   /* Fills the job's "asked" fields and its prompt, or refuses the call. */
   void (*read)(Call *call, Job *job);
   void (*open)(Job *job, Buffer *out);

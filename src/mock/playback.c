@@ -127,7 +127,10 @@ static void send_whole(Playback *playback) {
 static bool inject_fault(Playback *playback, Buffer *out) {
   Job *job = &playback->job;
   size_t start = out->size;
-  switch (playback->fault.kind) {
+  FaultKind kind = playback->fault.kind;
+  if (job->protocol->bare && (kind == FAULT_ERROR || kind == FAULT_MALFORMED))
+    kind = FAULT_TRUNCATE;
+  switch (kind) {
   case FAULT_ERROR:
     write_stream_error(job, 500, SIMULATED_ERROR, out);
     end(playback);
@@ -296,7 +299,7 @@ bool playback_start(Call *call, const Protocol *protocol) {
   }
   peer_watch(call->peer, release, playback);
   if (playback->fault.kind == FAULT_DRIP) peer_drip(call->peer);
-  if (server->options.ping_ns && job->stream && !protocol->stream_type) {
+  if (server->options.ping_ns && job->stream && !job->protocol->stream_type) {
     timers_set(&server->timers, &playback->ping, call->arrived_ns + server->options.ping_ns);
   }
   job->sequence.output_tokens = job->output_tokens;

@@ -51,9 +51,9 @@ static bool has_text(const json_t *object, const char *key, const char *text) {
 }
 
 static bool is_media(const json_t *part) {
-  static const char *const keys[] = {"image_url",   "video_url", "audio_url",
-                                     "input_audio", "source",    "inlineData",
-                                     "inline_data", "fileData",  "file"};
+  static const char *const keys[] = {"image_url", "video_url",  "audio_url",   "input_audio",
+                                     "source",    "inlineData", "inline_data", "fileData",
+                                     "file",      "image"};
   for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
     if (json_object_get(part, keys[i])) return true;
   }
@@ -112,10 +112,11 @@ void prompt_add_message(Prompt *prompt, const char *role, const json_t *content)
   close_turn(prompt);
 }
 
-/* Anthropic and Gemini put tool results in the user's turn. */
+/* Anthropic, Gemini and Bedrock put tool results in the user's turn. */
 static bool holds_tool_result(const json_t *content) {
   const json_t *part = json_array_get(content, 0);
-  return has_text(part, "type", "tool_result") || json_object_get(part, "functionResponse");
+  return has_text(part, "type", "tool_result") || json_object_get(part, "functionResponse") ||
+         json_object_get(part, "toolResult");
 }
 
 static bool add_turn(Prompt *prompt, const json_t *message) {

@@ -21,3 +21,7 @@ void service_metrics(Call *call, Buffer *out);
 void service_reset_cache(Call *call, Buffer *out);
 void service_flush_cache(Call *call, Buffer *out);
 void service_nothing(Call *call, Buffer *out);
+
+/* service_videos.c */
+void service_start_video(Call *call, Buffer *out);
+void service_video(Call *call, Buffer *out);

@@ -24,13 +24,17 @@ class Result:
 
 def clean_environment(folder, extra=None):
     """Keeps the developer's keys, proxies, caches and scheduler out of a test."""
-    unwanted = ("HF_", "SLURM_", "BENCHLUA_", "JOB_COMPLETION")
+    unwanted = ("AWS_", "HF_", "SLURM_", "BENCHLUA_", "JOB_COMPLETION")
     kept = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(unwanted) and not name.upper().endswith(("_PROXY", "_API_KEY"))
     }
     own = {"XDG_CACHE_HOME": folder / "cache", "HF_HOME": folder / "hf", "HF_HUB_OFFLINE": "1"}
+    own |= {
+        "AWS_CONFIG_FILE": folder / "aws-config",
+        "AWS_SHARED_CREDENTIALS_FILE": folder / "aws-credentials",
+    }
     return {name: str(value) for name, value in {**kept, **own, **(extra or {})}.items() if value is not None}
 
 

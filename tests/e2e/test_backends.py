@@ -7,7 +7,9 @@ import pytest
 from exchanges import measure
 from harness import ROOT, read_records, read_summary
 
-BUILT_IN = sorted(path.stem for path in (ROOT / "lua/benchlua/backends").glob("*.lua"))
+# These have tests of their own.
+MEDIA = {"openai-speech", "openai-images", "openai-realtime", "vllm-realtime"}
+BUILT_IN = sorted({path.stem for path in (ROOT / "lua/benchlua/backends").glob("*.lua")} - MEDIA)
 WHOLE_REPLIES = {"openai-embeddings", "rerank", "deepspeed-mii"}
 NO_OUTPUT = {"openai-embeddings", "rerank"}
 CHAT = ["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]

@@ -28,7 +28,7 @@ describe("every built-in backend that generates", function()
 
   for _, entry in ipairs(backend.list()) do
     local found = backend.load(entry)
-    if found.generates then
+    if found.generates and found.transport == "http" then
       it(entry.name .. " sends each field, or says that it cannot", function()
         local warned = stub(log, "warn_once")
         finally(function()

@@ -13,7 +13,7 @@ local text = require("benchlua.util.text")
 ---@field name string
 ---@field source? string the file that it came from, or "built in"
 ---@field description? string
----@field framing "sse"|"ndjson"|"body"|"raw"
+---@field framing "sse"|"ndjson"|"body"|"raw"|"eventstream"
 ---@field transport "http"|"websocket"
 ---@field request fun(request: table, target: table, connection: table?): table
 ---@field decode fun(event: any, out: Out)
@@ -21,8 +21,10 @@ local text = require("benchlua.util.text")
 ---@field binary? fun(bytes: string, out: Out) takes a WebSocket's binary messages
 ---@field borrows_events? boolean `decode` neither keeps nor changes a table of its event, which is then reused
 ---@field counts_vectors? function if this is its `decode`, that only counts a body's vectors, which may then be cut short
----@field end_marker boolean false: a clean end of the response completes the reply
+---@field end_marker boolean|string false: a clean end of the response completes the reply; or the one framing that has a marker
 ---@field port? integer
+---@field address? fun(target: table): string the URL of a target that gives none
+---@field signer? fun(target: table): function? makes the `sign` of a target without a key or its own
 ---@field key_env? string
 ---@field auth fun(key: string, target: table): table<string, string>
 ---@field needs_model boolean
@@ -52,7 +54,7 @@ local FIELDS = {
   name = { type = "string", default = "custom" },
   source = "string",
   description = "string",
-  framing = { type = "string", default = "sse", one_of = { "sse", "ndjson", "body", "raw" } },
+  framing = { type = "string", default = "sse", one_of = { "sse", "ndjson", "body", "raw", "eventstream" } },
   transport = { type = "string", default = "http", one_of = { "http", "websocket" } },
   request = { type = "callable", required = true },
   decode = { type = "callable", required = true },
@@ -60,8 +62,10 @@ local FIELDS = {
   binary = "callable",
   borrows_events = "boolean",
   counts_vectors = "callable",
-  end_marker = { type = "boolean", default = true },
+  end_marker = { type = "boolean|string", default = true },
   port = { type = "integer", min = 1, max = 65535 },
+  address = "callable",
+  signer = "callable",
   key_env = "string",
   auth = { type = "callable", default = bearer },
   needs_model = "boolean",

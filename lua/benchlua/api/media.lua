@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hash = require("benchlua.native.hash")
 local paths = require("benchlua.util.paths")
+local wav = require("benchlua.util.wav")
 
 local M = {}
 
@@ -38,29 +39,6 @@ local TYPES = {
 ---@field seconds? number of WAV and FLAC audio
 
 ---@param data string
----@param at integer
----@return integer
-local function little_endian(data, at)
-  local a, b, c, d = data:byte(at, at + 3)
-  return d and a + b * 2 ^ 8 + c * 2 ^ 16 + d * 2 ^ 24 or 0
-end
-
----@param data string
----@return number?
-local function wav_seconds(data)
-  local at, bytes_per_second = 13, 0
-  while at + 7 <= #data do
-    local name, size = data:sub(at, at + 3), little_endian(data, at + 4)
-    if name == "fmt " then bytes_per_second = little_endian(data, at + 16) end
-    -- A recorder that wrote to a pipe leaves the size at its maximum.
-    if name == "data" and bytes_per_second > 0 then
-      return math.min(size, #data - at - 7) / bytes_per_second
-    end
-    at = at + 8 + size + size % 2
-  end
-end
-
----@param data string
 ---@return number?
 local function flac_seconds(data)
   local r1, r2, r3, s1, s2, s3, s4, s5 = data:byte(19, 26)
@@ -70,7 +48,11 @@ local function flac_seconds(data)
   return rate > 0 and samples > 0 and samples / rate or nil
 end
 
-local DURATION = { wav = wav_seconds, flac = flac_seconds }
+---@param data string a whole file
+---@return number? seconds of WAV and FLAC audio
+function M.seconds(data)
+  return wav.seconds(data) or data:find("^fLaC") and flac_seconds(data) or nil
+end
 
 --- Looks only at a file's first bytes.
 ---@param path string
@@ -108,13 +90,12 @@ function M.file(path, kind)
   local data, why = fs.read(path)
   if not data then errors.misuse("%s: %s", path, why) end
   ---@cast data -nil
-  local seconds = DURATION[format] and DURATION[format](data)
   return {
     filename = paths.basename(path),
     type = media_type,
     data = data,
     format = format,
-    seconds = seconds,
+    seconds = M.seconds(data),
   }
 end
 

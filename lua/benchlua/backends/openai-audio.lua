@@ -8,7 +8,8 @@ local function decode_end(event, out)
   local seconds = event.usage and event.usage.seconds or tonumber(event.duration)
   out.state.audio_s = seconds
   out:usage(event.usage)
-  out:usage({ audio_s = seconds })
+  -- Servers round the length up for their bill, and leave it out of a stream.
+  out:usage({ audio_s = out.state.file_s or seconds })
   out:results(1) -- the transcript of silence is rightly empty
 end
 
@@ -45,7 +46,13 @@ return bl.backend({
     for _, field in ipairs({ "temperature", "top_p", "top_k", "seed" }) do
       form[field] = request[field] and tostring(request[field])
     end
-    return { path = "/v1/audio/transcriptions", form = form, framing = not streamed and "body" or nil }
+    local state = { file_s = audio.seconds or bl.media.seconds(audio.data) }
+    return {
+      path = "/v1/audio/transcriptions",
+      form = form,
+      framing = not streamed and "body" or nil,
+      state = state,
+    }
   end,
   decode = function(event, out)
     if event.type == "transcript.text.delta" then

@@ -252,6 +252,7 @@ function http.prepare(target, request, keeper)
     body = body,
     value = value,
     sign = target.sign,
+    state = given.state,
   }
 end
 

@@ -1,5 +1,6 @@
 -- Measures one request: its frames and its ending become a reply and a record.
 local assemble = require("benchlua.reply.assemble")
+local audio = require("benchlua.reply.audio")
 local counts = require("benchlua.reply.counts")
 local decode = require("benchlua.reply.decode")
 local error_text = require("benchlua.reply.error_text")
@@ -102,6 +103,7 @@ end
 function M.conclude(exchange, ending)
   if exchange.own_headers then recall_secrets(exchange) end
   local out, outcome = exchange.out or open(exchange), ending.outcome
+  if out.audio_stream then audio.close(out, ending:head(), outcome == "done") end
   local reply = assemble(out, outcome == "done") --[[@as benchlua.Reply]]
   reply.cancelled, reply.status = false, ending.status > 0 and ending.status or nil
   -- The server's own words say more than how the connection then ended; and a reply that was

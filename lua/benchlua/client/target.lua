@@ -80,9 +80,10 @@ end
 ---@return TextSource
 local function open_text_source(target)
   local tokenize, named = target.backend.tokenize, target.tokenizer
+  local tokenless = target.backend.quantities and not target.backend.generates
   return require("benchlua.text").open({
     name = type(named) == "string" and named or nil,
-    declined = named == false or named == "none",
+    declined = named == false or named == "none" or not named and tokenless,
     model = not target.mock and (target.base_model or target.model) or nil,
     server = tokenize and not target.offline and target.prompt_tools or nil,
   })
@@ -227,6 +228,7 @@ function M.new(client, name, fields, options)
   if options.offline and type(target.url) == "string" then target.url = target.url:gsub(":{port}", "") end
   local port = target.backend.port or target.unix_socket and 80
   target.url = target.url
+    or target.backend.address and target.backend.address(fields)
     or port and "http://localhost:" .. port
     or errors.usage("the backend %s has no usual address: give --url, or target.url", target.backend.name)
   local addresses = replicas.urls(target.url)
@@ -236,6 +238,8 @@ function M.new(client, name, fields, options)
     target.replicas[i] = setmetatable({ last_head = false }, { __index = target })
     settle_address(target.replicas[i], address, fields)
   end
+  local signer = not (target.sign or next(target.credentials) or options.offline) and target.backend.signer
+  if signer then target.sign = signer(target:public()) end
   if options.offline then
     target.offline, target.overhead_tokens = true, 0
   end

@@ -17,7 +17,7 @@ Turn.__index = Turn
 ---@param prepared Prepared
 ---@return Turn
 function Turn.new(exchange, prepared)
-  exchange.channel, exchange.state = prepared.channel, prepared.state
+  exchange.channel = prepared.channel
   exchange.message_lag_ms, exchange.started_s = {}, {}
   return setmetatable(exchange, Turn)
 end

@@ -34,6 +34,7 @@ local WHY_LACKING = {
 ---@class WarningWatch
 ---@field lengths table<boolean, ReplyLengths> by whether the length was forced with ignore_eos
 ---@field lacking table<string, integer> replies that missed their slo for want of a figure
+---@field untimed table<string, integer> replies by why their sound could not be timed
 ---@field models ModelWatch
 ---@field [string] number
 local Watch = {}
@@ -47,7 +48,7 @@ function M.new()
   end
   watch.asked_input, watch.got_input, watch.input_error = 0, 0, 0
   watch.opening_input, watch.opening_cached = 0, 0
-  watch.lacking = {}
+  watch.lacking, watch.untimed = {}, {}
   watch.models, watch.hung, watch.cut, watch.cut_to, watch.cut_from = models.new(), 0, 0, 0, 0
   return setmetatable(watch, Watch)
 end
@@ -74,6 +75,8 @@ function Watch:add(seen)
   end
   self.models:add(record)
   if seen.lacking then self.lacking[seen.lacking] = (self.lacking[seen.lacking] or 0) + 1 end
+  local untimed = record.untimed_sound
+  if untimed then self.untimed[untimed] = (self.untimed[untimed] or 0) + 1 end
   if record.hung then self.hung = self.hung + 1 end
   if not record.e2el_ms then self.empty = self.empty + 1 end
   if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
@@ -176,6 +179,9 @@ function Watch:describe(summary, estimated, warn)
   for _, figure in ipairs(text.sorted_keys(self.lacking)) do
     local replies = format.plural(self.lacking[figure], "successful request")
     warn("%s had no %s, and so missed the slo: %s.", replies, figure, WHY_LACKING[figure])
+  end
+  for _, why in ipairs(text.sorted_keys(self.untimed)) do
+    warn("No ttft, rtf or underrun for %s: %s.", format.plural(self.untimed[why], "request"), why)
   end
   if self.hung > 0 then
     warn(

@@ -28,6 +28,16 @@ function hash.base64(data)
   return ffi.string(out, C.bl_base64(data, #data, out))
 end
 
+---@param text string
+---@return string? bytes
+---@return string? why not
+function hash.base64_decode(text)
+  local out = ffi.new("unsigned char[?]", #text + 1)
+  local size = C.bl_base64_decode(text, #text, out)
+  if size < 0 then return nil, "the text is not base64" end
+  return ffi.string(out, size)
+end
+
 ---@param data string
 ---@return string
 function hash.hex(data)

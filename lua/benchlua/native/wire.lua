@@ -9,8 +9,13 @@ local EVENT, END = ffi.typeof("const BlEvent *"), ffi.typeof("const BlEnd *")
 ---@type fun(kind: ffi.ctype*, pointer: any): any a struct, whose fields only its C header declares
 local cast = ffi.cast
 local END_SIZE = ffi.sizeof("BlEnd")
-local FRAMINGS =
-  { sse = C.FRAMING_SSE, ndjson = C.FRAMING_NDJSON, body = C.FRAMING_BODY, raw = C.FRAMING_RAW }
+local FRAMINGS = {
+  sse = C.FRAMING_SSE,
+  ndjson = C.FRAMING_NDJSON,
+  body = C.FRAMING_BODY,
+  raw = C.FRAMING_RAW,
+  eventstream = C.FRAMING_EVENTSTREAM,
+}
 local JOB_KINDS = {
   ticket = C.BL_JOB_TICKET,
   release = C.BL_JOB_RELEASE,
@@ -312,6 +317,8 @@ local M = {
     data = C.FRAME_DATA,
     binary = C.FRAME_BINARY,
     stray = C.FRAME_STRAY,
+    error = C.FRAME_ERROR,
+    damaged = C.FRAME_DAMAGED,
     unfinished = C.FRAME_UNFINISHED,
   },
   TRANSFERS_PER_LANE = C.BL_TRANSFERS_PER_LANE,

@@ -125,6 +125,7 @@ local RECORD = {
   response_latency_ms = optional(number("From the end of the user's speech or text to the reply's first sound or text.")),
   transcript_lag_ms = optional(number("From the end of the user's speech to the last text of its transcript.")),
   interrupt_latency_ms = optional(number("From the user's interruption until the server ended its reply.")),
+  untimed_sound = optional(text("Why its sound has no first sample, length or underruns.")),
   stamp_error_ms = optional(number("A bound on the error of its times.")),
   harmed_frames = optional(count("Frames whose time is uncertain by more than 10 ms.")),
   first_harmed = optional(flag("The send or the first frame is uncertain by more than 10 ms.")),

@@ -60,9 +60,9 @@ end
 ---@param clean_end boolean
 ---@return Problem?
 local function problem_of(out, clean_end)
-  if out.finished or (clean_end and out.began and out.backend.end_marker == false) then
-    return endings.judge(out)
-  end
+  local marker = out.backend.end_marker
+  if type(marker) == "string" then marker = marker == out.framing end
+  if out.finished or (clean_end and out.began and marker == false) then return endings.judge(out) end
   local how = clean_end and "the stream ended" or "the connection closed"
   return { kind = "truncated", code = "cut_short", message = how .. " before the reply was complete" }
 end

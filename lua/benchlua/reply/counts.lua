@@ -104,7 +104,7 @@ end
 ---@class Asked
 ---@field choices integer
 ---@field tokens? integer the most output tokens, of all choices
----@field results? integer embeddings or scores
+---@field results? integer embeddings, scores or images
 
 ---@param request benchlua.Request
 ---@param target Target
@@ -127,6 +127,14 @@ end
 
 ---@param request benchlua.Request
 ---@param target Target
+---@return integer?
+local function images_asked(request, target)
+  local n = extra(request, target, "n") or request.n or target.options and target.options.n
+  return type(n) == "number" and n or nil
+end
+
+---@param request benchlua.Request
+---@param target Target
 ---@return Asked
 function M.asked(request, target)
   local config = extra(request, target, "generationConfig")
@@ -137,7 +145,9 @@ function M.asked(request, target)
   return {
     choices = n,
     tokens = request.max_tokens and request.max_tokens * n,
-    results = not target.backend.generates and results_asked(request, target) or nil,
+    results = not target.backend.generates
+        and (results_asked(request, target) or images_asked(request, target))
+      or nil,
   }
 end
 

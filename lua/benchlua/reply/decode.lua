@@ -72,6 +72,20 @@ local function take_stray(out, lines)
   end
 end
 
+---What a binary event stream has beside events.
+---@param out Out
+---@param text string
+---@param kind integer
+local function take_fault(out, text, kind)
+  if kind == FRAME.error then
+    out:fail(("%s: %s"):format(out.event_name or "error", error_text(text)))
+  elseif kind == FRAME.damaged then
+    fail(out, "malformed", text)
+  else
+    fail(out, "truncated", "the stream ended in the middle of a frame")
+  end
+end
+
 ---A frame that is not a JSON object or array.
 ---@param out Out
 ---@param text string
@@ -140,6 +154,8 @@ function M.frame(out, text, event_name, time_s, kind)
     call(out, out.backend.binary, text)
   elseif kind == FRAME_BINARY and out.framing ~= "raw" then
     fail(out, "malformed", "the server sent a binary message, and the backend has no `binary` to take it")
+  elseif out.framing == "eventstream" and kind and kind ~= FRAME.data then
+    take_fault(out, text, kind)
   elseif out.framing == "raw" then
     call(out, out.backend.decode, text)
   elseif text == "[DONE]" and out.framing == "sse" then

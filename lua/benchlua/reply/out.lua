@@ -1,5 +1,6 @@
 -- The `out` that a backend's decode writes to. These methods run for every token: they allocate
 -- nothing but room in their lists, and use nothing that the JIT cannot compile.
+local audio = require("benchlua.reply.audio")
 local endings = require("benchlua.reply.endings")
 local error_text = require("benchlua.reply.error_text")
 local playback = require("benchlua.reply.playback")
@@ -64,6 +65,8 @@ local usage = require("benchlua.reply.usage")
 ---@field transcript_parts? string[]
 ---@field answers? WireMessage[] to send, because of the frame being decoded
 ---@field playback? Playback
+---@field audio_stream? AudioStream
+---@field audio_layout? bl.AudioLayout
 ---@field server_ms? { queue: number?, prefill: number?, decode: number? }
 ---@field model_name? string
 ---@field began boolean the backend has been given a frame
@@ -258,7 +261,12 @@ function Out:logprob(value)
   end
 end
 
-Out.usage, Out.timings, Out.sound = usage.read, usage.read_timings, playback.add
+Out.usage, Out.timings, Out.sound, Out.audio = usage.read, usage.read_timings, playback.add, audio.add
+
+---Says that this frame is the whole reply, from a server that was asked to stream and did not.
+function Out:whole()
+  self.framing = "body"
+end
 
 ---Says that the reply is complete. Later frames are still decoded, since counts often follow.
 ---@param reason string?

@@ -52,8 +52,6 @@ function M.write(record, playback, sent_s)
   record.ttft_ms = playback.first_s and to_ms(playback.first_s - sent_s)
   record.ttfa_ms = record.ttft_ms
   record.underrun_ms, record.underrun_total_ms = to_ms(playback.longest_pause_s), to_ms(playback.paused_s)
-  -- Sound is cut into frames without regard to tokens, so it shows nothing of their pace.
-  record.paced_tokens = 0
 end
 
 return M

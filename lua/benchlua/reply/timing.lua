@@ -77,11 +77,18 @@ end
 ---@param sent_s number
 ---@param target Target
 function M.add(record, out, reply, sent_s, target)
-  local tokens = reply.ok and out.framing ~= "body" and not out.playback and reply.output_tokens or 0
+  -- Sound and images are cut into frames without regard to tokens, so they show nothing of their pace.
+  local media = out.playback or out.backend.quantities and not out.backend.generates
+  local tokens = reply.ok and out.framing ~= "body" and not media and reply.output_tokens or 0
   local about = { sent_s = sent_s, target = target, counted = record.token_source == "server" }
   local span = tokens > 0 and spans.of(out, reply, about) or nil
   add_times(record, out, span, sent_s)
   if out.playback then playback.write(record, out.playback, sent_s) end
+  if media and record.ttft_ms then record.paced_tokens = 0 end
+  record.untimed_sound = out.audio_stream and out.audio_stream.untimed
+  if record.untimed_sound then
+    record.ttft_ms, record.ttfa_ms, record.itl_ms = nil, nil, nil
+  end
   if not span then return end
   record.paced_tokens = math.floor(span.tokens * 100 + 0.5) / 100
   if math.abs(span.span_ms - (record.e2el_ms - record.ttft_ms)) > 0.002 then

@@ -114,6 +114,7 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
     target = target,
     request = request,
     framing = prepared.framing,
+    state = prepared.state,
     phase = stage.phase,
     index = index,
     turn = turn,

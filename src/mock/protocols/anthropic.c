@@ -23,7 +23,8 @@ static void write_error(Buffer *out, int status, const char *message) {
 const Dialect ANTHROPIC = {.key_header = "x-api-key", .write_error = write_error};
 
 static void read_conversation(Call *call, Job *job) {
-  if (!http_header(call->http, "anthropic-version"))
+  if (!http_header(call->http, "anthropic-version") &&
+      !json_object_get(call->body, "anthropic_version"))
     call_refuse(call, 400, "anthropic-version: header is required");
   job_read_tools(job, call, json_object_get(call->body, "tools"));
   prompt_add_message(&job->prompt, "system", json_object_get(call->body, "system"));

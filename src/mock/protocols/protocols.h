@@ -9,6 +9,7 @@ extern const Protocol OPENAI_COMPLETIONS, OPENAI_CHAT, AZURE_CHAT; /* openai.c *
 extern const Protocol OPENAI_RESPONSES;                            /* responses.c */
 extern const Protocol OPENAI_EMBEDDINGS, RERANK;                   /* pooling.c */
 extern const Protocol OPENAI_AUDIO;                                /* audio.c */
+extern const Protocol OPENAI_SPEECH, OPENAI_IMAGES, BEDROCK_CONVERSE, BEDROCK_INVOKE;
 extern const Protocol ANTHROPIC_MESSAGES, GEMINI_GENERATE, OLLAMA_CHAT, OLLAMA_GENERATE;
 extern const Protocol LLAMACPP_COMPLETION, TGI_GENERATE, SGLANG_GENERATE, TRITON_GENERATE,
     MII_GENERATE;

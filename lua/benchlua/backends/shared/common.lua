@@ -9,6 +9,7 @@ local M = {}
 -- One second of silence as a WAV file: 16,000 samples of 16 bits.
 M.SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
   .. ("\0"):rep(32000)
+local NONE = {}
 
 ---The error in an event, in the shapes that most servers use.
 ---@param event table
@@ -57,15 +58,43 @@ function M.option(target, name)
   return target.options and target.options[name]
 end
 
----Which of a server's two routes `target.options.api` chooses.
+---What will count for a field that a request, either `extra` or `target.options` may give.
+---@param request table
+---@param target table
+---@param name string
+---@return any
+function M.setting(request, target, name)
+  for _, holder in ipairs({ request.extra or NONE, target.extra or NONE, request, target.options }) do
+    if holder[name] ~= nil then return holder[name] end
+  end
+end
+
+---@param request table
+---@param target table
+---@param name string
+---@return integer?
+function M.whole_setting(request, target, name)
+  local value = M.setting(request, target, name)
+  if value ~= nil and not (type(value) == "number" and value >= 1 and value % 1 == 0) then
+    M.refuse("`%s` must be a whole number from 1, not the %s %s", name, type(value), tostring(value))
+  end
+  return value
+end
+
+---Which of a server's routes `target.options.api` chooses.
 ---@param target table
 ---@param default string
 ---@param other string
+---@param third? string
 ---@return string
-function M.api(target, default, other)
+function M.api(target, default, other, third)
   local api = M.option(target, "api") or default
-  if api ~= default and api ~= other then
-    M.refuse("target.options.api is %q or %q, not %q", default, other, tostring(api))
+  if api ~= default and api ~= other and api ~= third then
+    M.refuse(
+      'target.options.api is "%s", not %q',
+      table.concat({ default, other, third }, '" or "'),
+      tostring(api)
+    )
   end
   return api
 end

@@ -12,7 +12,7 @@ local EXTENSIONS = { "ignore_eos", "min_tokens", "top_k" }
 ---Whether the server is OpenAI's own, and not one that imitates it.
 ---@param target table
 ---@return boolean
-local function is_hosted(target)
+function M.is_hosted(target)
   local url = target.url or ""
   local host = url:find(".openai.", 1, true) and url:match("^%a+://([^/:?]*)")
   local known = host and (host:find("%.openai%.com$") or host:find("%.openai%.azure%.com$"))
@@ -27,7 +27,7 @@ function M.extend(body, request, target)
   for _, field in ipairs(EXTENSIONS) do
     if request[field] then
       body[field] = request[field]
-      if is_hosted(target) then common.drop(body, field) end
+      if M.is_hosted(target) then common.drop(body, field) end
     end
   end
 end
@@ -77,7 +77,7 @@ function M.chat(request, target)
   -- OpenAI's reasoning models refuse the old name, aloud; Ollama and others ignore the new one, in
   -- silence. So the old one is the default wherever the server is unknown.
   local limit_field = common.option(target, "max_tokens_field")
-  body[limit_field or is_hosted(target) and "max_completion_tokens" or "max_tokens"] = request.max_tokens
+  body[limit_field or M.is_hosted(target) and "max_completion_tokens" or "max_tokens"] = request.max_tokens
   return complete(body, request, target, "/v1/chat/completions")
 end
 

@@ -29,6 +29,8 @@ local BACKENDS = {
   ["/v1/responses"] = "openai-responses",
   ["/v1/messages"] = "anthropic",
   ["/v1/realtime"] = "openai-realtime",
+  ["/v1/audio/speech"] = "openai-speech",
+  ["/v1/images/generations"] = "openai-images",
 }
 local PACES = { "concurrency", "rate" }
 local OTHER_PACE_DURATION = "20s"
@@ -67,7 +69,7 @@ local function target_fields(overrides)
   end
   return {
     { "url", url and secrets.redact(url) },
-    { "backend", overrides.backend or url and BACKENDS[url:match("(/v1/%a+)/*%f[?%z]")] },
+    { "backend", overrides.backend or url and BACKENDS[url:match("(/v1/[%a/]-)/*%f[?%z]")] },
     { "model", overrides.model },
     { "tokenizer", overrides.tokenizer },
     { "insecure", overrides.insecure },
