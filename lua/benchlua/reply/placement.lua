@@ -30,7 +30,7 @@ local MIN_STEPS = 3
 ---@field leading_blanks integer empty chunks before the first frame, which may be tokens
 ---@field inner_blanks integer those between its frames
 ---@field markup integer tokens that a parser is expected to have dropped between its frames
----@field count_text fun(): Shown
+---@field count_text fun(self: Stretch): Shown
 
 ---@class Placement
 ---@field tokens number made after the first moment and within `span_ms`
@@ -73,7 +73,7 @@ local function count_shown(stretch, first_frames)
     local each = min(1, tokens / frames)
     return frames * each, first_frames * each, each, 0
   end
-  local text = stretch.count_text()
+  local text = stretch:count_text()
   local shown = min(text.tokens, tokens)
   local scale = shown / text.tokens
   local first = text.first + (first_frames - 1) * text.usual

@@ -67,6 +67,17 @@ local function from_running_count(out, tokens)
   }
 end
 
+---@param stretch Stretch|{ out: Out, from: integer, about: Circumstances }
+---@return Shown
+local function count_text(stretch)
+  local text = shown.count(stretch.out, stretch.from, stretch.about.target)
+  -- A total that is itself our count of the text has no more in it.
+  if not stretch.about.counted then
+    text.tokens, text.error_share = stretch.tokens, 0
+  end
+  return text
+end
+
 ---@param out Out
 ---@param from integer the first frame to look at
 ---@param tokens integer
@@ -86,14 +97,10 @@ local function from_frames(out, from, tokens, reasoning, about)
     leading_blanks = from == 1 and reasoning == 0 and about.counted and out.leading_blanks or 0,
     inner_blanks = out.inner_blanks - (from > 1 and out.blanks_before_answer or 0),
     markup = out.calls and #out.calls * CALL_MARKUP_TOKENS or 0,
-    count_text = function()
-      local text = shown.count(out, from, about.target)
-      -- A total that is itself our count of the text has no more in it.
-      if not about.counted then
-        text.tokens, text.error_share = tokens, 0
-      end
-      return text
-    end,
+    count_text = count_text,
+    out = out,
+    from = from,
+    about = about,
   }) --[[@as Span]]
   if from > 1 then span.early = nil end
   span.end_s = span.late > 0 and out.finish_s or nil

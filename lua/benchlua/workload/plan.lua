@@ -173,15 +173,14 @@ end
 ---@return integer? index nil at the stage's end
 ---@return number due_s
 function Plan:next()
-  while true do
-    local due_s = self:next_of_all()
-    if not due_s then return nil, 0 end
-    if self.made > 0 and not (self.stage.warmup or self:owns_last()) then
-      self.items:put_back(self.count, nil)
-    end
-    self.count, self.made, self.pending = self.count + 1, self.made + 1, true
-    if self:owns_last() then return self.count, due_s end
+  local due_s = self:next_of_all()
+  if not due_s then return nil, 0 end
+  if self.made > 0 and not (self.stage.warmup or self:owns_last()) then
+    self.items:put_back(self.count, nil)
   end
+  self.count, self.made, self.pending = self.count + 1, self.made + 1, true
+  if self:owns_last() then return self.count, due_s end
+  return self:next()
 end
 
 ---@package
