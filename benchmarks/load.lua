@@ -17,7 +17,7 @@ local function spin(seconds)
 end
 
 return bl.scenario({
-  target = { backend = "openai", model = "m", tokenizer = false },
+  target = { backend = "openai", model = "m", tokenizer = false, insecure = true },
   load = { arrivals = even and bl.arrivals.constant() or nil },
   scrape = false,
   dataset = work == 0 and random or function(ctx)

@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rig import clients, pacing, referee, streams, verdicts
+from rig import clients, pacing, referee, streams, tls, verdicts
 from rig.bench import Bench
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -36,6 +36,7 @@ def read_arguments() -> argparse.Namespace:
     parts = [*streams.PACES, *ALONE]
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--benchlua", type=path, default=str(ROOT / "build/benchlua"))
+    parser.add_argument("--vllm-rs", type=path, help="the `vllm-rs` program in vLLM's wheel")
     parser.add_argument("--vllm", type=path, help="the `vllm` program")
     parser.add_argument("--aiperf", type=path, help="the `aiperf` program")
     parser.add_argument("--guidellm", type=path, help="the `guidellm` program")
@@ -50,10 +51,16 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--referee", type=path, help="in place of programs/referee.c")
     parser.add_argument("--floor", type=path, help="in place of programs/floor.c")
     parser.add_argument("--limit", type=float, default=300, help="seconds that one run may take")
+    parser.add_argument(
+        "--rounds", type=int, default=1, help="runs of each client, of which the median counts"
+    )
+    parser.add_argument(
+        "--variants", action="store_true", help="also benchlua with a stalling script, and on libcurl"
+    )
     args = parser.parse_args()
     if set(args.parts) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
-    if (args.vllm or args.aiperf or args.guidellm or args.peer) and not args.tokenizer:
+    if (args.vllm_rs or args.vllm or args.aiperf or args.guidellm or args.peer) and not args.tokenizer:
         parser.error("the peers need --tokenizer")
     if len(os.sched_getaffinity(0)) < 2:
         parser.error("client and server need a core each")
@@ -62,13 +69,17 @@ def read_arguments() -> argparse.Namespace:
 
 
 def list_clients(args: argparse.Namespace, bench: Bench) -> list[clients.Client]:
-    return [
-        clients.floor(bench.floor),
-        clients.benchlua(bench.benchlua),
+    variants = [
         replace(
             clients.benchlua(bench.benchlua, "benchlua, Lua stalling", "-p", "stall=0.2"), burns_cpu=True
         ),
         clients.benchlua(bench.benchlua, "benchlua on libcurl", prefix=("env", "BENCHLUA_LIBCURL=1")),
+    ]
+    return [
+        clients.floor(bench.floor),
+        clients.benchlua(bench.benchlua),
+        *(variants if args.variants else []),
+        *([clients.like_vllm("vllm-rs", args.vllm_rs, "bench", "serve")] if args.vllm_rs else []),
         *(clients.like_vllm(peer.name, peer) for peer in args.peer),
         *([clients.like_vllm("vllm bench serve", args.vllm, "bench", "serve")] if args.vllm else []),
         *([clients.aiperf(args.aiperf)] if args.aiperf else []),
@@ -83,18 +94,25 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        server = args.referee or referee.build("referee", scratch)
+        server = args.referee or referee.build("referee", scratch, "-lssl", "-lcrypto")
         floor = args.floor or referee.build("floor", scratch)
         bench = Bench(
-            args.benchlua, server, floor, scratch, client_core, server_core, args.limit, args.tokenizer
+            args.benchlua,
+            server,
+            floor,
+            scratch,
+            client_core,
+            server_core,
+            args.limit,
+            args.tokenizer,
+            tls.make_certificate(scratch),
         )
         os.sched_setaffinity(0, os.sched_getaffinity(0) - {client_core})
-        paces = [part for part in args.parts if part in streams.PACES]
-        if paces:
-            streams.compare(bench, list_clients(args, bench), paces)
         for part in args.parts:
             if part in ALONE:
                 ALONE[part](bench)
+            else:
+                streams.compare(bench, list_clients(args, bench), streams.PACES[part], args.rounds)
 
 
 if __name__ == "__main__":

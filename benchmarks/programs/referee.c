@@ -1,15 +1,19 @@
 /* A streaming OpenAI-style server with a set pace, which shares no code with benchlua and keeps its
  * own record of what it did.
  *
- *   referee PORT TTFT_MS ITL_MS     listens on loopback
+ *   referee PORT TTFT_MS ITL_MS PEM    listens on loopback, for plain HTTP and for TLS; PEM holds
+ *                                      a certificate and its key
  *   GET /truth    a line for each finished request: its arrival, its first and last token, and how
  *                 long writing the first took (seconds)
  *   GET /gaps     the median and the 99th percentile of the gaps between tokens (milliseconds)
  *
  * Each GET clears what it reports. Arrivals are the kernel's receive times, so a busy referee does
  * not pass its own delay off as the client's. */
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
+#include <signal.h>
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -25,11 +29,12 @@
 enum { MAX_PEERS = 1 << 16, QUEUE_SIZE = 1 << 18, GAP_MICROS = 1 << 22, BATCH = 64 };
 
 typedef struct {
+  SSL *tls;
   char *input;
   size_t size, capacity;
   unsigned generation;
   int tokens, sent;
-  bool chat;
+  bool chat, known; /* known: whether it speaks TLS */
   double arrival, first, last, first_write;
 } Peer;
 
@@ -47,6 +52,7 @@ typedef struct {
 } Queue;
 
 static Peer peers[MAX_PEERS];
+static SSL_CTX *tls_context;
 static Queue first_tokens, later_tokens;
 static unsigned gap_counts[GAP_MICROS];
 static FILE *truth;
@@ -81,6 +87,10 @@ static double next_due(const Queue *queue) {
 }
 
 static void send_all(int descriptor, const char *bytes, size_t size) {
+  if (peers[descriptor].tls) {
+    SSL_write(peers[descriptor].tls, bytes, (int)size);
+    return;
+  }
   for (ssize_t sent; size && (sent = send(descriptor, bytes, size, MSG_NOSIGNAL)) > 0;
        size -= sent) {
     bytes += sent;
@@ -195,6 +205,16 @@ static void serve(int descriptor, const char *body) {
   }
 }
 
+static void detect_tls(Peer *peer, int descriptor, char first_byte) {
+  enum { HANDSHAKE_RECORD = 22 };
+  peer->known = true;
+  if (first_byte != HANDSHAKE_RECORD) return;
+  peer->tls = SSL_new(tls_context);
+  fcntl(descriptor, F_SETFL, O_NONBLOCK);
+  SSL_set_fd(peer->tls, descriptor);
+  SSL_set_accept_state(peer->tls);
+}
+
 static void receive(int descriptor) {
   Peer *peer = &peers[descriptor];
   if (peer->capacity < peer->size + 8192) {
@@ -207,8 +227,20 @@ static void receive(int descriptor) {
   struct iovec room = {peer->input + peer->size, peer->capacity - peer->size - 1};
   struct msghdr message = {
       .msg_iov = &room, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  ssize_t got = recvmsg(descriptor, &message, 0);
+  bool peeks = peer->tls || !peer->known; /* for the stamp, and the first byte */
+  ssize_t got = recvmsg(descriptor, &message, peeks ? MSG_PEEK : 0);
+  if (got > 0 && !peer->known) {
+    detect_tls(peer, descriptor, peer->input[0]);
+    return;
+  }
+  if (got > 0 && peer->tls) {
+    got = SSL_read(peer->tls, room.iov_base, (int)room.iov_len);
+    if (SSL_get_error(peer->tls, (int)got) == SSL_ERROR_WANT_READ) return;
+  }
   if (got <= 0) {
+    SSL_free(peer->tls);
+    peer->tls = NULL;
+    peer->known = false;
     peer->generation++;
     peer->size = 0;
     close(descriptor);
@@ -255,10 +287,14 @@ static void send_due_tokens(Queue *queue) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 4) {
-    fputs("usage: referee PORT TTFT_MS ITL_MS\n", stderr);
+  if (argc != 5) {
+    fputs("usage: referee PORT TTFT_MS ITL_MS PEM\n", stderr);
     return 2;
   }
+  signal(SIGPIPE, SIG_IGN);
+  tls_context = SSL_CTX_new(TLS_server_method());
+  SSL_CTX_use_certificate_chain_file(tls_context, argv[4]);
+  SSL_CTX_use_PrivateKey_file(tls_context, argv[4], SSL_FILETYPE_PEM);
   first_tokens.delay = strtod(argv[2], NULL) / 1000;
   later_tokens.delay = strtod(argv[3], NULL) / 1000;
   truth = open_memstream(&truth_text, &truth_size);

@@ -2,12 +2,12 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig import clients, referee, usage
+from rig import clients, referee, tls, usage
 from rig.referee import Referee
 
 
@@ -21,9 +21,17 @@ class Bench:
     server_core: int
     limit_s: float
     tokenizer: Path | None
+    pem: Path
 
-    def serving(self, ttft_ms: float, itl_ms: float) -> contextlib.AbstractContextManager[Referee]:
-        return referee.serving(self.referee, self.server_core, ttft_ms, itl_ms)
+    @contextlib.contextmanager
+    def serving(self, ttft_ms: float, itl_ms: float, way: str = "plain") -> Iterator[Referee]:
+        """`way` is plain, tls or nginx."""
+        with referee.serving(self.referee, self.server_core, ttft_ms, itl_ms, self.pem) as server:
+            if way == "nginx":
+                with tls.nginx(server.port, self.server_core, self.pem) as port:
+                    yield Referee(server.port, port)
+            else:
+                yield Referee(server.port, server.port if way == "tls" else None)
 
     def run(
         self, command: Sequence[object], meanwhile: Callable[[int], None] | None = None

@@ -25,7 +25,7 @@ class Load:
 class Reported:
     ok: int
     ttft_median_ms: float
-    ttft_mean_ms: float
+    ttft_mean_ms: float  # with the time to connect, which the peers cannot leave out
     itl_p99_ms: float | None
     valid: bool | None = None
 
@@ -36,6 +36,7 @@ class Client:
     command: Callable[[Load], list[object]]
     read: Callable[[Path], Reported] | None = None
     burns_cpu: bool = False  # on purpose, so that its CPU says nothing
+    speaks_tls: bool = True
 
 
 def flags(**values: object) -> list[object]:
@@ -59,14 +60,17 @@ def benchlua(program: Path, name: str = "benchlua", *more: object, prefix: tuple
         summary = read_json(folder / "run/summary.json")
         ttft, itl = summary["metrics"]["ttft_ms"], summary["metrics"]["itl_ms"]
         ok, valid = summary["requests"]["ok"], summary["verdict"]["valid"]
-        return Reported(ok, ttft["p50"], ttft["mean"], itl and itl["p99"], valid)
+        connect_ms = (summary["metrics"]["connect_ms"] or {"sum": 0})["sum"] / ok
+        return Reported(ok, ttft["p50"], ttft["mean"] + connect_ms, itl and itl["p99"], valid)
 
     return Client(name, command, read)
 
 
 def floor(program: Path) -> Client:
     return Client(
-        "floor", lambda load: [program, load.referee.port, load.streams, load.requests, load.tokens]
+        "floor",
+        lambda load: [program, load.referee.port, load.streams, load.requests, load.tokens],
+        speaks_tls=False,
     )
 
 
@@ -78,6 +82,7 @@ def like_vllm(name: str, *program: object) -> Client:
             *flags(dataset_name="random", random_input_len=INPUT_TOKENS, random_output_len=load.tokens),
             *flags(max_concurrency=load.streams, num_prompts=load.requests, result_filename="result.json"),
             *("--save-result", "--disable-tqdm", "--ignore-eos"),
+            *(["--insecure"] if load.referee.tls_port else []),
         ]
 
     def read(folder: Path) -> Reported:
@@ -104,7 +109,7 @@ def aiperf(program: Path) -> Client:
         ttft, gaps = result["time_to_first_token"], result.get("inter_chunk_latency") or {}
         return Reported(int(result["request_count"]["avg"]), ttft["p50"], ttft["avg"], gaps.get("p99"))
 
-    return Client("AIPerf", command, read)
+    return Client("AIPerf", command, read, speaks_tls=False)
 
 
 def guidellm(program: Path) -> Client:
@@ -128,4 +133,4 @@ def guidellm(program: Path) -> Client:
         ]
         return Reported(ttft["count"], ttft["median"], ttft["mean"], None)
 
-    return Client("GuideLLM", command, read)
+    return Client("GuideLLM", command, read, speaks_tls=False)

@@ -13,9 +13,15 @@ from pathlib import Path
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 
 
-def build(name: str, folder: Path) -> Path:
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", folder / name, PROGRAMS / f"{name}.c"], check=True)
+def build(name: str, folder: Path, *libraries: str) -> Path:
+    source = PROGRAMS / f"{name}.c"
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", folder / name, source, *libraries], check=True)
     return folder / name
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return int(spare.getsockname()[1])
 
 
 @dataclass
@@ -33,10 +39,11 @@ class Served:
 @dataclass
 class Referee:
     port: int
+    tls_port: int | None = None  # where clients go instead
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"https://127.0.0.1:{self.tls_port}" if self.tls_port else f"http://127.0.0.1:{self.port}"
 
     def get(self, path: str) -> str | None:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
@@ -61,10 +68,9 @@ class Referee:
 
 
 @contextlib.contextmanager
-def serving(program: Path, core: int, ttft_ms: float, itl_ms: float) -> Iterator[Referee]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        referee = Referee(spare.getsockname()[1])
-    process = subprocess.Popen([program, str(referee.port), str(ttft_ms), str(itl_ms)])
+def serving(program: Path, core: int, ttft_ms: float, itl_ms: float, pem: Path) -> Iterator[Referee]:
+    referee = Referee(free_port())
+    process = subprocess.Popen([program, str(referee.port), str(ttft_ms), str(itl_ms), pem])
     try:
         os.sched_setaffinity(process.pid, {core})
         while process.poll() is None:

@@ -3,6 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
+from rig import tls
 from rig.bench import Bench
 from rig.clients import Client, Load
 from rig.tables import print_table, progress
@@ -11,10 +12,11 @@ TTFT_MS = 50
 HEADER = [
     "client",
     "TTFT error, median",
-    "mean",
+    "mean, with connecting",
     "p99 ITL error",
     "CPU per event",
     "× floor",
+    "× vllm-rs",
     "memory",
     "verdict",
 ]
@@ -26,12 +28,19 @@ class Pace:
     requests: int
     tokens: int
     itl_ms: float
+    way: str = "plain"
+    connections_open: bool = False  # the CPU for opening them is left out
 
     @property
     def title(self) -> str:
         if self.tokens == 1:
             return f"{self.requests:,} one-token requests, {self.streams} at once"
-        return f"{self.streams:,} at once, {self.streams * 1000 / self.itl_ms:,.0f} events/s"
+        title = f"{self.streams:,} at once, {self.streams * 1000 / self.itl_ms:,.0f} events/s"
+        if self.way != "plain":
+            title += (
+                f", TLS{' through nginx' * (self.way == 'nginx')} (OpenSSL config: {tls.openssl_config()})"
+            )
+        return title + ", connections open" * self.connections_open
 
 
 PACES = {
@@ -39,21 +48,26 @@ PACES = {
     "100": Pace(100, 500, 50, 20),
     "1000": Pace(1000, 3000, 50, 40),
     "1000-fast": Pace(1000, 3000, 100, 20),
+    "1000-tls": Pace(1000, 3000, 50, 40, "tls", connections_open=True),
+    "500-nginx": Pace(500, 1500, 50, 40, "nginx"),
     "10000": Pace(10000, 20000, 12, 400),
     "one-token": Pace(100, 50000, 1, 0),
 }
 
 
-def start_up_cpu_s(bench: Bench, client: Client) -> float:
-    """A run of one request: what loading the program and its tokenizer costs, which is not held against it."""
-    with bench.serving(0, 0) as referee:
-        return bench.run(client.command(Load(referee, 1, 1, 1, bench.tokenizer)))[1].cpu_s
+def start_up_cpu_s(bench: Bench, client: Client, pace: Pace) -> float:
+    """What is not held against it: loading the program and its tokenizer, found by a run of one request."""
+    streams = pace.streams if pace.connections_open else 1
+    # A reply this slow makes each stream open a connection of its own.
+    with bench.serving(1500 if pace.connections_open else 0, 0, pace.way) as referee:
+        return bench.run(client.command(Load(referee, streams, streams, 1, bench.tokenizer)))[1].cpu_s
 
 
-def measure(bench: Bench, client: Client, pace: Pace, start_up_s: float) -> tuple[float | None, list[str]]:
-    """Returns its CPU per event in microseconds, and its row but for the ratio."""
+def measure(bench: Bench, client: Client, pace: Pace) -> tuple[float | None, list[str]]:
+    """Returns its CPU per event in microseconds, and its row but for the ratios."""
     progress(f"{pace.title}: {client.name}")
-    with bench.serving(TTFT_MS if pace.tokens > 1 else 0, pace.itl_ms) as referee:
+    start_up_s = start_up_cpu_s(bench, client, pace)
+    with bench.serving(TTFT_MS if pace.tokens > 1 else 0, pace.itl_ms, pace.way) as referee:
         folder, used = bench.run(
             client.command(Load(referee, pace.streams, pace.requests, pace.tokens, bench.tokenizer))
         )
@@ -78,16 +92,17 @@ def measure(bench: Bench, client: Client, pace: Pace, start_up_s: float) -> tupl
     return cpu_us, [client.name, *errors, f"{cpu_us:,.1f} µs", f"{used.memory_mb:,.0f} MB", verdict]
 
 
-def compare(bench: Bench, clients: list[Client], paces: list[str]) -> None:
-    """The first client is the floor."""
-    start_ups = [start_up_cpu_s(bench, client) for client in clients]
-    for pace in (PACES[name] for name in paces):
-        results = [
-            measure(bench, client, pace, start_up)
-            for client, start_up in zip(clients, start_ups, strict=True)
-        ]
-        floor_us = results[0][0]
-        rows = [
-            [*row[:5], f"{cpu / floor_us:.2f}" if cpu and floor_us else "", *row[5:]] for cpu, row in results
-        ]
-        print_table(pace.title, HEADER, rows)
+def compare(bench: Bench, clients: list[Client], pace: Pace, rounds: int) -> None:
+    """The clients take turns. Each one's row is that of its round with the median CPU."""
+    clients = [client for client in clients if client.speaks_tls or pace.way == "plain"]
+    results = [[measure(bench, client, pace) for client in clients] for _ in range(rounds)]
+    medians = [
+        sorted(own, key=lambda result: result[0] or 0)[rounds // 2] for own in zip(*results, strict=True)
+    ]
+    cpu_of = {row[0]: cpu for cpu, row in medians}
+    others = [cpu_of.get("floor"), cpu_of.get("vllm-rs")]
+    rows = [
+        [*row[:5], *(f"{cpu / other:.2f}" if cpu and other else "" for other in others), *row[5:]]
+        for cpu, row in medians
+    ]
+    print_table(pace.title, HEADER, rows)
