@@ -16,8 +16,14 @@ static const int64_t STALL_NS = 100 * NS_PER_MS;
 enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
 
 /* See pace_reads. */
-static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US;
+static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US, LONGEST_CALM_NAP_NS = NS_PER_MS;
 enum { NAPS_PER_FRAME_GAP = 32, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
+
+/* See batch_is_due. */
+static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 100 * NS_PER_MS;
+enum { BATCH_BYTES = 128 << 10, BATCH_ENDS = 8 };
+
+static const int64_t CALM_AFTER_NS = 1000 * NS_PER_MS;
 
 static Gate *gate_of(Reactor *reactor, const Job *job) {
   return job->spec.gate == BL_NO_GATE ? NULL : &reactor->gates[job->spec.gate];
@@ -234,6 +240,11 @@ static void pause_for_script(Reactor *reactor) {
   }
 }
 
+/* While frames come one by one, their stamps are exact however late we read them. */
+static bool is_calm(const Reactor *reactor) {
+  return reactor->turn_ns - reactor->loop.stamps.merged_ns > CALM_AFTER_NS;
+}
+
 /* Waking for each frame costs more than reading it, and the kernel stamps frames whenever we come.
  * So among many long streams the loop naps, for a small part of the time between one stream's
  * frames. */
@@ -241,7 +252,8 @@ static void pace_reads(Reactor *reactor, int64_t span_ns) {
   int64_t frames = reactor->transfers.frames, nap_ns = 0;
   if (frames > reactor->ends * FRAMES_PER_END) {
     nap_ns = span_ns * reactor->in_flight / frames / NAPS_PER_FRAME_GAP;
-    if (nap_ns > LONGEST_NAP_NS) nap_ns = LONGEST_NAP_NS;
+    int64_t longest_ns = is_calm(reactor) ? LONGEST_CALM_NAP_NS : LONGEST_NAP_NS;
+    if (nap_ns > longest_ns) nap_ns = longest_ns;
   }
   reactor->nap_ns = nap_ns * frames >= span_ns * FRAMES_PER_NAP ? nap_ns : 0;
   reactor->transfers.frames = reactor->ends = 0;
@@ -257,13 +269,20 @@ static void nap(const Reactor *reactor) {
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-/* Events go out in batches, since waking the script costs more than an event does. */
+/* Waking the script costs more than dozens of events do. It keeps far more than BATCH_ENDS
+ * requests ready, so no slot waits for it. */
+static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
+  if (age_ns < SHORTEST_BATCH_NS) return false;
+  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || reactor->ends >= BATCH_ENDS ||
+         reactor->outbox.queued_bytes > BATCH_BYTES;
+}
+
 static void report(Reactor *reactor, int64_t now_ns) {
-  bool beat = now_ns >= reactor->heartbeat_ns;
-  if (!beat && !reactor->urgent && !reactor->transfers.urgent && !reactor->idle) return;
-  if (beat) {
-    pace_reads(reactor, now_ns - reactor->heartbeat_ns + HEARTBEAT_NS);
-    reactor->heartbeat_ns = now_ns + HEARTBEAT_NS;
+  if (batch_is_due(reactor, now_ns - reactor->batch_ns)) {
+    pace_reads(reactor, now_ns - reactor->batch_ns);
+    reactor->batch_ns = now_ns;
+  } else if (!reactor->urgent && !reactor->transfers.urgent && !reactor->idle) {
+    return;
   }
   int waiting = 0;
   for (int gate = 0; gate < reactor->gate_count; gate++) {
@@ -279,9 +298,12 @@ static void report(Reactor *reactor, int64_t now_ns) {
 /* libev rounds its waits up to whole milliseconds; a timerfd does not. */
 static void arm_timer(Reactor *reactor) {
   const HeapNode *first = heap_top(&reactor->timers);
-  int64_t at_ns = reactor->heartbeat_ns + (reactor->idle ? IDLE_HEARTBEAT_NS - HEARTBEAT_NS : 0);
+  int64_t beat_ns = is_calm(reactor) ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
+  int64_t at_ns = reactor->poll_ns + (reactor->idle ? IDLE_HEARTBEAT_NS : beat_ns);
   if (first && first->key < at_ns) at_ns = first->key;
-  if (reactor->armed_ns && reactor->armed_ns <= at_ns) return;
+  /* Putting the timer off costs less than being woken by it, but is not worth it in every turn. */
+  if (reactor->armed_ns && reactor->armed_ns <= at_ns && at_ns - reactor->armed_ns < beat_ns / 2)
+    return;
   reactor->armed_ns = at_ns > 0 ? at_ns : 1;
   struct itimerspec setting = {.it_value = clock_timespec(reactor->armed_ns)};
   timerfd_settime(reactor->timer.fd, TFD_TIMER_ABSTIME, &setting, NULL);
@@ -322,6 +344,9 @@ void reactor_turn(Reactor *reactor) {
   nap(reactor);
   bool has_work = !TAILQ_EMPTY(&reactor->starting) && !reactor->held_since_ns;
   ev_run(reactor->loop.ev, has_work ? EVRUN_NOWAIT : EVRUN_ONCE);
+  /* Like the timer, a frame that woke the loop proves how recently the sockets were looked at. */
+  if (reactor->loop.stamps.single_ns > reactor->poll_ns)
+    reactor->poll_ns = reactor->loop.stamps.single_ns;
   take_new_jobs(reactor);
   int64_t now_ns = clock_now_ns();
   run_timers(reactor, now_ns, reactor->poll_ns);

@@ -5,8 +5,11 @@
 #include "wire/gate.h"
 #include "wire/transfer.h"
 
-/* While a request is in flight, the heartbeat bounds the error of merged frames' stamps. */
+/* The longest that the loop goes without looking at its sockets, which bounds the error of merged
+ * frames' stamps: while frames do merge, while none has for a second, and with nothing in flight.
+ */
 #define HEARTBEAT_NS INT64_C(4000000)
+#define CALM_HEARTBEAT_NS INT64_C(8000000)
 #define IDLE_HEARTBEAT_NS INT64_C(32000000)
 
 /* What the script thread may read at any time. */
@@ -31,10 +34,10 @@ typedef struct {
   Heap timers;
   JobQueue starting;
   ev_io timer;
-  int64_t armed_ns, heartbeat_ns, poll_ns, turn_ns;
+  int64_t armed_ns, batch_ns, poll_ns, turn_ns;
   int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
   bool urgent, idle;
-  int64_t nap_ns, ends; /* ends: since the last heartbeat */
+  int64_t nap_ns, ends; /* ends: since the last batch of events */
 } Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */

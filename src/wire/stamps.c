@@ -13,7 +13,7 @@
 /* Asking the kernel for its segment count costs a system call, so below this the whole span is
  * reported as the error instead. */
 static const int64_t WORTH_ASKING_NS = 100 * NS_PER_US;
-/* A lone frame is taken as one segment, unless the loop was away for longer than a heartbeat. */
+/* A lone frame is taken as one segment, unless the loop was away for longer than this. */
 static const int64_t ALWAYS_ASK_NS = 5 * NS_PER_MS;
 static const int64_t CLOCK_STEP_NS = 50 * NS_PER_US, CLOCK_READ_NS = 10 * NS_PER_US;
 
@@ -109,7 +109,10 @@ static bool stamp_is_exact(Stamps *stamps, int64_t since_ns, int64_t now_ns) {
     bool lone = stamps->pieces <= 1 && !socket->by_record;
     if (lone && span_ns < ALWAYS_ASK_NS) return true;
     if (span_ns < WORTH_ASKING_NS) return false;
-    if (segments_came_singly(socket, stamps->descriptor)) return true;
+    if (segments_came_singly(socket, stamps->descriptor)) {
+      if (stamps->frames.size) stamps->single_ns = stamps->stamp_ns;
+      return true;
+    }
   }
   /* What is left unread is as uncertain as this read was. Anything that has come since is not. */
   int unread = 0;
@@ -126,6 +129,7 @@ void stamps_settle(Stamps *stamps) {
     if (stamps->socket && stamps->stamp_ns < since_ns) since_ns = stamps->stamp_ns;
     const NotedFrame *frames = (const NotedFrame *)stamps->frames.data;
     if (!stamp_is_exact(stamps, since_ns, now_ns)) {
+      if (count && now_ns - since_ns >= WORTH_ASKING_NS) stamps->merged_ns = now_ns;
       for (size_t i = 0; i < count; i++) {
         int64_t earliest_ns = frames[i].sent_ns > since_ns ? frames[i].sent_ns : since_ns;
         double stamp_s = frames[i].event->time_s;

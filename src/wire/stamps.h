@@ -24,6 +24,8 @@ typedef struct {
 typedef struct {
   int64_t wall_to_monotonic_ns, wall_stepped_ns;
   int64_t seen_empty_ns; /* a socket that is readable now was empty then, or later */
+  int64_t single_ns;     /* the stamp of the latest frame that is known to have come by itself */
+  int64_t merged_ns;     /* when a frame last had a stamp that may be noticeably wrong */
   /* The read, or call into libcurl, that is under way. */
   SocketStamps *socket; /* NULL unless it is a read with a kernel stamp */
   int descriptor;

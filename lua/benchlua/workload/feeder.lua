@@ -19,7 +19,7 @@ local MAX_BACKLOG = 1e6
 local BATCH, BATCH_S = 64, 0.02
 -- The next stage's first requests must be with the wire when it starts.
 local STAGE_LEAD_S = 0.05
-local POLL_S = 0.004
+local POLL_S, REST_S = 0.004, 0.1
 local LONGEST_STAGGER_S = 10
 local DEFAULT_DRAIN_S = 600
 
@@ -208,6 +208,15 @@ function Feeder:plan_schedule(stage, now_s)
   end
 end
 
+---A closed loop makes room in the queue when a reply ends, which wakes the script anyway.
+---@package
+---@param stage Stage
+---@return number seconds until a full queue needs another look
+function Feeder:rest_s(stage)
+  if stage.pacing == "burst" or self.workload.body_bytes > LARGE_BYTES then return POLL_S end
+  return stage.pacing == "slot" and REST_S or BATCH_S
+end
+
 ---@package
 ---@param stage Stage
 ---@param now_s number
@@ -217,20 +226,20 @@ function Feeder:plan_closed(stage, now_s, taken)
   if not self.start_s and taken > self.queued_before then self:mark_start(now_s) end
   local end_s = self.start_s and stage.duration and self.start_s + stage.duration
   local following, queued = self.stages[self.position + 1], self.last - self.first + 1
-  if end_s and now_s >= end_s - (following and STAGE_LEAD_S or 0) then
-    return self:next_stage(end_s, now_s)
-  end
+  local switch_s = end_s and end_s - (following and STAGE_LEAD_S or 0) or math.huge
+  if now_s >= switch_s then return self:next_stage(end_s, now_s) end
+  local wake_s = math.min(switch_s, now_s + (self.start_s and self:rest_s(stage) or POLL_S))
   if self.waits_for_gate then
     local started = self.start_s or self.drawn == 0
-    if queued > 0 or not started then return now_s + POLL_S end
+    if queued > 0 or not started then return wake_s end
     if following and following.pacing ~= "schedule" and not stage.duration then
       return self:next_stage(nil, now_s)
     end
-    if taken < self.workload.queued then return now_s + POLL_S end
+    if taken < self.workload.queued then return following and now_s + POLL_S or wake_s end
     return self:next_stage(now_s + (following and STAGE_LEAD_S or 0), now_s)
   end
   local room = self:queue_wanted(stage, now_s, taken) - self:queue_size(stage, taken) - queued
-  if room < 1 then return now_s + (end_s and self.start_s and BATCH_S or POLL_S) end
+  if room < 1 then return wake_s end
   for _ = 1, math.min(room, BATCH) do
     self.waits_for_gate = not self:plan_one(stage)
     if self.waits_for_gate then break end
@@ -251,7 +260,7 @@ function Feeder:start_batch(now_s, taken)
     if due_s > horizon_s and self.stages_of[self.first].pacing == "schedule" then
       return now_s + due_s - horizon_s + BATCH_S
     elseif self:queue_size(self.stages_of[self.first], taken) >= wanted then
-      return now_s + (workload.body_bytes > LARGE_BYTES and POLL_S or BATCH_S)
+      return now_s + self:rest_s(self.stages_of[self.first])
     end
     self:start_first(now_s)
     if workload.body_bytes > LARGE_BYTES then
