@@ -1,5 +1,6 @@
 #include "frame/outline.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,16 +20,19 @@ static const char *read_number(const char *start, BlScalar *value) {
   const char *digits = start + (*start == '-'), *whole_end = skip_digits(digits), *end = whole_end;
   if (end == digits || (*digits == '0' && end - digits > 1)) return NULL;
   if (*end == '.' && is_digit(end[1])) end = skip_digits(end + 1);
+  const char *fraction_end = end;
   if (*end == 'e' || *end == 'E') {
     const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
     if (is_digit(*exponent)) end = skip_digits(exponent);
   }
-  if (!strchr(",]} \t\r\n", *end)) return NULL;
+  if (*end != ',' && !strchr("]} \t\r\n", *end)) return NULL;
   value->size = -1;
-  if (end == whole_end && end - start <= EXACT_DIGITS && digits == start) {
-    long long whole = 0;
-    while (digits < end) whole = whole * 10 + (*digits++ - '0');
-    value->number = (double)whole;
+  if (end == fraction_end && end - start <= EXACT_DIGITS && digits == start) {
+    /* Both are exact as doubles, so their quotient is rounded as strtod would round it. */
+    long long all = 0, scale = 1;
+    for (; digits < whole_end; digits++) all = all * 10 + (*digits - '0');
+    for (digits++; digits < end; digits++, scale *= 10) all = all * 10 + (*digits - '0');
+    value->number = scale == 1 ? (double)all : (double)all / (double)scale;
   } else {
     value->number = strtod(start, NULL);
   }
@@ -39,9 +43,8 @@ static const char *read_string(const char *at, char *strings, BlScalar *value) {
   static const char ESCAPES[] = "nt\"\\/rbf", MEANINGS[] = "\n\t\"\\/\r\b\f";
   char *out = strings + value->start;
   for (at++;; at += 2) {
-    size_t plain = strcspn(at, "\"\\");
-    out = mempcpy(out, at, plain);
-    at += plain;
+    /* Most are keys, and too short for strcspn to pay. */
+    while (*at != '"' && *at != '\\' && *at) *out++ = *at++;
     if (*at == '"') break;
     const char *escape = *at && at[1] ? strchr(ESCAPES, at[1]) : NULL;
     if (!escape) return NULL;
@@ -49,6 +52,17 @@ static const char *read_string(const char *at, char *strings, BlScalar *value) {
   }
   value->size = (int)(out - strings) - value->start;
   return at + 1;
+}
+
+int bl_outline_numbers(const char *json, size_t from, const char *ending, double *numbers) {
+  const char *at = json + from;
+  int count = 0;
+  for (BlScalar value; *at != *ending; numbers[count++] = value.number) {
+    if (count && *at++ != ',') return -1;
+    at = read_number(at, &value);
+    if (!at || !isfinite(value.number)) return -1;
+  }
+  return strcmp(at, ending) == 0 ? count : -1;
 }
 
 bool bl_outline(BlOutline *outline, const char *json, size_t size) {

@@ -51,9 +51,29 @@ static void the_reader_sleeps_only_while_nothing_is_published(void **unused) {
   outbox_free(&outbox);
 }
 
+static void lone_events_that_lie_unread_take_little_room(void **unused) {
+  (void)unused;
+  enum { COUNT = 10000 };
+  Outbox outbox = {.newest = NULL};
+  int size, seen = 0;
+  assert_true(outbox_init(&outbox));
+  for (int id = 0; id < COUNT; id++) {
+    outbox_add(&outbox, BL_EVENT_FRAME, id, 0, 100);
+    outbox_publish(&outbox);
+  }
+  assert_in_range(outbox.queued_bytes, COUNT * 100, 3 << 20);
+  for (const char *batch; (batch = outbox_read(&outbox, &size)); seen++) {
+    assert_int_equal(((const BlEvent *)batch)->id, seen);
+  }
+  assert_int_equal(seen, COUNT);
+  assert_int_equal(outbox.queued_bytes, 0);
+  outbox_free(&outbox);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(events_of_any_size_come_in_order_once_published),
+      cmocka_unit_test(lone_events_that_lie_unread_take_little_room),
       cmocka_unit_test(the_reader_sleeps_only_while_nothing_is_published),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@ local tables = require("benchlua.util.tables")
 
 local SOURCE = [[local bl = require("benchlua")
 return bl.scenario({ target = { model = "m", tokenizer = false }, load = %s,
-  dataset = function(ctx) return ctx.index <= %d and "item " .. ctx.index or nil end })]]
+  dataset = function(ctx) return ctx.index <= %d and "item " .. ctx.index .. (" "):rep(%d) or nil end })]]
 
 ---A wire that keeps its jobs, and whose clock and gate a test moves.
 local function fake_wire()
@@ -26,8 +26,9 @@ local function fake_wire()
   return wire
 end
 
-local function open(load, items)
-  local scenario = require("benchlua.run.scenario_file").source(SOURCE:format(load, items or 1e6), "spec")
+local function open(load, items, bytes)
+  local scenario =
+    require("benchlua.run.scenario_file").source(SOURCE:format(load, items or 1e6, bytes or 0), "spec")
   local wire, records, events = fake_wire(), {}, {}
   local run = require("benchlua.run.lifecycle").new(scenario, { offline = true })
   run.client.loop = { wire = wire }
@@ -96,6 +97,16 @@ describe("a feeder", function()
     load.feed(1.001)
     assert.equal(first + 10, #load.wire.jobs)
     assert.equal(0, load.feeder:backlog(1))
+  end)
+
+  it("builds a large request for each slot, and few more while those are leaving", function()
+    local MIB = 2 ^ 20
+    local load = open("{ concurrency = 12, requests = 100 }", nil, 7 * MIB)
+    load.feed(0)
+    assert.equal(12, #load.wire.jobs)
+    load.wire.left_queue, load.wire.held_bytes = 12, 12 * 7 * MIB
+    load.feed(1)
+    assert.equal(16, #load.wire.jobs)
   end)
 
   it("closes a timed closed loop on the wire, and gives its unsent items to the next stage", function()

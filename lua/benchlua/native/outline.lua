@@ -1,17 +1,21 @@
 -- A JSON text's outline and its values (src/frame/outline.h).
 local ffi = require("ffi")
+local json = require("benchlua.util.json")
+local new_table = require("table.new")
 local C = require("benchlua.native.ffi").declare("frame/outline")
 
 local last = ffi.new("BlOutline") --[[@as any]]
 local values, strings, text = last.values, ffi.cast("char *", last.strings), last.text
 
+local numbers, room = nil, -1
+
 local outline = {}
 
----@param json string
+---@param source string
 ---@return string? outline with a # for each string or number; nil where the full parser is needed
 ---@return integer count of those
-function outline.of(json)
-  if not C.bl_outline(last, json, #json) then return nil, 0 end
+function outline.of(source)
+  if not C.bl_outline(last, source, #source) then return nil, 0 end
   return ffi.string(text, last.size), last.count
 end
 
@@ -20,6 +24,38 @@ end
 function outline.value(number)
   local value = values[number - 1]
   return value.size < 0 and value.number or ffi.string(strings + value.start, value.size)
+end
+
+---@param source string
+---@param from integer how many bytes come before the first number
+---@param ending string all that follows the last
+---@return number[]? list nil where the full parser is needed
+function outline.numbers(source, from, ending)
+  if #source > room then
+    numbers, room = ffi.new("double[?]", #source), 2 * #source
+  end
+  local count = C.bl_outline_numbers(source, from, ending, numbers)
+  if count < 0 then return nil end
+  local list = new_table(count, 0)
+  for i = 1, count do
+    list[i] = numbers[i - 1]
+  end
+  return list
+end
+
+---@param shape string an outline
+---@param count integer of its values
+---@return table? tree with each value's number in its place; nil if the outline is not plain JSON
+function outline.numbered_tree(shape, count)
+  local number = 0
+  local tree = json.decode((shape:gsub("#", function()
+    number = number + 1
+    return (" %d "):format(number)
+  end)))
+  -- A key may hold a #; and NaN reads as a number that is none of ours.
+  local bare = shape:gsub('%b""', "")
+  local unusual = number ~= count or bare:find("[^%p%sa-z]") or bare:find("[in][na][fn]")
+  return type(tree) == "table" and not unusual and tree or nil
 end
 
 return outline

@@ -23,10 +23,12 @@ SCALARS.integer = SCALARS.number
 local function list_of(is_item)
   return function(value)
     if type(value) ~= "table" then return false end
-    for i = 1, #value do
-      if not is_item(value[i]) then return false end
+    local count = 0
+    for _ in pairs(value) do
+      count = count + 1
+      if not is_item(value[count]) then return false end
     end
-    return #value > 0 or next(value) == nil
+    return true
   end
 end
 

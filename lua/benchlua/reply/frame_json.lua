@@ -30,16 +30,9 @@ end
 ---@param count integer
 ---@return (fun(): table)|false filler
 local function compile(outline, count)
-  local number, places = 0, {}
-  local tree = json.decode((outline:gsub("#", function()
-    number = number + 1
-    return (" %d "):format(number)
-  end)))
-  -- A key may hold a #, or come twice; and NaN reads as a number that is none of ours.
-  if type(tree) ~= "table" or number ~= count or outline:gsub('%b""', ""):find("[^%p%sa-z]") then
-    return false
-  end
-  if outline:gsub('%b""', ""):find("[in][na][fn]") or find_places(tree, places) ~= count then return false end
+  local tree, places = outlines.numbered_tree(outline, count), {}
+  -- A key may come twice.
+  if not tree or find_places(tree, places) ~= count then return false end
   local lines, tables, keys = { "local tree, tables, keys, value = ... return function()" }, {}, {}
   for i = 1, count do
     tables[i], keys[i] = places[i][1], places[i][2]

@@ -27,7 +27,11 @@ local TARGETS =
   { additionalProperties = object_of({ string = "model url backend" }, { quantities = QUANTITIES }) }
 
 M.is_quantities, M.is_targets = types.checker(QUANTITIES), types.checker(TARGETS)
-M.is_request = require("benchlua.record.line").is_record
+
+---@alias LineParser fun(line: string): table? nil if the line is damaged
+
+---@type LineParser
+M.request = require("benchlua.results.record_parser")
 
 local has_event_types = types.checker(object_of({
   number = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
@@ -51,14 +55,14 @@ local EVENT_NEEDS = {
   fault = { "cause" },
 }
 
----@param event any
----@return boolean
-function M.is_event(event)
-  if not has_event_types(event) or not event.type or not event.at_s then return false end
+---@type LineParser
+function M.event(line)
+  local event = json.decode(line)
+  if not has_event_types(event) or not event.type or not event.at_s then return nil end
   for _, field in ipairs(EVENT_NEEDS[event.type] or {}) do
-    if not event[field] then return false end
+    if not event[field] then return nil end
   end
-  return true
+  return event
 end
 
 ---@class LineReader
@@ -73,14 +77,14 @@ end
 ---@field private held string[] the start of a line, from earlier chunks
 ---@field private held_bytes integer
 ---@field private line_number integer
----@field private accepts fun(value: any): boolean
+---@field private parse LineParser
 local Reader = {}
 Reader.__index = Reader
 
 ---@param path string
----@param accepts fun(value: any): boolean
+---@param parse LineParser
 ---@return LineReader
-function M.open(path, accepts)
+function M.open(path, parse)
   local info, file = fs.stat(path), nil
   if info and info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
   if info then
@@ -88,18 +92,17 @@ function M.open(path, accepts)
     file, why = io.open(path, "rb")
     if not file then errors.usage("cannot read %s", why) end
   end
-  local reader =
-    { path = path, file = file, missing = not file, accepts = accepts, damaged = 0, line_number = 0 }
+  local reader = { path = path, file = file, missing = not file, parse = parse, damaged = 0, line_number = 0 }
   reader.chunk, reader.position, reader.held, reader.held_bytes = "", 1, {}, 0
   return setmetatable(reader, Reader)
 end
 
 ---For a file that is still being written: its end is only the end so far.
 ---@param path string
----@param accepts fun(value: any): boolean
+---@param parse LineParser
 ---@return LineReader
-function M.follow(path, accepts)
-  local reader = M.open(path, accepts)
+function M.follow(path, parse)
+  local reader = M.open(path, parse)
   reader.follows = true
   return reader
 end
@@ -151,9 +154,9 @@ end
 function Reader:next()
   for line in self.line, self do
     self.line_number = self.line_number + 1
+    local value = self.parse(line)
+    if value then return value end
     if line:find("%S") then
-      local value = json.decode(line)
-      if self.accepts(value) then return value end
       self.damaged, self.first_damaged = self.damaged + 1, self.first_damaged or self.line_number
     end
   end

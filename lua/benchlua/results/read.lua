@@ -190,13 +190,13 @@ end
 
 ---@param parts RunPart[]
 ---@param name string
----@param accepts fun(value: any): boolean
+---@param parse LineParser
 ---@return LineReader[]
-local function open_all(parts, name, accepts)
+local function open_all(parts, name, parse)
   local readers = {}
   system.descriptor_limit() -- raises it: a file of every shard is open at once
   for i, part in ipairs(parts) do
-    readers[i] = lines.open(paths.join(part.dir, name), accepts)
+    readers[i] = lines.open(paths.join(part.dir, name), parse)
   end
   return readers
 end
@@ -267,12 +267,12 @@ end
 local function replay(run, parts, on_request, on_event)
   local problems, endings, last_s = {}, {}, 0
   if on_request then
-    local readers = open_all(parts, "requests.jsonl", lines.is_request)
+    local readers = open_all(parts, "requests.jsonl", lines.request)
     lines.merge(readers, "end_s", on_request)
     note_damage(parts, readers, problems)
   end
   if not on_event then return end
-  local readers = open_all(parts, "events.jsonl", lines.is_event)
+  local readers = open_all(parts, "events.jsonl", lines.event)
   lines.merge(readers, "at_s", function(event, position)
     event.shard, last_s = parts[position].index, math.max(last_s, event.at_s)
     if event.type == "end" then

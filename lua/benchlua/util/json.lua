@@ -46,6 +46,19 @@ end
 -- lua-cjson reads [] and {} alike, so an empty array is given this element to be known by.
 local EMPTY_MARK, EMPTY_MARK_TEXT = "\0[]", '["\\u0000[]"]'
 
+---A pattern would try every byte, which takes longer than parsing does.
+---@param source string
+---@return boolean
+local function may_hold_empty_array(source)
+  local at = source:find("[", 1, true)
+  while at do
+    local after = source:byte(at + 1) or 0
+    if after == 93 or after <= 32 and source:find("^%s*%]", at + 1) then return true end
+    at = source:find("[", at + 1, true)
+  end
+  return false
+end
+
 ---@param source string
 ---@return string
 local function mark_empty_arrays(source)
@@ -105,7 +118,7 @@ end
 ---@return any value
 ---@return string? why
 local function decode(source, keep_nulls)
-  local ok, value = pcall(parse, source:find("%[%s*%]") and mark_empty_arrays(source) or source)
+  local ok, value = pcall(parse, may_hold_empty_array(source) and mark_empty_arrays(source) or source)
   if not ok then
     -- RFC 8259 lets a parser pass over a byte-order mark.
     if source:find("^\239\187\191[^\239]") then return decode(source:sub(4), keep_nulls) end

@@ -37,8 +37,8 @@ end
 function Watch:open(index, workers)
   local dir = paths.join(self.dir, "shard-" .. index)
   self.files[index] = {
-    requests = lines.follow(paths.join(dir, "requests.jsonl"), lines.is_request),
-    events = lines.follow(paths.join(dir, "events.jsonl"), lines.is_event),
+    requests = lines.follow(paths.join(dir, "requests.jsonl"), lines.request),
+    events = lines.follow(paths.join(dir, "events.jsonl"), lines.event),
   }
   if self.seen then return end
   local run = read.document(paths.join(dir, "run.json")) or {}
