@@ -62,7 +62,14 @@
 ---@field unix_socket? string
 ---@field max_frame_bytes? integer default: 32 MiB
 ---@field max_reply_bytes? integer default: 256 MiB
+---@field prices? bl.Prices
 ---@field sign? fun(http: { method: string, url: string, body: string, headers: bl.Headers }) edits `headers`
+
+---A hosted API's prices for a million tokens.
+---@class bl.Prices
+---@field input? number
+---@field cached? number default: that of `input`
+---@field output? number
 
 ---@class bl.Pace
 ---@field rate? bl.Rate arrivals a second; without it, as fast as slots free up

@@ -1,12 +1,12 @@
 """Every kind of report.html in headless Chromium."""
 
-import json
 import re
 import subprocess
 
 import pytest
 from exchanges import after_probe, measure
 from harness import read_summary
+from stored_runs import write_records
 
 MOCK = ("--mock", "--mock-option", "capacity=4", "--mock-option", "jitter=0.3", "--mock-option", "itl=2ms")
 ANY_VERDICT = (0, 1)
@@ -130,17 +130,7 @@ def test_a_studys_curves_hold_its_points(benchlua, browser, scenario, tmp_path, 
 def write_run(benchlua, scenario, folder, count, slowness=1):
     """A run of any size and without a clock: a real run.json over made-up records."""
     benchlua("run", scenario(SCENARIO), *MOCK, "--requests", 1, "--out", folder, expect=ANY_VERDICT)
-    (folder / "events.jsonl").write_text(
-        json.dumps({"type": "end", "at_s": count / 250, "complete": True}) + "\n"
-    )
-    with (folder / "requests.jsonl").open("w") as file:
-        for i in range(count):
-            at, ttft, gap = i / 250, (20 + i * 7919 % 997 / 5) * slowness, 5 + i % 13
-            file.write(
-                f'{{"index":{i + 1},"phase":"measure","ok":true,"status":200,"pacing":"schedule","due_s":{at},'
-                f'"sent_s":{at},"end_s":{at + (ttft + gap) / 1000:.6f},"ttft_ms":{ttft:.3f},"e2el_ms":{ttft + gap:.3f},'
-                f'"itl_ms":[{gap}],"input_tokens":{50 + i % 900},"output_tokens":2,"tags":{{}}}}\n'
-            )
+    write_records(folder, count, slowness)
 
 
 def test_a_comparison_shows_each_difference_with_its_interval(benchlua, browser, scenario, tmp_path):

@@ -84,16 +84,28 @@ function M.draw(number)
   return server
 end
 
----The summary of one run, after a short warm-up.
-function M.run(server, rate, requests, seed)
-  local random, arrivals, due_s = rng.new(rng.key(seed, "run")), {}, 0
+-- The last seed's random numbers, which most runs share with the one before.
+local drawn = {}
+
+---The requests of one run with their times, by their ends, and the stage that is measured.
+function M.serve(server, rate, requests, seed)
+  local key, arrivals, due_s = ("%s %s %d"):format(server.lengths, server.arrivals, seed), {}, 0
+  drawn = drawn.key == key and drawn
+    or { key = key, random = rng.new(rng.key(seed, "run")), tokens = {}, gaps = {} }
   for i = 1, WARM_UP + requests do
-    arrivals[i] = { due_s = due_s, tokens = LENGTHS[server.lengths](random), measured = i > WARM_UP }
-    due_s = due_s + GAPS[server.arrivals](random) / rate
+    drawn.tokens[i] = drawn.tokens[i] or LENGTHS[server.lengths](drawn.random)
+    drawn.gaps[i] = drawn.gaps[i] or GAPS[server.arrivals](drawn.random)
+    arrivals[i] = { due_s = due_s, tokens = drawn.tokens[i], measured = i > WARM_UP, first_s = 0, end_s = 0 }
+    due_s = due_s + drawn.gaps[i] / rate
   end
   local stage =
     { type = "stage", at_s = 0, phase = "measure", start_s = arrivals[WARM_UP + 1].due_s, rate = rate }
-  local list = (server.model == "engine" and engine or queue)(server, arrivals)
+  return (server.model == "engine" and engine or queue)(server, arrivals), stage
+end
+
+---The summary of one run, after a short warm-up.
+function M.run(server, rate, requests, seed)
+  local list, stage = M.serve(server, rate, requests, seed)
   for i, request in ipairs(list) do
     list[i] = records.reply({
       phase = request.measured and "measure" or "warmup",
@@ -106,7 +118,8 @@ function M.run(server, rate, requests, seed)
   end
   -- A limit so lax that a queue within capacity keeps it, and a short run beyond capacity does too.
   local limit = ("ttft.p99 < %.0fs"):format(1 + (200 + server.slots) / server.capacity)
-  return records.summarize(list, { thresholds = { server.gated and limit or nil } }, { stage })
+  local scenario = server.slo and { slo = server.slo, thresholds = { "slo_attainment >= 99%" } }
+  return records.summarize(list, scenario or { thresholds = { server.gated and limit or nil } }, { stage })
 end
 
 ---One `search` with 100 requests a run; every other one is given no range.

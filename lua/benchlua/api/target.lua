@@ -33,7 +33,9 @@ local FIELDS = {
   max_frame_bytes = { type = "integer", default = 32 * MIB, min = 1024, max = 512 * MIB },
   max_reply_bytes = { type = "integer", default = 256 * MIB, min = 1024 },
   sign = "callable",
+  prices = "table",
 }
+local PRICE = { type = "number", min = 0, max = 1e9 }
 
 local target = {}
 
@@ -67,6 +69,10 @@ function target.check(fields, what)
       end
     end
     checked.url = table.concat(checked.url, ",") -- as --url gives it
+  end
+  if checked.prices then
+    checked.prices =
+      schema.check(checked.prices, { input = PRICE, cached = PRICE, output = PRICE }, what .. ".prices")
   end
   local problem = requests.unwritable(checked.extra)
   if problem then schema.refuse(what, "extra", "extra%s", problem) end

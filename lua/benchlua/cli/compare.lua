@@ -1,4 +1,4 @@
--- `benchlua compare DIR_A DIR_B`.
+-- `benchlua compare A B ...`.
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
@@ -9,13 +9,19 @@ local M = {}
 function M.parser()
   local parser = parsers.new(
     "compare",
-    "Tell whether result B is worse than result A. Each is a run's folder, a --repeat folder, or its summary.json."
+    "Tell whether each result B is worse than result A. Each is the folder of a run or a study, its summary.json, "
+      .. "or a result file of `vllm bench serve`."
   )
-  parser:argument("dir_a", "The result to compare against."):argname("DIR_A")
-  parser:argument("dir_b", "The result under test."):argname("DIR_B")
+  parser:argument("dir_a", "The result to compare against."):argname("A")
+  parser:argument("dir_b", "The results under test."):args("+"):argname("B")
   parser:group(
     "Comparison",
-    parser:option("--out", "Also write summary.json and report.html into this folder."):argname("DIR"),
+    parser
+      :option(
+        "--out",
+        "Where summary.json and report.html go. Default: nowhere for two runs, else results/TIME-compare."
+      )
+      :argname("DIR"),
     parser:flag("--allow-unlike", "Compare even if the datasets, sessions or loads differ."),
     study.comparison_options(parser)
   )
@@ -28,15 +34,21 @@ end
 function M.main(argv)
   local args = M.parser():parse(argv)
   outputs.prepare(args)
-  for _, path in ipairs(args.figure[1] and { args.dir_a, args.dir_b } or {}) do
-    require("benchlua.results.stored").learn_figures(path)
+  local paths = { args.dir_a, unpack(args.dir_b) }
+  local is_pair = #paths == 2
+  for _, path in ipairs(paths) do
+    local kind = require("benchlua.studies.collection").kind(path)
+    is_pair = is_pair and (kind == "run" or kind == "repeat")
+    if args.figure[1] and kind ~= "vllm" then require("benchlua.results.stored").learn_figures(path) end
   end
-  local result = require("benchlua.studies.compare").folders(args.dir_a, args.dir_b, {
+  local settings = {
     tolerance = study.share("tolerance", args.tolerance, 0),
     figures = study.figures(args.figure),
     allow_unlike = args.allow_unlike,
-  })
-  if args.out then
+  }
+  local result = is_pair and require("benchlua.studies.compare").folders(paths[1], paths[2], settings)
+    or require("benchlua.studies.many").results(paths, settings)
+  if args.out or not is_pair then
     result.dir = require("benchlua.results.folder").claim(args.out, "compare")
     require("benchlua.studies.archive").write(result.dir, result.study)
   end

@@ -13,8 +13,7 @@ local RESULT_FILES = { "run.json", "requests.jsonl", "events.jsonl", "summary.js
 local outputs = {}
 
 ---@param parser any
----@param has { load: boolean?, requests: boolean?, axes: boolean? } whether the command sends load, ends
----in one run, and may end in curves
+---@param has { load: boolean?, axes: boolean? } whether the command sends load, and may end in curves
 function outputs.add(parser, has)
   local function file(flag, words)
     return parser:option(flag, words .. " (- for standard output)."):argname("FILE")
@@ -25,8 +24,8 @@ function outputs.add(parser, has)
     file("--csv", "Write the figures as CSV"),
     file("--markdown", "Write a summary for a pull request"),
     file("--junit", "Write the thresholds as JUnit XML"),
+    file("--requests-csv", "Write a CSV row for each request, with a study's parameters"),
   }
-  flags[#flags + 1] = has.requests and file("--requests-csv", "Write a CSV row for each request") or nil
   if has.axes then
     flags[#flags + 1] =
       parser:option("--x", "Across the report's first chart: a figure or a varied name."):argname("FIGURE")
@@ -160,7 +159,7 @@ function outputs.run(args, dir, summary, run)
   if not args.requests_csv then return end
   local each = require("benchlua.results.read").open(dir).each
   save(args.requests_csv, function(write)
-    require("benchlua.report.export.csv").requests(summary, each, write)
+    require("benchlua.report.export.csv").requests({ { summary = summary, each = each } }, {}, write)
   end)
 end
 
@@ -168,11 +167,30 @@ end
 ---@param args table
 ---@param study table its summary
 ---@param console string the study as a terminal shows it
-function outputs.study(args, study, console)
+---@param dir? string its folder
+function outputs.study(args, study, console, dir)
   deliver(args, "study", console, study)
-  if args.requests_csv then
-    log.warn("--requests-csv needs one run: use `benchlua report` on a point's folder")
+  if not args.requests_csv then return end
+  local read, runs, labels = require("benchlua.results.read"), {}, { "run", "seed", "side" }
+  for _, name in ipairs(study.over) do
+    labels[#labels + 1] = "param." .. name
   end
+  for number, point in ipairs(study.points) do
+    local folder = point.dir
+      and (point.dir:sub(1, 1) == "/" and point.dir or paths.join(dir or ".", point.dir))
+    if folder and read.has_records(folder) then
+      local values = { number, point.seed, point.side }
+      for i, name in ipairs(study.over) do
+        values[#labels - #study.over + i] = point.params[name]
+      end
+      runs[#runs + 1] = { summary = point.summary, each = read.open(folder).each, labels = values }
+    elseif point.summary.requests.sent > 0 then
+      log.warn("--requests-csv leaves out run %d, which has no raw records", number)
+    end
+  end
+  save(args.requests_csv, function(write)
+    require("benchlua.report.export.csv").requests(runs, labels, write)
+  end)
 end
 
 return outputs

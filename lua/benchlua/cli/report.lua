@@ -17,7 +17,7 @@ function M.parser()
   )
   parser:argument("dir", "The folder of a run, of its shards, or of a study."):argname("DIR")
   parser:flag("--strict", "Exit 4 if the run is INVALID, even without thresholds.")
-  outputs.add(parser, { requests = true, axes = true })
+  outputs.add(parser, { axes = true })
   return parser
 end
 

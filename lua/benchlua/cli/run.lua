@@ -24,7 +24,7 @@ function M.parser()
   )
   options.add(parser)
   parser:group("With --repeat or a list", study.options(parser))
-  outputs.add(parser, { load = true, requests = true })
+  outputs.add(parser, { load = true })
   return parser
 end
 

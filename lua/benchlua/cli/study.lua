@@ -77,7 +77,12 @@ end
 ---@param result StudyResult
 ---@return integer exit_code
 function M.deliver(args, result)
-  outputs.study(args, result.study, require("benchlua.report.study_console").summary(result.study))
+  outputs.study(
+    args,
+    result.study,
+    require("benchlua.report.study_console").summary(result.study),
+    result.dir or args.dir
+  )
   if result.dir then log.note("results: %s", result.dir) end
   return result.exit_code
 end

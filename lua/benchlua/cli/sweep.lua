@@ -94,18 +94,28 @@ function M.take_lists(args)
   return args.over[1] ~= nil
 end
 
+---@param given string[] each --over
+---@param varied Varied
+---@return string[] names
+---@return table<string, any[]> values by name
+function M.read_lists(given, varied)
+  local names, lists = {}, {}
+  for i, written in ipairs(given) do
+    local name, values = parse_list(written, varied)
+    if lists[name] then errors.usage("--over names %s twice: put its values in one list", name) end
+    names[i], lists[name] = name, values
+  end
+  return names, lists
+end
+
 ---@param args table
 ---@param command string[]
 ---@return integer exit_code
 function M.conduct(args, command)
   local overrides, given = options.read(args, command)
   local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
-  local plan, trials = { kind = "sweep", over = {}, values = {} }, {}
-  for i, written in ipairs(args.over) do
-    local name, values = parse_list(written, varied)
-    if plan.values[name] then errors.usage("--over names %s twice: put its values in one list", name) end
-    plan.over[i], plan.values[name] = name, values
-  end
+  local plan, trials = { kind = "sweep" }, {}
+  plan.over, plan.values = M.read_lists(args.over, varied)
   plan.order = not given.mock
       and fewest_starts(plan, function(params)
         return require("benchlua.run.server").setting(scenario_file.file(args.scenario, varied:apply(params)))

@@ -26,6 +26,7 @@ local MIN_STANDARD_ERRORS = 3
 ---@field [string] Timeline
 
 ---@class OverloadWatch
+---@field reason? string why the run was stopped as overloaded, if it was
 ---@field private workloads table<string, table<string, StageHistory>>
 ---@field private count integer
 local Watch = {}
@@ -217,7 +218,7 @@ end
 ---@return string? reason why the run is overloaded
 ---@return string[] passed overloads from which a later stage recovered
 function Watch:describe()
-  local reason, passed = nil, {}
+  local reason, passed = self.reason, {}
   for _, stage in ipairs(self:stages()) do
     local growth = judge(stage.history)
     if growth then

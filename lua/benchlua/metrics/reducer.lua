@@ -5,6 +5,7 @@
 local causes = require("benchlua.metrics.causes")
 local client = require("benchlua.metrics.client")
 local distribution = require("benchlua.metrics.distribution")
+local energy = require("benchlua.metrics.energy")
 local event_tally = require("benchlua.metrics.event_tally")
 local groups = require("benchlua.metrics.groups")
 local load_meter = require("benchlua.metrics.load")
@@ -35,6 +36,7 @@ local MAX_WARNINGS = 100
 ---@field load LoadMeter
 ---@field client ClientMeter
 ---@field server_rounds ServerRounds
+---@field energy EnergyMeter
 ---@field overload OverloadWatch
 ---@field warnings WarningWatch
 ---@field errors Causes
@@ -80,6 +82,7 @@ function M.new(run, extra_figures)
   end, wanted)
   self.load, self.client = load_meter.new(), client.new(self.request_pool)
   self.overload, self.warnings, self.server_rounds = overload.new(), warnings.new(), server_rounds.new()
+  self.energy = energy.new()
   self.errors, self.session_failures, self.faults = causes.new(), causes.new(), causes.new()
   return self
 end
@@ -134,6 +137,12 @@ end
 
 ---@param self Reducer
 ---@param event table
+function ON_EVENT.overload(self, event)
+  self.overload.reason = tostring(event.message)
+end
+
+---@param self Reducer
+---@param event table
 function ON_EVENT.warning(self, event)
   for _, note in ipairs(self.notes) do
     if note == event.message then return end
@@ -163,6 +172,7 @@ end
 ---@param self Reducer
 ---@param event table
 function ON_EVENT.server(self, event)
+  self.energy:add(event)
   if event.at_s < (self.load.measuring_from_s or math.huge) then return end
   -- The first match is the whole run, which takes the endpoints together.
   for i = 2, self.events:match({ source = event.source }) do

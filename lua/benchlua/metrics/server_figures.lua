@@ -143,6 +143,14 @@ local list = {
     from = { { "DCGM_FI_DEV_BOARD_POWER_WATTS" }, { "DCGM_FI_DEV_POWER_USAGE" } },
   },
   {
+    name = "gpu_energy_j_per_s",
+    title = "GPU energy",
+    definition = "Joules that all the GPUs of one exporter counted, each second.",
+    unit = "W",
+    combine = "sum",
+    from = { { "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", scale = 0.001 } },
+  },
+  {
     name = "gpu_utilization",
     title = "GPU utilization",
     definition = "The share of time in which a kernel ran, averaged over the GPUs of one exporter.",

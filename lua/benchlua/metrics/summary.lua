@@ -1,4 +1,5 @@
 -- Lays out what a reducer has counted as summary.json.
+local cost = require("benchlua.metrics.cost")
 local event_tally = require("benchlua.metrics.event_tally")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
@@ -27,8 +28,8 @@ local summary_shape = json.shape({
   "why", "engine", "slo_misses",
   "thresholds", "warnings", "requests", "error_rate", "error_causes", "start_s", "duration_s", "load",
   "tokens", "quantities", "cache_hit_rate", "ideal_cache_hit_rate", "throughput", "slo_attainment", "peak_concurrency", "steady",
-  "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",
-  "by_tag", "selections", "client", "targets", "baseline", "workload_hash",
+  "cost", "cost_per_m_output", "cost_per_m_total", "metrics", "sessions", "session_failures", "custom", "server",
+  "energy", "by_tag", "selections", "client", "targets", "baseline", "workload_hash",
 })
 local change_shape = json.shape({ "figure", "unit", "better", "value", "baseline", "change" })
 
@@ -142,14 +143,6 @@ local function list_warnings(reducer, summary, passed_overloads)
   return list
 end
 
----@param summary table
----@param cost_per_hour number?
-local function add_costs(summary, cost_per_hour)
-  local cost_per_m_seconds = cost_per_hour and cost_per_hour / 3600 * 1e6
-  summary.cost_per_m_output = numbers.ratio(cost_per_m_seconds, summary.throughput.output_tokens_per_s)
-  summary.cost_per_m_total = numbers.ratio(cost_per_m_seconds, summary.throughput.total_tokens_per_s)
-end
-
 ---Behind a cap, a late request makes those after it wait for a slot, which passes for the server's doing.
 ---@param summary table
 ---@return boolean
@@ -201,7 +194,8 @@ function M.build(reducer)
   summary.client = reducer.client:describe(reducer.percents, all.first_due_s, summary.duration_s)
   summary.targets, summary.workload_hash = reducer.targets, run.workload_hash
   summary.baseline = describe_baseline(summary, run)
-  add_costs(summary, run.scenario and run.scenario.cost_per_hour)
+  cost.add(summary, run.scenario or {})
+  summary.energy = reducer.energy:describe(summary)
   local gpus, rates = run.scenario and run.scenario.gpus, summary.throughput
   summary.gpus, summary.output_tokens_per_s_per_gpu = gpus, numbers.ratio(rates.output_tokens_per_s, gpus)
   summary.total_tokens_per_s_per_gpu = numbers.ratio(rates.total_tokens_per_s, gpus)

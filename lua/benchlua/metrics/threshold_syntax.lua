@@ -178,8 +178,8 @@ local function nonsense(threshold, context)
   if needs_slo and context.has_slo == false then
     return figure.base .. ' needs an slo in the scenario, like slo = { ttft = "500ms" }'
   end
-  if figure.base:find("^cost_per_m") and context.has_cost == false then
-    return figure.base .. " needs cost_per_hour in the scenario"
+  if figure.base:find("^cost") and context.has_cost == false then
+    return figure.base .. " needs cost_per_hour in the scenario, or target.prices"
   end
   if figure.base:find("_per_gpu$") and context.has_gpus == false then
     return figure.base .. " needs --gpus, or gpus in the scenario"

@@ -125,6 +125,7 @@ end
 ---@param summary table
 ---@return Line[]
 local function rate_lines(summary)
+  local energy = summary.energy or {}
   local tokens, rates = summary.tokens, summary.throughput
   local generates = tokens.output > 0
   local source = TOKEN_SOURCES[tokens.source]
@@ -168,6 +169,13 @@ local function rate_lines(summary)
     line("Cost")
       :add(summary.cost_per_m_output, "%s a million output tokens", format.number(summary.cost_per_m_output))
       :add(summary.cost_per_m_total, "%s a million in and out", format.number(summary.cost_per_m_total)),
+    line("Energy")
+      :add(
+        energy.joules_per_output_token,
+        "%s J an output token",
+        format.number(energy.joules_per_output_token)
+      )
+      :add(energy.joules_per_request, "%s J a request", format.number(energy.joules_per_request)),
   }
 end
 

@@ -52,6 +52,10 @@ local TITLES = {
   slo_attainment = "Within the SLO",
   cost_per_m_output = "Cost per 1M output tokens",
   cost_per_m_total = "Cost per 1M tokens",
+  cost = "Cost",
+  ["energy.joules"] = "Energy",
+  ["energy.joules_per_output_token"] = "Energy per output token",
+  ["energy.joules_per_request"] = "Energy per request",
 }
 
 local digest = {}
@@ -200,6 +204,7 @@ function digest.headline(summary)
   add("goodput_per_s", summary.slo_attainment and format.share(summary.slo_attainment) .. " within the SLO")
   if (summary.cache_hit_rate or 0) > 0 then add("cache_hit_rate", "of input tokens") end
   add("cost_per_m_output", said("%s counting input too", summary.cost_per_m_total))
+  add("energy.joules_per_output_token", said("%s J a request", (summary.energy or {}).joules_per_request))
   return list
 end
 

@@ -1,6 +1,7 @@
 -- What a study's summary says, as plain tables that both the page and the Markdown export lay out.
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local VERDICT_TONES = { regression = "bad", improvement = "good", different = "warn", unclear = "warn" }
@@ -27,6 +28,18 @@ function study_digest.noise(study)
 end
 
 ---@param study table
+---@return table[] of two sides, of many results against the first, or at a trend's shifts
+function study_digest.all_differences(study)
+  local rows = { unpack(study.differences or study.shifts or {}) }
+  for _, entry in ipairs(study.comparisons or {}) do
+    for _, difference in ipairs(entry.differences) do
+      rows[#rows + 1] = tables.merge(difference, { result = entry.label })
+    end
+  end
+  return rows
+end
+
+---@param study table
 ---@return { tone: report.Tone, title: string, reasons: string[] }
 function study_digest.status(study)
   local tone, reasons, spoiled, failed = "good", {}, 0, 0
@@ -38,12 +51,13 @@ function study_digest.status(study)
     local why = study.incomplete_reason or "the study ended early"
     reasons[1] = ("Partial, with the finished runs alone: %s"):format(why)
   end
+  table.move(study.why or {}, 1, #(study.why or {}), #reasons + 1, reasons)
   reasons[#reasons + 1] = study_digest.noise(study)
   if study.method == "bootstrap" then
     reasons[#reasons + 1] = "Weaker evidence: with one run a side, the intervals miss run-to-run variation."
   end
-  local bad = study.best and study.best.value == nil
-  for _, difference in ipairs(study.differences or {}) do
+  local bad = study.best and study.best.value == nil or study.plans and not (study.plans[1] or {}).capacity
+  for _, difference in ipairs(study_digest.all_differences(study)) do
     bad = bad or difference.verdict == "regression" or difference.code == "needed"
     spoiled = spoiled + (difference.code and 1 or 0)
   end
@@ -51,7 +65,7 @@ function study_digest.status(study)
     tone = "bad"
   elseif spoiled > 0 or not study.complete then
     tone = "warn"
-  elseif failed > 0 and not study.best then
+  elseif study.comparisons or failed > 0 and not (study.best or study.plans) then
     tone = "plain"
   end
   local title = (study.conclusion or study.kind):gsub("^%l+%f[ ]", function(word)
@@ -63,7 +77,7 @@ end
 ---@param value any
 ---@return string
 function study_digest.value(value)
-  return type(value) == "number" and ("%.6g"):format(value) or tostring(value)
+  return type(value) == "number" and ("%.6g"):format(value) or value == nil and "-" or tostring(value)
 end
 
 ---@param params table<string, any>
@@ -87,6 +101,8 @@ end
 ---@return report.Cell
 function study_digest.result(point)
   local summary = point.summary
+  if summary.made_by then return { "summary", tone = "plain" } end
+  if summary.server_failure then return { "server failed", tone = "bad" } end
   if point.pass == nil and not summary.verdict.valid then return { "INVALID", tone = "bad" } end
   if summary.overloaded then return { "overloaded", tone = "warn" } end
   if point.pass == false then return { "FAIL", tone = "bad" } end
@@ -101,11 +117,16 @@ end
 function study_digest.columns(study)
   local summaries, served = {}, false
   for i, point in ipairs(study.points) do
-    summaries[i], served = point.summary, served or study.best ~= nil and point.summary.load.served ~= nil
+    summaries[i], served =
+      point.summary, served or (study.best or study.plans) ~= nil and point.summary.load.served ~= nil
   end
   local names = digest.columns(summaries)
   for i, name in ipairs(names) do
     if served and name == "requests_per_s" then names[i] = "load.served_per_s" end
+  end
+  if summaries[1] and summaries[1].gpus then
+    table.insert(names, 1, "output_tokens_per_s_per_gpu")
+    table.insert(names, 2, "user_tokens_per_s.p50")
   end
   return names
 end
@@ -142,6 +163,20 @@ function study_digest.points(study)
   return { head = head, rows = rows }
 end
 
+---The URLs of all the runs, where a study varies them.
+---@param study table
+---@return string?
+function study_digest.urls(study)
+  local urls, seen = {}, {}
+  for _, point in ipairs(study.points) do
+    local url = (point.params or {}).url
+    if url and not seen[url] then
+      urls[#urls + 1], seen[url] = tostring(url), true
+    end
+  end
+  return urls[1] and table.concat(urls, ", ")
+end
+
 ---Why each run that did not pass did not.
 ---@param study table
 ---@return report.Table
@@ -154,7 +189,7 @@ function study_digest.failures(study)
     end
   end
   local head =
-    { { "Run", align = "left" }, { "", align = "left" }, { "Why it did not pass", align = "prose" } }
+    { { "Run", align = "left" }, { "", align = "prose" }, { "Why it did not pass", align = "prose" } }
   return { head = head, rows = rows }
 end
 

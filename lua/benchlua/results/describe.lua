@@ -153,6 +153,7 @@ local function describe_target(target)
     "spread",
     "session_header",
     "affinity",
+    "prices",
     unpack(fields),
   }) do
     kept[field] = target[field]

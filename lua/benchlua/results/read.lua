@@ -92,6 +92,9 @@ local function damaged_field(run)
   end
   if not is_table_of(scenario.thresholds, "string") then return "scenario.thresholds" end
   if not lines.is_targets(scenario.targets or {}) then return "scenario.targets" end
+  for _, target in pairs(scenario.targets or {}) do
+    if not is_table_of(target.prices, "number") then return "prices" end
+  end
   if not is_table_of(scenario.workloads, "table") then return "scenario.workloads" end
   for _, workload in pairs(scenario.workloads or {}) do
     if not is_table_of(workload.slo, "number") then return "slo" end

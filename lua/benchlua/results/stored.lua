@@ -12,7 +12,8 @@ local M = {}
 ---@field dir string
 ---@field summary table
 ---@field has_records boolean
----@field seed? integer of a run of `--repeat`
+---@field seed? integer of a study's run
+---@field params? table<string, any>
 
 ---@param summary any
 ---@return boolean
@@ -53,27 +54,54 @@ local function load_run(dir, summary, source, wanted)
 end
 
 ---@param path string a folder, or a summary.json
----@param wanted Figure[] figures to work out from the raw records, where there are any
----@return StoredRun[]
-function M.load(path, wanted)
+---@return string? dir
+---@return table? summary nil for a run with its raw records
+local function locate(path)
   local info = fs.stat(path)
   if not info then errors.usage("there is no folder %s", path) end
   local dir = info and info.kind == "directory" and path or nil
   if not dir and paths.basename(path) == "summary.json" then dir = paths.dirname(path) end
-  if dir and read.has_records(dir) then return { load_run(dir, nil, path, wanted) } end
-  local summary = read.document(dir and paths.join(dir, "summary.json") or path)
-  if not summary or not summary.kind then return { load_run(dir, summary, path, wanted) } end
-  if summary.kind ~= "repeat" then
-    errors.usage("%s holds a %s: give the folder of one of its runs", path, summary.kind)
+  if dir and read.has_records(dir) then return dir end
+  return dir, read.document(dir and paths.join(dir, "summary.json") or path)
+end
+
+---@param path string a folder, or a summary.json
+---@return string "run", or the kind of study
+function M.kind(path)
+  local _, summary = locate(path)
+  return summary and summary.kind and tostring(summary.kind) or "run"
+end
+
+---@param path string a folder, or a summary.json, of a run or of any study
+---@param wanted Figure[] figures to work out from the raw records, where there are any
+---@return StoredRun[]
+---@return string[] over the names that it varies
+function M.load_any(path, wanted)
+  local dir, summary = locate(path)
+  if not summary or not summary.kind then return { load_run(dir, summary, path, wanted) }, {} end
+  local runs, over = {}, { summary.sides and "side" or nil }
+  for _, name in ipairs(type(summary.over) == "table" and summary.over or {}) do
+    over[#over + 1] = tostring(name)
   end
-  local runs = {}
   for i, point in ipairs(type(summary.points) == "table" and summary.points or {}) do
     point = type(point) == "table" and point or {}
     runs[i] = load_run(dir and M.point_dir(dir, point), point.summary, path, wanted)
-    runs[i].seed = tonumber(point.seed)
+    runs[i].seed, runs[i].params = tonumber(point.seed), type(point.params) == "table" and point.params or {}
+    runs[i].params.side = runs[i].params.side or point.side
   end
   if #runs == 0 then errors.usage("%s holds no finished run", path) end
-  return runs
+  return runs, over
+end
+
+---@param path string a folder, or a summary.json, of a run or of `--repeat`
+---@param wanted Figure[]
+---@return StoredRun[]
+function M.load(path, wanted)
+  local kind = M.kind(path)
+  if kind ~= "run" and kind ~= "repeat" then
+    errors.usage("%s holds a %s: give the folder of one of its runs", path, kind)
+  end
+  return (M.load_any(path, wanted))
 end
 
 ---Makes the quantities of earlier results known as figures, before a flag that names them is read.

@@ -20,6 +20,10 @@ function checks.thresholds(scenario, has_baseline)
     end
     has_slo, has_sessions = has_slo or workload.slo ~= nil, has_sessions or workload.session ~= nil
   end
+  local has_cost = scenario.cost_per_hour ~= nil
+  for _, target in pairs(scenario.targets) do
+    has_cost = has_cost or target.prices ~= nil
+  end
   thresholds.check(scenario.thresholds, {
     tags = {
       workload = scenario.names_workloads and text.sorted_keys(scenario.workloads) or {},
@@ -30,7 +34,7 @@ function checks.thresholds(scenario, has_baseline)
     has_slo = has_slo,
     has_sessions = has_sessions,
     has_gpus = scenario.gpus ~= nil,
-    has_cost = scenario.cost_per_hour ~= nil,
+    has_cost = has_cost,
   })
 end
 

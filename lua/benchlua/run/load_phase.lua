@@ -89,6 +89,7 @@ local function feed_and_read(run, monitor)
     if monitor and now_s >= wake_s then
       monitor:tick(now_s)
       if server and not process.about(server.keeper) then return "the server under test ended" end
+      if run.hope and run.hope.reason then return run.hope.reason end
     end
     for _, workload in ipairs(run.workloads) do
       if workload.feeder and not workload.stop then
@@ -147,6 +148,11 @@ function load_phase.measure(run, start_at)
   local reason, cut = flow(run, monitor), 0
   scraper:finish()
   monitor:finish()
+  -- A run that was given up has its result: the server is overloaded.
+  if run.hope and reason and reason == run.hope.reason then
+    run:event({ type = "overload", message = reason })
+    reason = nil
+  end
   for _, workload in ipairs(run.workloads) do
     cut = cut + (workload.stop and 0 or workload.branches)
   end

@@ -29,6 +29,7 @@ local text = require("benchlua.util.text")
 ---@field requests? integer
 ---@field duration? number
 ---@field length? number multiplies the requests and duration of each measured stage
+---@field stop_if_hopeless? boolean end the load once the server is clearly overloaded
 ---@field scrape? string[]|false
 ---@field slo? table<string, string> limits that are added to each workload's
 ---@field gpus? number

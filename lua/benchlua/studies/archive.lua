@@ -41,6 +41,23 @@ local function is_range(range)
   return true
 end
 
+---@param plan table
+---@return boolean
+local function is_fleet_plan(plan)
+  local range = { low = plan.demand, precision = plan.precision, max_length = plan.max_length or 0 }
+  if not (is_range(range) and type(plan.headroom) == "number" and is_list(plan.settings, "table")) then
+    return false
+  end
+  for _, setting in ipairs(plan.settings) do
+    if
+      type(setting.params) ~= "table" or not is_list({ setting.price or 1, setting.gpus or 1 }, "number")
+    then
+      return false
+    end
+  end
+  return plan.settings[1] ~= nil and plan.over[#plan.over] == "rate"
+end
+
 ---@param plan any
 ---@return boolean
 local function is_plan(plan)
@@ -52,6 +69,7 @@ local function is_plan(plan)
     if type(plan.values) ~= "table" or not is_list(plan.values[name]) then return false end
   end
   if plan.kind == "search" then return #plan.over == 1 and is_range(plan.range) end
+  if plan.kind == "plan" then return is_fleet_plan(plan) end
   for _, name in ipairs(plan.over) do
     if type(plan.values) ~= "table" or not is_list(plan.values[name]) then return false end
   end
@@ -91,6 +109,7 @@ end
 local PLAN_WORDS = {
   kind = "command", name = "scenario", repeats = "number of repeats", over = "--over", values = "--over",
   range = "range, --precision or --max-length", sides = "pair of servers", figures = "--figure",
+  settings = "--over, --price or --gpus", max_length = "--max-length",
 }
 
 ---@param document { plan: StudyPlan, conditions: Conditions }

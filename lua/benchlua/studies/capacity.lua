@@ -16,6 +16,7 @@ local MAX_WIDENINGS, MAX_NARROWINGS = 10, 4
 ---@field precision number the gap to leave between the best value and a failing one, as a share
 ---@field repeats? integer seeds on which a value must pass
 ---@field max_length? number the most by which a run may be lengthened; default: 1
+---@field first_step? number if `low` is a good guess: an open range widens by this, then its square, and so on
 
 ---@class CapacityTrial
 ---@field value number
@@ -99,16 +100,21 @@ end
 ---@param range Range
 ---@param passed? Standing
 ---@param failed? Standing
+---@param values integer how many have been tried
 ---@return number? value that no run has tried
-local function new_value(range, passed, failed)
+local function new_value(range, passed, failed, values)
   if passed and failed then return value_between(range, passed, failed) end
   if not (passed or failed) then return range.low end
   if range.high then
     if not passed or passed.value >= range.high then return nil end
     return middle_of(range, passed.value, range.high) or range.high
   end
-  if passed then return passed.value < range.low * STEP ^ MAX_WIDENINGS and passed.value * STEP or nil end
-  local lower = assert(failed).value / STEP
+  local step = math.min(STEP, (range.first_step or STEP) ^ (2 ^ (values - 1)))
+  if passed then
+    local higher = range.first_step and rounded(range, passed.value * step) or passed.value * step
+    return passed.value < range.low * STEP ^ MAX_WIDENINGS and higher or nil
+  end
+  local lower = assert(failed).value / step
   return lower >= (range.whole and 1 or 0)
       and lower > range.low / STEP ^ (MAX_NARROWINGS + 0.5)
       and rounded(range, lower)
@@ -129,8 +135,9 @@ end
 ---@param range Range
 ---@param passed? Standing
 ---@param failed? Standing
+---@param values integer how many have been tried
 ---@return CapacityTrial?
-local function next_trial(range, passed, failed)
+local function next_trial(range, passed, failed, values)
   local repeats = range.repeats or 1
   local length = math.max(passed and passed.run.length or 1, failed and failed.run.length or 1)
   if passed and passed.blind then return longer(range, passed) end
@@ -138,7 +145,7 @@ local function next_trial(range, passed, failed)
     local run = passed.run
     return { value = run.value, length = run.length, round = run.round + 1, confirms = run.confirms }
   end
-  local value = new_value(range, passed, failed)
+  local value = new_value(range, passed, failed, values)
   if value then return { value = value, length = length, round = 0, confirms = false } end
   if failed and not failed.sure then return longer(range, failed) end
   if not passed then return nil end
@@ -149,6 +156,23 @@ local function next_trial(range, passed, failed)
     return trial
   end
   return not passed.sure and longer(range, passed) or nil
+end
+
+---@param point StudyPoint one that counts
+---@param name string what is searched
+---@param seed integer of the first round
+---@param length number of the search's shortest runs
+---@return CapacityRun
+function M.run_of(point, name, seed, length)
+  return {
+    value = point.params[name],
+    length = (point.length or 1) / length,
+    round = (point.seed or seed) - seed,
+    confirms = point.confirms == true,
+    summary = point.summary,
+    why = point.why,
+    point = point,
+  }
 end
 
 ---What the runs so far say, and which to make next.
@@ -169,7 +193,7 @@ function M.read(range, runs)
     why = why,
     low = passed and (passed.low and rounded(range, passed.low) or passed.value),
     high = failed and (failed.high and rounded(range, failed.high) or failed.value),
-    next = next_trial(range, passed, failed),
+    next = next_trial(range, passed, failed, #standings),
   }
 end
 

@@ -30,7 +30,7 @@ end
 ---@param b StoredRun[]
 ---@return string method
 ---@return Estimator
-local function choose_method(a, b)
+function M.choose_method(a, b)
   if #a + #b > 2 then
     if share_seeds(a, b) then return "paired", statistics.paired_difference end
     return "runs", statistics.unpaired_difference
@@ -85,9 +85,9 @@ local function load_side(path, side, wanted, list)
 end
 
 ---The usual figures, less those of thresholds that only one side was judged on.
----@param list StudyPoint[]
+---@param list { summary: table }[]
 ---@return string[]
-local function common_figures(list)
+function M.common_figures(list)
   local names = {}
   for _, figure in ipairs(points.usual_figures(list)) do
     local everywhere, somewhere = true, false
@@ -121,7 +121,7 @@ function M.folders(path_a, path_b, settings)
     end
     table.insert(study.warnings, "The workloads are unlike, so a difference need not be the server's.")
   end
-  local method, estimator = choose_method(a, b)
+  local method, estimator = M.choose_method(a, b)
   study.sides = { a = { label = path_a }, b = { label = path_b } }
   local exit_code = comparison.conclude({
     a = points.summaries(a),
@@ -129,7 +129,7 @@ function M.folders(path_a, path_b, settings)
     method = method,
     estimator = estimator,
     tolerance = settings.tolerance,
-    figures = settings.figures or common_figures(list),
+    figures = settings.figures or M.common_figures(list),
     more_evidence = "more runs on each side (--repeat) would tell",
   }, study)
   return { study = study, exit_code = exit_code }

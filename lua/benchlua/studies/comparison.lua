@@ -3,8 +3,10 @@ local EXIT = require("benchlua.util.errors").EXIT
 local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local json = require("benchlua.util.json")
 local merit = require("benchlua.studies.merit")
 local points = require("benchlua.studies.points")
+local reasons = require("benchlua.studies.reasons")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -12,11 +14,11 @@ local M = {}
 ---@class Comparison
 ---@field a table[] summaries
 ---@field b table[]
----@field method "paired"|"runs"|"bootstrap"
+---@field method? "paired"|"runs"|"bootstrap"
 ---@field estimator Estimator
 ---@field tolerance number
 ---@field figures? string[] default: the usual ones
----@field more_evidence string what to do about an open question
+---@field more_evidence? string what to do about an open question
 
 ---@param summaries table[]
 ---@return string models
@@ -63,7 +65,7 @@ end
 
 ---@param rows Difference[]
 ---@return string
-local function listed(rows)
+function M.listed(rows)
   local names = {}
   for i, row in ipairs(rows) do
     names[i] = row.figure .. (row.change and " " .. format.change(row.change) or "")
@@ -77,8 +79,8 @@ end
 local function gains_of(comparison, better)
   if #better == 0 then return "" end
   local missed = merit.missed_slo(comparison.b)
-  if missed then return (" B gains on %s, but %s."):format(listed(better), missed) end
-  return (" B is better by more than %s on %s."):format(format.share(comparison.tolerance), listed(better))
+  if missed then return (" B gains on %s, but %s."):format(M.listed(better), missed) end
+  return (" B is better by more than %s on %s."):format(format.share(comparison.tolerance), M.listed(better))
 end
 
 ---@param comparison Comparison
@@ -95,17 +97,17 @@ local function conclusion(comparison, rows)
     if undecided and (row.code or "noise") == "noise" then open[#open + 1] = row end
   end
   local rest = gains_of(comparison, differences.with_verdict(rows, "improvement"))
-    .. (refused[1] and (" B failed more requests than A, so %s is no gain."):format(listed(refused)) or "")
-    .. (unsound[1] and (" Not compared, as unsound: %s."):format(listed(unsound)) or "")
+    .. (refused[1] and (" B failed more requests than A, so %s is no gain."):format(M.listed(refused)) or "")
+    .. (unsound[1] and (" Not compared, as unsound: %s."):format(M.listed(unsound)) or "")
   if worse[1] then
-    return ("Regression: B is worse than A by more than %s on %s.%s"):format(margin, listed(worse), rest)
+    return ("Regression: B is worse than A by more than %s on %s.%s"):format(margin, M.listed(worse), rest)
   elseif hidden[1] then
     local sentence =
       "No verdict: the client's noise may hide a regression in %s. Run the client on cores of its own.%s"
-    return sentence:format(listed(hidden), rest)
+    return sentence:format(M.listed(hidden), rest)
   elseif open[1] then
     local sentence = "No regression is proven.%s Not settled at a tolerance of %s: %s; %s."
-    return sentence:format(rest, margin, listed(open), comparison.more_evidence)
+    return sentence:format(rest, margin, M.listed(open), comparison.more_evidence)
   elseif unsound[1] or refused[1] then
     return "No regression is proven." .. rest
   end
@@ -126,6 +128,7 @@ end
 function M.conclude(comparison, study)
   local rows = M.differences(comparison, study.points)
   study.method, study.tolerance, study.differences = comparison.method, comparison.tolerance, rows
+  study.why = json.array({ reasons.changes(comparison.a, comparison.b, "B") })
   add_warnings(comparison, rows, study.warnings)
   if #rows == 0 then
     study.conclusion = "Nothing was compared: neither side has any of the figures that --figure names."

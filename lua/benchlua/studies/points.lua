@@ -17,6 +17,7 @@ local M = {}
 ---@field side? "a"|"b"
 ---@field pair? integer
 ---@field confirms? boolean
+---@field final? boolean one of the long runs that `plan` gives to the settings that may be best
 ---@field length? number by how much its requests or duration are multiplied, if they are
 
 ---@class StudyPoint: StudyTrial

@@ -45,15 +45,15 @@ local function stored_source(dir, plan, earlier)
   end
 end
 
----A search chooses each run by those before it, and a later release may judge those otherwise. So it
+---A search or a plan chooses each run by those before it, and a later release may judge those otherwise. So it
 ---is played as it went.
 ---@param plan StudyPlan
 ---@param earlier? table
 ---@return fun(plan: StudyPlan, lab: Lab)?
 local function script_of(plan, earlier)
-  if not (plan.kind == "search" and earlier) then return nil end
+  if not ((plan.kind == "search" or plan.kind == "plan") and earlier) then return nil end
   for _, point in ipairs(earlier.points) do
-    local value = type(point.params) == "table" and point.params[plan.over[1]]
+    local value = type(point.params) == "table" and point.params[plan.over[#plan.over]]
     if type(value) ~= "number" or type(point.length or 1) ~= "number" then return nil end
   end
   return function(_, lab)
@@ -63,6 +63,7 @@ local function script_of(plan, earlier)
         seed = point.seed,
         confirms = point.confirms,
         length = point.length,
+        final = point.final,
       })
     end
     if earlier.complete then return end
@@ -77,13 +78,13 @@ end
 ---@param study table
 ---@return StudyResult
 local function as_it_stands(dir, study)
-  if study.kind ~= "compare" then
+  if study.kind ~= "compare" and study.kind ~= "trend" then
     errors.usage("%s has lost its study.json. `benchlua report` still reads each run's own folder", dir)
   end
   if not pcall(require("benchlua.report.study_console").summary, study) then
-    errors.usage("%s/summary.json is damaged: run `benchlua compare` again", dir)
+    errors.usage("%s/summary.json is damaged: run `benchlua %s` again", dir, study.kind)
   end
-  return { study = study, exit_code = require("benchlua.studies.differences").exit_code(study.differences) }
+  return { study = study, exit_code = require("benchlua.studies.many").exit_code(study) }
 end
 
 ---@param dir string

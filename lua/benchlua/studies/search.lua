@@ -46,17 +46,7 @@ local function read_points(plan, study)
   local runs, list = {}, json.array({})
   for i, point in ipairs(study.points) do
     list[i] = setmetatable(tables.copy(point), getmetatable(point))
-    runs[#runs + 1] = point.pass ~= nil
-        and {
-          value = point.params[plan.over[1]],
-          length = point.length or 1,
-          round = (point.seed or plan.seed) - plan.seed,
-          confirms = point.confirms == true,
-          summary = point.summary,
-          why = point.why,
-          point = list[i],
-        }
-      or nil
+    runs[#runs + 1] = point.pass ~= nil and capacity.run_of(list[i], plan.over[1], plan.seed, 1) or nil
   end
   local known = capacity.read(range_of(plan), runs)
   for _, run in ipairs(runs) do

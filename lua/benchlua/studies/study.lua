@@ -8,14 +8,14 @@ local study_digest = require("benchlua.report.study_digest")
 
 local M = {}
 
-local MODULES = { sweep = "sweep", search = "search", ab = "ab", ["repeat"] = "repeated" }
+local MODULES = { sweep = "sweep", search = "search", plan = "plan", ab = "ab", ["repeat"] = "repeated" }
 local MAX_NAME_BYTES = 120
 -- A proxy that buffers spoils most replies. A few in blocks are a hiccup, which another run may not have.
 local HICCUP_SHARE = 0.5
 
 ---All that decides which runs a study makes. It is kept as study.json.
 ---@class StudyPlan
----@field kind "sweep"|"search"|"ab"|"repeat"
+---@field kind "sweep"|"search"|"plan"|"ab"|"repeat"
 ---@field name string the scenario's
 ---@field mock boolean
 ---@field seed integer
@@ -24,6 +24,11 @@ local HICCUP_SHARE = 0.5
 ---@field order? string[] the same names in the order of a sweep's loops, if that is another
 ---@field values? table<string, any[]> a sweep's, by name
 ---@field range? Range a search's
+---@field settings? { params: table<string, any>, price: number?, gpus: number? }[] those that `plan` chooses among
+---@field demand? number this and the next three are `plan`'s
+---@field headroom? number
+---@field precision? number
+---@field max_length? number
 ---@field sides? table<"a"|"b", { label: string }>
 ---@field tolerance? number
 ---@field figures? string[] those that `ab` was told to compare

@@ -6,6 +6,7 @@ local format = require("benchlua.metrics.format")
 local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
+local reasons = require("benchlua.studies.reasons")
 local spread = require("benchlua.studies.spread")
 local tables = require("benchlua.util.tables")
 
@@ -194,6 +195,7 @@ end
 function M.conclude(plan, study)
   local sentences = M.caveats(plan, study)
   add_findings(study, sentences)
+  study.why = reasons.bends(study)
   study.spread = plan.repeats > 1 and spread.of_study(study) or nil
   study.conclusion = sentences[1] and table.concat(sentences, " ") or "No request ran to its end."
   return M.exit_code(study.points, true)

@@ -22,7 +22,7 @@ local REQUEST_COLUMNS = {
 local LATER_COLUMNS = { "unsound", "error_code", "wait_ms" }
 for _, declared in ipairs(record_fields.LIST) do
   local kind, listed = declared.schema.type, false
-  for _, name in ipairs(REQUEST_COLUMNS) do
+  for _, name in ipairs({ "unsound", unpack(REQUEST_COLUMNS) }) do
     listed = listed or name == declared.name
   end
   if not listed and kind ~= "object" and kind ~= "array" then table.insert(LATER_COLUMNS, declared.name) end
@@ -197,11 +197,10 @@ function csv.study(study)
   return figure_table(table.move(over, 1, #over, first + 1, head), labels, groups)
 end
 
----Streams a row for each request of every phase.
----@param summary table
----@param each fun(on_request: fun(record: Record))
----@param write fun(chunk: string)
-function csv.requests(summary, each, write)
+---@param tags string[] those that get a column
+---@return string[] head
+---@return (fun(seen: Observation): any)[] readers
+local function request_columns(tags)
   local head, readers = {}, {}
   ---@param read fun(seen: Observation): any
   local function column(name, read)
@@ -225,22 +224,45 @@ function csv.requests(summary, each, write)
     end
   end
   named(REQUEST_COLUMNS)
-  for i, key in ipairs(telling_tags(summary, true)) do
+  for i, key in ipairs(tags) do
     if i <= MAX_TAG_COLUMNS then member("tag." .. key, "tags", key) end
   end
   named(LATER_COLUMNS)
   for _, quantity in ipairs(quantities.LIST) do
     member(quantity.name, "quantities", quantity.name)
   end
-  write(line(head, #head))
-  local seen, values = observation.new({}), {}
-  each(function(record)
-    seen:read(record)
-    for i, read in ipairs(readers) do
-      values[i] = read(seen)
+  return head, readers
+end
+
+---@class ExportedRun
+---@field summary table
+---@field each fun(on_request: fun(record: Record))
+---@field labels? any[] its values for the first columns
+
+---Streams a row for each request of every phase, of one run or of all those of a study.
+---@param runs ExportedRun[]
+---@param labels string[] the first columns, which tell the runs apart
+---@param write fun(chunk: string)
+function csv.requests(runs, labels, write)
+  local tags, first = {}, #labels
+  for _, run in ipairs(runs) do
+    for _, key in ipairs(telling_tags(run.summary, true)) do
+      tags[key] = true
     end
-    write(line(values, #head))
-  end)
+  end
+  local names, readers = request_columns(text.sorted_keys(tags))
+  local head = table.move(names, 1, #names, first + 1, { unpack(labels) })
+  write(line(head, #head))
+  for _, run in ipairs(runs) do
+    local seen, values = observation.new({}), run.labels or {}
+    run.each(function(record)
+      seen:read(record)
+      for i, read in ipairs(readers) do
+        values[first + i] = read(seen)
+      end
+      write(line(values, #head))
+    end)
+  end
 end
 
 csv.line = line

@@ -104,15 +104,16 @@ end
 ---@return string
 function junit.study(study)
   local name, cases, suites = study.name or study.kind, {}, {}
-  for i, difference in ipairs(study.differences or {}) do
+  for i, difference in ipairs(study_digest.all_differences(study)) do
     local interval = ("%s to %s"):format(format.change(difference.low), format.change(difference.high))
     local words = ("%s: %s (95%% interval %s)"):format(
       difference.verdict,
       format.change(difference.change),
       interval
     )
+    local where = difference.result or difference.run
     cases[i] = {
-      name = difference.figure,
+      name = (where and where .. ": " or "") .. difference.figure,
       words = difference.note and words .. "; " .. difference.note or words,
       problem = difference.verdict == "regression" and "failure" or PROBLEMS[difference.code],
     }
@@ -124,7 +125,12 @@ function junit.study(study)
       problem = not study.best.value and "failure" or nil,
     }
   end
-  for i, point in ipairs(not (study.best or study.differences) and study.points or {}) do
+  if study.plans then
+    local found = study.plans[1] and study.plans[1].capacity
+    cases[1] =
+      { name = "a setting meets the SLO", words = study.conclusion, problem = not found and "failure" or nil }
+  end
+  for i, point in ipairs(not (study.best or study.plans or study.tolerance) and study.points or {}) do
     local label = study_digest.label(point.params or {}, study.over or {})
     suites[i] = run_suite(
       ("%s, run %d%s"):format(name, i, label ~= "" and ", " .. label or ""),

@@ -1,5 +1,7 @@
 -- A summary short enough for a pull request, in GitHub's Markdown.
 local digest = require("benchlua.report.digest")
+local many_digest = require("benchlua.report.many_digest")
+local plan_digest = require("benchlua.report.plan_digest")
 local secrets = require("benchlua.util.secrets")
 local study_digest = require("benchlua.report.study_digest")
 local text = require("benchlua.util.text")
@@ -154,7 +156,14 @@ function markdown.study(study)
         facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }),
         grid(study_digest.differences(study)),
       }
+    or study.plans and {
+      grid(plan_digest.table(study)),
+      bullets(study.assumptions, ""),
+    }
     or {
+      grid(many_digest.shifts(study)),
+      grid(many_digest.changes(study)),
+      bullets(many_digest.limits(study), ""),
       grid(study_digest.points(study)),
       grid(study_digest.failures(study)),
       grid(study_digest.spread(study)),

@@ -23,6 +23,7 @@
 
   function label(value, axis) {
     if (axis.labels) return axis.labels[value] ?? "";
+    if (axis.counted) return axis.counted[value - 1] ?? number(value);
     switch (axis.unit) {
       case "ms":
         return value >= 1000 ? `${number(value / 1000)} s` : `${number(value)} ms`;
@@ -45,6 +46,7 @@
   function tickValues(axis, { min, max }) {
     let values;
     if (axis.labels) values = axis.labels.map((_, index) => index);
+    if (axis.counted) values = Array.from({ length: Math.floor(max) }, (_, index) => index + 1);
     if (axis.unit === "nines") values = [0, Math.log10(2), 1, 2, 3, 4, 5];
     if (axis.log) {
       const steps = max / min > 300 ? [1] : [1, 2, 5];
@@ -171,7 +173,7 @@
     const { ctx, chartArea: area, scales } = chart;
     const widths = rules.map((rule) => (rule.label ? ctx.measureText(rule.label).width + 10 : 0));
     const free = { x: 0, y: area.left + 5 };
-    rules.forEach((rule, index) => {
+    chart.ruleNames = rules.map((rule, index) => {
       const key = "x" in rule ? "x" : "y";
       const at = { [key]: scales[key].getPixelForValue(rule[key]) };
       ctx.fillStyle = colour(rule.colour);
@@ -179,30 +181,33 @@
       // Names of upright rules sit above them, and leave room for those still to come.
       const toCome = widths.slice(index).reduce((sum, width) => sum + width);
       const left = key === "x" ? Math.min(at.x - widths[index] / 2 + 5, chart.width - toCome) : 0;
-      ctx.fillText(rule.label ?? "", Math.max(left, free[key]), (at.y ?? area.top) - 4);
-      free[key] = Math.max(left, free[key]) + widths[index];
+      const box = { left: Math.max(left, free[key]), y: (at.y ?? area.top) - 4 };
+      ctx.fillText(rule.label ?? "", box.left, box.y);
+      free[key] = box.left + widths[index];
+      return { ...box, right: free[key] };
     });
   }
 
-  // Writes each point's name beside it, unless that would cover another name.
+  // Writes each point's name in the first corner beside it where it covers no point and no other name.
   function drawNames(chart, spec) {
-    const { ctx } = chart;
-    const taken = [];
+    const { ctx, chartArea: area } = chart;
+    const spots = spec.series.flatMap((series, index) =>
+      series.style === "points" && chart.isDatasetVisible(index)
+        ? chart.getDatasetMeta(index).data.map(({ x, y }, at) => ({ x, y, words: series.points[at][4] }))
+        : [],
+    );
+    const taken = [...chart.ruleNames, ...spots.map(({ x, y }) => ({ left: x - 3, right: x + 3, y: y + 4 }))];
+    const covers = (a) => (b) => a.left < b.right + 3 && b.left < a.right + 3 && Math.abs(a.y - b.y) < 11;
     ctx.fillStyle = colour("soft");
-    spec.series.forEach((series, index) => {
-      if (series.style !== "points" || !chart.isDatasetVisible(index)) return;
-      chart.getDatasetMeta(index).data.forEach(({ x, y }, at) => {
-        const words = series.points[at][4];
-        if (!words) return;
-        const width = ctx.measureText(words).width;
-        const left = Math.min(x + 8, chart.width - width);
-        const covers = (box) =>
-          left < box.right + 3 && box.left < left + width + 3 && Math.abs(box.y - y) < 12;
-        if (taken.some(covers)) return;
-        taken.push({ left, right: left + width, y });
-        ctx.fillText(words, left, y - 7);
-      });
-    });
+    for (const { x, y, words } of spots.filter((spot) => spot.words)) {
+      const width = ctx.measureText(words).width;
+      const box = [y - 7, y + 16]
+        .flatMap((line) => [x + 7, x - 7 - width].map((left) => ({ left, right: left + width, y: line })))
+        .find((at) => at.left >= area.left && at.right <= chart.width && at.y < area.bottom && !taken.some(covers(at)));
+      if (!box) continue;
+      taken.push(box);
+      ctx.fillText(words, box.left, box.y);
+    }
   }
 
   function overlays(spec) {

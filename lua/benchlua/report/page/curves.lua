@@ -114,7 +114,8 @@ end
 local function shape_of(study, point)
   if point.pass == nil then return "invalid" end
   if point.pass == false or point.summary.overloaded then return "failed" end
-  return study.best and study.best.dir == point.dir and "best" or "passed"
+  local best = study.best or study.plans and study.plans[1]
+  return best and best.dir == point.dir and "best" or "passed"
 end
 
 ---@param study table
@@ -150,7 +151,9 @@ local function lines_of(study, x, y)
     local points = {}
     for j, spot in ipairs(line) do
       local params = spot.point.params or {}
+      -- A search tries many values close together, whose names would only cover each other.
       local short = along ~= x.name
+        and (not (study.best or study.plans) or shape_of(study, spot.point) == "best")
         and #study.points <= MAX_NAMED_POINTS
         and study_digest.label(params, { along })
       local name = along and study_digest.label(params, study.over) or "run " .. spot.i
@@ -159,12 +162,17 @@ local function lines_of(study, x, y)
         spot.y,
         name,
         shape_of(study, spot.point),
-        j > 1 and short and short:match("=(.*)") or short,
+        (j > 1 or along == "result") and short and short:match("=(.*)") or short,
       }
     end
     local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
-    series[i] =
-      { label = line.label, colour = colour, style = "points", joined = along ~= nil, points = points }
+    series[i] = {
+      label = line.label,
+      colour = colour,
+      style = "points",
+      joined = along ~= nil and along ~= "result",
+      points = points,
+    }
   end
   return series, valid
 end
@@ -221,7 +229,7 @@ end
 ---@return string?
 function curves.along(study)
   local along = split_names(study)
-  return along and tonumber(study.points[1].params[along]) and along or nil
+  return along and tonumber(study.points[#study.points].params[along]) and along or nil
 end
 
 return curves

@@ -19,6 +19,7 @@ local h = markup.element
 ---@field least? number the axis reaches at least this far
 ---@field log? boolean
 ---@field bare? boolean no tick labels
+---@field counted? string[] ticks only at 1, 2, 3..., with these names if it has any
 ---@field labels? string[] names for 0, 1, 2..., from the top
 
 ---@class report.Series

@@ -1,0 +1,166 @@
+-- `plan`: the server setting that serves a demand for the least, and how many replicas that takes.
+local EXIT = require("benchlua.util.errors").EXIT
+local fleets = require("benchlua.studies.fleet")
+local json = require("benchlua.util.json")
+local merit = require("benchlua.studies.merit")
+local outcome = require("benchlua.metrics.outcome")
+local plan_words = require("benchlua.report.plan_digest")
+local sizing = require("benchlua.studies.sizing")
+local study_digest = require("benchlua.report.study_digest")
+local tables = require("benchlua.util.tables")
+
+local M = { max_error_rate = merit.ERROR_MARGIN }
+
+local LEAST_FIRST_RATE = 4
+
+---@param plan StudyPlan
+---@param list StudyPoint[]
+---@return Sizing[] each with its runs
+local function settings_of(plan, list)
+  local names, settings, by_label = { unpack(plan.over, 1, #plan.over - 1) }, {}, {}
+  for i, setting in ipairs(plan.settings) do
+    settings[i] = tables.merge(setting, { points = {} })
+    by_label[study_digest.label(setting.params, names)] = settings[i]
+  end
+  for _, point in ipairs(list) do
+    table.insert(by_label[study_digest.label(point.params, names)].points, point)
+  end
+  return settings
+end
+
+---@class Entry
+---@field setting Sizing
+---@field size Size
+---@field bid Bid
+
+---@param plan StudyPlan
+---@param settings Sizing[]
+---@return Entry[] those with a capacity, the best first
+local function ranking(plan, settings)
+  local ranked = {}
+  for _, setting in ipairs(settings) do
+    local size, place = sizing.size(plan, setting), #ranked + 1
+    local bid = size.capacity and fleets.bid(plan, setting, size.capacity, fleets.low(size))
+    while bid and place > 1 and fleets.beats(bid, ranked[place - 1].bid) do
+      place = place - 1
+    end
+    if bid then table.insert(ranked, place, { setting = setting, size = size, bid = bid }) end
+  end
+  return ranked
+end
+
+---Whether a setting's capacity, which lies below its lowest failure, may be enough to beat the leader.
+---@param plan StudyPlan
+---@param setting Sizing
+---@param size Size
+---@param leader? Entry
+---@return boolean
+local function may_win(plan, setting, size, leader)
+  if not (leader and size.failed) then return true end
+  local at_best = fleets.bid(plan, setting, size.failed.params.rate)
+  return fleets.beats(at_best, fleets.bid(plan, leader.setting, leader.size.capacity))
+end
+
+---Runs one setting until a search of it is over, so that its server is started once for that. It starts at
+---the leader's rate, if it can reach that, and with its seed, so that luck favours neither.
+--- Once it has lost, any rate that passes will do.
+---@param plan StudyPlan
+---@param lab Lab
+---@param setting Sizing
+---@param search fun(plan: StudyPlan, setting: Sizing): Size
+---@param leader? Entry
+local function pursue(plan, lab, setting, search, leader)
+  if leader then
+    local rate = leader.size.capacity * fleets.weight(setting) / fleets.weight(leader.setting)
+    setting.first_rate = math.min(setting.first_rate or math.huge, assert(tonumber(("%.4g"):format(rate))))
+  end
+  local size = search(plan, setting)
+  while size.next and (not size.passed or may_win(plan, setting, size, leader)) do
+    local trial = size.next --[[@as table]]
+    trial.params, trial.rate = tables.merge(setting.params, { rate = trial.rate }), nil
+    table.insert(setting.points, lab.measure(trial))
+    size = search(plan, setting)
+  end
+end
+
+---@param plan StudyPlan
+---@param lab Lab
+function M.run(plan, lab)
+  local settings, finalists = settings_of(plan, {}), {}
+  for _, setting in ipairs(settings) do
+    local leader = ranking(plan, settings)[1]
+    setting.first_rate = not leader and math.max(plan.demand, LEAST_FIRST_RATE) or nil
+    pursue(plan, lab, setting, sizing.screen, leader)
+  end
+  for _, entry in ipairs(ranking(plan, settings)) do
+    local leader = ranking(plan, finalists)[1]
+    if may_win(plan, entry.setting, entry.size, leader) then
+      entry.setting.first_rate, finalists[#finalists + 1] = entry.size.capacity, entry.setting
+      if entry.size.failed then pursue(plan, lab, entry.setting, sizing.finals, leader) end
+    end
+  end
+end
+
+---@param entry Entry
+---@param best Entry
+---@return string
+local function result_of(entry, best)
+  if entry == best then return "best" end
+  local reach = (entry.size.high or math.huge) / fleets.weight(entry.setting)
+  local measured = entry.size.final or not entry.size.high
+  if
+    measured
+    and reach >= best.bid.value
+    and entry.bid.value <= (best.size.high or math.huge) / fleets.weight(best.setting)
+  then
+    return "tie"
+  end
+  return entry.size.final and "slower" or "dropped"
+end
+
+---@param plan StudyPlan
+---@param study table
+---@param settings Sizing[]
+---@return Fleet[] the best first, and the failed last
+local function list_plans(plan, study, settings)
+  local ranked, plans, whys, list = ranking(plan, settings), json.array({}), {}, json.array({})
+  for i, entry in ipairs(ranked) do
+    plans[i] = fleets.of(plan, entry.setting, entry.size)
+    plans[i].result = result_of(entry, ranked[1])
+  end
+  for _, setting in ipairs(settings) do
+    local size = sizing.size(plan, setting)
+    whys = tables.merge(whys, size.whys)
+    if not size.capacity and setting.points[1] and (study.complete or not size.next) then
+      local fleet = fleets.of(plan, setting, size)
+      fleet.result, fleet.why = "failed", fleet.why or "has only INVALID runs: the client distorted them"
+      plans[#plans + 1] = fleet
+    end
+  end
+  -- A run that met its thresholds may still be beyond the capacity, which only all runs together tell.
+  for i, point in ipairs(study.points) do
+    list[i] = setmetatable(tables.copy(point), getmetatable(point))
+    if point.pass ~= nil then
+      list[i].why, list[i].pass = whys[point], not whys[point]
+    end
+  end
+  study.points = list
+  return plans
+end
+
+---@param plan StudyPlan
+---@param study table
+---@return integer exit_code
+function M.conclude(plan, study)
+  study.demand, study.plans = plan.demand, list_plans(plan, study, settings_of(plan, study.points))
+  study.conclusion, study.assumptions = plan_words.answer(study), json.array(plan_words.assumptions(study))
+  if study.plans[1] and study.plans[1].capacity then return EXIT.ok end
+  local code = EXIT.probe
+  for _, point in ipairs(study.points) do
+    if point.pass == nil then return EXIT.invalid end
+    code = outcome.nothing_succeeded(point.summary) and code or EXIT.threshold
+  end
+  return code
+end
+
+return M

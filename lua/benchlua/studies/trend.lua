@@ -1,0 +1,231 @@
+-- `trend`: the results in one folder in order of time, and the runs at which a figure shifted.
+local collection = require("benchlua.studies.collection")
+local differences = require("benchlua.studies.differences")
+local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
+local format = require("benchlua.metrics.format")
+local fs = require("benchlua.native.fs")
+local json = require("benchlua.util.json")
+local paths = require("benchlua.util.paths")
+local points = require("benchlua.studies.points")
+local read = require("benchlua.results.read")
+local shifts = require("benchlua.studies.shifts")
+local statistics = require("benchlua.metrics.statistics")
+local stored = require("benchlua.results.stored")
+local studies = require("benchlua.studies.study")
+local tables = require("benchlua.util.tables")
+local tidy = require("benchlua.metrics.numbers").tidy
+
+local M = {}
+
+-- The chance of any false alarm, over all figures and series.
+local ALPHA = 0.02
+local SHARE_TOLERANCE = 0.01
+local KINDS = { run = true, vllm = true, ["repeat"] = true, sweep = true }
+local OWN_KINDS = { trend = true, compare = true }
+
+local shift_shape =
+  json.shape({ "run", "figure", "series", "unit", "before", "after", "change", "verdict", "runs_since" })
+
+---@class TrendSettings: CompareSettings
+---@field last? integer
+
+---@class Night: Collection
+---@field name string in the folder
+---@field started_at? string
+---@field order? string sorts by time
+
+---@param dir string
+---@param name string
+---@return { name: string, started_at: string?, order: string? }? nil for a page that `trend` or `compare` made
+local function identify(dir, name)
+  local path = paths.join(dir, name)
+  local kind = collection.kind(path)
+  if OWN_KINDS[kind] then return nil end
+  if not KINDS[kind] then errors.usage("%s holds a %s, whose runs differ each time", path, kind) end
+  -- A run's raw records are read only if it is among the latest.
+  local about = read.has_records(path) and read.document(paths.join(path, "run.json"))
+  if not about then
+    local run = collection.load(path, {}).settings[1][1]
+    about = (fs.stat(run.dir) or {}).kind == "directory" and read.document(paths.join(run.dir, "run.json"))
+      or run.summary
+  end
+  local started_at = type(about.started_at) == "string" and about.started_at or nil
+  local order = started_at and ("%s %020.6f %s"):format(started_at, tonumber(about.started_unix_s) or 0, name)
+  return { name = name, started_at = started_at, order = order }
+end
+
+---@param dir string
+---@param settings TrendSettings
+---@param notes string[] gains what cannot be used, and why
+---@return Night[] the oldest first
+local function load_nights(dir, settings, notes)
+  local found, nights, timed = {}, {}, true
+  local function attempt(action, ...)
+    local done, result = xpcall(action, errors.explain, ...)
+    notes[#notes + 1] = not done and "Left out: " .. result.message or nil
+    return done and result or nil
+  end
+  for _, name in ipairs(fs.list(dir) or errors.usage("there is no folder %s", dir)) do
+    local is_result = (fs.stat(paths.join(dir, name)) or {}).kind == "directory" or name:find("%.jsonl?$")
+    local night = is_result and name:find("^[^.]") and attempt(identify, dir, name) or nil
+    found[#found + 1], timed = night, timed and (not night or night.order ~= nil)
+  end
+  table.sort(found, function(a, b)
+    return timed and a.order < b.order or not timed and a.name < b.name
+  end)
+  notes[#notes + 1] = not timed and "Some results have no start time, so all are in the order of their names."
+    or nil
+  for i = math.max(1, #found - (settings.last or #found) + 1), #found do
+    local night =
+      attempt(collection.load, paths.join(dir, found[i].name), figures.parse_all(settings.figures or {}))
+    nights[#nights + 1] = night and tables.merge(night, found[i])
+  end
+  return nights
+end
+
+---Only runs of one scenario, workload and setting belong on one line.
+---@param nights Night[]
+---@param left_out string[]
+---@return { label: string, nights: { number: integer, runs: StoredRun[] }[] }[]
+local function series_of(nights, left_out)
+  local list, by_key, named = {}, {}, {}
+  for number, night in ipairs(nights) do
+    for _, setting in ipairs(night.settings) do
+      local summary, runs = setting[1].summary, {}
+      local load = summary.workload_hash or json.encode(summary.load)
+      local key = table.concat({ tostring(summary.name), setting.label, load, tostring(summary.mock) }, "\n")
+      for _, run in ipairs(setting) do
+        local why = stored.unfit(run, {})
+        table.insert(why and left_out or runs, why and "Left out: " .. why or run)
+      end
+      if runs[1] and not by_key[key] then
+        local label = tostring(summary.name) .. (setting.label ~= "" and ", " .. setting.label or "")
+        local again = named[label] and (", with the workload of %s"):format(night.name) or ""
+        by_key[key], named[label] = { label = label .. again, nights = {} }, true
+        list[#list + 1] = by_key[key]
+      end
+      if runs[1] then table.insert(by_key[key].nights, { number = number, runs = runs }) end
+    end
+  end
+  return list
+end
+
+---@param runs StoredRun[]
+---@param figure Figure
+---@return number? their mean on the scale of differences, without those that are unsound or blurred by noise
+local function scaled_mean(runs, figure)
+  local values = {}
+  for _, run in ipairs(runs) do
+    local sound = not figures.unsound(run.summary, figure) and figures.is_precise(run.summary, figure)
+    values[#values + 1] = sound and differences.scaled(figure, figures.ranked(run.summary, figure)) or nil
+  end
+  return values[1] and (statistics.moments(values))
+end
+
+---@param study table gains a line, and its shifts
+---@param series table
+---@param figure Figure
+---@param alpha number
+local function follow(study, series, figure, alpha)
+  local is_share, line, values = figure.unit == "share", json.array({}), {}
+  local function plain(scaled)
+    return tidy(is_share and scaled or math.exp(scaled))
+  end
+  local function change(before, after)
+    return tidy(is_share and after - before or math.exp(after - before) - 1)
+  end
+  for _, night in ipairs(series.nights) do
+    local value = scaled_mean(night.runs, figure)
+    values[#values + 1], line[#line + 1] = value, value and { run = night.number, value = plain(value) }
+  end
+  table.insert(
+    study.lines,
+    { series = series.label, figure = figure.name, unit = figure.unit, values = line }
+  )
+  local function is_small(before, after)
+    return math.abs(change(before, after))
+      <= math.min(study.tolerance, is_share and SHARE_TOLERANCE or math.huge)
+  end
+  for _, found in ipairs(shifts.find(values, is_small, alpha)) do
+    local shift = shift_shape({ figure = figure.name, series = series.label, unit = figure.unit })
+    shift.number, shift.runs_since = line[found.at].run, found.since
+    shift.run, shift.change = study.runs[shift.number].name, change(found.before, found.after)
+    shift.before, shift.after = plain(found.before), plain(found.after)
+    shift.verdict = not figure.better and "different"
+      or (shift.change > 0) == (figure.better == "lower") and "regression"
+      or "improvement"
+    table.insert(study.shifts, shift)
+  end
+end
+
+---@param study table
+---@return string
+local function conclusion(study)
+  local longest, sentences = 0, {}
+  for _, line in ipairs(study.lines) do
+    longest = math.max(longest, #line.values)
+  end
+  for number, run in ipairs(study.runs) do
+    local parts, alone = {}, true
+    for _, shift in ipairs(study.shifts) do
+      if shift.number == number then
+        parts[#parts + 1] = ("%s %s"):format(shift.figure, format.change(shift.change))
+        alone = alone and shift.runs_since == 1
+      end
+    end
+    sentences[#sentences + 1] = parts[1]
+      and ("A shift at %s: %s%s.%s"):format(
+        run.name,
+        table.concat(parts, ", ", 1, math.min(#parts, 4)),
+        #parts > 4 and (" and %d more"):format(#parts - 4) or "",
+        alone and " Only that run shows it so far." or ""
+      )
+  end
+  if sentences[1] then return table.concat(sentences, " ") end
+  if longest < shifts.LEAST_VALUES then
+    return ("Too few results to judge: that takes %d of one workload, and there are %d."):format(
+      shifts.LEAST_VALUES,
+      longest
+    )
+  end
+  return ("No figure shifted by more than %s, beyond its scatter, in %d results."):format(
+    format.share(study.tolerance),
+    #study.runs
+  )
+end
+
+---@param dir string
+---@param settings TrendSettings
+---@return StudyResult
+function M.folder(dir, settings)
+  local left_out, list, runs, mock = {}, {}, json.array({}), false
+  local nights = load_nights(dir, settings, left_out)
+  if #nights == 0 then
+    errors.usage("%s holds no results: give the folder that holds each run's folder", dir)
+  end
+  for number, night in ipairs(nights) do
+    runs[number] = { name = night.name, started_at = night.started_at }
+    for _, setting in ipairs(night.settings) do
+      for _, run in ipairs(setting) do
+        list[#list + 1], mock = collection.point(run, night.name), mock or run.summary.mock == true
+      end
+    end
+  end
+  local study =
+    studies.summary({ kind = "trend", name = dir, mock = mock, over = collection.over(nights) }, list)
+  study.runs, study.lines, study.shifts, study.tolerance =
+    runs, json.array({}), json.array({}), settings.tolerance
+  local series = series_of(nights, left_out)
+  local wanted = settings.figures and figures.parse_all(settings.figures) or points.usual_figures(list)
+  for _, each in ipairs(series) do
+    for _, figure in ipairs(wanted) do
+      follow(study, each, figure, ALPHA / #series / #wanted)
+    end
+  end
+  table.move(left_out, 1, #left_out, #study.warnings + 1, study.warnings)
+  study.conclusion = conclusion(study)
+  return { study = study, exit_code = errors.EXIT.ok }
+end
+
+return M
