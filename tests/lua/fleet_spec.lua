@@ -25,7 +25,7 @@ end
 
 describe("plan", function()
   it("picks a setting near the best of 12, with an interval that holds its capacity", function()
-    local trial = simulated.trial(simulated.draw(3, 4000), 1)
+    local trial = simulated.trial(simulated.draw(4, 6000), 1)
     assert.is_true(trial.near_best and trial.held and trial.enough)
     assert.is_true(trial.all_held >= 11 and trial.starts <= 20)
   end)

@@ -89,7 +89,7 @@ function M.trial(family, seed)
   local plan =
     { kind = "plan", over = { "budget", "slots", "rate" }, settings = family.settings, seed = 10 * seed }
   plan.demand = family.best * 2 * 10 ^ rng.new(rng.key(seed, "demand")):float()
-  plan.headroom, plan.precision, plan.max_length = 0, 0.05, 16
+  plan.headroom, plan.precision, plan.max_length = 0, 0.05, 20
   local study, trial = play(family, plan, { requests = 100, duration_s = 20 })
   local best = study.plans[1]
   local truth = server_of(family, best.params).truth

@@ -8,7 +8,7 @@ local tables = require("benchlua.util.tables")
 
 local M = {}
 
-local FINEST_PRECISION, DEFAULT_MAX_LENGTH = 0.005, 16
+local FINEST_PRECISION, DEFAULT_MAX_LENGTH = 0.005, 20
 -- Without a scenario, a short run ends at whichever of these comes first.
 local SHORT_REQUESTS, SHORT_DURATION = "100", "20s"
 local ATTAINMENT = "slo_attainment >= 99%"
@@ -40,7 +40,7 @@ function M.parser()
       :argname("SHARE"),
     parser:option("--precision", "How finely to measure the best settings. Default: 5%."):argname("SHARE"),
     parser
-      :option("--max-length", "Make their runs at most this many times as long. Default: 16.")
+      :option("--max-length", "Make their runs at most this many times as long. Default: 20.")
       :argname("N"),
     study.options(parser)
   )

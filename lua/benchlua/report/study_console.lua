@@ -22,7 +22,8 @@ local HEADINGS = {
 }
 -- What a table that is too wide does without, in order, unless a threshold names it.
 local DISPENSABLE = { "^e2el.*p99$", "^requests_per_s$", "^ttft.*p50$", "^slo_attainment$", "^tpot.p50$" }
-local MARKS = { regression = " (worse)", improvement = " (better)", different = " (unclear)", unclear = " (unclear)" }
+local MARKS =
+  { regression = " (worse)", improvement = " (better)", different = " (unclear)", unclear = " (unclear)" }
 local METHODS = {
   paired = "a paired t interval on the runs' log ratios, Holm-corrected",
   runs = "Welch's t interval on the runs' logarithms, Holm-corrected",

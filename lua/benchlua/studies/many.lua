@@ -169,7 +169,8 @@ function M.results(paths, settings)
           or shape({ untested = paths[1] .. " has no run of the same setting", differences = json.array({}) })
         entry.label, entry.against = label_of(path, setting), base and label_of(paths[1], base)
         entries[#entries + 1] = entry
-        why[#why + 1] = base and reasons.changes(points.summaries(base), points.summaries(setting), entry.label)
+        why[#why + 1] = base
+          and reasons.changes(points.summaries(base), points.summaries(setting), entry.label)
       end
     end
   end

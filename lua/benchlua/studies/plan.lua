@@ -12,6 +12,8 @@ local tables = require("benchlua.util.tables")
 local M = { max_error_rate = merit.ERROR_MARGIN }
 
 local LEAST_FIRST_RATE = 4
+-- Short runs flatter, so a setting that leads on those may prove to have only this share of its capacity.
+local SCREEN_TRUST = 0.7
 
 ---@param plan StudyPlan
 ---@param list StudyPoint[]
@@ -49,16 +51,15 @@ local function ranking(plan, settings)
   return ranked
 end
 
----Whether a setting's capacity, which lies below its lowest failure, may be enough to beat the leader.
 ---@param plan StudyPlan
 ---@param setting Sizing
 ---@param size Size
 ---@param leader? Entry
----@return boolean
+---@return boolean whether the most that its capacity can be would beat the leader
 local function may_win(plan, setting, size, leader)
-  if not (leader and size.failed) then return true end
-  local at_best = fleets.bid(plan, setting, size.failed.params.rate)
-  return fleets.beats(at_best, fleets.bid(plan, leader.setting, leader.size.capacity))
+  if not (leader and size.ceiling) then return true end
+  local to_beat = leader.size.capacity * (leader.size.final and 1 or SCREEN_TRUST)
+  return fleets.beats(fleets.bid(plan, setting, size.ceiling), fleets.bid(plan, leader.setting, to_beat))
 end
 
 ---Runs one setting until a search of it is over, so that its server is started once for that. It starts at
@@ -101,20 +102,18 @@ function M.run(plan, lab)
   end
 end
 
+---A tie lies within the best setting's interval, and at the top of its own would win.
+---@param plan StudyPlan
 ---@param entry Entry
 ---@param best Entry
 ---@return string
-local function result_of(entry, best)
+local function result_of(plan, entry, best)
   if entry == best then return "best" end
-  local reach = (entry.size.high or math.huge) / fleets.weight(entry.setting)
   local measured = entry.size.final or not entry.size.high
-  if
-    measured
-    and reach >= best.bid.value
-    and entry.bid.value <= (best.size.high or math.huge) / fleets.weight(best.setting)
-  then
-    return "tie"
-  end
+  local floor = fleets.low(best.size) / fleets.weight(best.setting)
+  local close = entry.bid.value >= floor or not entry.size.high
+  local as_cheap = fleets.beats(fleets.bid(plan, entry.setting, entry.size.high or math.huge), best.bid)
+  if measured and close and as_cheap then return "tie" end
   return entry.size.final and "slower" or "dropped"
 end
 
@@ -126,7 +125,7 @@ local function list_plans(plan, study, settings)
   local ranked, plans, whys, list = ranking(plan, settings), json.array({}), {}, json.array({})
   for i, entry in ipairs(ranked) do
     plans[i] = fleets.of(plan, entry.setting, entry.size)
-    plans[i].result = result_of(entry, ranked[1])
+    plans[i].result = result_of(plan, entry, ranked[1])
   end
   for _, setting in ipairs(settings) do
     local size = sizing.size(plan, setting)

@@ -8,12 +8,12 @@ local points = require("benchlua.studies.points")
 local M = {}
 
 local SCREEN_PRECISION = 0.2
--- A final run has this many requests, over the square of the precision: 1,200 at 5%.
-local FINAL_REQUESTS = 3
+-- A final run has this many requests, over the square of the precision: 2,000 at 5%.
+local FINAL_REQUESTS = 5
 -- Whether a run of N random arrivals meets a limit on latency is partly luck, worth LUCK / sqrt(N) of the rate. And a
 -- short run flatters, by EASE / N: it starts with no queue, and ends before a rare burst comes. Both were set so that
 -- the intervals hold on the servers of benchmarks/plans.lua.
-local LUCK, EASE = 2.5, 60
+local LUCK, EASE = 4.5, 40
 -- More capacity than this many times the demand changes no plan.
 local AMPLE = 32
 
@@ -30,6 +30,7 @@ local AMPLE = 32
 ---@field high? number nil if no limit was found
 ---@field passed? StudyPoint
 ---@field failed? StudyPoint the lowest failure
+---@field ceiling? number the rate of that run, or less if it was served at far less
 ---@field why? string that run's
 ---@field whys table<StudyPoint, string> why each run is beyond the capacity
 ---@field final boolean
@@ -87,13 +88,14 @@ local function read(plan, sizing, final, length)
   local known = capacity.read({
     low = runs[1] and runs[1].value or sizing.first_rate or 1,
     precision = final and plan.precision or math.max(plan.precision, SCREEN_PRECISION),
-    first_step = final and 1 + 0.9 * plan.precision or 1.4,
+    first_step = final and 1 + 1.8 * plan.precision or 1.4,
     max_length = plan.max_length / length,
   }, runs)
   local passed, failed, trial = known.passed, known.failed, known.next
   local size = { final = final, whys = {}, why = failed and failed.why, low = known.low, high = known.high }
   size.capacity, size.passed, size.failed =
     passed and passed.value, passed and passed.run.point, failed and failed.run.point
+  size.ceiling = failed and math.min(failed.value, 1.5 * below_served(failed))
   for run, why in pairs(known.why) do
     size.whys[run.point] = why
   end
