@@ -76,6 +76,13 @@ def test_a_preset_follows_its_source(benchlua):
     assert all(820 <= line["body"]["max_tokens"] <= 1024 for line in lines)
 
 
+def test_agents_share_their_instructions(benchlua):
+    lines = benchlua("run", "--mock", "--preset", "coding-agent", "--requests", 2, "--dry-run").lines
+    first, second = ([message["content"].split() for message in line["body"]["messages"]] for line in lines)
+    assert [len(words) for words in first] == [6000, 2000]
+    assert first[0] == second[0] and first[1] != second[1]
+
+
 def test_lists_make_a_sweep_that_resumes(benchlua, mock, tmp_path):
     flags = (
         "run",
@@ -131,6 +138,7 @@ def test_flags_add_to_a_scenario_file(benchlua, scenario, tmp_path):
         ("--mock --preset caht", "chat"),
         ("--mock --column Q", "--column needs --prompts"),
         ("--mock --prompts p.csv --input 5", "cannot go with --prompts"),
+        ("--mock --prompts p.csv", "--prompts: there is no file p.csv"),
         ("--mock --input 1,024", "without commas"),
         ("--mock --input lots", "whole number"),
         ("--mock --slo ttft=500", "ttft=500ms"),

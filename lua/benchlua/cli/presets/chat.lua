@@ -2,7 +2,7 @@
 -- The lengths are benchlua's own choice, not a standard.
 local bl = require("benchlua")
 
-local input = bl.param("input", 100, "tokens in a user's message: the median")
+local input = bl.param("input", 100, "tokens in a user's message: the mean")
 local output = bl.param("output", 200, "tokens in each reply")
 local concurrency = bl.param("concurrency", 16, "conversations at once")
 
@@ -13,7 +13,8 @@ return bl.scenario({
       turns[turn] = ctx:text(ctx.rng:int(math.ceil(input / 2), math.floor(input * 1.5)))
     end
     local system = ctx:text(200, "system")
-    return { system = system, prompt = turns[1], turns = turns, max_tokens = output, ignore_eos = true }
+    local messages = { { role = "system", content = system }, { role = "user", content = turns[1] } }
+    return { messages = messages, turns = turns, max_tokens = output, ignore_eos = true }
   end,
   session = bl.conversation({ think = "3s" }),
   load = {

@@ -13,7 +13,8 @@ return bl.scenario({
       turns[step] = ctx:text(math.ceil(input / 8)) -- a tool's result
     end
     local system = ctx:text(math.ceil(input * 3 / 4), "instructions and tools")
-    return { system = system, prompt = turns[1], turns = turns, max_tokens = output, ignore_eos = true }
+    local messages = { { role = "system", content = system }, { role = "user", content = turns[1] } }
+    return { messages = messages, turns = turns, max_tokens = output, ignore_eos = true }
   end,
   -- The pause is the time that a tool takes.
   session = bl.conversation({ think = "500ms" }),

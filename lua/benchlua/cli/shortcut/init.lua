@@ -6,6 +6,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local log = require("benchlua.util.log")
 local lua_source = require("benchlua.util.lua_source")
+local paths = require("benchlua.util.paths")
 local presets = require("benchlua.cli.shortcut.presets")
 local replay = require("benchlua.cli.shortcut.replay")
 local scenario_file = require("benchlua.run.scenario_file")
@@ -92,6 +93,9 @@ local function fill_prompts(draft, args, varied)
   if not args.prompts then return end
   if args.input or varied.input then
     errors.usage("--input sets the length of made-up prompts, so it cannot go with --prompts")
+  end
+  if not (args.prompts:find("://") or fs.stat(paths.resolve(args.prompts))) then
+    errors.usage("--prompts: there is no file %s", args.prompts)
   end
   local limited = args.output or varied.output
   local options = lua_source.fields({

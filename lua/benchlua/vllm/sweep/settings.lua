@@ -4,6 +4,7 @@ local fs = require("benchlua.native.fs")
 local python = require("benchlua.vllm.output.python")
 
 local NAME_KEY = "_benchmark_name"
+local PYTHON_WORDS = { ["true"] = "True", ["false"] = "False", null = "None" }
 
 local M = {}
 
@@ -52,7 +53,12 @@ function M.name(setting)
   if setting:get(NAME_KEY) then return M.text(setting, NAME_KEY) end
   local parts = {}
   for i, key in ipairs(setting.keys) do
-    parts[i] = key .. "=" .. M.text(setting, key)
+    local value = M.text(setting, key)
+    -- vLLM's names spell an object as Python does.
+    if type(setting:get(key)) == "table" then
+      value = value:gsub('"', "'"):gsub("%f[%w']%l+%f[,}%]]", PYTHON_WORDS)
+    end
+    parts[i] = key .. "=" .. value
   end
   return parts[1] and table.concat(parts, "-")
 end

@@ -16,7 +16,9 @@ return function(runs)
     local cells = { number - 1 }
     for i = 2, #columns do
       local value = run:get(columns[i])
-      cells[i] = type(value) == "number" and value or value ~= nil and settings.text(run, columns[i]) or nil
+      cells[i] = type(value) == "number" and math.abs(value) < math.huge and value
+        or value ~= nil and settings.text(run, columns[i])
+        or nil
     end
     lines[number + 1] = csv.line(cells, #columns)
   end
