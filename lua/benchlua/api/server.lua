@@ -89,7 +89,8 @@ end
 ---@return table<string, boolean> names between braces in its command and its variables
 function server.names(declared)
   local names = {}
-  local templates = type(declared.command) == "table" and { unpack(declared.command) } or { declared.command }
+  local command = declared.command --[[@as any]]
+  local templates = type(command) == "table" and { unpack(command) } or { command } ---@type any[]
   for _, name in ipairs(text.sorted_keys(declared.env)) do
     templates[#templates + 1] = declared.env[name]
   end

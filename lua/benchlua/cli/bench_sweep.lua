@@ -28,6 +28,12 @@ local OPTIONS = {
   { "--resume", false, "Make only the runs that the experiment's folder lacks." },
 }
 
+local COUNTS = {
+  num_runs = { least = 1, default = 3 },
+  warmup_num_prompts = { least = 0, default = 0 },
+  server_ready_timeout = { least = 1, default = 300 },
+}
+
 ---@param argv string[] the words after `sweep`
 ---@return table args
 local function parse(argv)
@@ -75,9 +81,9 @@ function M.main(argv)
   if not args.bench_flags then
     errors.usage("--bench-cmd must be `vllm bench serve ...` or `benchlua bench serve ...`")
   end
-  args.num_runs = study.whole_number("num-runs", args.num_runs, 1) or 3
-  args.warmup_num_prompts = study.whole_number("warmup-num-prompts", args.warmup_num_prompts, 0) or 0
-  args.server_ready_timeout = study.whole_number("server-ready-timeout", args.server_ready_timeout, 1) or 300
+  for name, rule in pairs(COUNTS) do
+    args[name] = study.whole_number(name:gsub("_", "-"), args[name], rule.least) or rule.default
+  end
   local links = {}
   for link in (args.link_vars or ""):gmatch("[^,]+") do
     links[#links + 1] = { link:match("^%s*([^=%s]+)%s*=%s*([^=%s]+)%s*$") }

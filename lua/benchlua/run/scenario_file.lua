@@ -250,7 +250,7 @@ end
 ---@param known? string its content, if that has been read already
 ---@return string source
 local function enter(path, known)
-  local source, why = known or generated[path], nil
+  local source, why = known or generated[path], nil ---@type string?, string?
   local example = not fs.stat(path) and require("benchlua.run.installed").example(path)
   if example then
     log.warn_once("example", "there is no %s here, so this is the installed example %s", path, example)

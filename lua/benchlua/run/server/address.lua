@@ -43,7 +43,7 @@ function Address:held_by_other(keeper)
       about = process.about(about.parent)
     end
     for _, pattern in ipairs(FORWARDERS) do
-      about = about or name:find(pattern)
+      if name:find(pattern) then return nil end
     end
     if about then return nil end
     stranger = ("%s (process %d)"):format(name, id)
@@ -84,7 +84,7 @@ function M.of(scenario, line, port)
   local named_port = port or line:match(".*%s%-%-port[=%s]+['\"]?(%d+)")
   for _, name in ipairs(names) do
     local target = scenario.targets[name]
-    local url = type(target.url) == "string" and target.url or nil
+    local url = type(target.url) == "string" and tostring(target.url) or nil
     if url and port and url:find("{port}", 1, true) then
       found[name] = url:gsub("{port}", port)
     elseif port and scenario.overrides.url then
@@ -96,7 +96,7 @@ function M.of(scenario, line, port)
     first = first or found[name] and name
   end
   local target = scenario.targets[first or names[1]]
-  local address = M.at(replicas.urls(found[first] or target.url)[1], target)
+  local address = M.at(replicas.urls(found[first] or tostring(target.url))[1], target)
   address.urls = found
   return address
 end

@@ -39,7 +39,9 @@ function command.of(scenario, port)
     settings = ("%s%s=%s "):format(settings, name, shell.quote(env[name]))
   end
   if type(declared.command) == "table" then
-    for i, word in ipairs(declared.command) do
+    for i, word in
+      ipairs(declared.command --[[@as string[] ]])
+    do
       words[i] = servers.substitute(word, value_of)
     end
   else

@@ -66,6 +66,22 @@ local function add_failure(result, failure)
   result.failure, result.exit_code = instances.error_of(failure), errors.EXIT.probe
 end
 
+---@param instance ServerInstance one that is ready
+---@param run fun(): RunResult
+---@return RunResult? result nil if the probe failed
+---@return ServerFailure? failure
+local function attempt(instance, run)
+  local ran, result = xpcall(run, errors.explain)
+  local raised = not ran and errors.explain(result)
+  if raised and raised.code ~= errors.EXIT.probe then error(raised, 0) end
+  if not system.interrupted() then instance:examine(not ran or result.summary.requests.failed > 0) end
+  if not raised then return result, instance.failure end
+  -- The setting may be why the probe failed, as with a context that is too short.
+  local refusal = text.trim((raised.message:gsub("^the probe of %S+ failed", ""):gsub("%s+", " ")))
+  return nil,
+    instance.failure or { message = "failed the first request: " .. refusal, log = (instance.log:tail()) }
+end
+
 ---A server that fails gives a result too, whose summary has `server_failure`, so that a study can go on.
 ---@param scenario Scenario
 ---@param options CommandOptions gains `server`
@@ -80,21 +96,11 @@ function server.around(scenario, options, run)
   local about = { command = instance.line, startup_s = instance.startup_s }
   options.server, options.wait_ready =
     { urls = instance.address.urls, keeper = instance.keeper.id, about = about }, nil
-  local failure, ran, result = instance.failure, false, nil ---@type ServerFailure?, boolean, any
+  local result, failure = nil, instance.failure
   if not failure then
-    ran, result = xpcall(run, errors.explain)
-    if not ran and result.code ~= errors.EXIT.probe then error(result, 0) end
-    if not system.interrupted() then instance:examine(not ran or result.summary.requests.failed > 0) end
-    -- The setting may be why the probe failed, as with a context that is too short.
-    local refusal = not ran and result.message:gsub("^the probe of %S+ failed", ""):gsub("%s+", " ")
-    failure = instance.failure
-      or refusal and {
-        message = "failed the first request: " .. text.trim(refusal),
-        log = (instance.log:tail()),
-      }
-      or nil
+    result, failure = attempt(instance, run)
   end
-  if not ran then result = lifecycle.not_run(scenario, options, "the server " .. assert(failure).message) end
+  result = result or lifecycle.not_run(scenario, options, "the server " .. assert(failure).message)
   if failure then add_failure(result, failure) end
   if result.dir then instance.log:copy_to(paths.join(result.dir, "server.log")) end
   return result

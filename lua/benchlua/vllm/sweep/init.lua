@@ -31,7 +31,7 @@ local WARM_UP = -1
 ---@param path string
 ---@return string[] words for `bench serve`
 local function bench_words(args, pair, bench, path)
-  local words, has_address = settings.apply(bench, args.bench_flags), false
+  local words, has_address = settings.apply(bench, args.bench_flags), nil
   for _, word in ipairs(words) do
     has_address = has_address
       or word:find("^%-%-base[-_]url")
@@ -78,8 +78,9 @@ local function make_run(args, pair, number)
   end
   log.note("%s%s", path, is_new and "" or " (made earlier)")
   if is_new then
-    local ok, failure = xpcall(benchmark, errors.explain, args, pair, words, path)
+    local ok, raised = xpcall(benchmark, errors.explain, args, pair, words, path)
     if not ok then
+      local failure = errors.explain(raised)
       os.remove(path)
       if system.interrupted() or not args.continue_on_error then error(failure, 0) end
       log.warn("%s", failure.message)
