@@ -110,7 +110,7 @@ def cache_miss(rng: Random) -> Case:
 
 
 def replica(rng: Random) -> Case:
-    balancer = rng.choice([{}, {}])
+    balancer = rng.choice([None, {}])
     return Case(chat(rng, 5, 10), Route(["plain", "slow"], balancer), Route(["plain"]))
 
 

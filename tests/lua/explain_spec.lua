@@ -12,7 +12,7 @@ local function explain(list, scenario, events)
   local run = records.run(scenario)
   local counter, seen = summarizer.new(run), observation.new(run)
   for _, record in ipairs(records.by_end(list)) do
-    counter:request(seen:read(record))
+    observation.show(seen:read(record), { counter })
   end
   for _, event in ipairs(events or {}) do
     counter:event(event)
@@ -198,6 +198,17 @@ describe("the first cause", function()
     assert.equal("cache_miss", explain(list, scenario).why[1].cause)
   end)
 
+  it("is cache_miss when conversations' histories are, but not for unrelated turns", function()
+    for _, grows in ipairs({ true, false }) do
+      local load = chat({ rate = 1, reply = 10 })
+      for i, request in ipairs(load) do
+        request.fields = { session = math.ceil(i / 6), turn = (i - 1) % 6 + 1 }
+        request.sent, request.prompt = 1000 * i, grows and 400 * request.fields.turn or 6 * request.prompt
+      end
+      assert.equal(grows and "cache_miss" or "", causes(explain(served({}, load))))
+    end
+  end)
+
   it("is replica when one is slower, named or behind a load balancer", function()
     for _, named in ipairs({ true, false }) do
       local list = served({}, chat({ fields = { tags = { replica = named and "a" or nil } } }))
@@ -217,6 +228,8 @@ describe("the first cause", function()
     local tunnel = { { type = "ready", at_s = 0, round_trips_ms = { default = 83 } } }
     assert.equal("network", causes(explain(served({ delay = 80 }, chat()), nil, tunnel)))
     assert.equal("", causes(explain(served({ delay = 80 }, chat()))))
+    tunnel[1].round_trips_ms.default = 400
+    assert.equal("", causes(explain(served({ delay = 80 }, chat()), nil, tunnel)))
   end)
 
   it("is buffering when tokens come in blocks", function()
@@ -245,6 +258,34 @@ describe("the first cause", function()
 
   it("is unknown when a steady server misses its SLO", function()
     assert.equal("unknown", causes(explain(served({}, chat()), { slo = { tpot = 0.01 } })))
+  end)
+end)
+
+describe("a closed loop of equal lengths", function()
+  local function waves(options, concurrency, prompt)
+    local load =
+      engine.closed_loop({ concurrency = concurrency, count = 5 * concurrency, prompt = prompt, reply = 64 })
+    return explain(served(options, load))
+  end
+
+  it("is healthy while it is light", function()
+    for _, concurrency in ipairs({ 1, 4, 8 }) do
+      local summary = waves({ step = 16, stream = 0.1, token = 0.06 }, concurrency, 256)
+      assert.equal("", causes(summary))
+      near(16, summary.engine.step_ms)
+    end
+  end)
+
+  it("waits behind its own prompts, and not in a queue", function()
+    local summary = waves({}, 16, 2000)
+    assert.equal("interference", causes(summary))
+    assert.equal(16, summary.engine.max_running)
+  end)
+
+  it("shows a cap, a large batch and long prompts", function()
+    assert.equal("queue", causes(waves({ cap = 4 }, 16, 128)))
+    assert.equal("batch", causes(waves({ stream = 1 }, 40, 32)))
+    assert.equal("prefill", causes(waves({}, 1, 8000)))
   end)
 end)
 

@@ -21,6 +21,20 @@ function M.arrivals(options)
   return list
 end
 
+---Requests of equal lengths, for a closed loop: all but the first `concurrency` are sent when another ends.
+function M.closed_loop(options)
+  local list = {}
+  for i = 1, options.count do
+    local sent = i <= options.concurrency and 5000 + i / 10 or math.huge
+    list[i] = { sent = sent, prompt = options.prompt, reply = options.reply, fields = { pacing = "slot" } }
+  end
+  table.insert(
+    list,
+    { sent = 0, prompt = options.prompt, reply = options.reply, fields = { phase = "probe" } }
+  )
+  return list
+end
+
 local function record_of(request, index, delay)
   local times, gaps = request.times, {}
   for i = 2, #times do
@@ -41,6 +55,15 @@ local function held_tokens(running)
     tokens = tokens + request.prompt + #request.times
   end
   return tokens
+end
+
+local function free_slot(coming, next_one, now)
+  for i = next_one, #coming do
+    if coming[i].sent == math.huge then
+      coming[i].sent = now + 1 + (i - next_one) / 10
+      return
+    end
+  end
 end
 
 ---Options: those of DEFAULTS, in ms and tokens; `delay`, a round trip; `freeze`, { at, ms }.
@@ -87,6 +110,7 @@ function M.serve(options, ...)
       request.times[#request.times + 1] = request.left == 0 and now or nil
       if #request.times == request.reply then
         records[#records + 1] = record_of(table.remove(running, i), #records + 1, engine.delay or 0)
+        if (request.fields or {}).pacing == "slot" then free_slot(coming, next_one, now) end
       end
     end
   end

@@ -20,7 +20,7 @@ local function shows_cap(waits, least_ms)
       waited, while_full = waited + 1, while_full + (wait.full and 1 or 0)
     end
   end
-  return while_full >= 0.6 * waited
+  return waited > 0 and while_full >= 0.6 * waited
 end
 
 ---@param engine explain.Engine
@@ -30,6 +30,8 @@ function M.charge(engine, context, ledger)
   local waits, step, opening = split(engine, context), engine.steps.usual, math.huge
   local bar = math.max(NOTICED_STEPS * step, MIN_NOTICED_MS, waits.floor_ms - waits.round_trip_ms)
   local capped = shows_cap(waits, bar / 2)
+  -- An engine that ran all the requests at once has no cap, so they can have queued only for their prefill.
+  local has_room = engine.running.peak >= context.most_in_flight
   -- Requests queue because the KV cache is full, if the engine also had to preempt.
   local queue = math.max(engine.preemptions, context.preemptions or 0) >= 2 and "preemption" or "queue"
   for _, request in ipairs(engine.requests) do
@@ -60,7 +62,11 @@ function M.charge(engine, context, ledger)
 
     local rest = wait.behind_ms + wait.idle_ms
     local queued = told and told >= wait.idle_ms / 2 or not told and (context.backlog or capped and wait.full)
-    if queued and wait.idle_ms > math.max(2 * step, rest / 4) then
+    local passed_over = queued and wait.idle_ms > math.max(2 * step, rest / 4)
+    if passed_over and has_room and queue == "queue" then
+      wait.behind_ms, wait.idle_ms, passed_over = rest, 0, false
+    end
+    if passed_over then
       ledger:note("queued_ms", rest)
       ledger:note("told_queued_ms", told or 0)
       charge(queue, rest, bar)

@@ -134,9 +134,19 @@ end
 ---The median over prompt tokens, so that long prompts, which are measured best, count most.
 ---@param engine explain.Engine
 local function fit_prefills(engine)
-  local costs, usable, chunks, tokens = engine.costs, {}, {}, 0
+  local costs, usable, chunks, tokens, whole_tokens, all_tokens = engine.costs, {}, {}, 0, 0, 0
   for _, prefill in ipairs(engine.prefills) do
-    if prefill.whole and prefill.tokens > 0 then
+    whole_tokens, all_tokens =
+      whole_tokens + (prefill.whole and prefill.tokens or 0), all_tokens + prefill.tokens
+  end
+  local longest = 0
+  for _, request in ipairs(engine.requests) do
+    longest = math.max(longest, request.tokens)
+  end
+  -- A closed loop of equal lengths goes in waves, and no stream is left to show how each wave begins.
+  local waves = whole_tokens < all_tokens / 4
+  for _, prefill in ipairs(engine.prefills) do
+    if (prefill.whole or waves) and prefill.tokens > 0 then
       local steps = prefill.last - prefill.first + 1
       usable[#usable + 1], tokens =
         { prefill.extra_ms / prefill.tokens, prefill.tokens }, tokens + prefill.tokens
@@ -159,8 +169,10 @@ local function fit_prefills(engine)
   if spread >= cost or cost * tokens / #usable < 0.02 * engine.steps.usual then return end
   costs.token, costs.chunk = cost, series.median(chunks)
   costs.own_token = cost + (costs.chunk and engine.steps.usual / costs.chunk or 0)
-  costs.sure.prefill_ms_per_token = #usable >= 3 and spread / math.sqrt(#usable) < PRECISE * cost and cost
-    or nil
+  local precise = #usable >= 3 and spread / math.sqrt(#usable) < PRECISE * cost
+  -- A prompt in chunks may have begun unseen, which is harmless only where many prompts share a step.
+  local unseen = waves and longest > PRECISE * 2 * tokens / #usable
+  costs.sure.prefill_ms_per_token = precise and not unseen and cost or nil
 end
 
 ---How TTFT grows with the prompt, among requests that had the engine's prefill to themselves.

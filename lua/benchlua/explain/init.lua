@@ -22,11 +22,12 @@ local engine_shape =
 
 ---@class explain.Context what the whole run tells about each of its engines
 ---@field targets table<string, table> as run.json describes them
----@field round_trips_ms table<string, number> for each target, the time that its list of models took
+---@field round_trips_ms table<string, number> for each target, the quickest that it listed its models or metrics
 ---@field missed table<string, table<string, true>>
 ---@field preemptions? integer by the server's count
 ---@field backlog boolean something other than the records says that requests queued
 ---@field overloaded boolean
+---@field most_in_flight integer
 ---@field distorted boolean the run is INVALID
 ---@field wasted number the share of prefill that a working cache would have spared
 ---@field cache_rates? { possible: number, hit: number }
@@ -38,7 +39,7 @@ local engine_shape =
 ---@field private sample explain.Sample
 ---@field private reuse explain.Reuse
 ---@field private slo explain.SloWatch
----@field private round_trips_ms? table<string, number>
+---@field private round_trips_ms table<string, number>
 ---@field private scraped_s table<string, number> when each endpoint was last read
 ---@field private measuring? number since when
 ---@field private preemptions? number
@@ -49,7 +50,7 @@ Explainer.__index = Explainer
 ---@return Explainer
 function M.new(run)
   local scenario = run.scenario or {}
-  local explainer = { run = run, sample = samples.new(), scraped_s = {} }
+  local explainer = { run = run, sample = samples.new(), scraped_s = {}, round_trips_ms = {} }
   explainer.reuse, explainer.slo = reuse.new(scenario), slo.new(scenario)
   return setmetatable(explainer, Explainer)
 end
@@ -61,10 +62,18 @@ function Explainer:request(seen)
   self.slo:add(seen)
 end
 
+---The probe has the server to itself, so it shows a step with one stream even if the load never does.
+---@param seen Observation
+function Explainer:probe(seen)
+  self.sample:add(seen)
+end
+
 ---@param event table
 function Explainer:event(event)
   if event.type == "ready" then
-    self.round_trips_ms = self.round_trips_ms or event.round_trips_ms
+    for target, ms in pairs(event.round_trips_ms or {}) do
+      self.round_trips_ms[target] = math.min(ms, self.round_trips_ms[target] or ms)
+    end
   elseif event.type == "stage" and event.phase == "measure" then
     self.measuring = math.min(self.measuring or math.huge, event.start_s)
   elseif event.type == "server" then
@@ -73,6 +82,8 @@ function Explainer:event(event)
       self.preemptions = (self.preemptions or 0) + rate * (event.at_s - self.scraped_s[source])
     end
     self.scraped_s[source] = event.at_s
+    local quickest = self.round_trips_ms[source]
+    self.round_trips_ms[source] = quickest and math.min(quickest, event.took_ms or quickest)
   end
 end
 
@@ -81,9 +92,10 @@ end
 ---@return explain.Context
 function Explainer:context(summary)
   local scraped, context = summary.server or {}, { slow_steps = {}, contrasts = {} }
-  context.targets, context.round_trips_ms = (self.run.scenario or {}).targets or {}, self.round_trips_ms or {}
+  context.targets, context.round_trips_ms = (self.run.scenario or {}).targets or {}, self.round_trips_ms
   context.preemptions = scraped.preemptions_per_s and self.preemptions and math.floor(self.preemptions + 0.5)
   context.overloaded, context.distorted = summary.overloaded, not summary.verdict.valid
+  context.most_in_flight = summary.peak_concurrency or 0
   context.backlog = scraped.queue_length and scraped.queue_length.mean >= 0.5
     or not scraped.queue_length and summary.overloaded
   context.wasted, context.cache_rates = self.reuse:judge(summary)
@@ -144,7 +156,7 @@ function Explainer:describe(finding, summary, context, facts)
   local account, engine = finding.account, finding.account.engine
   local some = account.noticed > 0 and account.figure ~= "tpot"
   local count = some and account.noticed or account.requests
-  local sampled = self.sample:window(0) > -math.huge and "sampled " or ""
+  local sampled = self.sample.width and "sampled " or ""
   local workload = summary.by_tag.workload and account.workload .. " " or ""
   local of = count < account.requests and format.count(count) .. " of " or count > 1 and "all " or ""
   local words, case = evidence.BY_CAUSE[finding.cause]({

@@ -62,7 +62,7 @@ function M.of(engine, slow)
     longest_ms = longest_ms,
     running = running,
     stall_ms = steps.usual + engines.stall_ms(engine),
-    sampled = engine.sample:window(0) > -math.huge,
+    sampled = engine.sample.width ~= nil,
   }
 end
 

@@ -4,10 +4,15 @@ local M = {}
 -- A cache that hits less than this share of what it could is failing.
 local FAILING = 0.7
 local MIN_LOST_SHARE = 0.1
+-- Sessions are conversations if this share of their prompts grow. Unrelated prompts do so only by chance.
+local CONVERSATION, MAX_SESSIONS = 0.9, 1024
 
 ---@class explain.Reuse
 ---@field private workloads table<string, table> as run.json describes them
----@field private one_target boolean
+---@field private last_turns table<integer, table> of recent sessions
+---@field private turns integer that followed another
+---@field private grown integer those whose prompt had grown
+---@field private in_history integer tokens
 ---@field private met table<string, integer> requests with a shared prefix so far, by workload and replica
 ---@field private input integer
 ---@field private possible integer
@@ -17,19 +22,16 @@ Reuse.__index = Reuse
 ---@param scenario table as run.json describes it
 ---@return explain.Reuse
 function M.new(scenario)
-  local targets = scenario.targets or {}
   local reuse = { workloads = scenario.workloads or {}, met = {}, input = 0, possible = 0 }
-  reuse.one_target = next(targets, (next(targets))) == nil
+  reuse.last_turns, reuse.turns, reuse.grown, reuse.in_history = {}, 0, 0, 0
   return setmetatable(reuse, Reuse)
 end
 
----The first use of a prefix cannot hit. So only those count whose first use we can tell: a dataset's known
----number of prefixes, and the history of a conversation.
+---The first use of a prefix cannot hit. So a prefix counts only if its dataset says how many there are.
 ---@private
 ---@param seen Observation
 ---@return boolean
 function Reuse:could_hit(seen)
-  if not seen.arrival then return self.one_target end
   local dataset = (self.workloads[seen.workload] or {}).dataset
   local options = type(dataset) == "table" and type(dataset.options) == "table" and dataset.options or {}
   local prefixes = tonumber(options.groups) or (tonumber(options.prefix_tokens) or 0) > 0 and 1
@@ -38,14 +40,37 @@ function Reuse:could_hit(seen)
   return prefixes and self.met[key] > prefixes
 end
 
+---A turn whose prompt has grown by the last reply probably begins with the last prompt.
+---@private
+---@param record Record
+---@return integer tokens
+function Reuse:history(record)
+  local place = (record.session or 0) % MAX_SESSIONS
+  local last = self.last_turns[place] or {}
+  local follows = last.session == record.session and last.turn == record.turn - 1
+  local grew = follows and record.input_tokens >= last.input + last.output / 2
+  if follows then
+    self.turns, self.grown = self.turns + 1, self.grown + (grew and 1 or 0)
+  end
+  local tokens = grew and last.input or 0
+  last.session, last.turn, last.input, last.output =
+    record.session, record.turn, record.input_tokens, record.output_tokens or 0
+  self.last_turns[place] = last
+  return tokens
+end
+
 ---@param seen Observation
 function Reuse:add(seen)
   local record = seen.record
   if not (record.ok and record.input_tokens) then return end
-  local could_hit = record.shared_tokens and self:could_hit(seen)
+  local shared = record.shared_tokens
+      and self:could_hit(seen)
+      and math.min(record.shared_tokens, record.input_tokens)
+    or 0
+  local history = record.turn and self:history(record) or 0
   if not seen.measured then return end
-  self.input = self.input + record.input_tokens
-  if could_hit then self.possible = self.possible + math.min(record.shared_tokens, record.input_tokens) end
+  self.input, self.possible = self.input + record.input_tokens, self.possible + shared
+  self.in_history = self.in_history + math.max(0, history - shared)
 end
 
 ---@param summary table
@@ -54,7 +79,8 @@ end
 function Reuse:judge(summary)
   local scraped = (summary.server or {}).cache_hit_rate
   local hit = summary.cache_hit_rate or scraped and scraped.mean
-  local possible = summary.ideal_cache_hit_rate or self.input > 0 and self.possible / self.input or 0
+  local history = self.grown >= CONVERSATION * self.turns and self.in_history or 0
+  local possible = summary.ideal_cache_hit_rate or (self.possible + history) / math.max(self.input, 1)
   if not hit or hit >= FAILING * possible or possible - hit < MIN_LOST_SHARE then return 0 end
   return (possible - hit) / (1 - hit), { possible = possible, hit = hit }
 end

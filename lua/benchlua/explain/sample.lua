@@ -1,5 +1,6 @@
 -- Keeps the requests that the explanation is made from, in bounded memory: all of a short run, and of a long
--- one those that were open during some evenly spaced windows of time. Times are in milliseconds.
+-- one those that were open during some evenly spaced windows of time. Times are in milliseconds from the
+-- start of the load; the probe comes before that, and is always kept.
 local median = require("benchlua.explain.series").median
 
 local M = {}
@@ -45,8 +46,7 @@ local LONG = 2.5
 ---@field private gaps integer
 ---@field private lanes table<string, number[]> for each engine, when the streams that keep their gaps ended
 ---@field private room number the share of the limits that may be used
----@field private origin? number
----@field private width? number of a window; nil while everything is kept
+---@field width? number of a window; nil while everything is kept
 ---@field private period number from one window to the next
 local Sample = {}
 Sample.__index = Sample
@@ -61,7 +61,8 @@ end
 ---@return number to its end
 function Sample:window(time)
   if not self.width then return -math.huge, math.huge end
-  local from = time - (time - self.origin) % self.period
+  if time < 0 then return -math.huge, 0 end
+  local from = time - time % self.period
   return from, from + self.width
 end
 
@@ -69,7 +70,7 @@ end
 ---@param to number
 ---@return number ms of that time that lie in a window
 function Sample:covered(from, to)
-  if not self.width then return to - from end
+  if not self.width or from < 0 then return to - from end
   local a, b = self:window(from), self:window(to)
   local windows = math.floor((b - a) / self.period + 0.5)
   return windows * self.width + math.min(to - b, self.width) - math.min(from - a, self.width)
@@ -79,7 +80,7 @@ end
 ---@private
 ---@param now number
 function Sample:thin(now)
-  self.width = self.width or math.max(now - self.origin, 1) / WINDOWS
+  self.width = self.width or math.max(now, 1) / WINDOWS
   self.period = 2 * math.max(self.period, self.width)
   local kept = {}
   self.gaps = 0
@@ -146,7 +147,6 @@ function Sample:add(seen)
   local first_ms = record.ttft_ms or seen.e2el_ms
   if not (record.sent_s and (first_ms or waited)) then return end
   local sent, ended, tags = record.sent_s * 1000, record.end_s * 1000, record.tags or NONE
-  self.origin = self.origin or sent
   if self:covered(sent, ended) <= 0 then return end
   local first, gaps = first_ms and sent + first_ms or ended, record.itl_ms or NONE
   local last, pace, long_gaps = M.read_gaps(first, gaps)

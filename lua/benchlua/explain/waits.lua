@@ -56,7 +56,7 @@ local function beyond_own_work(requests)
 end
 
 ---A connection takes one round trip to open, or three with TLS. Through a local tunnel it opens at once, and
----the time for the list of models tells instead. Neither can be more than the replies leave room for.
+---the time for a trivial request tells instead. Neither can be more than the replies leave room for.
 ---@param engine explain.Engine
 ---@param context explain.Context
 ---@param floor_ms number
@@ -71,10 +71,11 @@ local function round_trip(engine, context, floor_ms)
     end
   end
   connect = connect / (engine.url:find("^https") and 3 or 1)
-  local measured = connect >= 1 and connect < math.huge and connect
-    or context.round_trips_ms[engine.target]
-    or 0
-  return math.max(0, math.min(measured, outside, floor_ms - engine.costs.step))
+  local room = math.max(0, math.min(outside, floor_ms - engine.costs.step))
+  if connect >= 1 and connect < math.huge then return math.min(connect, room) end
+  -- An answer that took much longer than that shows a busy server, and no long way.
+  local answer = context.round_trips_ms[engine.target] or 0
+  return answer <= 1.5 * room and math.min(answer, room) or 0
 end
 
 ---@param engine explain.Engine
@@ -93,13 +94,22 @@ function M.split(engine, context)
       add(request.first - request.own_ms, request.first)
     end
   end)
+  local waits = { floor_ms = floor_ms, round_trip_ms = round_trip(engine, context, floor_ms) }
+  local inside_ms = floor_ms - waits.round_trip_ms
   local admitted = series.of(function(add)
     for _, request in ipairs(engine.requests) do
-      if request.streamed then add(request.first - request.own_ms - floor_ms, request.last) end
+      if request.streamed then add(request.first - request.own_ms - inside_ms, request.last) end
     end
   end)
-  local waits, full =
-    { floor_ms = floor_ms, round_trip_ms = round_trip(engine, context, floor_ms) }, FULL * engine.running.peak
+  -- Without the estimates of prefill, so that a request never overlaps the one whose place it took.
+  local full = FULL
+    * series.of(function(add)
+      for _, request in ipairs(engine.requests) do
+        if request.streamed then
+          add(request.first - math.max(0, 0.8 * inside_ms - engine.steps.usual), request.last)
+        end
+      end
+    end).peak
   for _, request in ipairs(engine.requests) do
     local from, to = engine.sample:window(request.first)
     if request.counts and request.first < to then

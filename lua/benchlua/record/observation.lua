@@ -180,6 +180,16 @@ function Observation:read(record)
   return self
 end
 
+---@param seen Observation
+---@param observers report.Observer[]
+function M.show(seen, observers)
+  local method = seen.record.phase == "probe" and "probe" or "request"
+  for i = 1, #observers do
+    local observe = observers[i][method]
+    if observe then observe(observers[i], seen) end
+  end
+end
+
 ---@param run table the contents of run.json
 ---@param skew? fun(seen: Observation) moves the times of each success, before its slo is judged
 ---@return Observation

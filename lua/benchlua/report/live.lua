@@ -13,6 +13,7 @@ local PLAIN_CAUSES = 10
 
 ---@class report.Observer
 ---@field request? fun(self, seen: Observation) every request but the probe
+---@field probe? fun(self, seen: Observation)
 ---@field event? fun(self, event: table)
 ---@field tick? fun(self, progress: report.Progress)
 ---@field close? fun(self)

@@ -35,7 +35,7 @@ M.request = require("benchlua.results.record_parser")
 
 local has_event_types = types.checker(object_of({
   number = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
-    held_ms wire_cpu_s rss_mb in_flight backlog]],
+    held_ms wire_cpu_s rss_mb in_flight backlog took_ms]],
   string = "type workload name phase cause message why source reason",
   boolean = "ok cancelled complete",
 }, {

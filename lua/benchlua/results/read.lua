@@ -338,11 +338,7 @@ end
 function M.observe(folder, observers)
   local seen = observation.new(folder.run)
   folder.each(function(record)
-    if record.phase == "probe" then return end
-    seen:read(record)
-    for i = 1, #observers do
-      observers[i]:request(seen)
-    end
+    observation.show(seen:read(record), observers)
   end, function(event)
     for _, observer in ipairs(observers) do
       observer:event(event)

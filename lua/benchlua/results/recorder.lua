@@ -42,11 +42,7 @@ function Recorder:request(record)
     file.text:put(line.encode(record), "\n")
     if #file.text > FLUSH_BYTES then self:flush() end
   end
-  if record.phase == "probe" then return end
-  local seen = self.seen:read(record)
-  for i = 1, #observers do
-    if observers[i].request then observers[i]:request(seen) end
-  end
+  observation.show(self.seen:read(record), observers)
 end
 
 ---@param event table with `type` and `at_s`

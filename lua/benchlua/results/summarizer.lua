@@ -14,6 +14,11 @@ function Summarizer:request(seen)
   self.explainer:request(seen)
 end
 
+---@param seen Observation
+function Summarizer:probe(seen)
+  self.explainer:probe(seen)
+end
+
 ---@param event table
 function Summarizer:event(event)
   self.reducer:event(event)

@@ -102,6 +102,7 @@ Scraper.__index = Scraper
 ---@param source ScrapeSource
 ---@return boolean again whether the source is worth another try
 function Scraper:visit(source)
+  local asked_s = self.run.client.loop.wire:now()
   local response, why = self.run.client:call(source.request)
   if self.finished then return false end
   local at_s, scraped = self.run.client.loop.wire:now(), nil
@@ -124,6 +125,7 @@ function Scraper:visit(source)
     end
     local event = scraped --[[@as table]]
     event.type, event.at_s, event.source = "server", at_s, source.name
+    event.took_ms = math.floor((at_s - asked_s) * 1e4) / 10
     if next(event.values) or event.withdrawn then self.run:event(event) end
     return true
   end
