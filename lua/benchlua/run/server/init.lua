@@ -77,7 +77,8 @@ local function attempt(instance, run)
   if not system.interrupted() then instance:examine(not ran or result.summary.requests.failed > 0) end
   if not raised then return result, instance.failure end
   -- The setting may be why the probe failed, as with a context that is too short.
-  local refusal = text.trim((raised.message:gsub("^the probe of %S+ failed", ""):gsub("%s+", " ")))
+  local refusal =
+    text.trim((raised.message:gsub("^the probe of %S+ failed", ""):gsub("%s+", " "):gsub("%.$", "")))
   return nil,
     instance.failure or { message = "failed the first request: " .. refusal, log = (instance.log:tail()) }
 end
