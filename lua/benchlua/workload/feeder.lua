@@ -12,8 +12,8 @@ local LOOK_AHEAD_S = 1
 local QUEUE_BYTES, MIN_QUEUE, USUAL_QUEUE, MAX_QUEUE = 32 * 2 ^ 20, 4, 128, 4096
 -- Requests of this size are made one at a time, since a batch of them could overrun QUEUE_BYTES.
 local LARGE_BYTES = 65536
--- If all slots free up at once, the last may wait for its request for this share of a reply's time.
-local REFILL_SHARE = 0.05
+-- If all slots free up at once, they may on average wait for their requests for this share of a reply's time.
+local REFILL_SHARE = 0.025
 local MAX_BACKLOG = 1e6
 -- Arrivals are made in batches, between which replies are read.
 local BATCH, BATCH_S = 64, 0.02
@@ -27,7 +27,7 @@ local DEFAULT_DRAIN_S = 600
 ---@field stages Stage[]
 ---@field package slots table<Stage, integer?> this shard's
 ---@field package reply_s number how long the probe's reply took
----@field package build_s number how long a large request takes to make; a running mean
+---@field package build_s? number how long a large request takes to make
 ---@field package workload Workload
 ---@field package running? boolean the clock has started
 ---@field package measuring? boolean
@@ -153,6 +153,14 @@ function Feeder:start_first(now_s)
   self.stage, self.end_s = nil, math.max(now_s, stage.pacing == "schedule" and due_s or now_s)
 end
 
+---A running mean, in which a pause of the whole process counts for little.
+---@package
+---@param took_s number
+function Feeder:note_build(took_s)
+  local mean_s = self.build_s or took_s
+  self.build_s = mean_s + (math.min(took_s, 2 * mean_s) - mean_s) / 8
+end
+
 ---How many arrivals are built and have yet to be sent. Those whose replies have ended, but lie unread,
 ---count too: a script that is behind must not make more work for itself.
 ---@package
@@ -185,7 +193,8 @@ function Feeder:queue_wanted(stage, now_s, taken)
   local by_slots = slots + math.max(0, stage.concurrency and slots - taken or 0)
   local wanted, fit = math.max(math.min(by_time, MAX_QUEUE), by_slots), QUEUE_BYTES / workload.body_bytes
   if wanted <= fit then return wanted end
-  local built_in_time = self.build_s > 0 and REFILL_SHARE * self.reply_s / self.build_s or 0
+  -- Making n requests one after another keeps their slots waiting for n * n / 2 * build_s in all.
+  local built_in_time = math.sqrt(2 * REFILL_SHARE * self.reply_s * slots / (self.build_s or math.huge))
   local leaving = self.wire:body_bytes(workload.gate) / workload.body_bytes - (workload.queued - taken)
   return math.floor(math.max(fit, MIN_QUEUE, slots - built_in_time - math.max(leaving, 0)))
 end
@@ -264,8 +273,7 @@ function Feeder:start_batch(now_s, taken)
     end
     self:start_first(now_s)
     if workload.body_bytes > LARGE_BYTES then
-      local took_s = system.now() - began_s
-      self.build_s = self.build_s > 0 and self.build_s + (took_s - self.build_s) / 8 or took_s
+      self:note_build(system.now() - began_s)
       return nil
     end
     -- A slow dataset must not hold back what it has made, nor the replies.
@@ -370,7 +378,7 @@ function M.new(workload, stages, slots, reply_s)
   feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s =
     workload.plan, workload.run.client.loop.wire, 0, 0
   feeder.indexes, feeder.dues, feeder.stages_of, feeder.first, feeder.last = {}, {}, {}, 1, 0
-  feeder.build_s, feeder.spare, feeder.pace = 0, {}, { at_s = 0, taken = 0, per_s = 0 }
+  feeder.spare, feeder.pace = {}, { at_s = 0, taken = 0, per_s = 0 }
   feeder:next_stage(0, 0)
   return feeder
 end
