@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rig import clients, pacing, referee, streams, tls, verdicts
+from rig import clients, memory, pacing, referee, streams, tls, verdicts
 from rig.bench import Bench
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -20,6 +20,8 @@ ALONE = {
     "rates": pacing.rates,
     "growth": pacing.growth,
     "start": pacing.start,
+    "memory": memory.peaks,
+    "report": memory.report,
     "false-alarms": verdicts.ordinary,
     "provoked": verdicts.provoked,
 }
@@ -36,6 +38,7 @@ def read_arguments() -> argparse.Namespace:
     parts = [*streams.PACES, *ALONE]
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--benchlua", type=path, default=str(ROOT / "build/benchlua"))
+    parser.add_argument("--earlier", type=path, help="another benchlua, to run the memory rows beside")
     parser.add_argument("--vllm-rs", type=path, help="the `vllm-rs` program in vLLM's wheel")
     parser.add_argument("--vllm", type=path, help="the `vllm` program")
     parser.add_argument("--aiperf", type=path, help="the `aiperf` program")
@@ -106,6 +109,7 @@ def main() -> None:
             args.limit,
             args.tokenizer,
             tls.make_certificate(scratch),
+            args.earlier,
         )
         os.sched_setaffinity(0, os.sched_getaffinity(0) - {client_core})
         for part in args.parts:

@@ -42,10 +42,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["Content-Length"]))
-        time.sleep(DELAY_S)
         self.send_response(200)
         self.send_header("Content-Length", str(len(REPLY)))
         self.end_headers()
+        time.sleep(DELAY_S)  # after the headers, as vLLM streams
         self.wfile.write(REPLY)
 
     def log_message(self, *_: object) -> None:

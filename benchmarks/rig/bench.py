@@ -22,6 +22,7 @@ class Bench:
     limit_s: float
     tokenizer: Path | None
     pem: Path
+    earlier: Path | None
 
     @contextlib.contextmanager
     def serving(self, ttft_ms: float, itl_ms: float, way: str = "plain") -> Iterator[Referee]:

@@ -6,14 +6,10 @@ local SESSION_LOOK_AHEAD_S = require("benchlua.workload.task_context").LOOK_AHEA
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local round = require("benchlua.record.round")
+local supplies = require("benchlua.workload.supply")
 local system = require("benchlua.native.system")
 
-local LOOK_AHEAD_S = 1
-local QUEUE_BYTES, MIN_QUEUE, USUAL_QUEUE, MAX_QUEUE = 32 * 2 ^ 20, 4, 128, 4096
--- Requests of this size are made one at a time, since a batch of them could overrun QUEUE_BYTES.
-local LARGE_BYTES = 65536
--- If all slots free up at once, they may on average wait for their requests for this share of a reply's time.
-local REFILL_SHARE = 0.025
+local LOOK_AHEAD_S = supplies.LOOK_AHEAD_S
 local MAX_BACKLOG = 1e6
 -- Arrivals are made in batches, between which replies are read.
 local BATCH, BATCH_S = 64, 0.02
@@ -27,7 +23,6 @@ local DEFAULT_DRAIN_S = 600
 ---@field stages Stage[]
 ---@field package slots table<Stage, integer?> this shard's
 ---@field package reply_s number how long the probe's reply took
----@field package build_s? number how long a large request takes to make
 ---@field package workload Workload
 ---@field package running? boolean the clock has started
 ---@field package measuring? boolean
@@ -49,7 +44,7 @@ local DEFAULT_DRAIN_S = 600
 ---@field package first integer
 ---@field package last integer
 ---@field package spare integer[] indexes that a closed loop had no time for
----@field package pace { at_s: number, taken: integer, per_s: number }
+---@field package supply Supply
 local Feeder = {}
 Feeder.__index = Feeder
 
@@ -153,50 +148,14 @@ function Feeder:start_first(now_s)
   self.stage, self.end_s = nil, math.max(now_s, stage.pacing == "schedule" and due_s or now_s)
 end
 
----A running mean, in which a pause of the whole process counts for little.
----@package
----@param took_s number
-function Feeder:note_build(took_s)
-  local mean_s = self.build_s or took_s
-  self.build_s = mean_s + (math.min(took_s, 2 * mean_s) - mean_s) / 8
-end
-
----How many arrivals are built and have yet to be sent. Those whose replies have ended, but lie unread,
----count too: a script that is behind must not make more work for itself.
----@package
----@param stage Stage
----@param taken integer
----@return integer
-function Feeder:queue_size(stage, taken)
-  local workload = self.workload
-  return math.max(workload.queued - taken, workload.open - (self.slots[stage] or math.huge))
-end
-
----How many arrivals should be waiting on the wire: a second's worth, and one for each slot. Past
----QUEUE_BYTES, only as many as the slots could not wait for.
 ---@package
 ---@param stage Stage
 ---@param now_s number
 ---@param taken integer
----@return integer
-function Feeder:queue_wanted(stage, now_s, taken)
-  local pace, workload = self.pace, self.workload
-  if now_s - pace.at_s >= POLL_S then
-    local per_s = (taken - pace.taken) / (now_s - pace.at_s)
-    local fading = math.min(1, (now_s - pace.at_s) / LOOK_AHEAD_S)
-    -- Filling the slots at the start says nothing of how fast they free up.
-    if pace.taken >= (self.limit or 0) then pace.per_s = pace.per_s + (per_s - pace.per_s) * fading end
-    pace.at_s, pace.taken = now_s, taken
-  end
+---@return number count of the arrivals that the wire's queue has room for
+function Feeder:room(stage, now_s, taken)
   local slots = self.slots[stage] or 0
-  local by_time = stage.pacing == "schedule" and MAX_QUEUE or math.max(pace.per_s * LOOK_AHEAD_S, USUAL_QUEUE)
-  local by_slots = slots + math.max(0, stage.concurrency and slots - taken or 0)
-  local wanted, fit = math.max(math.min(by_time, MAX_QUEUE), by_slots), QUEUE_BYTES / workload.body_bytes
-  if wanted <= fit then return wanted end
-  -- Making n requests one after another keeps their slots waiting for n * n / 2 * build_s in all.
-  local built_in_time = math.sqrt(2 * REFILL_SHARE * self.reply_s * slots / (self.build_s or math.huge))
-  local leaving = self.wire:body_bytes(workload.gate) / workload.body_bytes - (workload.queued - taken)
-  return math.floor(math.max(fit, MIN_QUEUE, slots - built_in_time - math.max(leaving, 0)))
+  return self.supply:wanted(stage, slots, now_s, taken) - self.supply:waiting(slots, taken)
 end
 
 ---@package
@@ -222,7 +181,7 @@ end
 ---@param stage Stage
 ---@return number seconds until a full queue needs another look
 function Feeder:rest_s(stage)
-  if stage.pacing == "burst" or self.workload.body_bytes > LARGE_BYTES then return POLL_S end
+  if stage.pacing == "burst" or self.supply:is_large() then return POLL_S end
   return stage.pacing == "slot" and REST_S or BATCH_S
 end
 
@@ -247,7 +206,7 @@ function Feeder:plan_closed(stage, now_s, taken)
     if taken < self.workload.queued then return following and now_s + POLL_S or wake_s end
     return self:next_stage(now_s + (following and STAGE_LEAD_S or 0), now_s)
   end
-  local room = self:queue_wanted(stage, now_s, taken) - self:queue_size(stage, taken) - queued
+  local room = self:room(stage, now_s, taken) - queued
   if room < 1 then return wake_s end
   for _ = 1, math.min(room, BATCH) do
     self.waits_for_gate = not self:plan_one(stage)
@@ -262,18 +221,18 @@ end
 function Feeder:start_batch(now_s, taken)
   local workload, began_s = self.workload, system.now()
   local horizon_s = now_s + (workload.session and SESSION_LOOK_AHEAD_S or LOOK_AHEAD_S)
-  local wanted = self.first <= self.last and self:queue_wanted(self.stages_of[self.first], now_s, taken)
-  for _ = 1, BATCH do
+  local room = self.first <= self.last and self:room(self.stages_of[self.first], now_s, taken)
+  for started = 0, BATCH - 1 do
     if self.first > self.last then return math.huge end
     local due_s = self.dues[self.first]
     if due_s > horizon_s and self.stages_of[self.first].pacing == "schedule" then
       return now_s + due_s - horizon_s + BATCH_S
-    elseif self:queue_size(self.stages_of[self.first], taken) >= wanted then
+    elseif started >= room then
       return now_s + self:rest_s(self.stages_of[self.first])
     end
     self:start_first(now_s)
-    if workload.body_bytes > LARGE_BYTES then
-      self:note_build(system.now() - began_s)
+    if self.supply:is_large() then
+      self.supply:note_build(system.now() - began_s)
       return nil
     end
     -- A slow dataset must not hold back what it has made, nor the replies.
@@ -378,7 +337,7 @@ function M.new(workload, stages, slots, reply_s)
   feeder.plan, feeder.wire, feeder.position, feeder.latest_due_s =
     workload.plan, workload.run.client.loop.wire, 0, 0
   feeder.indexes, feeder.dues, feeder.stages_of, feeder.first, feeder.last = {}, {}, {}, 1, 0
-  feeder.spare, feeder.pace = {}, { at_s = 0, taken = 0, per_s = 0 }
+  feeder.spare, feeder.supply = {}, supplies.new(workload, feeder.wire, reply_s)
   feeder:next_stage(0, 0)
   return feeder
 end
