@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from bench_runs import Bench
 from harness import BINARY, ROOT, Result, clean_environment
+from socket_server import SocketServer
 from stub_server import StubServer
 
 
@@ -130,3 +131,17 @@ def dry_run(benchlua, scenario):
 def bench(benchlua, mock, tmp_path):
     """Runs `benchlua bench`; see bench_runs.Bench."""
     return Bench(benchlua, mock, tmp_path)
+
+
+@pytest.fixture
+def socket_server():
+    """Starts a SocketServer with a handler for its connections."""
+    started = []
+
+    def start(handler, **options):
+        started.append(SocketServer(handler, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()

@@ -1,0 +1,118 @@
+"""The two Realtime backends, against the mock."""
+
+import base64
+import math
+import struct
+
+import pytest
+from harness import read_lines, read_records, read_summary
+from socket_server import write_wav
+
+LOUD = b"\x00\x10"
+
+
+@pytest.fixture
+def speak(benchlua, mock, scenario, tmp_path):
+    """Runs one session, in which `audio` is 0.2 s of speech. The result has what the mock heard."""
+
+    def run(session, *flags, backend="openai-realtime", options="", fields="", samples=LOUD * 4800):
+        write_wav(tmp_path / "speech.wav", samples)
+        path = scenario(
+            f"""local audio = bl.media.file("speech.wav")
+            return bl.scenario({{ target = {{ backend = "{backend}", options = {{ {options} }} }}, {fields}
+              load = {{ requests = 1 }}, session = function(ctx) {session} end }})"""
+        )
+        server = mock("--ttft", "100ms", "--itl", "1ms", "--ping", "20ms", "--log", "log", *flags)
+        done = benchlua("run", path, "--url", server.url.replace("http", "ws"), "--out", "out", expect=None)
+        assert (tmp_path / "out/summary.json").exists(), done.err
+        done.records, done.summary = read_records(tmp_path / "out"), read_summary(tmp_path / "out")
+        log = read_lines(tmp_path / "log")
+        start = max(i for i, line in enumerate(log) if line["path"] == "/v1/realtime" and not line["body"])
+        done.heard = [line["body"] for line in log[start:] if line["body"]]
+        return done
+
+    return run
+
+
+def test_response_latency_counts_from_the_end_of_speech(speak, tmp_path):
+    fields = 'slo = { response_latency = "50ms" }, thresholds = { "response_latency.p50 < 50ms" },'
+    run = speak("ctx:send({ audio = audio, max_tokens = 5 })", fields=fields)
+    (record,) = run.records
+    assert record["response_latency_ms"] >= 100 and record["ttft_ms"] - record["response_latency_ms"] >= 179.99
+    assert (record["quantities"]["audio_s"], record["finish_reason"], len(record["itl_ms"])) == (0.1, "length", 4)
+    assert run.summary["slo_attainment"] == 0 and not run.summary["thresholds"][0]["pass"]
+    making_ms = record["response_latency_ms"] + sum(record["itl_ms"])
+    assert run.summary["metrics"]["rtf"]["max"] == pytest.approx(making_ms / 100, abs=0.001)
+    sent = [base64.b64decode(event["audio"]) for event in run.heard if "audio" in event]
+    assert sent == [LOUD * 480] * 10
+    assert "response_latency" in run.out and "Response latency" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_servers_wait_for_silence_is_part_of_it_and_a_files_own_silence_is_not(speak):
+    run = speak("ctx:send({ audio = audio })", options="silence_ms = 200", samples=LOUD * 2400 + bytes(48000))
+    (record,) = run.records
+    assert record["ttft_ms"] >= 380 and record["response_latency_ms"] > 0
+    assert record["ttft_ms"] - record["response_latency_ms"] == pytest.approx(80 + record["message_lag_ms"][5], abs=0.01)
+    assert not any(event["type"].endswith(("commit", "response.create")) for event in run.heard)
+
+
+def test_an_interruption_stops_the_reply_and_the_session_goes_on(speak):
+    session = 'ctx:send({ prompt = "a", max_tokens = 4000, interrupt = "50ms" }) ctx:send({ prompt = "b", max_tokens = 2, interrupt = 60 })'
+    stopped, whole = speak(session, "--itl", "20ms").records
+    assert stopped["ok"] and stopped["finish_reason"] == "barge_in" and stopped["interrupt_latency_ms"] > 0
+    assert whole["ok"] and whole["output_tokens"] == 2 and not {"interrupt_latency_ms", "connect_ms"} & set(whole)
+
+
+def test_a_later_turn_sends_only_what_the_server_has_not_heard(speak):
+    session = """local messages = { { role = "system", content = "s" }, { role = "user", content = "one" } }
+      messages[3] = ctx:send({ messages = messages, max_tokens = 3 }).message
+      messages[4] = { role = "user", content = "two" }
+      ctx:send({ messages = messages, max_tokens = 3, extra = { session = { instructions = "Be brief." } } })"""
+    run = speak(session, options='output = "text"')
+    assert [event["item"]["content"][0]["text"] for event in run.heard if "item" in event] == ["s", "one", "two"]
+    assert [event["session"].get("instructions") for event in run.heard if "session" in event] == [None, "Be brief."]
+    assert run.summary["metrics"]["tpot_ms"]["count"] == 2
+
+
+def test_the_transcript_trails_the_speech(speak):
+    session = 'for _ = 1, 2 do assert(ctx:send({ audio = audio }).text == " word word") end'
+    run = speak(session, backend="vllm-realtime", samples=LOUD * 12000)
+    for record in run.records:
+        assert record["transcript_lag_ms"] >= 100 and record["e2el_ms"] - record["transcript_lag_ms"] >= 479.99
+    assert run.summary["quantities"]["speech_s"]["total"] == 1
+    assert [event.get("final") for event in run.heard if event["type"].endswith("commit")] == [None, True] * 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("error", "server"), ("503", "server"), ("truncate", "truncated"), ("early-end", "truncated"), ("malformed", "malformed")],
+)
+def test_the_mocks_faults(speak, fault, kind):
+    run = speak('ctx:send("a")', "--ttft", "1ms", "--fault", fault, "--fault-skip", 1)
+    assert run.records[0]["error"]["kind"] == kind
+
+
+def dry_run_of(benchlua, scenario, expect=0):
+    path = scenario(
+        """return bl.scenario({ target = { url = "wss://127.0.0.1/v1/realtime?model=m", backend = "openai-realtime" },
+        dataset = function() return { audio = bl.media.file("a.wav") } end, load = { requests = 1 } })"""
+    )
+    return benchlua("run", path, "--dry-run", expect=expect)
+
+
+def test_other_rates_and_stereo_are_converted(benchlua, scenario, tmp_path):
+    def tone(rate):
+        return [round(20000 * math.sin(2 * math.pi * 200 * i / rate)) for i in range(rate // 10)]
+
+    write_wav(tmp_path / "a.wav", b"".join(struct.pack("<hh", value, 0) for value in tone(44100)), 44100, 2)
+    (line,) = dry_run_of(benchlua, scenario).lines
+    frames = [message for message in line["body"] if "audio" in message["json"]]
+    samples = struct.unpack("<2400h", b"".join(base64.b64decode(frame["json"]["audio"]) for frame in frames))
+    assert line["url"] == "wss://127.0.0.1/v1/realtime?model=m"
+    assert [frame["at_s"] for frame in frames] == [0, 0.02, 0.04, 0.06, 0.08]
+    assert list(samples) == pytest.approx(tone(24000), abs=5)
+
+
+def test_other_sample_sizes_are_refused(benchlua, scenario, tmp_path):
+    write_wav(tmp_path / "a.wav", bytes(300), width=3)
+    assert "a.wav is not a WAV file of 16-bit samples" in dry_run_of(benchlua, scenario, expect=2).err
