@@ -71,7 +71,7 @@ def test_a_later_turn_sends_only_what_the_server_has_not_heard(speak):
     run = speak(session, options='output = "text"')
     assert [event["item"]["content"][0]["text"] for event in run.heard if "item" in event] == ["s", "one", "two"]
     assert [event["session"].get("instructions") for event in run.heard if "session" in event] == [None, "Be brief."]
-    assert run.summary["metrics"]["tpot_ms"]["count"] == 2
+    assert [(record["output_tokens"], "quantities" in record) for record in run.records] == [(3, False)] * 2
 
 
 def test_the_transcript_trails_the_speech(speak):

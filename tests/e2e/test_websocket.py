@@ -209,13 +209,13 @@ def test_late_messages_make_the_run_invalid(spawn, scenario, socket_server, tmp_
     async def handler(socket):
         await socket.recv()
         client.send_signal(signal.SIGSTOP)
-        await asyncio.sleep(0.9)
+        await asyncio.sleep(1.7)
         client.send_signal(signal.SIGCONT)
         for _ in range(20):
             await socket.recv()
         await finish(socket)
 
-    body = 'local send = { { text = "" } } for i = 1, 20 do send[i + 1] = { text = "a", at = 0.7 } end ctx:send({ send = send })'
+    body = 'local send = { { text = "" } } for i = 1, 20 do send[i + 1] = { text = "a", at = 1.5 } end ctx:send({ send = send })'
     client = spawn("run", session_of(scenario, socket_server(handler, probe=finish).url, body), "--out", "out")
     client.communicate(timeout=120)
     summary = read_summary(tmp_path / "out")

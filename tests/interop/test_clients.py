@@ -1,12 +1,13 @@
 """The official `openai` and `anthropic` Python clients accept what the mock sends."""
 
+import base64
 import importlib
 import json
 
 import pytest
 from servers import script
 
-PACKAGES = ["openai==3.76.1", "anthropic==2.25.0"]
+PACKAGES = ["openai[realtime]==3.76.1", "anthropic==2.25.0"]
 USER = [{"role": "user", "content": "a b c"}]
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 FLAGS = ("--ttft", "5ms", "--itl", "1ms", "--ping", "2ms", "--reasoning", 2, "--api-key", "made-up")
@@ -143,3 +144,37 @@ def test_anthropic_models_and_errors(load, anthropic):
     ask = {"model": "mock", "messages": USER, "max_tokens": 6, "stream": True}
     with pytest.raises(load("anthropic").APIStatusError, match="on purpose"):
         list(anthropic.messages.create(**ask, extra_headers={"x-mock-fault": "error"}))
+
+
+def realtime_events(load, connection, last="response.done"):
+    """Validates each strictly, which the client's own `recv` does not."""
+    adapter = load("pydantic").TypeAdapter(load("openai.types.realtime").RealtimeServerEvent)
+    while True:
+        event = adapter.validate_json(connection.recv_bytes())
+        yield event
+        if event.type == last:
+            return
+
+
+def test_openai_realtime(load, mock):
+    server = mock("--ttft", "5ms", "--itl", "5ms", "--ping", "2ms", "--api-key", "made-up")
+    client = load("openai").OpenAI(websocket_base_url=server.url.replace("http", "ws") + "/v1", **STRICT)
+    with client.realtime.connect(model="mock") as connection:
+        connection.session.update(session={"type": "realtime", "max_output_tokens": 3})
+        for samples in (b"\x00\x10" * 2400, bytes(24000)):
+            connection.input_audio_buffer.append(audio=base64.b64encode(samples).decode())
+        spoken = list(realtime_events(load, connection))
+        sound = [event.delta for event in spoken if event.type == "response.output_audio.delta"]
+        assert [len(base64.b64decode(delta)) for delta in sound] == [960] * 3
+        assert "input_audio_buffer.speech_stopped" in [event.type for event in spoken]
+        assert spoken[-1].response.usage.output_tokens == 3
+
+        connection.session.update(session={"type": "realtime", "output_modalities": ["text"], "max_output_tokens": 4000})
+        text = [{"type": "input_text", "text": "a b c"}]
+        connection.conversation.item.create(item={"type": "message", "role": "user", "content": text})
+        connection.response.create()
+        assert list(realtime_events(load, connection, "response.output_text.delta"))[-1].delta
+        connection.response.cancel()
+        assert list(realtime_events(load, connection))[-1].response.status == "cancelled"
+        connection.response.cancel()
+        assert next(realtime_events(load, connection)).error.code == "response_cancel_not_active"

@@ -62,6 +62,9 @@ local function http_cure(target, status, words, model)
   local flags = flags_of(target)
   if status == 401 or status == 403 then return key_cure(target) end
   if status < 400 then return ("Give the final address with %s."):format(flags.url) end
+  if target.backend.transport == "websocket" and (status == 400 or status == 426) then
+    return "The server opened no WebSocket: check --model, and that any proxy passes the Upgrade header on."
+  end
   if status == 429 then
     return "The server limits the rate, or the quota is used up: wait, then try again."
   end
