@@ -273,7 +273,8 @@ def test_the_guides_backend(benchlua, socket_server, tmp_path):
         (tmp_path / name).write_text(re.search(rf"```lua\n(-- {name}\n.*?)```", guide, re.DOTALL)[1])
     assert len((tmp_path / "backends/agent.lua").read_text().splitlines()) < 60
     speech, turns = bytes(range(64)) * 50, []
-    write_wav(tmp_path / "question.wav", speech, rate=16000)
+    (tmp_path / "datasets").mkdir()
+    write_wav(tmp_path / "datasets/question.wav", speech, rate=16000)
 
     async def handler(socket):
         assert json.loads(await socket.recv())["type"] == "hello"
@@ -293,7 +294,7 @@ def test_the_guides_backend(benchlua, socket_server, tmp_path):
             heard = b""
 
     server = socket_server(handler)
-    benchlua("run", "call.lua", "--url", server.url, "--requests", 2, "--out", "out", expect=(0, 4))
+    benchlua("run", "call.lua", "--backend", "agent", "--url", server.url, "--requests", 2, "--out", "out", expect=(0, 4))
     records = read_records(tmp_path / "out")
     assert turns == [speech] * 5 and len(server.sockets) == 3
     assert all(record["response_latency_ms"] >= 29 and record["quantities"]["audio_s"] == 0.06 for record in records)
