@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from bench_runs import Bench
 from harness import BINARY, ROOT, Result, clean_environment
-from socket_server import SocketServer
 from stub_server import StubServer
 
 
@@ -136,6 +135,9 @@ def bench(benchlua, mock, tmp_path):
 @pytest.fixture
 def socket_server():
     """Starts a SocketServer with a handler for its connections."""
+    # Imported late, since tests/interop needs a newer `websockets` than the system's.
+    from socket_server import SocketServer
+
     started = []
 
     def start(handler, **options):

@@ -63,7 +63,8 @@ local function cure_for_lag(summary)
   local wire_busy = wire_cpu_s > script_cpu_s and wire_cpu_s > 0.5 * summary.duration_s
   local connects = summary.metrics.connect_ms
   local shaking_hands = connects and connects.count >= FEW_SAMPLES and connects.p50 > HANDSHAKE_MS
-  if shaking_hands and wire_cpu_s > all_scripts_cpu_s then return WARM_UP end
+  -- No warm-up can open a WebSocket for a later session.
+  if shaking_hands and not client.message_lag_ms and wire_cpu_s > all_scripts_cpu_s then return WARM_UP end
   return (script_busy or not (wire_paused or wire_busy)) and FASTER_SCRIPT or MORE_CPU
 end
 
