@@ -39,7 +39,16 @@ def run(sessions: int, folder: Path) -> None:
         assert server.stdout
         url = f"ws://127.0.0.1:{int(server.stdout.readline())}"
         params = [f"sessions={sessions}", f"rate={ARRIVALS_PER_S}", f"speech={folder}/speech.wav"]
-        words = [BINARY, "run", str(HERE / "voice.lua"), "--url", url, "--out", str(folder / "out"), "--quiet"]
+        words = [
+            BINARY,
+            "run",
+            str(HERE / "voice.lua"),
+            "--url",
+            url,
+            "--out",
+            str(folder / "out"),
+            "--quiet",
+        ]
         words += [word for param in params for word in ("-p", param)]
         subprocess.run(["taskset", "-c", str(cores[0]), *words], stdout=subprocess.DEVNULL, check=False)
 
@@ -67,12 +76,16 @@ def report(sessions: int, folder: Path) -> None:
             errors += [abs(ms - (ns - heard[0]) / 1e6) for ms, ns in zip(ours, wrote, strict=True)]
     client, lag = summary["client"], summary["client"]["message_lag_ms"]
     print(f"{sessions} sessions: {summary['requests']['ok']} ok, peak {summary['peak_concurrency']} at once")
-    print(f"  verdict                      {'valid' if summary['verdict']['valid'] else summary['verdict']['reasons']}")
+    print(
+        f"  verdict                      {'valid' if summary['verdict']['valid'] else summary['verdict']['reasons']}"
+    )
     print(f"  send lag, by our record      median {lag['p50']:.3f} ms, p99 {lag['p99']:.3f} ms")
     print(f"  send lag, by the server's    {spread(lateness)}")
     print(f"  error of a frame's time      {spread(errors)}, over {len(errors)} frames")
     print(f"  the server's own unevenness  {spread(server_lag)}")
-    print(f"  client                       {client['cpu_s']:.1f} s of CPU ({client['wire_cpu_s']:.1f} s on the wire thread) in {summary['duration_s']:.1f} s, {client['rss_mb']:.0f} MB")
+    print(
+        f"  client                       {client['cpu_s']:.1f} s of CPU ({client['wire_cpu_s']:.1f} s on the wire thread) in {summary['duration_s']:.1f} s, {client['rss_mb']:.0f} MB"
+    )
 
 
 def main() -> None:

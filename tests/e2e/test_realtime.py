@@ -38,8 +38,14 @@ def test_response_latency_counts_from_the_end_of_speech(speak, tmp_path):
     fields = 'slo = { response_latency = "50ms" }, thresholds = { "response_latency.p50 < 50ms" },'
     run = speak("ctx:send({ audio = audio, max_tokens = 5 })", fields=fields)
     (record,) = run.records
-    assert record["response_latency_ms"] >= 100 and record["ttft_ms"] - record["response_latency_ms"] >= 179.99
-    assert (record["quantities"]["audio_s"], record["finish_reason"], len(record["itl_ms"])) == (0.1, "length", 4)
+    assert (
+        record["response_latency_ms"] >= 100 and record["ttft_ms"] - record["response_latency_ms"] >= 179.99
+    )
+    assert (record["quantities"]["audio_s"], record["finish_reason"], len(record["itl_ms"])) == (
+        0.1,
+        "length",
+        4,
+    )
     assert run.summary["slo_attainment"] == 0 and not run.summary["thresholds"][0]["pass"]
     making_ms = record["response_latency_ms"] + sum(record["itl_ms"])
     assert run.summary["metrics"]["rtf"]["max"] == pytest.approx(making_ms / 100, abs=0.001)
@@ -52,7 +58,9 @@ def test_the_servers_wait_for_silence_is_part_of_it_and_a_files_own_silence_is_n
     run = speak("ctx:send({ audio = audio })", options="silence_ms = 200", samples=LOUD * 2400 + bytes(48000))
     (record,) = run.records
     assert record["ttft_ms"] >= 380 and record["response_latency_ms"] > 0
-    assert record["ttft_ms"] - record["response_latency_ms"] == pytest.approx(80 + record["message_lag_ms"][5], abs=0.01)
+    assert record["ttft_ms"] - record["response_latency_ms"] == pytest.approx(
+        80 + record["message_lag_ms"][5], abs=0.01
+    )
     assert not any(event["type"].endswith(("commit", "response.create")) for event in run.heard)
 
 
@@ -60,7 +68,11 @@ def test_an_interruption_stops_the_reply_and_the_session_goes_on(speak):
     session = 'ctx:send({ prompt = "a", max_tokens = 4000, interrupt = "50ms" }) ctx:send({ prompt = "b", max_tokens = 2, interrupt = 60 })'
     stopped, whole = speak(session, "--itl", "20ms").records
     assert stopped["ok"] and stopped["finish_reason"] == "barge_in" and stopped["interrupt_latency_ms"] > 0
-    assert whole["ok"] and whole["output_tokens"] == 2 and not {"interrupt_latency_ms", "connect_ms"} & set(whole)
+    assert (
+        whole["ok"]
+        and whole["output_tokens"] == 2
+        and not {"interrupt_latency_ms", "connect_ms"} & set(whole)
+    )
 
 
 def test_a_later_turn_sends_only_what_the_server_has_not_heard(speak):
@@ -69,8 +81,15 @@ def test_a_later_turn_sends_only_what_the_server_has_not_heard(speak):
       messages[4] = { role = "user", content = "two" }
       ctx:send({ messages = messages, max_tokens = 3, extra = { session = { instructions = "Be brief." } } })"""
     run = speak(session, options='output = "text"')
-    assert [event["item"]["content"][0]["text"] for event in run.heard if "item" in event] == ["s", "one", "two"]
-    assert [event["session"].get("instructions") for event in run.heard if "session" in event] == [None, "Be brief."]
+    assert [event["item"]["content"][0]["text"] for event in run.heard if "item" in event] == [
+        "s",
+        "one",
+        "two",
+    ]
+    assert [event["session"].get("instructions") for event in run.heard if "session" in event] == [
+        None,
+        "Be brief.",
+    ]
     assert [(record["output_tokens"], "quantities" in record) for record in run.records] == [(3, False)] * 2
 
 
@@ -78,14 +97,22 @@ def test_the_transcript_trails_the_speech(speak):
     session = 'for _ = 1, 2 do assert(ctx:send({ audio = audio }).text == " word word") end'
     run = speak(session, backend="vllm-realtime", samples=LOUD * 12000)
     for record in run.records:
-        assert record["transcript_lag_ms"] >= 100 and record["e2el_ms"] - record["transcript_lag_ms"] >= 479.99
+        assert (
+            record["transcript_lag_ms"] >= 100 and record["e2el_ms"] - record["transcript_lag_ms"] >= 479.99
+        )
     assert run.summary["quantities"]["speech_s"]["total"] == 1
     assert [event.get("final") for event in run.heard if event["type"].endswith("commit")] == [None, True] * 2
 
 
 @pytest.mark.parametrize(
     ("fault", "kind"),
-    [("error", "server"), ("503", "server"), ("truncate", "truncated"), ("early-end", "truncated"), ("malformed", "malformed")],
+    [
+        ("error", "server"),
+        ("503", "server"),
+        ("truncate", "truncated"),
+        ("early-end", "truncated"),
+        ("malformed", "malformed"),
+    ],
 )
 def test_the_mocks_faults(speak, fault, kind):
     run = speak('ctx:send("a")', "--ttft", "1ms", "--fault", fault, "--fault-skip", 1)

@@ -26,7 +26,9 @@ def talk(benchlua, socket_server, tmp_path):
             own = certificate(tmp_path, "server")
             options["ssl"], fields["cacert"] = server_context(own), own.cert
         server = socket_server(handler, probe=finish, **options)
-        done = measure(benchlua, tmp_path, server.url, *flags, lua=lua + BACKEND, **{"expect": None, **fields})
+        done = measure(
+            benchlua, tmp_path, server.url, *flags, lua=lua + BACKEND, **{"expect": None, **fields}
+        )
         done.server = server
         return done
 
@@ -61,7 +63,9 @@ def test_fragments_pings_and_large_messages(talk, secure):
     assert run.server.sockets[1].close_code == 1000
 
 
-def test_messages_leave_in_order_of_time_while_the_script_is_busy(benchlua, scenario, socket_server, tmp_path):
+def test_messages_leave_in_order_of_time_while_the_script_is_busy(
+    benchlua, scenario, socket_server, tmp_path
+):
     heard, busy = [], tmp_path / "all heard"
 
     async def handler(socket):
@@ -75,7 +79,13 @@ def test_messages_leave_in_order_of_time_while_the_script_is_busy(benchlua, scen
     ctx:sleep(0.01) ctx:sleep(0.01)
     os.execute([[until test -e "{busy}"; do sleep 0.05; done]])
     ctx:sleep(0.01)"""
-    benchlua("run", session_of(scenario, socket_server(handler, probe=finish).url, body), "--out", "out", expect=None)
+    benchlua(
+        "run",
+        session_of(scenario, socket_server(handler, probe=finish).url, body),
+        "--out",
+        "out",
+        expect=None,
+    )
     (record,) = read_records(tmp_path / "out")
     assert heard == list("abcd")
     assert record["ttft_ms"] >= 600 and min(record["message_lag_ms"]) >= 0
@@ -96,7 +106,9 @@ def test_a_backend_answers_a_message_at_once_or_later(talk):
     assert record["e2el_ms"] - record["ttft_ms"] - record["interrupt_latency_ms"] >= 199.9
 
 
-def test_a_session_keeps_its_connection_and_answers_pings_between_turns(benchlua, scenario, socket_server, tmp_path):
+def test_a_session_keeps_its_connection_and_answers_pings_between_turns(
+    benchlua, scenario, socket_server, tmp_path
+):
     async def handler(socket):
         async for message in socket:
             await finish(socket, str(json.loads(message)["turn"]))
@@ -106,7 +118,13 @@ def test_a_session_keeps_its_connection_and_answers_pings_between_turns(benchlua
     body = """local said = ctx:send("a").text .. ctx:send("b").text .. ctx:send({ prompt = "c", close = true }).text
       local both = ctx:send_all({ "d", "e" })
       assert(said .. both[1].text .. both[2].text .. ctx:send("f").text == "123112")"""
-    benchlua("run", session_of(scenario, server.url, body, "requests = 2, concurrency = 1"), "--out", "out", expect=(0, 4))
+    benchlua(
+        "run",
+        session_of(scenario, server.url, body, "requests = 2, concurrency = 1"),
+        "--out",
+        "out",
+        expect=(0, 4),
+    )
     records = read_records(tmp_path / "out")
     assert ["connect_ms" in record for record in records] == [True, False, False, True, True, False] * 2
     assert all(record["ok"] for record in records) and len(server.sockets) == 1 + 2 * 3
@@ -118,7 +136,9 @@ def test_a_close_between_turns_fails_the_next_turn_only(benchlua, scenario, sock
         await finish(socket)
         await socket.close(4000, "expired")
 
-    path = session_of(scenario, socket_server(handler).url, 'ctx:send("a") ctx:sleep(0.1) ctx:send("b") ctx:send("c")')
+    path = session_of(
+        scenario, socket_server(handler).url, 'ctx:send("a") ctx:sleep(0.1) ctx:send("b") ctx:send("c")'
+    )
     benchlua("run", path, "--out", "out", expect=None)
     first, second, third = read_records(tmp_path / "out")
     assert first["ok"] and third["ok"] and "connect_ms" in third
@@ -216,7 +236,9 @@ def test_late_messages_make_the_run_invalid(spawn, scenario, socket_server, tmp_
         await finish(socket)
 
     body = 'local send = { { text = "" } } for i = 1, 20 do send[i + 1] = { text = "a", at = 1.5 } end ctx:send({ send = send })'
-    client = spawn("run", session_of(scenario, socket_server(handler, probe=finish).url, body), "--out", "out")
+    client = spawn(
+        "run", session_of(scenario, socket_server(handler, probe=finish).url, body), "--out", "out"
+    )
     client.communicate(timeout=120)
     summary = read_summary(tmp_path / "out")
     assert summary["client"]["late_messages"] >= 20 and summary["client"]["message_lag_ms"]["p50"] > 150
@@ -294,7 +316,21 @@ def test_the_guides_backend(benchlua, socket_server, tmp_path):
             heard = b""
 
     server = socket_server(handler)
-    benchlua("run", "call.lua", "--backend", "agent", "--url", server.url, "--requests", 2, "--out", "out", expect=(0, 4))
+    benchlua(
+        "run",
+        "call.lua",
+        "--backend",
+        "agent",
+        "--url",
+        server.url,
+        "--requests",
+        2,
+        "--out",
+        "out",
+        expect=(0, 4),
+    )
     records = read_records(tmp_path / "out")
     assert turns == [speech] * 5 and len(server.sockets) == 3
-    assert all(record["response_latency_ms"] >= 29 and record["quantities"]["audio_s"] == 0.06 for record in records)
+    assert all(
+        record["response_latency_ms"] >= 29 and record["quantities"]["audio_s"] == 0.06 for record in records
+    )

@@ -32,7 +32,9 @@ def test_loss_makes_pauses_in_the_sound_and_is_not_our_lag(calls, tmp_path):
         finish(client)
     records, summary = accounted_for(tmp_path / "out", 80)
     assert summary["requests"]["ok"] == 80
-    assert all(record["quantities"]["audio_s"] == 0.4 and len(record["message_lag_ms"]) == 18 for record in records)
+    assert all(
+        record["quantities"]["audio_s"] == 0.4 and len(record["message_lag_ms"]) == 18 for record in records
+    )
     assert summary["metrics"]["underrun_ms"]["max"] > 10
     assert summary["client"]["message_lag_ms"]["p90"] < 10
 
@@ -53,5 +55,8 @@ def test_a_partition_times_turns_out_and_later_ones_succeed(calls, tmp_path):
         link.drop(0)
         finish(client)
     records, _ = accounted_for(tmp_path / "out", 140)
-    assert {record["error"]["code"] for record in records if not record["ok"]} >= {"idle_timeout", "connect_timeout"}
+    assert {record["error"]["code"] for record in records if not record["ok"]} >= {
+        "idle_timeout",
+        "connect_timeout",
+    }
     assert all(record["ok"] for record in records[-10:])

@@ -169,7 +169,9 @@ def test_openai_realtime(load, mock):
         assert "input_audio_buffer.speech_stopped" in [event.type for event in spoken]
         assert spoken[-1].response.usage.output_tokens == 3
 
-        connection.session.update(session={"type": "realtime", "output_modalities": ["text"], "max_output_tokens": 4000})
+        connection.session.update(
+            session={"type": "realtime", "output_modalities": ["text"], "max_output_tokens": 4000}
+        )
         text = [{"type": "input_text", "text": "a b c"}]
         connection.conversation.item.create(item={"type": "message", "role": "user", "content": text})
         connection.response.create()

@@ -50,7 +50,14 @@ def test_speech_goes_up_in_real_time_and_comes_back(benchlua, socket_server, spe
     with nginx(tmp_path, block), wave.open(str(speech)) as file:
         seconds = file.getnframes() / file.getframerate()
         target = {"backend": "openai-realtime", "model": "echo", "cacert": own.cert}
-        run = measure(benchlua, tmp_path, f"wss://127.0.0.1:{port}", items=[{"max_tokens": 9}], lua=SPEAK % speech, **target)
+        run = measure(
+            benchlua,
+            tmp_path,
+            f"wss://127.0.0.1:{port}",
+            items=[{"max_tokens": 9}],
+            lua=SPEAK % speech,
+            **target,
+        )
     size, times, waited_ms = turns[-1]
     print(f"response_latency {run.record['response_latency_ms']} ms; the server's own {waited_ms:.3f} ms")
     assert size / 48000 == pytest.approx(seconds, abs=0.001)

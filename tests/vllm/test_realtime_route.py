@@ -14,7 +14,13 @@ return bl.scenario({ target = { backend = "vllm-realtime" }, load = { requests =
 def test_two_turns_and_a_wrong_model(benchlua, scenario, tmp_path):
     write_wav(tmp_path / "speech.wav", b"\x00\x10" * 17600, rate=16000)
     port, log = free_port(), tmp_path / "turns.jsonl"
-    command = [script("vllm-server", "--environment") / "bin/python", "-P", Path(__file__).with_name("realtime_server.py"), port, log]
+    command = [
+        script("vllm-server", "--environment") / "bin/python",
+        "-P",
+        Path(__file__).with_name("realtime_server.py"),
+        port,
+        log,
+    ]
     env = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1"}
     run = ("run", scenario(SESSION), "--url", f"ws://127.0.0.1:{port}/v1/realtime", "--model")
     with serving(command, f"http://127.0.0.1:{port}/health", tmp_path / "server.log", env):

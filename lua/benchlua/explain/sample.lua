@@ -146,6 +146,8 @@ function Sample:add(seen)
   local waited = seen.lost or seen.gave_up_ms ~= nil
   local first_ms = record.ttft_ms or seen.e2el_ms
   if not (record.sent_s and (first_ms or waited)) then return end
+  -- The user's speech sets a voice turn's times, which no model of an engine would tell from waiting.
+  if record.message_lag_ms then return end
   local sent, ended, tags = record.sent_s * 1000, record.end_s * 1000, record.tags or NONE
   if self:covered(sent, ended) <= 0 then return end
   local first, gaps = first_ms and sent + first_ms or ended, record.itl_ms or NONE

@@ -63,6 +63,12 @@ M.DISTRIBUTIONS, M.CLIENT_DISTRIBUTIONS, M.SCALARS = {}, {}, {}
 
 -- stylua: ignore
 add_all(M.DISTRIBUTIONS, {
+  { "response_latency", "metrics.response_latency_ms", "ms", "lower",
+    "From the end of the user's speech or text to the reply's first sound or text; negative if the reply began sooner." },
+  { "transcript_lag", "metrics.transcript_lag_ms", "ms", "lower",
+    "From the end of the user's speech to the last text of its transcript." },
+  { "interrupt_latency", "metrics.interrupt_latency_ms", "ms", "lower",
+    "From the user's interruption until the server ended its reply." },
   { "ttft", "metrics.ttft_ms", "ms", "lower",
     "From the request's first byte to the first text, reasoning or tool call; for sound, the first sample." },
   { "ttfa", "metrics.ttfa_ms", "ms", "lower",
@@ -89,12 +95,6 @@ add_all(M.DISTRIBUTIONS, {
     "1 / tpot: the speed at which one user sees a reply grow.", follows = "tpot" },
   { "rtf", "metrics.rtf", "", "lower",
     "Real-time factor: e2el over the length of the sound that was made or transcribed. Below 1 keeps up." },
-  { "response_latency", "metrics.response_latency_ms", "ms", "lower",
-    "From the end of the user's speech or text to the reply's first sound or text; negative if the reply began sooner." },
-  { "transcript_lag", "metrics.transcript_lag_ms", "ms", "lower",
-    "From the end of the user's speech to the last text of its transcript." },
-  { "interrupt_latency", "metrics.interrupt_latency_ms", "ms", "lower",
-    "From the user's interruption until the server ended its reply." },
   { "underrun", "metrics.underrun_ms", "ms", "lower",
     "The longest pause that a listener would hear in mid-reply, playing from the first sample on." },
   { "underrun_total", "metrics.underrun_total_ms", "ms", "lower",

@@ -79,7 +79,9 @@ function Watch:add(seen)
   if untimed then self.untimed[untimed] = (self.untimed[untimed] or 0) + 1 end
   if record.hung then self.hung = self.hung + 1 end
   if not record.e2el_ms then self.empty = self.empty + 1 end
-  if record.asked_output_tokens and record.output_tokens then self:add_length(record) end
+  if record.asked_output_tokens and record.output_tokens and not record.interrupt_latency_ms then
+    self:add_length(record)
+  end
   local input, asked, cached = record.input_tokens, record.asked_input_tokens, record.cached_tokens or 0
   if cached > (input or cached) then self.overcached = self.overcached + 1 end
   local whole = record.least_input_tokens or input and asked and input < MIN_UNCUT_SHARE * asked and asked

@@ -249,6 +249,7 @@ local function judgement(summary)
     say("Warning", warning)
   end
   if lag then say("Client", "send lag " .. bounds(lag)) end
+  if summary.client.message_lag_ms then say("", "message lag " .. bounds(summary.client.message_lag_ms)) end
   if stamps then say("", "stamp error at most " .. bounds(stamps)) end
   if not summary.complete then say("PARTIAL", summary.incomplete_reason) end
   if summary.overloaded then

@@ -171,6 +171,19 @@ function digest.endings(requests)
   return table.concat(parts, ", ") .. (#names > MAX_ENDINGS and ", and more in summary.json" or "")
 end
 
+---The wait that a user feels first. In a voice turn that is not ttft, which includes the user's own speech.
+---@param groups table[] summaries, or their groups
+---@param due string "_due" or ""
+---@return string name
+function digest.first_wait(groups, due)
+  for _, group in ipairs(groups) do
+    for _, name in ipairs({ "response_latency", "transcript_lag" }) do
+      if figures.value(group, name .. ".p50") then return name end
+    end
+  end
+  return "ttft" .. due
+end
+
 ---The headline figures that this run has.
 ---@param summary table
 ---@return { name: string, note: string? }[]
@@ -193,7 +206,7 @@ function digest.headline(summary)
     add(name .. "_per_s", said("%s in all", summary.quantities[name].total))
   end
   local due = digest.waited(summary) and "_due" or ""
-  for _, name in ipairs({ "ttft" .. due, "tpot", "e2el" .. due }) do
+  for _, name in ipairs({ digest.first_wait({ summary }, due), "interrupt_latency", "tpot", "e2el" .. due }) do
     local median = digest.cell(summary, name .. ".p50")
     add(
       name .. ".p99",
@@ -279,9 +292,10 @@ function digest.columns(groups)
   for _, group in ipairs(groups) do
     due = group.load and digest.waited(group) and "_due" or due
   end
+  local first = digest.first_wait(groups, due)
   -- stylua: ignore
   local candidates = {
-    "requests_per_s", "output_tokens_per_s", "ttft" .. due .. ".p50", "ttft" .. due .. ".p99", "tpot.p50",
+    "requests_per_s", "output_tokens_per_s", first .. ".p50", first .. ".p99", "tpot.p50",
     "itl.p99", "e2el" .. due .. ".p99", "goodput_per_s", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
   }
   for i, quantity in ipairs(quantities.LIST) do

@@ -4,6 +4,7 @@ local many_digest = require("benchlua.report.many_digest")
 local plan_digest = require("benchlua.report.plan_digest")
 local secrets = require("benchlua.util.secrets")
 local study_digest = require("benchlua.report.study_digest")
+local stopwatches = require("benchlua.record.stopwatches")
 local text = require("benchlua.util.text")
 local why = require("benchlua.report.why")
 
@@ -123,6 +124,9 @@ function markdown.run(summary, run)
       { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
   end
   local facts, latencies = digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "session_time" }
+  for i, stopwatch in ipairs(stopwatches.LIST) do
+    table.insert(latencies, i, stopwatch.name)
+  end
   table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
   if digest.waited(summary) then
     table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies)

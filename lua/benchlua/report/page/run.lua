@@ -185,6 +185,7 @@ local function client_section(page, summary, pauses)
     { "Rate asked", shown(load.asked_per_s, "/s") },
     { "Rate achieved", shown(load.achieved_per_s, "/s") },
     { "Sent late by", bound(client.lag_ms) },
+    { "WebSocket messages late by", bound(client.message_lag_ms) },
     { "Timestamp error", bound(client.stamp_error_ms) },
     { "Frames with harmed stamps", shown(client.harmed_frame_share, "share") },
     { "Time that slots stood empty", shown(client.empty_slot_share, "share") },

@@ -36,7 +36,8 @@ local function main_latency(study)
   for _, point in ipairs(study.points) do
     due = digest.waited(point.summary) and "_due" or due
   end
-  names[#names + 1], names[#names + 2] = "ttft" .. due .. ".p99", "e2el" .. due .. ".p99"
+  local first = digest.first_wait({ study.points[1].summary }, due)
+  names[#names + 1], names[#names + 2] = first .. ".p99", "e2el" .. due .. ".p99"
   return first_measured(study, names)
 end
 
