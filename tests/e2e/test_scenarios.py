@@ -135,6 +135,32 @@ def test_rag(benchlua, mock, tmp_path):
     assert summary["custom"]["first_word_s"]["mean"] == pytest.approx(sum(waits) / 3, abs=1e-3)
 
 
+@pytest.mark.parametrize(("budget", "share"), [(600, 1), (0.05, 0)])
+def test_voice_agent(run, budget, share):
+    # Each of the three steps takes over 20 ms, so only their sum must exceed 50 ms.
+    result = run("voice-agent", "--requests", "2", "--rate", "50", "-p", f"budget={budget}", expect=JUDGED)
+    records, custom = result.records, result.summary["custom"]
+    assert [r["tags"]["target"] for r in records] == ["listen", "think", "speak"] * 2
+    waits = [
+        last["due_s"] - first["due_s"] + last["ttft_ms"] / 1000
+        for first, last in zip(records[::3], records[2::3], strict=True)
+    ]
+    assert custom["voice_to_voice_s"]["mean"] == pytest.approx(sum(waits) / 2, abs=1e-3)
+    assert custom["within_budget"]["mean"] == share
+    assert result.summary["thresholds"][0]["pass"] == bool(share)
+
+
+def test_video(run):
+    # The mock's job takes ttft and 50 steps: 120 ms.
+    flags = ("--requests", "2", "-p", "poll=0.02")
+    summary = run("video", *flags, mock=("itl=2ms",), expect=(0, 4)).summary
+    assert (summary["sessions"]["ok"], summary["requests"]["sent"]) == (2, 2)
+    assert summary["metrics"]["session_time_ms"]["min"] >= 120
+    assert summary["custom"]["video_rtf"]["min"] >= 0.12 / 4
+    late = run("video", *flags, "-p", "give_up=0", "--out", "late", mock=("itl=1h",), expect=(1, 4))
+    assert "the job took too long" in late.out
+
+
 def test_tenants(benchlua, tmp_path):
     mock = mock_options("capacity=4", "ttft=100ms", "itl=0", "tokens-per-chunk=64")
     flags = ("--over", "batch=1,32", "--duration", "1s", "--out", "s")

@@ -2,9 +2,12 @@
 
 import base64
 import importlib
+import io
 import json
+import wave
 
 import pytest
+from PIL import Image
 from servers import script
 
 PACKAGES = ["openai[realtime]==3.76.1", "anthropic==2.25.0"]
@@ -180,3 +183,21 @@ def test_openai_realtime(load, mock):
         assert list(realtime_events(load, connection))[-1].response.status == "cancelled"
         connection.response.cancel()
         assert next(realtime_events(load, connection)).error.code == "response_cancel_not_active"
+
+
+def test_openai_speech(openai):
+    ask = {"model": "mock", "voice": "alloy", "input": "Two words."}
+    with wave.open(io.BytesIO(openai.audio.speech.create(**ask).content)) as sound:
+        samples = sound.readframes(sound.getnframes())
+        assert (sound.getframerate(), sound.getnframes()) == (24000, 19200)
+    with openai.audio.speech.with_streaming_response.create(**ask, response_format="pcm") as response:
+        assert b"".join(response.iter_bytes()) == samples
+
+
+def test_openai_images(openai):
+    whole = openai.images.generate(model="mock", prompt="A cat.", n=2)
+    pictures = [Image.open(io.BytesIO(base64.b64decode(image.b64_json))) for image in whole.data]
+    assert [picture.getpixel((0, 0)) for picture in pictures] == [0, 0]
+    *partials, last = openai.images.generate(model="mock", prompt="A cat.", stream=True, partial_images=3)
+    assert [event.partial_image_index for event in partials] == [0, 1, 2]
+    assert last.type == "image_generation.completed"

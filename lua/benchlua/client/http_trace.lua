@@ -128,6 +128,8 @@ function Trace:effects(out)
     note("tool call", self:changed(call, call.name) and call.name)
     note("arguments", self:added(call.parts, call.parts))
   end
+  local sound_s = out.playback and out.playback.length_s
+  note("sound up to", self:changed("sound", sound_s) and ("%.3f s"):format(sound_s))
   note("content", out.carried > out.BLANK and not effects[1] and "without text")
   for _, count in ipairs(COUNTS) do
     note(count, self:changed(count, out[count]) and tostring(out[count]))

@@ -152,6 +152,10 @@ function Sample:add(seen)
   if self:covered(sent, ended) <= 0 then return end
   local first, gaps = first_ms and sent + first_ms or ended, record.itl_ms or NONE
   local last, pace, long_gaps = M.read_gaps(first, gaps)
+  -- Pieces of sound and partial images are not the steps of a batch.
+  if record.quantities and record.paced_tokens == 0 then
+    pace, long_gaps = select(2, M.read_gaps(last, NONE))
+  end
   local lag_ms = record.lag_ms or 0
   -- stylua: ignore
   local request = {

@@ -60,7 +60,7 @@ function Watch:describe()
     phases[name] = {}
     for _, limit in ipairs(text.sorted_keys(workload.missed)) do
       local count, alone = workload.missed[limit], workload.limits[limit]
-      local limit_ms = alone and math.floor(alone[limit] * 1e6 + 0.5) / 1e3
+      local limit_ms = alone and limit ~= "rtf" and math.floor(alone[limit] * 1e6 + 0.5) / 1e3 or nil
       misses[#misses + 1] = shape({
         workload = name,
         limit = limit,

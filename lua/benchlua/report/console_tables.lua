@@ -50,6 +50,7 @@ local function hidden_latencies(summary)
     ttfa = metrics.ttfa_ms and metrics.ttft_ms and metrics.ttfa_ms.sum == metrics.ttft_ms.sum,
     connect = metrics.connect_ms and metrics.connect_ms.max < 1,
     upload = not (metrics.upload_ms and first and metrics.upload_ms.p99 > math.max(1, 0.05 * first.p50)),
+    underrun_total = metrics.underrun_ms and metrics.underrun_total_ms.sum == metrics.underrun_ms.sum,
     wait = not waited,
     ttft_due = not waited,
     e2el_due = not waited,
@@ -101,7 +102,7 @@ end
 ---@param summary table
 ---@return string
 function M.quantities(summary)
-  local named = {}
+  local named = { rtf = summary.metrics.rtf }
   for name in pairs(summary.quantities or {}) do
     named[name] = summary.metrics[name]
   end
@@ -138,6 +139,7 @@ local function tag_table(summary, key)
   if #values == 0 then return "" end
   local has_cached, has_cancelled = (summary.tokens.cached or 0) > 0, summary.requests.cancelled > 0
   local quantity = summary.tokens.output == 0 and text.sorted_keys(summary.quantities or {})[1]
+  local pace = not quantity and "tpot_ms" or summary.metrics.rtf and "rtf" or "itl_ms"
   local rows = {
     {
       layout.fit("By " .. key, 14),
@@ -146,7 +148,7 @@ local function tag_table(summary, key)
       layout.fit(quantity or "tok", 10) .. "/s",
       "ttft p50 ",
       "p99 ",
-      "tpot p50 ",
+      pace:gsub("_ms", "") .. " p50 ",
     },
   }
   local has_gaps = summary.metrics.itl_ms ~= nil
@@ -170,7 +172,7 @@ local function tag_table(summary, key)
       format.number(group.throughput[(quantity or "output_tokens") .. "_per_s"]),
       cell(metrics.ttft_ms, "p50"),
       cell(metrics.ttft_ms, "p99"),
-      cell(metrics.tpot_ms, "p50"),
+      cell(metrics[pace], "p50"),
     }
     local cached, in_slo = format.share(group.cache_hit_rate), format.share(group.slo_attainment)
     local itl, e2el = cell(metrics.itl_ms, "p99"), cell(metrics.e2el_ms, "p50")

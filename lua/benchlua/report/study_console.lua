@@ -73,6 +73,8 @@ end
 ---@param figure Figure
 ---@return string[] two lines
 local function heading_of(figure)
+  local counted = not HEADINGS[figure.name] and figure.unit == "/s" and figure.name:match("^(.*)_per_s$")
+  if counted then return { counted, "/s" } end
   if HEADINGS[figure.name] or not figure.stat then return HEADINGS[figure.name] or { "", figure.name } end
   return { figure.name:sub(1, -#figure.stat - 2), figure.stat .. (figure.unit == "ms" and " ms" or "") }
 end

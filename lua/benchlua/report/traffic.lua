@@ -1,11 +1,12 @@
 -- Rates, concurrency and latency over time, from request records in any order, at a fixed cost each.
 local estimate = require("benchlua.metrics.distribution").estimate
 local histogram = require("benchlua.native.histogram")
+local quantities = require("benchlua.metrics.quantities")
 local slices = require("benchlua.report.slices")
 local timeline = require("benchlua.native.timeline")
 
 local PRECISION = 0.02
-local LATENCIES = { "ttft", "itl", "e2el" }
+local LATENCIES = { "ttft", "itl", "e2el", "rtf", "underrun" }
 
 -- A level (requests open, requests waiting) is kept as its steps: the sum of their
 -- heights, and of height times time. Those two give its exact mean over a slice, and merge by addition,
@@ -38,6 +39,7 @@ end
 ---@class report.Traffic
 ---@field private slices report.Slices
 ---@field private tokens Timeline
+---@field private amounts table<string, Timeline> of quantities
 ---@field private requests integer
 local Traffic = {}
 Traffic.__index = Traffic
@@ -58,6 +60,21 @@ function Traffic:add_gaps(seen)
     end
     slice.itl:add_all(gaps, from, to)
     from = to
+  end
+end
+
+---A record does not say when each part was made, so it is spread over the request's time.
+---@private
+---@param amounts table<string, number>
+---@param from_s number
+---@param to_s number
+function Traffic:add_amounts(amounts, from_s, to_s)
+  for _, quantity in ipairs(quantities.LIST) do
+    local name = quantity.name
+    if amounts[name] then
+      self.amounts[name] = self.amounts[name] or timeline.new()
+      self.amounts[name]:add_span(from_s, to_s, amounts[name])
+    end
   end
 end
 
@@ -85,6 +102,9 @@ function Traffic:add(seen)
   if seen.ttft_ms then left.ttft:add(seen.ttft_ms) end
   self:add_gaps(seen)
   seen:add_output_to(self.tokens)
+  if seen.rtf then left.rtf:add(seen.rtf) end
+  if seen.underrun_ms then left.underrun:add(seen.underrun_ms) end
+  if record.quantities then self:add_amounts(record.quantities, left_s, end_s) end
 end
 
 ---The mean of a level in each slice.
@@ -101,6 +121,17 @@ local function level_means(axis, name)
   return means
 end
 
+---@param by_time Timeline
+---@param axis report.Slices
+---@return number[]
+local function rates_of(by_time, axis)
+  local rates = {}
+  for i = 1, axis.count do
+    rates[i] = by_time:sum((i - 1) * axis.width_s, i * axis.width_s) / axis.width_s
+  end
+  return rates
+end
+
 ---@class report.TrafficSeries lists with one entry a slice; a latency without samples is false
 ---@field width_s number
 ---@field due number[] requests a second, as are `sent`, `ok` and `failed`
@@ -108,6 +139,7 @@ end
 ---@field ok number[]
 ---@field failed number[]
 ---@field tokens number[] output tokens a second
+---@field amounts table<string, number[]> quantities a second
 ---@field open number[] mean requests in flight
 ---@field waiting number[] mean requests due and not yet sent
 ---@field latency table<string, { p50: (number|false)[], p99: (number|false)[] }>
@@ -119,7 +151,7 @@ function Traffic:series()
   while axis.count > 30 and self.requests / axis.count < 10 do
     axis:coarsen()
   end
-  local series = { width_s = axis.width_s, tokens = {}, latency = {} }
+  local series = { width_s = axis.width_s, amounts = {}, latency = {} }
   series.open, series.waiting = level_means(axis, "open"), level_means(axis, "waiting")
   for _, name in ipairs({ "due", "sent", "ok", "failed" }) do
     series[name] = {}
@@ -127,8 +159,9 @@ function Traffic:series()
       series[name][i] = slice[name] / axis.width_s
     end
   end
-  for i = 1, axis.count do
-    series.tokens[i] = self.tokens:sum((i - 1) * axis.width_s, i * axis.width_s) / axis.width_s
+  series.tokens = rates_of(self.tokens, axis)
+  for name, by_time in pairs(self.amounts) do
+    series.amounts[name] = rates_of(by_time, axis)
   end
   for _, name in ipairs(LATENCIES) do
     local p50, p99 = {}, {}
@@ -145,7 +178,7 @@ local traffic = {}
 ---@return report.Traffic
 function traffic.new()
   return setmetatable(
-    { slices = slices.new(new_slice, merge_slices), tokens = timeline.new(), requests = 0 },
+    { slices = slices.new(new_slice, merge_slices), tokens = timeline.new(), amounts = {}, requests = 0 },
     Traffic
   )
 end

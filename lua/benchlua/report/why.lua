@@ -43,6 +43,7 @@ function M.slo_misses(summary)
     local count = format.count(miss.missed)
     local what = miss.limit_ms
         and ("missed %s <= %s"):format(miss.limit, units.duration(miss.limit_ms / 1000))
+      or miss.limit == "rtf" and "missed the limit on rtf"
       or "failed or went unsent"
     if miss.workload == last then
       sentences[#sentences] = ("%s; %s %s."):format(sentences[#sentences]:sub(1, -2), count, what)
@@ -119,7 +120,7 @@ function M.result(summary)
   local pace = metrics.tpot_ms and not metrics.tpot_ms.unsound and metrics.tpot_ms.p50
   return ("%s requests a second succeeded. The %s came after %s (median), or %s at p99%s."):format(
     format.number(rates.requests_per_s),
-    metrics.ttft_ms and "first token" or "reply",
+    metrics.ttft_ms and (summary.tokens.output > 0 and "first token" or "first output") or "reply",
     time(wait.p50),
     time(wait.p99),
     pace and (", and then a token every %s"):format(time(pace)) or ""

@@ -7,6 +7,7 @@ local json = require("benchlua.util.json")
 local outcome = require("benchlua.metrics.outcome")
 local study_digest = require("benchlua.report.study_digest")
 local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
 
 local M = {}
 

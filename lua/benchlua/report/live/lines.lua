@@ -105,6 +105,26 @@ local function unsound_words(recent)
   return reason and ("%s unsound (%s)"):format(soundness.subject(names), (reason:gsub("_", " ")))
 end
 
+---A run that counts something else speaks of tokens only once a reply has had some.
+---@param recent report.Recent
+---@param run table
+---@return string? tokens their rate
+---@return string? amounts the rates of its quantities
+local function output_words(recent, run)
+  local declared, rates = {}, {}
+  for _, target in pairs(run.scenario and run.scenario.targets or {}) do
+    for name in pairs(target.quantities or {}) do
+      declared[name] = true
+    end
+  end
+  for i, name in ipairs(text.sorted_keys(declared)) do
+    rates[i] = ("%s %s/s"):format(format.number(recent.window.amounts_per_s[name] or 0), name)
+  end
+  local tokens = (recent.has_tokens or not rates[1])
+    and format.figure(recent.window.tokens_per_s or 0, "tokens/s")
+  return tokens or nil, rates[1] and table.concat(rates, ", ")
+end
+
 ---@param cause Cause
 ---@return string
 local function cause_words(cause)
@@ -200,17 +220,22 @@ function lines.panel(recent, run, width, unicode)
       { heading(label), { ("%-" .. TREND_COLUMN - 11 .. "s "):format(words) }, { marks, "accent" } }
   end
   local function latency(label, name)
+    local unit = name == "rtf" and "" or "ms"
     local words = ("p50 %-10s p99 %s"):format(
-      format.figure(window[name][1], "ms"),
-      format.figure(window[name][2], "ms")
+      format.figure(window[name][1], unit),
+      format.figure(window[name][2], unit)
     )
     trending(label, words, recent.trends[name])
   end
   trending("rate", rate_words(recent, run), recent.trends.sent)
-  trending("output", format.figure(window.tokens_per_s, "tokens/s"), recent.trends.tokens)
+  local tokens, amounts = output_words(recent, run)
+  if tokens then trending("output", tokens, recent.trends.tokens) end
+  if amounts then trending(tokens and "" or "output", amounts, recent.trends.amounts) end
   latency("TTFT", "ttft")
   latency("ITL", "itl")
   latency("E2EL", "e2el")
+  if window.rtf[1] then latency("RTF", "rtf") end
+  if window.underrun[1] then latency("underrun", "underrun") end
   local unsound = unsound_words(recent)
   panel[#panel + 1] = unsound and { heading("warning"), { unsound, "warn" } }
   panel[#panel + 1] = server_line(recent)
@@ -233,12 +258,17 @@ function lines.plain(recent, run)
     (percent and percent .. " " or "") .. time .. (stage ~= "" and ", " .. stage or ""),
     counts .. (progress.backlog > 0 and (", %d waiting"):format(progress.backlog) or ""),
     rate_words(recent, run),
-    format.number(window.tokens_per_s or 0) .. " tokens/s",
   }
-  for _, name in ipairs(window.ttft[1] and { "ttft", "itl" } or { "e2el" }) do
-    local p50, p99 = window[name][1], window[name][2]
+  local tokens, amounts = output_words(recent, run)
+  parts[#parts + 1] = tokens
+  parts[#parts + 1] = amounts
+  local names = window.ttft[1] and { "ttft", window.underrun[1] and "underrun" or "itl", "rtf" }
+    or { "e2el", "rtf" }
+  for _, name in ipairs(names) do
+    local p50, p99, unit = window[name][1], window[name][2], name == "rtf" and "" or "ms"
+    local label = name == "underrun" and name or name:upper()
     parts[#parts + 1] = p50
-        and ("%s p50 %s, p99 %s"):format(name:upper(), format.figure(p50, "ms"), format.figure(p99, "ms"))
+        and ("%s p50 %s, p99 %s"):format(label, format.figure(p50, unit), format.figure(p99, unit))
       or nil
   end
   parts[#parts + 1] = unsound_words(recent)

@@ -4,6 +4,7 @@ local causes = require("benchlua.metrics.causes")
 local estimate = require("benchlua.metrics.distribution").estimate
 local histogram = require("benchlua.native.histogram")
 local soundness = require("benchlua.metrics.soundness")
+local text = require("benchlua.util.text")
 
 local PRECISION = 0.005
 local WINDOW_S = 10
@@ -26,12 +27,16 @@ local TREND_POINTS = 60
 ---@field itl number[]
 ---@field e2el number[]
 ---@field lag number[]
+---@field rtf number[]
+---@field underrun number[]
+---@field amounts_per_s table<string, number> of quantities, by the replies that ended
 
 ---@class report.Recent
 ---@field progress report.Progress
 ---@field ok integer
 ---@field failed integer
 ---@field ended integer
+---@field has_tokens? boolean some reply had output tokens
 ---@field soundness Soundness
 ---@field causes Causes
 ---@field latest_causes Cause[] the last few, newest first
@@ -45,18 +50,27 @@ local TREND_POINTS = 60
 local Recent = {}
 Recent.__index = Recent
 
-local LATENCIES = { "ttft", "itl", "e2el", "lag" }
+local LATENCIES = { "ttft", "itl", "e2el", "lag", "rtf", "underrun" }
 
 ---@param before report.Progress when it begins
 ---@return table
 local function new_second(before)
   ---@type table<string, any>
   local second = { start_s = before.now_s, sent_before = before.sent, frames_before = before.frames or 0 }
-  second.ended, second.tokens, second.frames = 0, 0, 0
+  second.ended, second.tokens, second.frames, second.amounts = 0, 0, 0, {}
   for _, name in ipairs(LATENCIES) do
     second[name] = histogram.new(PRECISION)
   end
   return second
+end
+
+---@param sums table<string, number>
+---@param amounts table<string, number>
+---@param factor number
+local function add_amounts(sums, amounts, factor)
+  for name, amount in pairs(amounts) do
+    sums[name] = (sums[name] or 0) + amount * factor
+  end
 end
 
 ---@private
@@ -85,6 +99,10 @@ function Recent:request(seen)
   second.frames = second.frames + seen.gaps_ms.count + 1
   if seen.ttft_ms then second.ttft:add(seen.ttft_ms) end
   if seen.e2el_ms then second.e2el:add(seen.e2el_ms) end
+  if seen.rtf then second.rtf:add(seen.rtf) end
+  if seen.underrun_ms then second.underrun:add(seen.underrun_ms) end
+  if record.quantities then add_amounts(second.amounts, record.quantities, 1) end
+  self.has_tokens = self.has_tokens or second.tokens > 0
   second.itl:add_all(seen.gaps_ms)
   if seen.spoiled then self.soundness:add(seen.unsound) end
 end
@@ -127,7 +145,9 @@ function Recent:measure()
     end
     window[name] = { estimate(all, 50), estimate(all, 99) }
   end
+  window.amounts_per_s = {}
   for _, second in ipairs(self.seconds) do
+    add_amounts(window.amounts_per_s, second.amounts, 1 / (self.progress.now_s - oldest.start_s))
     ended, tokens, frames = ended + second.ended, tokens + second.tokens, frames + second.frames
   end
   if frames > 0 then self.per_frame = tokens / frames end
@@ -147,6 +167,7 @@ function Recent:tick(progress)
   for _, name in ipairs(LATENCIES) do
     points[name] = estimate(second[name], 50)
   end
+  points.amounts = second.amounts[text.sorted_keys(self.window.amounts_per_s)[1]] or 0
   for name, trend in pairs(self.trends) do
     trend[#trend + 1] = points[name] or false
     if #trend > TREND_POINTS then table.remove(trend, 1) end
@@ -188,9 +209,9 @@ function recent.new()
     latest_causes = {},
     stages = {},
     server = {},
-    window = { ttft = {}, itl = {}, e2el = {}, lag = {} },
+    window = { ttft = {}, itl = {}, e2el = {}, lag = {}, rtf = {}, underrun = {}, amounts_per_s = {} },
     soundness = soundness.new(),
-    trends = { sent = {}, tokens = {}, ttft = {}, itl = {}, e2el = {} },
+    trends = { sent = {}, tokens = {}, ttft = {}, itl = {}, e2el = {}, rtf = {}, underrun = {}, amounts = {} },
     seconds = { new_second(progress) },
   }, Recent)
 end

@@ -79,12 +79,16 @@ function over_time.traffic(traffic, x, summary)
     local series = { line("tokens/s", "blue", traffic.tokens) }
     charts[#charts + 1] = { title = "Output tokens a second", x = x, y = {}, series = series }
   end
-  for _, name in ipairs({ "ttft", "itl", "e2el" }) do
+  for _, name in ipairs(text.sorted_keys(traffic.amounts)) do
+    local series = { line(name .. "/s", "blue", traffic.amounts[name]) }
+    charts[#charts + 1] = { title = name .. " a second", x = x, y = {}, series = series }
+  end
+  for _, name in ipairs({ "ttft", "itl", "e2el", "rtf", "underrun" }) do
     local latency = traffic.latency[name]
     charts[#charts + 1] = {
       title = digest.title(name) .. (name == "itl" and " over time" or " by time of sending"),
       x = x,
-      y = { unit = "ms" },
+      y = { unit = name ~= "rtf" and "ms" or nil },
       series = { line("p50", "blue", latency.p50), line("p99", "orange", latency.p99) },
     }
     distributions.flagged(charts[#charts], summary, name)
@@ -186,7 +190,7 @@ function over_time.timeline(collector, x)
   local function bars(label, colour)
     return { label = label, colour = colour, style = "bars", width = width, points = {} }
   end
-  local waiting, first = bars("waiting to be sent", "grey"), bars("until the first token", "orange")
+  local waiting, first = bars("waiting to be sent", "grey"), bars("until the first output", "orange")
   local ends =
     { ok = bars("replying", "blue"), failed = bars("failed", "red"), cancelled = bars("cancelled", "purple") }
   local stalled, stall_ms = bars("stalled", "ink"), collector.pictures[1] and collector.pictures[1].stall_ms

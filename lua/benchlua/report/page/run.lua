@@ -120,13 +120,17 @@ end
 ---@param collector report.Collector
 ---@param x report.Axis
 local function requests_section(page, summary, collector, x)
-  local tokens = digest.distributions(summary, { "input_tokens", "output_tokens", "user_tokens_per_s" })
-  local amounts = digest.distributions(summary, text.sorted_keys(summary.quantities or {}))
+  local has_tokens = summary.tokens.input + summary.tokens.output > 0
+  local tokens = digest.distributions(
+    summary,
+    has_tokens and { "input_tokens", "output_tokens", "user_tokens_per_s" } or {}
+  )
+  local amounts = digest.distributions(summary, { "rtf", unpack(text.sorted_keys(summary.quantities or {})) })
   page:section("Requests", {
     page:chart(over_time.timeline(collector, x)),
     page:chart(prompt_length_chart(collector)),
     page:card(nil, page:table(tokens), TOKEN_SOURCES[summary.tokens.source]),
-    page:card(nil, page:table(amounts), "What the backend reports for each request."),
+    page:card(nil, page:table(amounts), "For each request."),
   })
 end
 
@@ -143,6 +147,16 @@ local function tags_section(page, summary)
   page:section("By tag", cards)
 end
 
+---A server of speech or images may count tokens of its own, which say nothing to that run's reader.
+---@param summary table
+---@param group string
+---@param name string
+---@return boolean
+local function is_shown(summary, group, name)
+  local tokenless = next(summary.quantities or {}) and summary.tokens.input + summary.tokens.output == 0
+  return not (tokenless and group == "server" and (name:find("token") or name == "cache_hit_rate"))
+end
+
 ---The figures that were scraped (`server`) or recorded by the scenario (`custom`).
 ---@param page report.Document
 ---@param title string
@@ -150,8 +164,11 @@ end
 ---@param group "server"|"custom"
 ---@param charts report.Chart[]
 local function gauges_section(page, title, summary, group, charts)
-  local names = {}
-  for _, name in ipairs(text.sorted_keys(summary[group] or {})) do
+  local names, shown = {}, {}
+  for name in pairs(summary[group] or {}) do
+    shown[name] = is_shown(summary, group, name) or nil
+  end
+  for _, name in ipairs(text.sorted_keys(shown)) do
     local by_source = {}
     for _, source in ipairs(group == "server" and text.sorted_keys(summary.by_tag.source or {}) or {}) do
       local has = (summary.by_tag.source[source].server or {})[name]
@@ -217,7 +234,11 @@ return function(summary, run, collector)
   why.engine_section(page, summary, collector.pictures, x)
   latency_section(page, summary, collector)
   page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x, summary)))
-  gauges_section(page, "Server", summary, "server", over_time.gauges(collector.gauges, "server", x))
+  local gauges = {}
+  for _, gauge in ipairs(collector.gauges) do
+    gauges[#gauges + 1] = is_shown(summary, gauge.group, gauge.name) and gauge or nil
+  end
+  gauges_section(page, "Server", summary, "server", over_time.gauges(gauges, "server", x))
   requests_section(page, summary, collector, x)
   tags_section(page, summary)
   gauges_section(page, "Recorded values", summary, "custom", over_time.gauges(collector.gauges, "custom", x))

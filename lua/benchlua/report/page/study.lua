@@ -54,7 +54,7 @@ local function curves_section(page, study, run, axes)
   per_user.tall, per_user.title = true, "Tokens/s per user against total tokens/s"
   per_user.x.title = "Output tokens/s of all users"
   per_user.note = "More load buys throughput with each user's speed. Up and to the right is better."
-  page:term("user_tokens_per_s")
+  if throughput == "output_tokens_per_s" then page:term("user_tokens_per_s") end
   local per_gpu = curves.chart(study, run, "user_tokens_per_s.p50", "output_tokens_per_s_per_gpu")
   per_gpu.tall, per_gpu.wide, per_gpu.title =
     true, true, "Tokens/s for each GPU against tokens/s for each user"
