@@ -157,9 +157,13 @@ local function rate_lines(summary)
     rates_line("Throughput", rates, (" (peak %s)"):format(format.number(rates.peak_output_tokens_per_s))),
     summary.steady and rates_line("  steady", summary.steady, "") or line(""),
     line("  each GPU")
-      :add(summary.gpus, "%s output tokens/s", format.number(summary.output_tokens_per_s_per_gpu))
       :add(
-        summary.gpus,
+        generates and summary.gpus,
+        "%s output tokens/s",
+        format.number(summary.output_tokens_per_s_per_gpu)
+      )
+      :add(
+        generates and summary.gpus,
         "%s tokens/s for each user",
         format.number((summary.metrics.user_tokens_per_s or {}).p50)
       ),

@@ -206,7 +206,14 @@ function digest.headline(summary)
     add(name .. "_per_s", said("%s in all", summary.quantities[name].total))
   end
   local due = digest.waited(summary) and "_due" or ""
-  for _, name in ipairs({ digest.first_wait({ summary }, due), "interrupt_latency", "tpot", "e2el" .. due }) do
+  for _, name in ipairs({
+    digest.first_wait({ summary }, due),
+    "interrupt_latency",
+    "tpot",
+    "rtf",
+    "underrun",
+    "e2el" .. due,
+  }) do
     local median = digest.cell(summary, name .. ".p50")
     add(
       name .. ".p99",
@@ -295,7 +302,7 @@ function digest.columns(groups)
   local first = digest.first_wait(groups, due)
   -- stylua: ignore
   local candidates = {
-    "requests_per_s", "output_tokens_per_s", first .. ".p50", first .. ".p99", "tpot.p50",
+    "requests_per_s", "output_tokens_per_s", first .. ".p50", first .. ".p99", "tpot.p50", "rtf.p50", "underrun.p99",
     "itl.p99", "e2el" .. due .. ".p99", "goodput_per_s", "slo_attainment", "cache_hit_rate", "cost_per_m_output", "error_rate",
   }
   for i, quantity in ipairs(quantities.LIST) do

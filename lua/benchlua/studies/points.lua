@@ -158,6 +158,12 @@ function M.usual_figures(points)
     add(name == "output_tokens_per_s" and not generate and "requests_per_s" or name)
   end
   for _, point in ipairs(points) do
+    for _, name in ipairs(text.sorted_keys(point.summary.quantities or {})) do
+      add(name .. "_per_s")
+    end
+    for _, name in ipairs({ "rtf.p50", "underrun.p99" }) do
+      if figures.value(point.summary, name) then add(name) end
+    end
     -- Behind a cap on concurrency, a slow server shows in the wait and not in the time from sending.
     if digest.waited(point.summary) then add("e2el_due.p99") end
     for _, result in ipairs(point.summary.thresholds) do

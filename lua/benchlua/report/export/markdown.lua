@@ -123,7 +123,8 @@ function markdown.run(summary, run)
     headline.head[i], headline.rows[1][i] =
       { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
   end
-  local facts, latencies = digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "session_time" }
+  local facts, latencies =
+    digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "rtf", "underrun", "session_time" }
   for i, stopwatch in ipairs(stopwatches.LIST) do
     table.insert(latencies, i, stopwatch.name)
   end
