@@ -142,6 +142,9 @@ def score_costs(summaries: dict[str, Any], folder: Path) -> None:
     for cost, true in COSTS.items():
         fitted = [summary["engine"][cost] for name, summary in summaries.items() if "replica" not in name]
         errors = [abs(value / true - 1) for value in fitted if value is not None]
+        if not errors:
+            rows.append([cost, str(true), "never shown", "", ""])
+            continue
         within = f"{sum(error <= 0.1 for error in errors)} of {len(errors)}"
         rows.append([cost, str(true), within, f"{statistics.median(errors):.1%}", f"{max(errors):.1%}"])
     print_table(

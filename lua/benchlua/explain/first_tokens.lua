@@ -33,7 +33,7 @@ function M.charge(engine, context, ledger)
   -- An engine that ran all the requests at once has no cap, so they can have queued only for their prefill.
   local has_room = engine.running.peak >= context.most_in_flight
   -- Requests queue because the KV cache is full, if the engine also had to preempt.
-  local queue = math.max(engine.preemptions, context.preemptions or 0) >= 2 and "preemption" or "queue"
+  local preempts = math.max(engine.preemptions, context.preemptions or 0) >= 2
   for _, request in ipairs(engine.requests) do
     opening = math.min(opening, request.sent + OPENING_MS)
   end
@@ -61,15 +61,16 @@ function M.charge(engine, context, ledger)
     charge_prefill("prefill", request.own_ms, own_matters and bar or math.huge)
 
     local rest = wait.behind_ms + wait.idle_ms
-    local queued = told and told >= wait.idle_ms / 2 or not told and (context.backlog or capped and wait.full)
+    local queued = told and told >= wait.idle_ms / 2
+      or not told and (preempts or context.backlog or capped and wait.full)
     local passed_over = queued and wait.idle_ms > math.max(2 * step, rest / 4)
-    if passed_over and has_room and queue == "queue" then
+    if passed_over and has_room and not preempts then
       wait.behind_ms, wait.idle_ms, passed_over = rest, 0, false
     end
     if passed_over then
       ledger:note("queued_ms", rest)
       ledger:note("told_queued_ms", told or 0)
-      charge(queue, rest, bar)
+      charge(preempts and "preemption" or "queue", rest, bar)
     else
       local allowance = request.slotted and request.sent < opening and OPENING_ALLOWANCE or 1
       charge_prefill(context.overloaded and "queue" or "interference", wait.behind_ms, allowance * bar)

@@ -172,7 +172,9 @@ function Explainer:describe(finding, summary, context, facts)
   local group = (summary.by_tag.workload or {})[account.workload] or summary
   local gaps = account.figure == "itl" and group.metrics.itl_ms
   local rare = gaps and gaps.p99 < engines.stall_ms(engine)
-  local statistic = rare and "max" or (gaps or count <= account.requests / 2) and "p99" or "p50"
+  local statistic = rare and "max"
+    or (gaps or finding.cause == "replica" or count <= account.requests / 2) and "p99"
+    or "p50"
   local backend = (context.targets[engine.target] or {}).backend or false
   local owner = ((summary.targets or {})[engine.target] or {}).owner or false
   return why_shape({

@@ -3,7 +3,6 @@ local series = require("benchlua.explain.series")
 
 local M = {}
 
-local MIN_SKIPPED_STEPS = 2
 -- Linux sends a lost packet again after this long, at the earliest.
 local RETRANSMISSION_MS = 200
 
@@ -15,13 +14,35 @@ local function steps_within(steps, from, to)
   return series.rank(steps.to, to - steps.usual / 2) - series.rank(steps.to, from + steps.usual / 2)
 end
 
+---Missing a single step is also what noise looks like. So it counts only on an engine that has longer pauses
+---too, and only if the other streams did not miss the same step.
+---@param engine explain.Engine
+---@return fun(from: number, to: number): integer steps that a stream missed in this gap
+local function step_counter(engine)
+  local steps, long, singles = engine.steps, 0, {}
+  local function step_at(time)
+    return series.rank(steps.to, time + steps.usual / 2)
+  end
+  for _, request in ipairs(engine.requests) do
+    local gaps = request.long_gaps
+    for i = 1, gaps and #gaps or 0, 2 do
+      local missed, step = steps_within(steps, gaps[i], gaps[i + 1]), step_at(gaps[i])
+      long, singles[step] = long + (missed > 3 and 1 or 0), (singles[step] or 0) + (missed == 1 and 1 or 0)
+    end
+  end
+  return function(from, to)
+    local missed = steps_within(steps, from, to)
+    return (missed > 1 or long >= 2 and singles[step_at(from)] == 1) and missed or 0
+  end
+end
+
 ---Gives the preempted requests their `pauses`. A preempted stream never makes up the steps that it missed.
 ---One whose text a parser held back has their tokens, and one that the network held up has their frames too.
 ---@param engine explain.Engine
 ---@param sample explain.Sample
 ---@param preempts boolean whether the engine can have preempted any
 function M.find(engine, sample, preempts)
-  local steps, bundles = engine.steps, {}
+  local steps, bundles, missed_in = engine.steps, {}, step_counter(engine)
   for _, request in ipairs(engine.requests) do
     if request.pace and #bundles < 200 then bundles[#bundles + 1] = request.output / request.frames end
   end
@@ -29,8 +50,8 @@ function M.find(engine, sample, preempts)
   for _, request in ipairs(engine.requests) do
     local gaps, pauses, skipped, paused_ms = request.long_gaps or {}, {}, 0, 0
     for i = 1, #gaps, 2 do
-      local missed = steps_within(steps, gaps[i], gaps[i + 1])
-      if missed >= MIN_SKIPPED_STEPS then
+      local missed = missed_in(gaps[i], gaps[i + 1])
+      if missed > 0 then
         pauses[#pauses + 1], pauses[#pauses + 2] = gaps[i], gaps[i + 1]
         skipped, paused_ms = skipped + missed, paused_ms + gaps[i + 1] - gaps[i]
       end

@@ -10,7 +10,7 @@ local WINDOWS = 8
 -- Every stream of an engine shows the same steps, so only a few at a time keep all their gaps.
 local LANES = 8
 local MAX_LONG_GAPS = 24
-local LONG = 2.5
+local LONG = 1.75
 
 ---@class explain.Request
 ---@field index integer
