@@ -189,7 +189,11 @@ describe("the first cause", function()
   end)
 
   it("is batch when streams slow the steps", function()
-    assert.equal("batch", causes(explain(served({ stream = 1.5 }, chat({ rate = 11, prompt = 30 })))))
+    local list = served({ stream = 1.5 }, chat({ rate = 11, prompt = 30 }))
+    assert.equal("batch", causes(explain(list)))
+    local why = explain(list, nil, scrapes({ draft_acceptance_rate = 0.2 })).why[1]
+    assert.matches("accepted 20%", why.evidence, 1, true)
+    assert.matches("^Draft fewer", why.advice)
   end)
 
   it("is cache_miss when shared prefixes are computed again", function()

@@ -6,12 +6,12 @@ local SERVERS = {
   vllm = {
     name = "vLLM", sequences = "--max-num-seqs", chunk = "--max-num-batched-tokens",
     long_prompts = "--long-prefill-token-threshold", prefix_cache = "--enable-prefix-caching",
-    kv_cache = "--gpu-memory-utilization, --kv-cache-dtype fp8",
+    kv_cache = "--gpu-memory-utilization, --kv-cache-dtype fp8", drafts = "--speculative-config",
   },
   sglang = {
     name = "SGLang", sequences = "--max-running-requests", chunk = "--chunked-prefill-size",
     prefix_cache = "no --disable-radix-cache", kv_cache = "--mem-fraction-static, --kv-cache-dtype",
-    mixed_chunk = "--chunked-prefill-size with --enable-mixed-chunk",
+    mixed_chunk = "--chunked-prefill-size with --enable-mixed-chunk", drafts = "--speculative-num-draft-tokens",
   },
   llamacpp = {
     name = "llama-server", sequences = "--parallel", chunk = "--batch-size", prefix_cache = "--cache-prompt",
@@ -31,7 +31,7 @@ local SERVERS = {
     prefix_cache = "--mock-option cache-blocks=N", kv_cache = "--mock-option kv-tokens=N",
   },
 }
--- Elsewhere, a smaller chunk is all that lets streams decode between the chunks of a prompt.
+-- Only SGLang needs a second flag to decode in the steps that hold a chunk.
 for _, server in pairs(SERVERS) do
   server.mixed_chunk = server.mixed_chunk or server.chunk
 end
@@ -47,6 +47,7 @@ local ADVICE = {
   ["interference tpot"] = "Give long prompts a replica of their own, or run prefill on separate servers.",
   preemption = "Give the KV cache more room{kv_cache}, or run fewer requests at once{sequences}.",
   batch = "Send each replica fewer requests at once, or cap its batch{sequences}. Either costs throughput.",
+  ["batch drafts"] = "Draft fewer tokens{drafts}, or send each replica fewer requests at once.",
   cache_miss = "Turn prefix caching on{prefix_cache}. If it is on, give the KV cache more room{kv_cache}, "
     .. "and send requests with one prefix to one replica.",
   replica = "Take the slow replica out, and compare its GPU, flags and other traffic with the rest.",

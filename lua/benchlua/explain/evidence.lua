@@ -3,7 +3,7 @@ local format = require("benchlua.metrics.format")
 
 local M = {}
 
-local FULL_KV_CACHE = 0.9
+local FULL_KV_CACHE, POOR_ACCEPTANCE = 0.9, 0.5
 
 ---@param value number
 ---@return string
@@ -13,6 +13,14 @@ function M.time(value)
 end
 
 local time = M.time
+
+---@param scraped table<string, Distribution>
+---@return string sentence empty unless the server decodes speculatively
+function M.speculation(scraped)
+  local accepted = scraped.draft_acceptance_rate
+  return accepted and (" It accepted %s of its speculative draft tokens."):format(format.share(accepted.mean))
+    or ""
+end
 
 ---@class explain.Case
 ---@field account explain.Account
@@ -120,13 +128,16 @@ function CAUSES.preemption(case)
 end
 
 function CAUSES.batch(case)
-  local costs, most = case.engine.costs, case.engine.running.peak
-  return ("A step takes %s with one stream, and %s with %d: each stream adds %s."):format(
+  local costs, most, accepted =
+    case.engine.costs, case.engine.running.peak, case.scraped.draft_acceptance_rate
+  return ("A step takes %s with one stream, and %s with %d: each stream adds %s.%s"):format(
     time(costs.step + costs.stream),
     time(costs.step + costs.stream * most),
     most,
-    time(costs.stream)
-  )
+    time(costs.stream),
+    M.speculation(case.scraped)
+  ),
+    accepted and accepted.mean < POOR_ACCEPTANCE and "drafts" or nil
 end
 
 function CAUSES.cache_miss(case)

@@ -1,10 +1,8 @@
 -- Says why a run was slow. It watches the records and events as the reducer does, and then gives the summary
 -- its `why`, `engine` and `slo_misses`. docs/explain.md describes the method.
-local advice = require("benchlua.explain.advice")
+local describe = require("benchlua.explain.describe")
 local engines = require("benchlua.explain.engine")
-local evidence = require("benchlua.explain.evidence")
 local first_tokens = require("benchlua.explain.first_tokens")
-local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
 local ledgers = require("benchlua.explain.ledger")
 local picture = require("benchlua.explain.picture")
@@ -15,10 +13,6 @@ local slo = require("benchlua.explain.slo")
 local stalls = require("benchlua.explain.stalls")
 
 local M = {}
-
-local why_shape = json.shape({ "cause", "figure", "share", "evidence", "advice" })
-local engine_shape =
-  json.shape({ "step_ms", "step_ms_per_stream", "prefill_ms_per_token", "max_running", "preemptions" })
 
 ---@class explain.Context what the whole run tells about each of its engines
 ---@field targets table<string, table> as run.json describes them
@@ -128,105 +122,6 @@ function Explainer:engines(context)
   return list
 end
 
----@param value number?
----@return number?
-local function rounded(value)
-  return value and tonumber(("%.4g"):format(value))
-end
-
----@param summary table
----@param name string such as "ttft"
----@param workload string
----@param statistic string
----@return string
-local function figure_name(summary, name, workload, statistic)
-  local named = (summary.by_tag.workload or {})[workload] and workload:find("^[%w_.-]+$")
-  local streams = summary.metrics.ttft_ms or not summary.metrics.e2el_ms
-  name = streams and name or name:gsub("^ttft", "e2el")
-  return ("%s%s.%s"):format(name, named and ("{workload=%s}"):format(workload) or "", statistic)
-end
-
----@private
----@param finding explain.Finding
----@param summary table
----@param context explain.Context
----@param facts table<string, number>
----@return table
-function Explainer:describe(finding, summary, context, facts)
-  local account, engine = finding.account, finding.account.engine
-  local some = account.noticed > 0 and account.figure ~= "tpot"
-  local count = some and account.noticed or account.requests
-  local sampled = self.sample.width and "sampled " or ""
-  local workload = summary.by_tag.workload and account.workload .. " " or ""
-  local of = count < account.requests and format.count(count) .. " of " or count > 1 and "all " or ""
-  local words, case = evidence.BY_CAUSE[finding.cause]({
-    account = account,
-    engine = engine,
-    context = context,
-    facts = facts,
-    scraped = summary.server or {},
-    who = of .. format.plural(account.requests, sampled .. workload .. "request"),
-    mean = evidence.time((some and account.noticed_ms or account.ms) / count),
-    worst = evidence.time(account.worst_ms),
-  })
-  local group = (summary.by_tag.workload or {})[account.workload] or summary
-  local gaps = account.figure == "itl" and group.metrics.itl_ms
-  local rare = gaps and gaps.p99 < engines.stall_ms(engine)
-  local statistic = rare and "max"
-    or (gaps or finding.cause == "replica" or count <= account.requests / 2) and "p99"
-    or "p50"
-  local backend = (context.targets[engine.target] or {}).backend or false
-  local owner = ((summary.targets or {})[engine.target] or {}).owner or false
-  return why_shape({
-    cause = finding.cause,
-    figure = figure_name(summary, account.figure, account.workload, statistic),
-    share = math.floor(finding.share * 1000 + 0.5) / 1000,
-    evidence = words:gsub("^all ", "All "):gsub("%. all ", ". All "),
-    advice = advice.words(finding.cause, case, summary.mock and "mock", owner, backend),
-  })
-end
-
----A missed SLO is slow by the user's own word, even if every request was as fast as the next.
----@param summary table
----@param context explain.Context
----@return table?
-local function steady_miss(summary, context)
-  for _, miss in ipairs(summary.slo_misses) do
-    if miss.limit_ms and next(context.missed[miss.workload]) then
-      return why_shape({
-        cause = "unknown",
-        figure = figure_name(summary, miss.limit, miss.workload, "p99"),
-        share = 1,
-        evidence = "The SLO was missed, but the records show no queue, stall or other cause that explains it.",
-        advice = advice.words("unknown", "steady"),
-      })
-    end
-  end
-  return nil
-end
-
----@param engine explain.Engine?
----@param context explain.Context
----@param summary table
----@return table
-local function describe_engine(engine, context, summary)
-  local stepped = engine and #engine.steps.to > 0
-  local sure, running = engine and engine.costs.sure or {}, (summary.server or {}).running_requests
-  local seen = engine and stepped and engine.pairs.lockstep and engine.preemptions or nil
-  if engine and seen then
-    local from = summary.start_s and 1000 * summary.start_s or 0
-    local span = math.max(1000 * (summary.duration_s or 0), 1)
-    seen = math.floor(seen * span / math.max(engine.sample:covered(from, from + span), 1) + 0.5)
-  end
-  return engine_shape({
-    step_ms = rounded(sure.step_ms),
-    step_ms_per_stream = rounded(sure.step_ms_per_stream),
-    prefill_ms_per_token = rounded(sure.prefill_ms_per_token),
-    max_running = engine and stepped and engine.running.peak or running and running.max,
-    preemptions = context.preemptions or seen,
-  })
-end
-
 ---Completes a summary. Call it once.
 ---@param summary table
 ---@return explain.Picture[] one for each engine whose steps show
@@ -246,11 +141,11 @@ function Explainer:explain(summary)
     end
     pictures[#pictures + 1] = #engine.steps.to > 0 and picture.of(engine, slow) or nil
   end
-  summary.why, summary.engine = json.array({}), describe_engine(list[1], context, summary)
+  summary.why, summary.engine = json.array({}), describe.engine(list[1], context, summary)
   for i, finding in ipairs(ledger:findings(context.missed)) do
-    summary.why[i] = self:describe(finding, summary, context, ledger.facts)
+    summary.why[i] = describe.finding(finding, summary, context, ledger.facts)
   end
-  summary.why[1] = summary.why[1] or steady_miss(summary, context)
+  summary.why[1] = summary.why[1] or describe.steady_miss(summary, context)
   return pictures
 end
 

@@ -66,7 +66,9 @@ function M.find(engine, sample, preempts)
         engine.delayed[request] = paused_ms >= RETRANSMISSION_MS and paused_ms or nil
       elseif preempts and request.output / tokens_a_step - request.frames < skipped / 2 then
         request.pauses = pauses
-        if request.counts then engine.preemptions = engine.preemptions + #pauses / 2 end
+        for i = 1, request.counts and #pauses or 0, 2 do
+          if sample:covered(pauses[i], pauses[i] + 1) > 0 then engine.preemptions = engine.preemptions + 1 end
+        end
       end
     end
   end

@@ -101,6 +101,16 @@ local list = {
     from = { { "vllm:num_preemptions_total" }, { "sglang:num_retracted_requests_total" } },
   },
   {
+    name = "draft_acceptance_rate",
+    title = "Speculative drafts accepted",
+    definition = "Draft tokens that the model accepted, over those drafted.",
+    unit = "share",
+    combine = "mean",
+    from = {
+      { "vllm:spec_decode_num_accepted_tokens_total", over = { "vllm:spec_decode_num_draft_tokens_total" } },
+    },
+  },
+  {
     name = "input_tokens_per_s",
     title = "Input tokens, by the server's count",
     definition = "Prompt tokens that the server counted, each second.",
