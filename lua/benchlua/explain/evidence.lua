@@ -59,6 +59,7 @@ local function stall_counts(case)
     time(longest),
     by_prefill < stalls and ("%d of the %d stalls"):format(by_prefill, stalls)
       or stalls == 1 and "The stall"
+      or stalls == 2 and "Both stalls"
       or ("All %d stalls"):format(stalls)
   )
 end

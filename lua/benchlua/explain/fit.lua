@@ -5,7 +5,7 @@ local text = require("benchlua.util.text")
 
 local M = {}
 
-local MAX_FITTED_STEPS, MIN_STEPS_A_SIZE = 3000, 4
+local MAX_FITTED_STEPS, MIN_STEPS_A_SIZE = 2000, 4
 -- Batches above this size are taken together with those that are nearly as large.
 local FINE_SIZES = 12
 -- A cost is given out if its standard error is below this share of it.
@@ -25,6 +25,7 @@ local USUAL_CHUNK = 2048
 ---@field first integer
 ---@field last integer
 ---@field tokens integer
+---@field longest integer the tokens of its longest prompt
 ---@field extra_ms number above what decoding alone takes
 ---@field whole boolean the steps before it are known
 
@@ -115,10 +116,11 @@ local function find_prefills(engine, ends)
   local steps, found, i = engine.steps, {}, #engine.steps.to
   while i > 0 do
     if ends[i] then
-      local prefill, sent = { last = i, tokens = 0, extra_ms = 0 }, math.huge
+      local prefill, sent = { last = i, tokens = 0, longest = 0, extra_ms = 0 }, math.huge
       repeat
         for _, request in ipairs(ends[i] or {}) do
           prefill.tokens, sent = prefill.tokens + request.tokens, math.min(sent, request.sent)
+          prefill.longest = math.max(prefill.longest, request.tokens)
         end
         prefill.first, prefill.extra_ms = i, prefill.extra_ms + M.extra_ms(engine, i)
         prefill.whole, i = steps.to[i - 1] == steps.from[i], i - 1
@@ -131,47 +133,53 @@ local function find_prefills(engine, ends)
   return found
 end
 
----The median over prompt tokens, so that long prompts, which are measured best, count most.
----@param engine explain.Engine
-local function fit_prefills(engine)
-  local costs, usable, chunks, tokens, whole_tokens, all_tokens = engine.costs, {}, {}, 0, 0, 0
-  for _, prefill in ipairs(engine.prefills) do
-    whole_tokens, all_tokens =
-      whole_tokens + (prefill.whole and prefill.tokens or 0), all_tokens + prefill.tokens
-  end
-  local longest = 0
-  for _, request in ipairs(engine.requests) do
-    longest = math.max(longest, request.tokens)
+---@param prefills explain.Prefill[]
+---@return explain.Prefill[] usable to fit
+---@return boolean waves
+local function usable_prefills(prefills)
+  local whole, all, usable = 0, 0, {}
+  for _, prefill in ipairs(prefills) do
+    whole, all = whole + (prefill.whole and prefill.tokens or 0), all + prefill.tokens
   end
   -- A closed loop of equal lengths goes in waves, and no stream is left to show how each wave begins.
-  local waves = whole_tokens < all_tokens / 4
-  for _, prefill in ipairs(engine.prefills) do
-    if (prefill.whole or waves) and prefill.tokens > 0 then
-      local steps = prefill.last - prefill.first + 1
-      usable[#usable + 1], tokens =
-        { prefill.extra_ms / prefill.tokens, prefill.tokens }, tokens + prefill.tokens
-      if steps >= 3 then chunks[#chunks + 1] = prefill.tokens / (steps - 0.5) end
-    end
+  local waves = whole < all / 4
+  for _, prefill in ipairs(prefills) do
+    usable[#usable + 1] = (prefill.whole or waves) and prefill.tokens > 0 and prefill or nil
   end
   table.sort(usable, function(a, b)
-    return a[1] < b[1] or a[1] == b[1] and a[2] < b[2]
+    local cost_a, cost_b = a.extra_ms / a.tokens, b.extra_ms / b.tokens
+    return cost_a < cost_b or cost_a == cost_b and a.first < b.first
   end)
-  local quartiles, below = {}, 0
-  for _, entry in ipairs(usable) do
-    below = below + entry[2]
-    for quarter = #quartiles + 1, math.min(3, 4 * below / tokens) do
-      quartiles[quarter] = entry[1]
-    end
-  end
+  return usable, waves
+end
+
+---A median, in which long prompts count most because they are measured best. Many short ones that came
+---together do not, since any pause of the server gathers them.
+---@param engine explain.Engine
+local function fit_prefills(engine)
+  local costs, usable, waves = engine.costs, usable_prefills(engine.prefills)
   engine.prefill_seen = #usable >= 2
   if not engine.prefill_seen then return end
-  local cost, spread = quartiles[2], quartiles[3] - quartiles[1]
+  local chunks, tokens, weight, squares = {}, 0, 0, 0
+  for _, prefill in ipairs(usable) do
+    local steps = prefill.last - prefill.first + 1
+    tokens, weight, squares = tokens + prefill.tokens, weight + prefill.longest, squares + prefill.longest ^ 2
+    if steps >= 3 then chunks[#chunks + 1] = prefill.tokens / (steps - 0.5) end
+  end
+  local quartiles, below = {}, 0
+  for _, prefill in ipairs(usable) do
+    below = below + prefill.longest
+    for quarter = #quartiles + 1, math.min(3, 4 * below / weight) do
+      quartiles[quarter] = prefill.extra_ms / prefill.tokens
+    end
+  end
+  local cost, spread, count = quartiles[2], quartiles[3] - quartiles[1], weight ^ 2 / squares
   if spread >= cost or cost * tokens / #usable < 0.02 * engine.steps.usual then return end
   costs.token, costs.chunk = cost, series.median(chunks)
   costs.own_token = cost + (costs.chunk and engine.steps.usual / costs.chunk or 0)
-  local precise = #usable >= 3 and spread / math.sqrt(#usable) < PRECISE * cost
+  local precise = count >= 2.5 and spread / math.sqrt(count) < PRECISE * cost
   -- A prompt in chunks may have begun unseen, which is harmless only where many prompts share a step.
-  local unseen = waves and longest > PRECISE * 2 * tokens / #usable
+  local unseen = waves and weight > 2 * PRECISE * tokens
   costs.sure.prefill_ms_per_token = precise and not unseen and cost or nil
 end
 

@@ -3,7 +3,7 @@ local engines = require("benchlua.explain.engine")
 
 local M = {}
 
-local MAX_POINTS = 1200
+local MAX_POINTS = 400
 
 ---@class explain.Picture
 ---@field name string the replica or the target

@@ -6,7 +6,7 @@ local M = {}
 
 -- Frames of one step arrive within this share of it.
 local SAME_STEP = 0.2
-local MAX_PAIRS, MIN_PAIRED_GAPS, MAX_PAIRED_GAPS = 100, 6, 64
+local MAX_PAIRS, MIN_PAIRED_GAPS, MAX_PAIRED_GAPS = 40, 6, 32
 M.UNEVEN = 1.3
 
 ---@class explain.Steps in order of time, with holes where no stream ran
@@ -36,7 +36,7 @@ function M.rebuild(requests, sample)
       end
     end
   end
-  for i = 1, #to, math.ceil(#to / 500 + 1e-9) do
+  for i = 1, #to, math.ceil(#to / 200 + 1e-9) do
     lengths[#lengths + 1] = to[i] - from[i]
   end
   return { from = from, to = to, usual = series.median(lengths) or 0 }

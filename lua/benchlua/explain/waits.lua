@@ -118,6 +118,11 @@ function M.split(engine, context)
       local rest = math.max(0, beyond(request) - floor_ms - engine.steps.usual - request.upload_ms)
       local noise = context.distorted and math.min(rest, request.error_ms) or 0
       local others = prefilling:mean(from, request.first) * (request.first - request.sent) - request.own_ms
+      if not engine.costs.token then
+        -- The times of those prefills are guesses, and cannot have been spent on ordinary steps.
+        local steps = series.rank(engine.steps.to, request.first) - series.rank(engine.steps.to, from)
+        others = math.min(others, (1 - steps * engine.steps.usual / math.max(request.first - from, 1)) * rest)
+      end
       local behind = shares_steps and math.max(0, math.min(rest - noise, 1.2 * others)) or 0
       local ahead = engine.running:at(from) + engine.waiting:at(from) - 1
       waits[#waits + 1] = {
