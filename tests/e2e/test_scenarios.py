@@ -161,6 +161,14 @@ def test_video(run):
     assert "the job took too long" in late.out
 
 
+def test_long_prompts(benchlua, tmp_path):
+    benchlua("run", example("long-prompts"), "--mock", "--duration", "1.5s", "--out", tmp_path / "run")
+    workloads = read_summary(tmp_path / "run")["by_tag"]["workload"]
+    # A document's prefill takes 180 ms, in one step.
+    assert workloads["documents"]["metrics"]["ttft_ms"]["min"] > 180
+    assert workloads["chat"]["requests"]["ok"] > 0
+
+
 def test_tenants(benchlua, tmp_path):
     mock = mock_options("capacity=4", "ttft=100ms", "itl=0", "tokens-per-chunk=64")
     flags = ("--over", "batch=1,32", "--duration", "1s", "--out", "s")

@@ -98,6 +98,16 @@ describe("a healthy run", function()
     assert.is_nil(summary.engine.prefill_ms_per_token)
   end)
 
+  it("takes uneven gaps for no slow replica", function()
+    local random, list = rng.new(rng.key(0, "uneven")), served({}, chat({ reply = 14 }))
+    for _, record in ipairs(list) do
+      for i, gap in ipairs(record.itl_ms) do
+        record.itl_ms[i] = gap * (0.1 + 1.8 * random:float())
+      end
+    end
+    assert.equal("", causes(explain(list)))
+  end)
+
   it("takes text that a parser held back for no preemption", function()
     local list = served({}, chat())
     for i = 1, #list, 3 do

@@ -155,7 +155,7 @@ function CAUSES.replica(case)
   local contrast = case.context.contrasts[case.engine]
   local function usual(of)
     local pace = of.pace > 0 and (" and %s between tokens"):format(time(of.pace)) or ""
-    return ("%s took %s to the first token%s"):format(format.plural(of.count, "request"), time(of.ttft), pace)
+    return ("%s took %s to the first output%s"):format(format.plural(of.count, "request"), time(of.ttft), pace)
   end
   if contrast.fast_replica then
     return ("On %s, %s. On %s, %s."):format(
@@ -189,7 +189,7 @@ function CAUSES.buffering(case)
 end
 
 function CAUSES.client(case)
-  if case.account.figure == "ttft_due" then
+  if case.account.figure == "ttft_due" and not case.context.held_back then
     return ("%s waited in the client, for up to %s, because the load's concurrency was used up."):format(
       case.who,
       case.worst

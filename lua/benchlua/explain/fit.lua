@@ -208,7 +208,7 @@ local function ttft_slope(engine, longest)
     local short, long = lone[i], lone[#lone - half + i]
     if long[1] > 1.1 * short[1] then slopes[#slopes + 1] = (long[2] - short[2]) / (long[1] - short[1]) end
   end
-  if #slopes < 3 then return nil end
+  if #slopes < 4 then return nil end
   local slope = series.median(slopes) --[[@as number]]
   local spread = slopes[math.ceil(#slopes * 0.75)] - slopes[math.ceil(#slopes * 0.25)]
   return spread < slope / 4 and spread / math.sqrt(#slopes) < PRECISE * slope and slope or nil

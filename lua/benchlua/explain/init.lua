@@ -20,6 +20,7 @@ local M = {}
 ---@field missed table<string, table<string, true>>
 ---@field preemptions? integer by the server's count
 ---@field backlog boolean something other than the records says that requests queued
+---@field held_back boolean the script fell behind, so that requests were sent late
 ---@field overloaded boolean
 ---@field most_in_flight integer
 ---@field distorted boolean the run is INVALID
@@ -89,6 +90,7 @@ function Explainer:context(summary)
   context.targets, context.round_trips_ms = (self.run.scenario or {}).targets or {}, self.round_trips_ms
   context.preemptions = scraped.preemptions_per_s and self.preemptions and math.floor(self.preemptions + 0.5)
   context.overloaded, context.distorted = summary.overloaded, not summary.verdict.valid
+  context.held_back = (summary.client.held_ms or 0) > 0
   context.most_in_flight = summary.peak_concurrency or 0
   context.backlog = scraped.queue_length and scraped.queue_length.mean >= 0.5
     or not scraped.queue_length and summary.overloaded

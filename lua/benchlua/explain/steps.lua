@@ -6,7 +6,7 @@ local M = {}
 
 -- Frames of one step arrive within this share of it.
 local SAME_STEP = 0.2
-local MAX_PAIRS, MIN_PAIRED_GAPS, MAX_PAIRED_GAPS = 40, 6, 32
+local MAX_PAIRS, MIN_PAIRED_GAPS, MAX_PAIRED_GAPS = 60, 6, 48
 M.UNEVEN = 1.3
 
 ---@class explain.Steps in order of time, with holes where no stream ran
@@ -100,20 +100,23 @@ function M.compare_streams(requests)
     if a.model == b.model and math.min(#a_times, #b_times) >= MIN_PAIRED_GAPS then
       local a_pace, b_pace = series.median(a_gaps) or 0, series.median(b_gaps) or 0
       local low, high = math.min(a_pace, b_pace), math.max(a_pace, b_pace)
+      -- The gaps are sorted now. Uneven streams overlap in theirs, and those of two engines do not.
+      local quick, slowly = a_pace < b_pace and a_gaps or b_gaps, a_pace < b_pace and b_gaps or a_gaps
+      local apart = 1.15 * quick[math.ceil(0.75 * #quick)] < slowly[math.ceil(0.25 * #slowly)]
       if #a_times > #b_times then
         a_times, b_times = b_times, a_times
       end
       count = count + 1
       if coincide(a_times, b_times, SAME_STEP * low) and high < M.UNEVEN * low then
         together = together + 1
-      elseif high >= M.UNEVEN * low and low >= 1 and #b_times >= 0.9 * M.UNEVEN * #a_times then
+      elseif high >= M.UNEVEN * low and low >= 1 and apart then
         fast[#fast + 1], slow[#slow + 1] = low, high
       end
     end
   end
   local uneven = #fast >= math.max(3, count / 5)
   return {
-    lockstep = together >= 0.8 * count,
+    lockstep = together >= 0.75 * count,
     fast_ms = uneven and series.median(fast) or nil,
     slow_ms = uneven and series.median(slow) or nil,
   }

@@ -5,6 +5,8 @@ local series = require("benchlua.explain.series")
 local M = {}
 
 local LONG_PROMPT = 1024
+-- A busy machine may take this long to connect to itself.
+local LOCAL_MS = 5
 -- An engine is full when it runs this share of the most that it ever ran.
 local FULL = 0.85
 
@@ -71,8 +73,8 @@ local function round_trip(engine, context, floor_ms)
     end
   end
   connect = connect / (engine.url:find("^https") and 3 or 1)
-  local room = math.max(0, math.min(outside, floor_ms - engine.costs.step))
-  if connect >= 1 and connect < math.huge then return math.min(connect, room) end
+  local room = math.max(0, outside < math.huge and outside or floor_ms - engine.costs.step)
+  if connect >= LOCAL_MS and connect < math.huge then return math.min(connect, room) end
   -- An answer that took much longer than that shows a busy server, and no long way.
   local answer = context.round_trips_ms[engine.target] or 0
   return answer <= 1.5 * room and math.min(answer, room) or 0
@@ -95,7 +97,7 @@ function M.split(engine, context)
     end
   end)
   local waits = { floor_ms = floor_ms, round_trip_ms = round_trip(engine, context, floor_ms) }
-  local inside_ms = floor_ms - waits.round_trip_ms
+  local inside_ms = math.max(0, floor_ms - waits.round_trip_ms)
   local admitted = series.of(function(add)
     for _, request in ipairs(engine.requests) do
       if request.streamed then add(request.first - request.own_ms - inside_ms, request.last) end
@@ -118,7 +120,7 @@ function M.split(engine, context)
       local rest = math.max(0, beyond(request) - floor_ms - engine.steps.usual - request.upload_ms)
       local noise = context.distorted and math.min(rest, request.error_ms) or 0
       local others = prefilling:mean(from, request.first) * (request.first - request.sent) - request.own_ms
-      if not engine.costs.token then
+      if not (engine.costs.token and engine.costs.sure.prefill_ms_per_token) then
         -- The times of those prefills are guesses, and cannot have been spent on ordinary steps.
         local steps = series.rank(engine.steps.to, request.first) - series.rank(engine.steps.to, from)
         others = math.min(others, (1 - steps * engine.steps.usual / math.max(request.first - from, 1)) * rest)
