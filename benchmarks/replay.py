@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""Usage: benchmarks/replay.py scale [--sessions N] [--gigabytes X] [--seconds N]
+       benchmarks/replay.py peer AIPERF TRACES --url URL --model NAME --tokenizer PATH
+
+`scale` writes a large WEKA trace and keeps its sessions alive against the mock, with the client on one core.
+`peer` has AIPerf and benchlua replay the same folder of WEKA traces on one server, and compares what they sent
+and what it cost them. docs/replay.md has the results.
+"""
+
+import argparse
+import json
+import os
+import random
+import resource
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BINARY = os.environ.get("BENCHLUA", str(Path(__file__).resolve().parents[1] / "build" / "benchlua"))
+BLOCK, CONTEXT_TOKENS, THINK_S, POLL_S = 64, 100_000, 10, 0.25
+
+
+@dataclass
+class Cost:
+    cpu_s: float
+    peak_mb: float
+    started_unix_s: float
+
+
+def session_usage(session: int) -> dict[int, tuple[float, float]]:
+    """CPU seconds and megabytes of each process in a session. Pages that processes share are split among them."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            stat = (folder / "stat").read_text().rpartition(")")[2].split()
+            if int(stat[3]) == session:
+                kilobytes = (folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]
+                cpu_s = (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
+                found[int(folder.name)] = (cpu_s, int(kilobytes) / 1024)
+        except (OSError, IndexError):
+            continue  # it has just ended
+    return found
+
+
+def measure(command: list[Any], log: Path, prepare: Callable[[], None] | None = None) -> Cost:
+    """Runs a client, and adds up all its processes."""
+    started, cpu, peak_mb = time.time(), {}, 0.0
+    with log.open("w") as out:
+        client = subprocess.Popen(
+            list(map(str, command)), stdout=out, stderr=out, start_new_session=True, preexec_fn=prepare  # noqa: PLW1509
+        )
+        while not (ended := os.wait4(client.pid, os.WNOHANG))[0]:
+            usage = session_usage(client.pid)
+            cpu.update({pid: cpu_s for pid, (cpu_s, _) in usage.items()})
+            peak_mb = max(peak_mb, sum(megabytes for _, megabytes in usage.values()))
+            time.sleep(POLL_S)
+    if ended[1] != 0:
+        raise SystemExit(f"{command[0]} failed:\n{log.read_text()[-3000:]}")
+    own: resource.struct_rusage = ended[2]
+    return Cost(max(sum(cpu.values()), own.ru_utime + own.ru_stime), max(peak_mb, own.ru_maxrss / 1024), started)
+
+
+def write_large_trace(path: Path, sessions: int, gigabytes: float) -> int:
+    """Each session's context grows by a block a call, around CONTEXT_TOKENS. Gives the calls in each."""
+    blocks = CONTEXT_TOKENS // BLOCK
+    calls = max(8, round(gigabytes * 1e9 / sessions / (len(json.dumps(list(range(blocks)), separators=",:")) + 90)))
+    requests = [
+        {"t": i * (THINK_S + 1), "type": "s", "in": (blocks + i) * BLOCK + 30, "out": 16, "api_time": 1}
+        | {"think_time": THINK_S, "hash_ids": list(range(blocks + i))}
+        for i in range(calls)
+    ]
+    later = json.dumps(requests[1:], separators=(",", ":"))[1:]
+    with path.open("w") as out:
+        for number in range(sessions):
+            first = json.dumps(requests[0] | {"t": 0})
+            out.write(f'{{"id":"s{number}","block_size":{BLOCK},"requests":[{first},{later}}}\n')
+    return calls
+
+
+def scale(arguments: argparse.Namespace, folder: Path) -> None:
+    trace, out = folder / "trace.jsonl", folder / "run"
+    calls = write_large_trace(trace, arguments.sessions, arguments.gigabytes)
+    cores = sorted(os.sched_getaffinity(0))
+    flags = ["--ttft", "50ms", "--itl", "10ms", "--cache-blocks", "0", "--max-context", "200000"]
+    with subprocess.Popen([BINARY, "mock", "--port", "0", *flags], stdout=subprocess.PIPE, text=True) as mock:
+        try:
+            os.sched_setaffinity(mock.pid, cores[-1:])
+            assert mock.stdout
+            url = mock.stdout.readline().split()[2]
+            # Sessions arrive evenly over one pause, and none of them ends.
+            scenario = folder / "scale.lua"
+            scenario.write_text(f"""local bl = require("benchlua")
+                return bl.scenario({{ dataset = bl.datasets.agents({{ path = "{trace}" }}), session = bl.replay(),
+                  load = {{ arrivals = bl.arrivals.constant(), stages = {{
+                    {{ name = "arriving", rate = {arguments.sessions / THINK_S}, duration = {THINK_S} }},
+                    {{ name = "alive", rate = 0, duration = {arguments.seconds - THINK_S} }} }} }} }})""")
+            command = [BINARY, "run", scenario, "--url", url, "--out", out]
+            cost = measure(command, folder / "log", lambda: os.sched_setaffinity(0, cores[:1]))
+        finally:
+            mock.terminate()
+    summary, run = (json.loads((out / name).read_text()) for name in ("summary.json", "run.json"))
+    lag = summary["client"]["lag_ms"]
+    print(f"trace: {trace.stat().st_size / 1e9:.2f} GB, {arguments.sessions} sessions of {calls} calls")
+    print(f"first send after {run['started_unix_s'] - cost.started_unix_s:.1f} s")
+    print(f"{summary['sessions']['started']} sessions, {summary['requests']['ok']} calls ok", end=", ")
+    print(f"{summary['requests']['failed']} failed, {summary['metrics']['input_tokens']['mean']:,.0f} tokens each")
+    print(f"send lag p99 {lag['p99']:.1f} ms, max {lag['max']:.1f} ms; valid: {summary['verdict']['valid']}")
+    print(f"CPU {cost.cpu_s:.1f} s, peak memory {cost.peak_mb:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    commands = parser.add_subparsers(required=True)
+    large = commands.add_parser("scale")
+    large.add_argument("--sessions", type=int, default=1000)
+    large.add_argument("--gigabytes", type=float, default=2)
+    large.add_argument("--seconds", type=int, default=40)
+    large.set_defaults(run=scale)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="benchlua-replay-") as folder:
+        arguments.run(arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
