@@ -125,10 +125,41 @@ typedef struct {
   int depth;
 } Nesting;
 
+enum { RUN_BYTES = 32 };
+
+static uint8_t is_digit(uint8_t byte) {
+  return (uint8_t)(byte - '0') < 10;
+}
+
+/* Whether these bytes go on with a list such as `10,11, 12`. It reads one byte on either side, and
+ * has no branches, so that the compiler checks them all at once. */
+static bool continues_whole_numbers(const uint8_t *bytes) {
+  uint8_t good = 1;
+  for (int i = 0; i < RUN_BYTES; i++) {
+    uint8_t before = bytes[i - 1], byte = bytes[i], follows_digit = is_digit(before);
+    uint8_t leading_zero = (byte == '0') & (follows_digit ^ 1) & is_digit(bytes[i + 1]);
+    good &= (is_digit(byte) & (leading_zero ^ 1)) | ((byte == ',') & follows_digit) |
+            ((byte == ' ') & (before == ','));
+  }
+  return good;
+}
+
+/* Nearly all of a trace is lists of hash ids. This moves on to a later element of such a list. */
+static void skip_whole_numbers(Scan *scan) {
+  const char *at = scan->at;
+  while (scan->end - at > RUN_BYTES && continues_whole_numbers((const uint8_t *)at))
+    at += RUN_BYTES;
+  while (at > scan->at && at[-1] != ',') at--;
+  scan->at = at;
+  skip_space(scan);
+}
+
 /* Opens brackets until it has passed a scalar or an empty container. */
 static bool descend(Scan *scan, Nesting *nesting) {
   for (;;) {
     skip_space(scan);
+    bool in_list = nesting->depth > 0 && nesting->closers[nesting->depth - 1] == ']';
+    if (in_list && isdigit(peek(scan))) skip_whole_numbers(scan);
     int c = peek(scan);
     if (c != '{' && c != '[') return scan_scalar(scan);
     if (nesting->depth == SCAN_MAX_DEPTH) return fail(scan, "nested over the limit of 100 levels");

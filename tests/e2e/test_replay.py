@@ -25,7 +25,9 @@ AGENT = weka(
 def replay(benchlua, tmp_path):
     def run(rows, *flags, url=None, **options):
         target = ["--url", url] if url else ["--mock", *FAST]
-        result = benchlua("replay", write(tmp_path / "t.jsonl", rows), *target, "--out", "r", *flags, **options)
+        result = benchlua(
+            "replay", write(tmp_path / "t.jsonl", rows), *target, "--out", "r", *flags, **options
+        )
         result.summary, result.records = read_summary(tmp_path / "r"), read_records(tmp_path / "r")
         result.by_node = {record["node"]: record for record in result.records}
         return result
@@ -109,7 +111,11 @@ def test_sessions_start_part_way_with_primed_caches(replay, tmp_path):
 
 def test_a_duration_cuts_sessions_without_failing_them(replay):
     summary = replay([growing("a", 3, 2, 1, 3600)], "--concurrency", 3, "--duration", 0.3).summary
-    assert (summary["requests"]["ok"], summary["sessions"]["cancelled"], summary["sessions"]["failed"]) == (3, 3, 0)
+    assert (summary["requests"]["ok"], summary["sessions"]["cancelled"], summary["sessions"]["failed"]) == (
+        3,
+        3,
+        0,
+    )
 
 
 def test_a_failed_call_ends_only_what_depends_on_it(replay, server):
@@ -134,7 +140,12 @@ def test_a_session_stays_on_one_replica_and_names_itself(replay, server, affinit
 def test_replicas_are_a_list_in_a_scenario(benchlua, scenario, server):
     stubs = [server(), server()]
     target = f'{{ url = {{ "{stubs[0].url}", "{stubs[1].url}" }}, session_header = "X-Route" }}'
-    benchlua("run", scenario(f'return bl.scenario({{ target = {target}, dataset = function() return "Hi" end }})'), "--requests", 6)
+    benchlua(
+        "run",
+        scenario(f'return bl.scenario({{ target = {target}, dataset = function() return "Hi" end }})'),
+        "--requests",
+        6,
+    )
     assert [len({seen.headers["X-Route"] for seen in stub.requests}) for stub in stubs] == [4, 4]
 
 
@@ -142,7 +153,22 @@ def test_workers_and_studies_play_each_session_once(benchlua, tmp_path):
     path = write(tmp_path / "t.jsonl", [growing(name, 3, 8, 2, 0) for name in "abcd"])
     benchlua("replay", path, "--mock", *FAST, "--workers", 2, "--out", "w")
     assert read_summary(tmp_path / "w")["requests"]["ok"] == 12
-    benchlua("sweep", "--replay", path, "--mock", *FAST, "--over", "concurrency=1,2", "--requests", 4, "--retries", 0, "--out", "s", expect=(0, 4))
+    benchlua(
+        "sweep",
+        "--replay",
+        path,
+        "--mock",
+        *FAST,
+        "--over",
+        "concurrency=1,2",
+        "--requests",
+        4,
+        "--retries",
+        0,
+        "--out",
+        "s",
+        expect=(0, 4),
+    )
     runs = [read_lines(lines) for lines in (tmp_path / "s").rglob("requests.jsonl")]
     assert len(runs) == 2
     for records in runs:
@@ -152,14 +178,22 @@ def test_workers_and_studies_play_each_session_once(benchlua, tmp_path):
 def test_the_emitted_scenario_runs_from_another_folder(benchlua, tmp_path):
     write(tmp_path / "t.jsonl", [AGENT])
     (tmp_path / "saved").mkdir()
-    (tmp_path / "saved/s.lua").write_text(benchlua("replay", "t.jsonl", "--speed", 1000, "--emit-scenario").out)
+    (tmp_path / "saved/s.lua").write_text(
+        benchlua("replay", "t.jsonl", "--speed", 1000, "--emit-scenario").out
+    )
     benchlua("run", "saved/s.lua", "--mock", *FAST, "--out", "r")
     assert read_summary(tmp_path / "r")["requests"]["ok"] == 7
 
 
 def test_a_dry_run_describes_the_recording(benchlua, tmp_path):
     words = " ".join(benchlua("replay", write(tmp_path / "t.jsonl", [AGENT]), "--dry-run").out.split())
-    for part in ("WEKA", "1 session with 7 calls", "44.5% of input tokens", "input tokens 148.0 276.0", "think time (s) 1.00"):
+    for part in (
+        "WEKA",
+        "1 session with 7 calls",
+        "44.5% of input tokens",
+        "input tokens 148.0 276.0",
+        "think time (s) 1.00",
+    ):
         assert part in words
 
 
@@ -167,8 +201,11 @@ def test_a_dry_run_describes_the_recording(benchlua, tmp_path):
     ("item", "warned"),
     [
         ('ctx:text(400, "shared") .. " " .. ctx:text(20)', False),
-        ('{ messages = { { role = "user", content = ("a b "):rep(200) }, { role = "assistant", content = "c" }, '
-         '{ role = "user", content = ctx:text(20) } } }', False),
+        (
+            '{ messages = { { role = "user", content = ("a b "):rep(200) }, { role = "assistant", content = "c" }, '
+            '{ role = "user", content = ctx:text(20) } } }',
+            False,
+        ),
         ('("a b "):rep(200) .. ctx:text(20, "shared")', True),
     ],
 )

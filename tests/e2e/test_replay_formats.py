@@ -22,7 +22,12 @@ GRAPHS = {
     },
     "tracelab.jsonl": {(1, "0"): ([], 0, 300), (1, "1"): (["0"], 3, 400)},
     "bailian.jsonl": {(1, "7"): ([], 0, 60), (2, "8"): ([], 1, 64), (1, "9"): (["7"], None, 100)},
-    "mooncake.jsonl": {(1, "1"): ([], 0, 600), (1, "2"): (["1"], 2, 1100), (2, "1"): ([], 1, 100), (2, "2"): (["1"], 1, 180)},
+    "mooncake.jsonl": {
+        (1, "1"): ([], 0, 600),
+        (1, "2"): (["1"], 2, 1100),
+        (2, "1"): ([], 1, 100),
+        (2, "2"): (["1"], 1, 180),
+    },
     "multi_turn.jsonl": {(1, "s/1"): ([], 0), (1, "s/2"): (["s/1"], 2)},
     "dag.jsonl": {
         (1, "root/1"): ([], 0),
@@ -104,12 +109,21 @@ def test_flags_name_the_fields_of_a_log(benchlua, tmp_path):
     flags = ["--body-field", "http.in", "--time-field", "when", "--session-field", "who"]
     benchlua("replay", write(tmp_path / "log", rows), *FAST, *flags, "--out", "r")
     first, second = read_records(tmp_path / "r")
-    assert second["parents"] == ["1"] and second["due_s"] == pytest.approx(max(0.03, first["end_s"]), abs=1e-5)
+    assert second["parents"] == ["1"] and second["due_s"] == pytest.approx(
+        max(0.03, first["end_s"]), abs=1e-5
+    )
 
 
 def test_long_lists_of_ids_are_read_like_short_ones(benchlua, tmp_path):
     """They take a faster way, on which a list is compared with the one before."""
-    lists = [range(2000), range(2100), [*range(2099), 9000], [*range(700), *range(5000, 6000)], range(2200), [7]]
+    lists = [
+        range(2000),
+        range(2100),
+        [*range(2099), 9000],
+        [*range(700), *range(5000, 6000)],
+        range(2200),
+        [7],
+    ]
     rows = [weka([call(t, ids, tail=0) for t, ids in enumerate(lists)])] * 22
     (tmp_path / "folder").mkdir()
     for i, row in enumerate(rows * 2):
@@ -119,7 +133,13 @@ def test_long_lists_of_ids_are_read_like_short_ones(benchlua, tmp_path):
 
 
 def bailian(chat_id, parent):
-    return {"chat_id": chat_id, "parent_chat_id": parent, "timestamp": 0, "input_length": 9, "output_length": 1}
+    return {
+        "chat_id": chat_id,
+        "parent_chat_id": parent,
+        "timestamp": 0,
+        "input_length": 9,
+        "output_length": 1,
+    }
 
 
 def conversation(name, *spawns):
@@ -134,7 +154,10 @@ BROKEN = [
     ([bailian(1, -1), {**bailian(2, 1), "input_length": -4}], "input_tokens must be a whole number"),
     ([conversation("a"), conversation("b", "c")], "conversation c, which is missing"),
     ([conversation("a", "b"), conversation("b", "a")], "cycle"),
-    ([growing("a", 1, 1, 1, 0), weka([{"t": 0, "in": "many", "out": 1}])], '`in` must be a number, not "many"'),
+    (
+        [growing("a", 1, 1, 1, 0), weka([{"t": 0, "in": "many", "out": 1}])],
+        '`in` must be a number, not "many"',
+    ),
     ([growing("a", 1, 1, 1, 0), weka([{**call(0, range(9)), "in": 100}])], "9 hash ids are too many"),
     ([growing("a", 1, 1, 1, 0), [1]], "`requests` is missing"),
     ([LOGGED, {**LOGGED, "time": "noon"}], "the time `noon`"),
@@ -168,6 +191,8 @@ def test_a_format_of_ones_own(benchlua, scenario, tmp_path):
 
 @pytest.mark.parametrize(("folder", "calls"), [("weka", 43), ("tracelab", 19), ("otel", 16)])
 def test_published_samples(benchlua, shared, tmp_path, folder, calls):
-    benchlua("replay", shared(f"data/agents/{folder}"), *FAST, "--max-think", 0, "--scale", 0.05, "--out", "r")
+    benchlua(
+        "replay", shared(f"data/agents/{folder}"), *FAST, "--max-think", 0, "--scale", 0.05, "--out", "r"
+    )
     summary = read_summary(tmp_path / "r")
     assert summary["requests"]["ok"] == calls and not summary["tokens"].get("input_drift")

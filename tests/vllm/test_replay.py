@@ -10,7 +10,9 @@ def session(name):
     """With a subagent, and a history that is rewritten half-way."""
     requests = [call(2 * i, range(14 + 4 * i), out=20, tail=9 * i, api_time=1) for i in range(4)]
     requests.append(subagent(8, [call(2 * i, range(100, 108 + 3 * i), out=20, api_time=1) for i in range(2)]))
-    requests += [call(20 + 2 * i, [*range(16), *range(200, 203 + 3 * i)], out=20, api_time=1) for i in range(3)]
+    requests += [
+        call(20 + 2 * i, [*range(16), *range(200, 203 + 3 * i)], out=20, api_time=1) for i in range(3)
+    ]
     return weka(requests, name)
 
 

@@ -102,7 +102,8 @@ function M.read(entries, options)
   for _, entry in ipairs(entries) do
     calls[#calls + 1] = read_call(entry, entry:row(), options)
   end
-  graphs.link_by_time(graphs.sort_by(calls, "start_s"), 0)
+  local start_s = graphs.sort_by(calls, "start_s")[1] and calls[1].start_s
+  graphs.link_by_time(calls, 0, start_s)
   for _, call in ipairs(calls) do
     for place, message in ipairs(call.messages or NONE) do
       local author = message.role == "assistant" and not message.tool_calls and authors[message.content or ""]
@@ -115,7 +116,7 @@ function M.read(entries, options)
     end
     if call.said and call.said ~= "" then authors[call.said] = call end
   end
-  return { id = entries[1]:row().trace_id, at = calls[1] and calls[1].start_s, calls = calls }
+  return { id = entries[1]:row().trace_id, at = start_s, calls = calls }
 end
 
 return M

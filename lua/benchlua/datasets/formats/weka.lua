@@ -95,7 +95,7 @@ local function read_agent(entry, agent, prefix, origin_s)
       calls[#calls + 1] = own[#own]
     end
   end
-  graphs.link_by_time(own, SLACK_S)
+  graphs.link_by_time(own, SLACK_S, origin_s)
   for place, call in ipairs(own) do
     local follows_last = place > 1 and call.parents[1] == own[place - 1].id
     if follows_last and call.think_s then call.delay = math.max(0, call.think_s) end

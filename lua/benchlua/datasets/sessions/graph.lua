@@ -51,9 +51,10 @@ function M.check(graph, first)
     by_id[call.id] = call
     check_fields(call, call.entry)
     local block, ids = graph.block_tokens or 1, call.hash_ids or NONE
-    if #ids > math.ceil((call.input_tokens or 0) / block) then
+    local count = (ids.kept or 0) + #ids
+    if count > math.ceil((call.input_tokens or 0) / block) then
       local message = "%d hash ids are too many for %s tokens in blocks of %d; give the trace's block size "
-      call.entry:refuse(message .. "(--block-tokens, or block_tokens)", #ids, call.input_tokens, block)
+      call.entry:refuse(message .. "(--block-tokens, or block_tokens)", count, call.input_tokens, block)
     end
   end
   local function visit(call)
@@ -141,7 +142,8 @@ end
 ---Makes each call wait for those that had ended when it began, but for none that another of its parents waits for.
 ---@param calls { id: any, start_s: number, end_s: number, parents: any[]?, delay: number? }[] in order of their start
 ---@param slack_s number an overlap this short comes from the recording's clock
-function M.link_by_time(calls, slack_s)
+---@param origin_s number when the session began
+function M.link_by_time(calls, slack_s, origin_s)
   local open, latest = {}, {}
   for _, call in ipairs(calls) do
     local still_open, superseded, candidates = {}, {}, latest
@@ -160,7 +162,7 @@ function M.link_by_time(calls, slack_s)
         ready_s = math.max(ready_s or earlier.end_s, earlier.end_s)
       end
     end
-    call.delay, open[#open + 1] = math.max(0, call.start_s - (ready_s or calls[1].start_s)), call
+    call.delay, open[#open + 1] = math.max(0, call.start_s - (ready_s or origin_s)), call
   end
 end
 

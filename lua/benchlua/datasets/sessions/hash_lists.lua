@@ -1,7 +1,6 @@
 -- Decodes a row that is mostly lists of hash ids, each nearly the same as the one before. Comparing their text
--- is some 50 times faster than parsing their numbers, which is what lets a trace of gigabytes start in seconds.
+-- is far faster than parsing their numbers, which is what lets a trace of gigabytes start in seconds.
 local json = require("benchlua.util.json")
-local new_table = require("table.new")
 
 local M = {}
 
@@ -31,19 +30,19 @@ local function common_length(a, b)
 end
 
 ---@param text string what is between a list's brackets
----@param last { text: string, ids: number[] } the list before it
----@return number[]? ids nil if it is broken
+---@param last { text: string, ids: IdList } the list before it
+---@return IdList? ids nil if it is broken
 local function decode_list(text, last)
   local common = common_length(text, last.text)
   local added = json.decode("[" .. text:sub(common + 1) .. "]")
   if common == 0 or not added then return added end
-  local kept = #last.ids - 1 - select(2, last.text:sub(common + 1):gsub(",", ""))
-  local ids = table.move(last.ids, 1, kept, 1, new_table(kept + #added, 0))
-  return table.move(added, 1, #added, kept + 1, ids)
+  added.earlier = last.ids
+  added.kept = (last.ids.kept or 0) + #last.ids - 1 - select(2, last.text:sub(common + 1):gsub(",", ""))
+  return added
 end
 
 ---@param value table
----@param lists number[][]
+---@param lists IdList[]
 local function put_back(value, lists)
   for name, member in pairs(value) do
     if name == "hash_ids" and type(member) == "table" and member.list then

@@ -15,7 +15,6 @@ local NO_IDS = {}
 ---@field base? MadeUp
 ---@field input integer
 ---@field output integer
----@field key number of the text that has no ids, which differs between sessions and plays
 ---@field shared integer tokens that it has in common with `base`
 ---@field reply_end? integer where the assistant's message ends that starts at `shared`
 
@@ -62,7 +61,8 @@ local function chain_of(call)
   return chain, ends
 end
 
----The template's tokens take the place of the first words of a turn, so the server counts the recorded length.
+---The server counts the recorded length, because the template's tokens take the place of words: those of a
+---turn at the start of its reply, and the rest at the prompt's end, where they shorten no shared prefix.
 ---@param ctx bl.Context
 ---@param scope BlockScope
 ---@param call MadeUp
@@ -70,20 +70,21 @@ end
 ---@return table[] messages
 ---@return integer tokens with the template's
 function M.messages(ctx, scope, call, scale)
-  local block, total = scope.block_tokens, math.floor(call.input * scale)
-  local owed, per_turn = ctx:overhead(), ctx:overhead(2) - ctx:overhead()
-  local messages, pieces = {}, {}
+  local block, overhead, per_turn = scope.block_tokens, ctx:overhead(), ctx:overhead(2) - ctx:overhead()
+  local budget = math.max(1, math.floor(call.input * scale) - overhead)
+  local messages, pieces, written = {}, {}, 0
   local function write(node, from, to)
     while from < to do
       local place = math.floor(from / block) + 1
       local id = node.ids[place - node.from]
       local stop = (id or place <= node.from) and math.min(to, place * block) or to
-      local key = id and child(scope.key, id) or node.key
-      local count = math.floor(stop * scale) - math.floor(from * scale) - owed
+      local count = math.min(budget, math.floor(stop * scale)) - written
       if count > 0 then
+        local key = id and child(scope.key, id) or node.key
         pieces[#pieces + 1] = ctx:text(count, id and from % block == 0 and key or child(key, from))
+        written = written + count
       end
-      from, owed = stop, math.max(0, -count)
+      from = stop
     end
   end
   local function close(role)
@@ -94,20 +95,18 @@ function M.messages(ctx, scope, call, scale)
     local node = chain[i]
     local from, reply_end = node.shared, math.min(node.reply_end or 0, ends[i])
     local scaled_end = math.floor(reply_end * scale)
-    if pieces[1] and scaled_end - math.floor(from * scale) > per_turn and scaled_end < total then
+    if pieces[1] and scaled_end > written + per_turn and scaled_end < budget then
       close("user")
-      owed = per_turn
+      written = written + per_turn
       write(node, from, reply_end)
       close("assistant")
       from = reply_end
     end
     write(node, from, ends[i])
   end
-  if not pieces[1] then
-    pieces[1], total = ctx:text(1, call.key), ctx:overhead() + 1
-  end
+  if not pieces[1] then pieces[1] = ctx:text(1, call.key) end
   close("user")
-  return messages, total
+  return messages, budget + overhead
 end
 
 return M

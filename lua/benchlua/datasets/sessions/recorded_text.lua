@@ -11,6 +11,8 @@ local PIECE_BYTES = 128
 -- Stands for the tokens that a chat template puts around a message.
 local TEMPLATE_BYTES = 16
 
+local prompts = 0
+
 ---@param call PlayableCall
 ---@param reply_of fun(call: PlayableCall): table an assistant's message
 ---@return table[] messages its history, and then its own
@@ -68,7 +70,8 @@ function M.remember(tree, request)
     content = type(content) == "string" and content or json.encode(content)
     add(message.role, message.tool_calls and content .. json.encode(message.tool_calls) or content)
   end
-  return ends[prefix_tree.insert(tree, ids, {})] / bytes, bytes
+  prompts = prompts + 1
+  return ends[prefix_tree.insert(tree, ids, { key = prompts })] / bytes, bytes
 end
 
 return M
