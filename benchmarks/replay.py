@@ -152,7 +152,15 @@ def sent_by_aiperf(folder: Path) -> list[Sent]:
 
 def sent_by_benchlua(folder: Path, traces: list[str]) -> list[Sent]:
     return [
-        Sent(traces[r["index"] - 1], r["node"], r["input_tokens"], r["output_tokens"], r["sent_s"], r["end_s"], r["parents"])
+        Sent(
+            traces[r["index"] - 1],
+            r["node"],
+            r["input_tokens"],
+            r["output_tokens"],
+            r["sent_s"],
+            r["end_s"],
+            r["parents"],
+        )
         for r in lines_of(folder / "requests.jsonl")
         if r["phase"] == "measure"
     ]
@@ -166,7 +174,9 @@ def compare(ours: list[Sent], theirs: list[Sent]) -> None:
         if not alike:
             print(f"only benchlua sent {own.trace} {own.name}")
             continue
-        twin = twins[own.trace, own.name] = min(alike, key=lambda other, own=own: abs(other.input - own.input))
+        twin = twins[own.trace, own.name] = min(
+            alike, key=lambda other, own=own: abs(other.input - own.input)
+        )
         left.remove(twin)
         errors.append(twin.input / own.input - 1)
         if abs(errors[-1]) > 0.01:
@@ -180,15 +190,27 @@ def compare(ours: list[Sent], theirs: list[Sent]) -> None:
         if after and before and after.start_s < before.end_s:
             early += 1
             print(f"{own.trace}: AIPerf sent {own.name} before the end of {parent}")
-    print(f"{len(twins)} of {len(ours)} requests paired; AIPerf kept {len(edges) - early} of {len(edges)} dependencies")
-    print(f"AIPerf's input lengths differ by {min(errors):+.2%} to {max(errors):+.2%}; output lengths are equal")
+    print(
+        f"{len(twins)} of {len(ours)} requests paired; AIPerf kept {len(edges) - early} of {len(edges)} dependencies"
+    )
+    print(
+        f"AIPerf's input lengths differ by {min(errors):+.2%} to {max(errors):+.2%}; output lengths are equal"
+    )
 
 
 def peer(arguments: argparse.Namespace, folder: Path) -> None:
     traces = [json.loads(path.read_text())["id"] for path in sorted(arguments.traces.glob("*.json"))]
     common = ["--url", arguments.url, "--model", arguments.model, "--tokenizer", arguments.tokenizer]
     common += ["--concurrency", len(traces)]
-    aiperf = [arguments.aiperf, "profile", *common, "--input-file", arguments.traces, "--artifact-dir", folder / "aiperf"]
+    aiperf = [
+        arguments.aiperf,
+        "profile",
+        *common,
+        "--input-file",
+        arguments.traces,
+        "--artifact-dir",
+        folder / "aiperf",
+    ]
     aiperf += ["--custom-dataset-type", "weka_trace", "--num-sessions", len(traces), "--no-fixed-schedule"]
     aiperf += ["--inter-turn-delay-cap-seconds", PEER_THINK_S, "--endpoint-type", "chat", "--streaming"]
     aiperf += ["--extra-inputs", "ignore_eos:true", "--use-server-token-count", "--ui-type", "none"]

@@ -171,6 +171,7 @@
 ---@class bl.Context: bl.Arrival
 ---@field tokenizer bl.Tokenizer
 ---@field text fun(self: bl.Context, tokens: integer, key?: string|number): string the same for the same key
+---@field blocks fun(self: bl.Context, counts: integer[], keys: (string|number)[]): string the text of each, joined
 ---@field token_ids fun(self: bl.Context, tokens: integer, key?: string|number): integer[]?
 ---@field image fun(self: bl.Context, width: integer, height: integer, key?: string|number): string a data URL
 ---@field shared_rng fun(self: bl.Context, name: string): bl.Rng the same for every index

@@ -15,8 +15,10 @@
 #include "store/rows.h"
 #include "store/scan.h"
 
-static const char SAMPLE[] = "{\"a\": [1, -2.5e3, true, null, {}], \"text\": \"x\\n\\\"y\\\" and "
-                             "a longer run of text\", \"b\": {\"c\": [[], false]}}";
+static const char SAMPLE[] =
+    "{\"a\": [1, -2.5e3, true, null, {}], \"text\": \"x\\n\\\"y\\\" and "
+    "a longer run of text\", \"b\": {\"c\": [[], false]}, \"ids\": "
+    "[0,10,200, 3000,4,50,600,7000, 80,9,100,11,1200,13,140,15,16,170,1800,19,20,21,0,23]}";
 
 static Rows *open_bytes(const char *data, size_t size) {
   int fd = memfd_create("rows", 0);

@@ -97,6 +97,12 @@ def test_what_is_scaled_cut_or_left_out_is_counted(replay):
         assert f"1 of 3 calls {change}" in warnings
 
 
+def test_calls_beyond_the_servers_context_are_announced(replay):
+    result = replay([growing("a", 2, 4, 20, 0)], "--mock-option", "max-context=1000", expect=None)
+    assert "the longest call has 1,564 tokens, and the server takes 1,000" in result.err
+    assert result.summary["custom"]["calls_not_played"]["sum"] == 1
+
+
 def test_sessions_start_part_way_with_primed_caches(replay, tmp_path):
     rows = [growing(name, 12, 20, 2, 0) for name in "abcd"]
     result = replay(rows, "--concurrency", 4, "--part-way")

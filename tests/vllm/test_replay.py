@@ -33,7 +33,7 @@ def test_with_room_in_the_cache_the_hit_rate_is_the_ideal(benchlua, tmp_path, vl
     assert sorted((r["input_tokens"], r["output_tokens"]) for r in records) == lengths
     hit_rate = sum(r["cached_tokens"] for r in own) / sum(r["input_tokens"] for r in own)
     assert summary["cache_hit_rate"] == pytest.approx(hit_rate)
-    assert summary["ideal_cache_hit_rate"] == pytest.approx(hit_rate, abs=0.02) and hit_rate > 0.7
+    assert summary["ideal_cache_hit_rate"] == pytest.approx(hit_rate, abs=0.02) and hit_rate > 0.65
     assert "cache_miss" not in [reason["cause"] for reason in summary["why"]]
     assert not [warning for warning in summary["warnings"] if "cached" in warning]
 

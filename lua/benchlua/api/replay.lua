@@ -34,7 +34,7 @@ local function send(ctx, call, after)
     sent_s = sent_s,
     end_s = ctx:now(),
     model_s = after.model_s + (reply.e2el or 0),
-    tool_s = after.tool_s + (call.tool and pause_s or 0),
+    tool_s = after.tool_s + (call.tool and math.max(0, sent_s - after.end_s) or 0),
   }
 end
 
@@ -92,7 +92,9 @@ return function(given)
       return
     end
     local last, succeeded = play(ctx)
-    if succeeded < graph.count or graph.count == 1 or graph.part_way then return end
+    if graph.count == 1 then return end
+    if succeeded < graph.count then return ctx:record("calls_not_played", graph.count - succeeded) end
+    if graph.part_way then return end
     ctx:record("task_model_ms", last.model_s * 1000)
     ctx:record("task_tool_ms", last.tool_s * 1000)
     ctx:record("task_waiting_ms", math.max(0, last.end_s - ctx.time - last.model_s - last.tool_s) * 1000)

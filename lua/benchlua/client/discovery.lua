@@ -87,6 +87,7 @@ function discovery.find_model(target)
   target.known_models = {}
   for i, model in ipairs(models or {}) do
     target.known_models[i], target.model = model.id, target.model or model.id
+    if model.id == target.model then target.max_context = tonumber(model.max_len) end
     if model.id == target.model and type(model.root) == "string" then target.base_model = model.root end
     if model.id == target.model and type(model.owner) == "string" then target.owner = model.owner end
   end

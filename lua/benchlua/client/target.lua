@@ -29,6 +29,7 @@ local GUESSED_OVERHEAD = 64
 ---@field round_trip_ms? number how long the list of models took
 ---@field base_model? string what an alias or adapter stands on, as the server says
 ---@field addresses? string[] if its host has several
+---@field max_context? number as the server says
 ---@field known_models? string[]
 ---@field overhead_tokens? integer
 ---@field counts_input? boolean the server counted the probe's prompt
@@ -128,6 +129,7 @@ end
 ---@field backend_name string
 ---@field text_source fun(replacement: TextSource?): TextSource
 ---@field tokenize fun(content: string): integer[]?
+---@field max_context fun(): number? if the server has said
 ---@field known_overhead fun(): integer? nil before the probe
 
 ---@param target Target
@@ -142,6 +144,9 @@ local function prompt_tools(target)
     tokenize = function(content)
       local hook = target.backend.tokenize
       return hook and hook(target:http(nil, true), content, target:public()) or nil
+    end,
+    max_context = function()
+      return target.max_context
     end,
     known_overhead = function()
       return target.overhead_tokens

@@ -1,8 +1,10 @@
 -- The row index of src/store: a file's rows as text, counted from 1.
 local ffi = require("ffi")
-local C = require("benchlua.native.ffi").declare("store/text_file", "store/rows")
+local C = require("benchlua.native.ffi").declare("store/text_file", "store/rows", "store/id_lists")
 
 local FORMATS = { json = "ROWS_JSON", csv = "ROWS_CSV", text = "ROWS_LINES" }
+
+local LONG_ROW_BYTES = 8192
 
 local size_out = ffi.new("size_t[1]")
 
@@ -59,10 +61,13 @@ function Index:position(row)
 end
 
 ---@param row integer
+---@param short_lists? boolean a long row's lists of hash ids lose what they repeat; see store/id_lists.h
 ---@return string? text nil if the file has changed since it was indexed
-function Index:text(row)
+function Index:text(row, short_lists)
   local text = C.bl_rows_get(self.handle, self:position(row), size_out)
-  return text ~= nil and ffi.string(text, size_out[0]) or nil
+  if text == nil then return nil end
+  if short_lists and size_out[0] > LONG_ROW_BYTES then text = C.bl_id_lists_shorten(text, size_out) end
+  return ffi.string(text, size_out[0])
 end
 
 ---@param row integer

@@ -7,7 +7,7 @@ local C = require("benchlua.native.ffi").declare("tokenizer/words")
 -- Far above any context window, and low enough that a slip of the pen does not exhaust memory.
 local MAX_WORDS = 1e8
 
-local size_out = ffi.new("size_t[1]")
+local size_out, joined = ffi.new("size_t[1]"), require("string.buffer").new()
 
 ---@class WordPool
 ---@field private handle ffi.cdata*
@@ -28,6 +28,20 @@ function Pool:text(count, key)
   check_count(count)
   local text = C.bl_words_text(self.handle, count, key, size_out)
   return ffi.string(text, size_out[0])
+end
+
+--- The texts of several counts and keys with spaces between them, without a string for each.
+---@param counts integer[] above 0
+---@param keys number[]
+---@return string
+function Pool:joined(counts, keys)
+  joined:reset()
+  for i, count in ipairs(counts) do
+    check_count(count)
+    local text = C.bl_words_text(self.handle, count, keys[i], size_out)
+    joined:put(i > 1 and " " or ""):putcdata(text, tonumber(size_out[0]))
+  end
+  return joined:get()
 end
 
 --- For each word of `text(count, key)`, the entry of `values` at that word's place in the pool.

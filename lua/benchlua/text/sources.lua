@@ -12,6 +12,7 @@ local TRIAL_WORDS = 4000
 ---@field name string
 ---@field tokenizer Tokenizer
 ---@field text fun(self: TextSource, count: integer, key: integer): string
+---@field joined? fun(self: TextSource, counts: integer[], keys: integer[]): string a faster way to several texts
 ---@field ids fun(self: TextSource, count: integer, key: integer): integer[]? nil without real ids
 
 ---@param kind "tokenizer"|"server"|"words"
@@ -28,6 +29,9 @@ local function word_for_token(kind, name, tokenizer, list, ids)
     tokenizer = tokenizer,
     text = function(_, count, key)
       return pool:text(count, key)
+    end,
+    joined = function(_, counts, keys)
+      return pool:joined(counts, keys)
     end,
     ids = function(_, count, key)
       return ids and pool:pick(ids, count, key)

@@ -45,6 +45,19 @@ function Context:text(family, count, key)
   return text
 end
 
+---The text of each count and key, with spaces between them. For thousands of blocks, it is faster than `text`.
+---@param counts integer[] above 0
+---@param keys (string|number)[]
+---@return string
+function Context:blocks(family, counts, keys)
+  local source, parts = family.target:text_source(), {}
+  for i, count in ipairs(counts) do
+    local key = key_for(self, family, keys[i])
+    parts[i], self.keyed_tokens = source.joined and key or source:text(count, key), self.keyed_tokens + count
+  end
+  return source.joined and source:joined(counts, parts) or table.concat(parts, " ")
+end
+
 ---@param count integer
 ---@param key? string|number
 ---@return integer[]? ids nil without the model's tokenizer

@@ -2,7 +2,6 @@
 local bl = require("benchlua")
 local dates = require("benchlua.datasets.shared.dates")
 local errors = require("benchlua.util.errors")
-local hash_lists = require("benchlua.datasets.sessions.hash_lists")
 local json = require("benchlua.util.json")
 local text = require("benchlua.util.text")
 
@@ -17,17 +16,16 @@ local EPOCH_UNITS = { { 1e17, 1e9 }, { 1e14, 1e6 }, { 1e11, 1e3 }, { 1e8, 1 } }
 ---@class SessionFile
 ---@field path string
 ---@field encoding? string
----@field rows? bl.Rows while it is open
+---@field rows? Rows while it is open
 ---@field split? fun(row: table): table[]
----@field skip_ids? boolean
 
 local open_files, last_read, read_date = {}, {}, dates.reader(nil, 0)
 
 ---@param file SessionFile
----@return bl.Rows
+---@return Rows
 function M.rows_of(file)
   if not file.rows then
-    file.rows = bl.rows(file.path, { format = "json", encoding = file.encoding })
+    file.rows = bl.rows(file.path, { format = "json", encoding = file.encoding }) --[[@as Rows]]
     table.insert(open_files, file)
     local oldest = #open_files > MAX_OPEN and table.remove(open_files, 1)
     if oldest then oldest.rows = oldest.rows:close() end
@@ -53,6 +51,20 @@ function Entry:refuse(format, ...)
   errors.usage("%s: %s", self:where(), text.clip(text.printable(format:format(...)), 400))
 end
 
+---@param value table
+---@param lists table<integer, IdList> gains the lists of hash ids that were shortened, by their place in the row
+---@return table<integer, IdList> lists
+local function find_lists(value, lists)
+  local mark = value.hash_list
+  if mark and value.hash_ids then
+    lists[mark[1]], value.hash_ids.kept, value.hash_list = value.hash_ids, mark[2] > 0 and mark[2] or nil, nil
+  end
+  for name, member in pairs(value) do
+    if type(member) == "table" and name ~= "hash_ids" then find_lists(member, lists) end
+  end
+  return lists
+end
+
 ---@param keep_nulls? boolean as `json.null`, for what is passed on
 ---@return table
 function Entry:row(keep_nulls)
@@ -60,9 +72,15 @@ function Entry:row(keep_nulls)
   if self.part and last_read.file == file and last_read.number == self.number then
     return last_read.parts[self.part]
   end
-  local source = M.rows_of(file):raw(self.number) --[[@as string]]
-  local row, why = (keep_nulls and json.decode_keeping_nulls or hash_lists.decode)(source, file.skip_ids)
+  local source = M.rows_of(file):raw(self.number, not keep_nulls) --[[@as string]]
+  local row, why = (keep_nulls and json.decode_keeping_nulls or json.decode)(source)
   if type(row) ~= "table" then self:refuse("%s", why or "a row must be a JSON object") end
+  if source:find('"hash_list":', 1, true) then
+    local lists = find_lists(row, {})
+    for place, list in pairs(lists) do
+      list.earlier = list.kept and lists[place - 1]
+    end
+  end
   if not self.part then return row end
   last_read = { file = file, number = self.number, parts = file.split(row) }
   return last_read.parts[self.part]

@@ -83,11 +83,18 @@ function M.check(graph, first)
 end
 
 ---@param call bl.RecordedCall
+---@param scale number
+---@return integer tokens of its prompt and reply, as far as they were recorded
+function M.context_of(call, scale)
+  return math.floor((call.input_tokens or 0) * scale)
+    + math.max(1, math.floor((call.output_tokens or 0) * scale))
+end
+
+---@param call bl.RecordedCall
 ---@param options AgentsOptions
 ---@return string? why it is not sent, as words that follow a count
 local function reason_to_leave_out(call, options)
-  local tokens = math.floor((call.input_tokens or 0) * options.scale)
-    + math.max(1, math.floor((call.output_tokens or 0) * options.scale))
+  local tokens = M.context_of(call, options.scale)
   return call.left_out
     or call.input_tokens == 0 and "without input"
     or call.input_tokens and tokens > (options.max_context or tokens) and ("longer than a context of %d"):format(

@@ -86,30 +86,37 @@ function M.new_round(number, key)
   return { number = number, key = rng.key(0, key, number), blocks = {}, texts = {}, next = 1 }
 end
 
----Its reply tells what the chat template adds. A run starts here, so its results get the warnings.
----@param ctx bl.Context
+---@param ctx benchlua.Context
 ---@param recording Recording
----@return bl.Request
-local function probe_item(ctx, recording)
-  local made_up = recording.made_up
+local function warn_of_misfits(ctx, recording)
   for _, change in ipairs(recording.changes) do
     log.warn("%s", change)
   end
-  local span_s = recording.sessions[#recording.sessions].at
+  local span_s, scale = recording.sessions[#recording.sessions].at, recording.options.scale
   if ctx.timed and span_s > LONG_S then
     local hint = "--speed, --max-think, --duration or --concurrency makes that shorter"
     log.note("on the recording's clock, the last session starts after %s; %s", units.duration(span_s), hint)
   end
-  if recording.options.scale ~= 1 and not made_up then
+  local longest, room = recording.longest, ctx.target.max_context()
+  if not longest and scale ~= 1 then
     log.warn(
       "the recording holds its prompts' text, so the scale changes only the replies whose length it gives"
     )
+  elseif longest and room and longest > room then
+    local message = "the longest call has %s tokens, and the server takes %s, so some calls will fail: "
+      .. "shrink all with --scale %.2g, or leave those out with --max-context %d"
+    log.warn(message, text.thousands(longest), text.thousands(room), 0.95 * scale * room / longest, room)
   end
-  return {
-    prompt = made_up and ctx:text(PROBE_TOKENS) or "Say hello.",
-    input_tokens = made_up and ctx:overhead(2) and PROBE_TOKENS + ctx:overhead() or nil,
-    max_tokens = 1,
-  }
+end
+
+---Its reply tells what the chat template adds.
+---@param ctx bl.Context
+---@param recording Recording
+---@return bl.Request
+local function probe_item(ctx, recording)
+  if not recording.longest then return { prompt = "Say hello.", max_tokens = 1 } end
+  ctx:overhead(2) -- so that the probe measures a further turn too
+  return { prompt = ctx:text(PROBE_TOKENS), input_tokens = PROBE_TOKENS + ctx:overhead(), max_tokens = 1 }
 end
 
 ---@param given table
@@ -142,7 +149,10 @@ function M.dataset(given, name)
     return opened
   end
   local function item(ctx)
-    if ctx.phase == "probe" then return probe_item(ctx, recording()) end
+    if ctx.phase == "probe" then
+      warn_of_misfits(ctx, recording()) -- each run starts here, so its results get the warnings
+      return probe_item(ctx, opened)
+    end
     local sessions = recording().sessions
     local number, place = math.floor((ctx.index - 1) / #sessions), (ctx.index - 1) % #sessions + 1
     -- On the recording's clock a duration only caps a replay, while a number of sessions is a promise.

@@ -72,7 +72,7 @@ end
 function M.messages(ctx, scope, call, scale)
   local block, overhead, per_turn = scope.block_tokens, ctx:overhead(), ctx:overhead(2) - ctx:overhead()
   local budget = math.max(1, math.floor(call.input * scale) - overhead)
-  local messages, pieces, written = {}, {}, 0
+  local messages, counts, keys, written = {}, {}, {}, 0
   local function write(node, from, to)
     while from < to do
       local place = math.floor(from / block) + 1
@@ -81,21 +81,22 @@ function M.messages(ctx, scope, call, scale)
       local count = math.min(budget, math.floor(stop * scale)) - written
       if count > 0 then
         local key = id and child(scope.key, id) or node.key
-        pieces[#pieces + 1] = ctx:text(count, id and from % block == 0 and key or child(key, from))
-        written = written + count
+        keys[#keys + 1] = id and from % block == 0 and key or child(key, from)
+        counts[#keys], written = count, written + count
       end
       from = stop
     end
   end
   local function close(role)
-    messages[#messages + 1], pieces = { role = role, content = table.concat(pieces, " ") }, {}
+    messages[#messages + 1] = { role = role, content = ctx:blocks(counts, keys) }
+    counts, keys = {}, {}
   end
   local chain, ends = chain_of(call)
   for i = #chain, 1, -1 do
     local node = chain[i]
     local from, reply_end = node.shared, math.min(node.reply_end or 0, ends[i])
     local scaled_end = math.floor(reply_end * scale)
-    if pieces[1] and scaled_end > written + per_turn and scaled_end < budget then
+    if keys[1] and scaled_end > written + per_turn and scaled_end < budget then
       close("user")
       written = written + per_turn
       write(node, from, reply_end)
@@ -104,7 +105,7 @@ function M.messages(ctx, scope, call, scale)
     end
     write(node, from, ends[i])
   end
-  if not pieces[1] then pieces[1] = ctx:text(1, call.key) end
+  counts[1], keys[1] = counts[1] or 1, keys[1] or call.key
   close("user")
   return messages, budget + overhead
 end

@@ -1,5 +1,7 @@
 -- One play of a recorded session: the item that bl.replay gets. It holds the graph, and writes each call's request.
+local log = require("benchlua.util.log")
 local made_up = require("benchlua.datasets.sessions.made_up")
+local new_table = require("table.new")
 local recorded_text = require("benchlua.datasets.sessions.recorded_text")
 local tables = require("benchlua.util.tables")
 local child = require("benchlua.native.rng").child
@@ -77,7 +79,7 @@ function Playable:add_recorded_text(ctx, call, request)
   if self.mark then recorded_text.mark(request, ctx:text(MARK_WORDS, self.mark)) end
 end
 
----@param ctx bl.Context
+---@param ctx benchlua.Context
 ---@param call PlayableCall
 ---@param max_tokens? integer in place of its own
 ---@return bl.Request
@@ -95,6 +97,12 @@ function Playable:request(ctx, call, max_tokens)
     return request
   end
   self:add_recorded_text(ctx, call, request)
+  if request.prompt and ctx.target.backend_name == "openai-chat" then
+    log.warn_once(
+      "replay prompt",
+      "a recorded `prompt` goes as a chat message; to send it as it is, give --backend openai"
+    )
+  end
   request.shared_fraction = recorded_text.remember(self.texts, request)
   if call.live then call.sent = request end
   return request
@@ -149,6 +157,30 @@ local function link_text(call, recorded, by_id)
   end
 end
 
+---A run may hold 300,000 calls, and the same few lists of parents come up in every session.
+---@type table<string, string[]>
+local lone_parents = setmetatable({}, { __mode = "v" })
+
+---@param recorded bl.RecordedCall
+---@param key number of its play
+---@return PlayableCall
+local function new_call(recorded, key)
+  local call, parents = new_table(0, 16), recorded.parents --[[@as string[] ]]
+  if #parents == 1 then
+    parents = lone_parents[parents[1]] or parents
+    lone_parents[parents[1]] = parents
+  end
+  call.id, call.parents, call.waits_for, call.children = recorded.id, parents, #parents, NONE
+  call.key, call.delay, call.depth = child(key, call.id), recorded.delay, 1
+  -- Assigning nil would take room too.
+  if recorded.input_tokens then call.input = recorded.input_tokens end
+  if recorded.output_tokens then call.output = recorded.output_tokens end
+  if recorded.gap then call.from_send = true end
+  if recorded.tool then call.tool = true end
+  if recorded.request then call.fields = recorded.request end
+  return call
+end
+
 ---@class Play
 ---@field options AgentsOptions
 ---@field key number differs between plays
@@ -166,17 +198,7 @@ return function(graph, play)
   -- A session's own tree has done its work once the calls are linked.
   self.scope = { key = play.scope.key, block_tokens = play.scope.block_tokens }
   for _, recorded in ipairs(graph.calls) do
-    local call =
-      { id = recorded.id, parents = recorded.parents, waits_for = #recorded.parents, children = NONE }
-    call.key, call.delay, call.depth = child(play.key, call.id), recorded.delay, 1
-    call.input, call.output = recorded.input_tokens, recorded.output_tokens
-    for name, value in pairs({
-      from_send = recorded.gap and true,
-      tool = recorded.tool or nil,
-      fields = recorded.request,
-    }) do
-      call[name] = value
-    end
+    local call = new_call(recorded, play.key)
     if not call.input then
       link_text(call, recorded, by_id)
     elseif not recorded.left_out then

@@ -13,9 +13,6 @@ local M = {}
 ---In the order in which they are asked whether a row is theirs.
 M.FORMATS = { "weka", "otel", "tracelab", "bailian", "aiperf", "mlperf", "mooncake", "log" }
 
--- The first rows show a wrong block size. After them, the check passes over long lists of hash ids.
-local ROWS_READ_WHOLE = 20
-
 ---@class RecordedSession
 ---@field entries SessionEntry[]
 ---@field choice integer which of the graphs that they make
@@ -28,7 +25,7 @@ local ROWS_READ_WHOLE = 20
 ---@field files SessionFile[]
 ---@field sessions RecordedSession[] in order of their start
 ---@field calls integer as recorded
----@field made_up? boolean it has lengths in place of text
+---@field longest? integer the context that its made-up prompts need; nil if it has only text
 ---@field changes string[] how the replay differs from the recording
 local Recording = {}
 Recording.__index = Recording
@@ -116,12 +113,11 @@ end
 ---@return fun(): SessionEntry?
 function Recording:each_entry()
   return coroutine.wrap(function()
-    local read = 0
     for _, file in ipairs(self.files) do
       for number = 1, entries.rows_of(file):count() do
         local entry = entries.new(file, number)
         self.reader = self.reader or recognise(entry, self.options)
-        read, file.split, file.skip_ids = read + 1, self.reader.split, read >= ROWS_READ_WHOLE
+        file.split = self.reader.split
         for part = 1, file.split and #self:attempt(entry, file.split, entry:row())[1] or 1 do
           coroutine.yield(file.split and entries.new(file, number, part) or entry)
         end
@@ -166,6 +162,16 @@ function Recording:each_group(take)
 end
 
 ---@package
+---@param graph bl.Graph fitted
+function Recording:note_lengths(graph)
+  for _, call in ipairs(graph.calls) do
+    if call.input_tokens and not call.left_out then
+      self.longest = math.max(self.longest or 0, graphs.context_of(call, self.options.scale))
+    end
+  end
+end
+
+---@package
 function Recording:check_all()
   local changed = {}
   local function count(what, call, seconds)
@@ -175,8 +181,8 @@ function Recording:check_all()
   self:each_group(function(group)
     for choice, graph in ipairs(self:read(group)) do
       self.calls = self.calls + #graph.calls
-      self.made_up = self.made_up or graph.calls[1] ~= nil and graph.calls[1].input_tokens ~= nil
       if graphs.fit(graph, self.options, count) > 0 then
+        self:note_lengths(graph)
         table.insert(
           self.sessions,
           { entries = group, choice = choice, at = graph.at, global = graph.scope == "global" }
@@ -233,9 +239,6 @@ function M.open(path, options)
   end
   self:check_all()
   self:schedule()
-  for _, file in ipairs(self.files) do
-    file.skip_ids = nil
-  end
   if not self.sessions[1] then
     errors.usage(
       "%s has no call to replay%s",
