@@ -68,6 +68,7 @@ def test_no_request_starts_while_replies_lie_unread(benchlua, scenario, server, 
     assert flood.sent_when_stuck < 45
     assert summary["complete"] and summary["requests"]["ok"] == 60
     assert summary["client"]["held_ms"] > 0
+    assert any("The script fell behind" in reason for reason in summary["verdict"]["reasons"])
     assert not summary["overloaded"]
 
 

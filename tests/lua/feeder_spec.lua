@@ -1,14 +1,16 @@
 local tables = require("benchlua.util.tables")
 
+local MIB = 2 ^ 20
 local SOURCE = [[local bl = require("benchlua")
 return bl.scenario({ target = { model = "m", tokenizer = false }, load = %s,
-  dataset = function(ctx) return ctx.index <= %d and "item " .. ctx.index .. (" "):rep(%d) or nil end })]]
+  dataset = function(ctx) return ctx.index <= %d and "item " .. ctx.index .. (" "):rep(1024):rep(%d / 1024) or nil end })]]
 
 ---A wire that keeps its jobs, and whose clock and gate a test moves.
 local function fake_wire()
-  local wire = { jobs = {}, commands = {}, now_s = 0, left_queue = 0 }
+  local wire = { jobs = {}, commands = {}, now_s = 0, left_queue = 0, held_bytes = 0 }
   function wire.request(_, exchange, request, due_s, _, limit)
     local item = tonumber(request.body:match("item (%d+)"))
+    wire.held_bytes = wire.held_bytes + #request.body
     table.insert(wire.jobs, { exchange = exchange, item = item, due_s = due_s, limit = limit })
   end
   function wire.command(_, kind, _, due_s)
@@ -18,7 +20,7 @@ local function fake_wire()
     return wire.now_s
   end
   function wire.body_bytes()
-    return wire.held_bytes or 0
+    return wire.held_bytes
   end
   function wire.taken()
     return wire.left_queue
@@ -26,7 +28,7 @@ local function fake_wire()
   return wire
 end
 
-local function open(load, items, bytes)
+local function open(load, items, bytes, reply_s)
   local scenario =
     require("benchlua.run.scenario_file").source(SOURCE:format(load, items or 1e6, bytes or 0), "spec")
   local wire, records, events = fake_wire(), {}, {}
@@ -42,7 +44,7 @@ local function open(load, items, bytes)
   for _, stage in ipairs(workload.stages) do
     slots[stage] = stage.concurrency
   end
-  local feeder = require("benchlua.workload.feeder").new(workload, workload.stages, slots, 0)
+  local feeder = require("benchlua.workload.feeder").new(workload, workload.stages, slots, reply_s or 0)
   workload.feeder = feeder
   local function feed(now_s)
     wire.now_s = now_s
@@ -99,14 +101,19 @@ describe("a feeder", function()
     assert.equal(0, load.feeder:backlog(1))
   end)
 
-  it("builds a large request for each slot, and few more while those are leaving", function()
-    local MIB = 2 ^ 20
-    local load = open("{ concurrency = 12, requests = 100 }", nil, 7 * MIB)
+  it("builds a large request for most slots, and 32 MiB more while those are leaving", function()
+    local load = open("{ concurrency = 24, requests = 100 }", nil, 2 * MIB)
     load.feed(0)
-    assert.equal(12, #load.wire.jobs)
-    load.wire.left_queue, load.wire.held_bytes = 12, 12 * 7 * MIB
+    assert.equal(18, #load.wire.jobs)
+    load.wire.left_queue = 18
     load.feed(1)
-    assert.equal(16, #load.wire.jobs)
+    assert.equal(18 + 15, #load.wire.jobs)
+  end)
+
+  it("builds only 32 MiB ahead if replies take far longer than building does", function()
+    local load = open("{ concurrency = 24, requests = 100 }", nil, 2 * MIB, 1e6)
+    load.feed(0)
+    assert.equal(15, #load.wire.jobs)
   end)
 
   it("closes a timed closed loop on the wire, and gives its unsent items to the next stage", function()

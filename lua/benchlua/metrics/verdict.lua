@@ -51,10 +51,7 @@ end
 ---@return string
 local function cure_for_lag(summary)
   local client = summary.client
-  if client.held_ms then
-    local held = "The script fell behind the replies, so no request was started for %s in all. "
-    return held:format(format.figure(client.held_ms, "ms")) .. FASTER_SCRIPT
-  end
+  if client.held_ms then return FASTER_SCRIPT end
   local wire_cpu_s = client.wire_cpu_s or 0
   local all_scripts_cpu_s = (client.cpu_s or 0) - wire_cpu_s
   local script_cpu_s = all_scripts_cpu_s / math.max(1, client.shards)
@@ -66,6 +63,19 @@ local function cure_for_lag(summary)
   -- No warm-up can open a WebSocket for a later session.
   if shaking_hands and not client.message_lag_ms and wire_cpu_s > all_scripts_cpu_s then return WARM_UP end
   return (script_busy or not (wire_paused or wire_busy)) and FASTER_SCRIPT or MORE_CPU
+end
+
+---@param summary table
+---@param cause string
+---@param message string
+---@return Finding
+local function lag_finding(summary, cause, message)
+  local held_ms = summary.client.held_ms
+  if held_ms then
+    local held = " The script fell behind the replies, so no request was started for %s in all."
+    message = message .. held:format(format.figure(held_ms, "ms"))
+  end
+  return { cause = cause, message = message, cure = cure_for_lag(summary) }
 end
 
 ---@type (fun(summary: table, faulted: table<string, boolean>): Finding?)[]
@@ -111,7 +121,7 @@ CHECKS[#CHECKS + 1] = function(summary)
     LATE_MS,
     format.figure(client.lag_ms.max, "ms")
   )
-  return { cause = "lag", message = message, cure = cure_for_lag(summary) }
+  return lag_finding(summary, "lag", message)
 end
 
 CHECKS[#CHECKS + 1] = function(summary)
@@ -126,7 +136,7 @@ CHECKS[#CHECKS + 1] = function(summary)
     LATE_MS,
     format.figure(lag.max, "ms")
   )
-  return { cause = "lag", message = message, cure = cure_for_lag(summary) }
+  return lag_finding(summary, "lag", message)
 end
 
 CHECKS[#CHECKS + 1] = function(summary)
@@ -136,7 +146,7 @@ CHECKS[#CHECKS + 1] = function(summary)
   local message = ("The client's lag left slots empty %s of the time, so the load was lower than asked."):format(
     format.share(client.empty_slot_share)
   )
-  return { cause = "empty_slots", message = message, cure = cure_for_lag(summary) }
+  return lag_finding(summary, "empty_slots", message)
 end
 
 CHECKS[#CHECKS + 1] = function(summary, faulted)

@@ -5,6 +5,8 @@ local LOOK_AHEAD_S, PACE_STEP_S = 1, 0.004
 local LARGE_BYTES = 65536
 -- If all slots free up at once, they may on average wait for their requests for this share of a reply's time.
 local REFILL_SHARE = 0.025
+-- This share of them can be built in the time that the wire takes to write the others.
+local OVERLAP_SHARE = 0.25
 
 ---@class Supply
 ---@field package workload Workload
@@ -57,8 +59,9 @@ function Supply:wanted(stage, slots, now_s, taken)
   if wanted <= fit then return wanted end
   -- Making n requests one after another keeps their slots waiting for n * n / 2 * build_s in all.
   local built_in_time = math.sqrt(2 * REFILL_SHARE * self.reply_s * slots / (self.build_s or math.huge))
+  built_in_time = math.max(built_in_time, OVERLAP_SHARE * slots)
   local leaving = self.wire:body_bytes(workload.gate) / workload.body_bytes - (workload.queued - taken)
-  return math.floor(math.max(fit, MIN_QUEUE, slots - built_in_time - math.max(leaving, 0)))
+  return math.max(math.floor(fit), MIN_QUEUE, slots - math.floor(built_in_time + math.max(leaving, 0)))
 end
 
 ---Replies that have ended, but lie unread, count too: a script that is behind must not make itself more work.
@@ -74,7 +77,7 @@ local M = { LOOK_AHEAD_S = LOOK_AHEAD_S }
 
 ---@param workload Workload
 ---@param wire Wire
----@param reply_s number
+---@param reply_s number 0 if it is not known
 ---@return Supply
 function M.new(workload, wire, reply_s)
   local pace = { at_s = 0, taken = 0, per_s = 0 }
