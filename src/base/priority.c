@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/thread.h"
+
+enum { SHORT_SLICE_NS = 200000 };
 
 static Worker starter;
 
@@ -27,6 +32,20 @@ static void run_errand(void *argument) {
 void priority_lower(int niceness) {
   if (!worker_start(&starter, "starter")) return;
   setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
+}
+
+void priority_ask_short_slices(void) {
+  /* The kernel's struct sched_attr, which older C libraries lack. */
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes = {0};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0)) return;
+  attributes.runtime_ns = SHORT_SLICE_NS;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void priority_call_unlowered(void (*call)(void *), void *argument) {

@@ -73,6 +73,7 @@ local TRANSCRIPT =
 return bl.backend({
   description = "OpenAI Realtime (/v1/realtime): text or speech in, over a WebSocket",
   transport = "websocket",
+  borrows_events = true,
   port = 8000,
   key_env = "OPENAI_API_KEY",
   quantities = { audio_s = { unit = "s" } },

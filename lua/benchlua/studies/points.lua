@@ -166,6 +166,9 @@ function M.usual_figures(points)
     end
     -- Behind a cap on concurrency, a slow server shows in the wait and not in the time from sending.
     if digest.waited(point.summary) then add("e2el_due.p99") end
+    local first = digest.first_wait({ point.summary }, "")
+    add(first .. ".p50")
+    add(first .. ".p99")
     for _, result in ipairs(point.summary.thresholds) do
       add(result.figure)
     end

@@ -6,6 +6,30 @@ local M = {}
 
 -- About -40 dB.
 local QUIET = 327
+local MAX_CACHED_BYTES = 2 ^ 24
+
+---A load sends the same few files many times. By the size of a frame, then by the samples.
+---@type table<integer, table<string, string[]>>, integer
+local cache, cached_bytes = {}, 0
+
+---@param samples string
+---@param size integer bytes in a frame
+---@return string[] events
+local function encode(samples, size)
+  local events = cache[size] and cache[size][samples]
+  if events then return events end
+  events = {}
+  for first = 1, #samples, size do
+    local audio = bl.base64(samples:sub(first, first + size - 1))
+    events[#events + 1] = '{"type":"input_audio_buffer.append","audio":"' .. audio .. '"}'
+  end
+  if cached_bytes > MAX_CACHED_BYTES then
+    cache, cached_bytes = {}, 0
+  end
+  cache[size] = cache[size] or {}
+  cache[size][samples], cached_bytes = events, cached_bytes + #samples
+  return events
+end
 
 ---@param samples string 16-bit
 ---@return string samples up to the last that is not quiet
@@ -30,14 +54,12 @@ function M.append(messages, samples, rate, from_s, target)
   if type(frame_ms) ~= "number" or not (frame_ms >= 1 and frame_ms <= 60000) then
     common.refuse("target.options.frame_ms is a number from 1 to 60000, not %s", tostring(frame_ms))
   end
-  local size, at_s = 2 * math.floor(rate * frame_ms / 1000), from_s
-  for first = 1, #samples, size do
-    local audio = bl.base64(samples:sub(first, first + size - 1))
-    messages[#messages + 1] =
-      { text = '{"type":"input_audio_buffer.append","audio":"' .. audio .. '"}', at = at_s }
-    at_s = from_s + (first + size - 1) / 2 / rate
+  local per_frame = math.floor(rate * frame_ms / 1000)
+  local events = encode(samples, 2 * per_frame)
+  for i, event in ipairs(events) do
+    messages[#messages + 1] = { text = event, at = from_s + (i - 1) * per_frame / rate }
   end
-  return at_s
+  return from_s + #events * per_frame / rate
 end
 
 return M

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/priority.h"
 #include "wire/link/websocket/channel.h"
 
 typedef struct {
@@ -26,6 +27,8 @@ static Channel **place_of(WebSocketRoute *route, int number) {
 
 static void start(Transfer *transfer) {
   WebSocketRoute *route = (WebSocketRoute *)transfer->route;
+  /* Messages fall due all the time, also while the script has the core. */
+  if (!route->capacity) priority_ask_short_slices();
   Channel **place = place_of(route, transfer->job->spec.channel);
   if (!*place) {
     *place = (Channel *)pool_take(&route->pool, true);
