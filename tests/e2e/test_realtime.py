@@ -51,7 +51,10 @@ def test_response_latency_counts_from_the_end_of_speech(speak, tmp_path):
     assert run.summary["metrics"]["rtf"]["max"] == pytest.approx(making_ms / 100, abs=0.001)
     sent = [base64.b64decode(event["audio"]) for event in run.heard if "audio" in event]
     assert sent == [LOUD * 480] * 10
-    assert "response_latency" in run.out and "Response latency" in (tmp_path / "out/report.html").read_text()
+    assert (
+        "response_latency" in run.out
+        and "Response latency by time" in (tmp_path / "out/report.html").read_text()
+    )
 
 
 def test_the_servers_wait_for_silence_is_part_of_it_and_a_files_own_silence_is_not(speak):
@@ -143,3 +146,15 @@ def test_other_rates_and_stereo_are_converted(benchlua, scenario, tmp_path):
 def test_other_sample_sizes_are_refused(benchlua, scenario, tmp_path):
     write_wav(tmp_path / "a.wav", bytes(300), width=3)
     assert "a.wav is not a WAV file of 16-bit samples" in dry_run_of(benchlua, scenario, expect=2).err
+
+
+def test_each_session_keeps_a_connection_to_its_own_replica(benchlua, mock, scenario, tmp_path):
+    urls = ", ".join(f'"{mock("--ttft", "1ms", "--itl", "1ms").url}"' for _ in range(2))
+    path = scenario(
+        f"""return bl.scenario({{ target = {{ backend = "openai-realtime", url = {{ {urls} }} }},
+        load = {{ requests = 2 }}, session = function(ctx) ctx:send("a") ctx:send("b") end }})"""
+    )
+    benchlua("run", path, "--out", "out", expect=(0, 4))
+    records = read_records(tmp_path / "out")
+    assert [(record["ok"], "connect_ms" in record) for record in records] == [(True, True), (True, False)] * 2
+    assert len({record["tags"]["replica"] for record in records}) == 2

@@ -20,6 +20,7 @@ local MAX_LOAD_SHORTFALL = 1.1
 -- stylua: ignore
 local STUDIED = {
   "requests_per_s", "e2el_due.p99", "goodput_per_s", "slo_attainment", "cost_per_m_output", "cost_per_m_total",
+  "response_latency.p50", "response_latency.p99", "transcript_lag.p50", "transcript_lag.p99",
 }
 -- These may be times, and no record tells their error.
 local UNBOUNDED = { custom = true, server = true, client = true }

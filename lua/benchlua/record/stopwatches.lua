@@ -14,10 +14,20 @@ M.LIST = {
   { name = "interrupt_latency", key = "interrupt_latency_ms", stops = "finish" },
 }
 
----@type table<string, integer> places in the list
-M.NUMBERS = {}
+---@type string[], table<string, integer> their names, and their places by name
+M.NAMES, M.NUMBERS = {}, {}
 for number, stopwatch in ipairs(M.LIST) do
-  M.NUMBERS[stopwatch.name] = number
+  M.NAMES[number], M.NUMBERS[stopwatch.name] = stopwatch.name, number
+end
+
+---Gives a success's times to histograms, which take no negative value.
+---@param seen Observation
+---@param histograms table<string, Histogram> by the stopwatches' names
+function M.add_to(seen, histograms)
+  for i = 1, #M.LIST do
+    local stopwatch = M.LIST[i]
+    if seen[stopwatch.key] then histograms[stopwatch.name]:add(math.max(0, seen[stopwatch.key])) end
+  end
 end
 
 return M

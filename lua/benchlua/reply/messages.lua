@@ -28,7 +28,7 @@ function M.check(given, place)
   elseif not (at_s and at_s >= 0 and at_s <= MAX_AT_S) then
     errors.misuse("a message's `at` takes %s, not %s", units.TIME_HINT, tostring(given.at))
   elseif given.starts and not mark then
-    local hint = text.suggest(tostring(given.starts), text.sorted_keys(stopwatches.NUMBERS))
+    local hint = text.suggest(tostring(given.starts), stopwatches.NAMES)
     errors.misuse("a message cannot start `%s`; %s", tostring(given.starts), hint)
   end
   return { bytes = bytes, binary = bytes == given.binary, at_s = at_s, mark = mark or 0, place = place or 1 }

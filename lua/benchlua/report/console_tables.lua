@@ -1,4 +1,5 @@
 -- The tables of a run's console summary. Each returns "" when it has nothing to show.
+local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
@@ -139,6 +140,7 @@ local function tag_table(summary, key)
   if #values == 0 then return "" end
   local has_cached, has_cancelled = (summary.tokens.cached or 0) > 0, summary.requests.cancelled > 0
   local quantity = summary.tokens.output == 0 and text.sorted_keys(summary.quantities or {})[1]
+  local first = digest.first_wait({ summary }, "")
   local pace = not quantity and "tpot_ms" or summary.metrics.rtf and "rtf" or "itl_ms"
   local rows = {
     {
@@ -146,7 +148,7 @@ local function tag_table(summary, key)
       "ok",
       "failed",
       layout.fit(quantity or "tok", 10) .. "/s",
-      "ttft p50 ",
+      first:match("^%l+") .. " p50 ",
       "p99 ",
       pace:gsub("_ms", "") .. " p50 ",
     },
@@ -170,8 +172,8 @@ local function tag_table(summary, key)
       format.count(group.requests.ok),
       format.count(group.requests.failed + group.requests.unsent),
       format.number(group.throughput[(quantity or "output_tokens") .. "_per_s"]),
-      cell(metrics.ttft_ms, "p50"),
-      cell(metrics.ttft_ms, "p99"),
+      cell(metrics[first .. "_ms"], "p50"),
+      cell(metrics[first .. "_ms"], "p99"),
       cell(metrics[pace], "p50"),
     }
     local cached, in_slo = format.share(group.cache_hit_rate), format.share(group.slo_attainment)

@@ -21,7 +21,15 @@ local HEADINGS = {
   error_rate = { "", "errors" },
 }
 -- What a table that is too wide does without, in order, unless a threshold names it.
-local DISPENSABLE = { "^e2el.*p99$", "^requests_per_s$", "^ttft.*p50$", "^slo_attainment$", "^tpot.p50$" }
+local DISPENSABLE = {
+  "^e2el.*p99$",
+  "^requests_per_s$",
+  "^ttft.*p50$",
+  "^response_latency.p50$",
+  "^transcript_lag.p50$",
+  "^slo_attainment$",
+  "^tpot.p50$",
+}
 local MARKS =
   { regression = " (worse)", improvement = " (better)", different = " (unclear)", unclear = " (unclear)" }
 local METHODS = {

@@ -3,10 +3,11 @@ local estimate = require("benchlua.metrics.distribution").estimate
 local histogram = require("benchlua.native.histogram")
 local quantities = require("benchlua.metrics.quantities")
 local slices = require("benchlua.report.slices")
+local stopwatches = require("benchlua.record.stopwatches")
 local timeline = require("benchlua.native.timeline")
 
 local PRECISION = 0.02
-local LATENCIES = { "ttft", "itl", "e2el", "rtf", "underrun" }
+local LATENCIES = { "ttft", "itl", "e2el", "rtf", "underrun", unpack(stopwatches.NAMES) }
 
 -- A level (requests open, requests waiting) is kept as its steps: the sum of their
 -- heights, and of height times time. Those two give its exact mean over a slice, and merge by addition,
@@ -102,6 +103,7 @@ function Traffic:add(seen)
   if seen.ttft_ms then left.ttft:add(seen.ttft_ms) end
   self:add_gaps(seen)
   seen:add_output_to(self.tokens)
+  stopwatches.add_to(seen, left)
   if seen.rtf then left.rtf:add(seen.rtf) end
   if seen.underrun_ms then left.underrun:add(seen.underrun_ms) end
   if record.quantities then self:add_amounts(record.quantities, left_s, end_s) end

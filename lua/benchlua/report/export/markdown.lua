@@ -125,8 +125,8 @@ function markdown.run(summary, run)
   end
   local facts, latencies =
     digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "rtf", "underrun", "session_time" }
-  for i, stopwatch in ipairs(stopwatches.LIST) do
-    table.insert(latencies, i, stopwatch.name)
+  for i, name in ipairs(stopwatches.NAMES) do
+    table.insert(latencies, i, name)
   end
   table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
   if digest.waited(summary) then

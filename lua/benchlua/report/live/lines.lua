@@ -2,6 +2,7 @@
 local causes = require("benchlua.metrics.causes")
 local format = require("benchlua.metrics.format")
 local soundness = require("benchlua.metrics.soundness")
+local stopwatches = require("benchlua.record.stopwatches")
 local text = require("benchlua.util.text")
 
 local TREND_COLUMN = 50
@@ -231,6 +232,9 @@ function lines.panel(recent, run, width, unicode)
   local tokens, amounts = output_words(recent, run)
   if tokens then trending("output", tokens, recent.trends.tokens) end
   if amounts then trending(tokens and "" or "output", amounts, recent.trends.amounts) end
+  for _, name in ipairs(stopwatches.NAMES) do
+    if window[name][1] then latency(name:match("^%l+"), name) end
+  end
   latency("TTFT", "ttft")
   latency("ITL", "itl")
   latency("E2EL", "e2el")
@@ -264,9 +268,12 @@ function lines.plain(recent, run)
   parts[#parts + 1] = amounts
   local names = window.ttft[1] and { "ttft", window.underrun[1] and "underrun" or "itl", "rtf" }
     or { "e2el", "rtf" }
+  for i = #stopwatches.NAMES, 1, -1 do
+    table.insert(names, 1, stopwatches.NAMES[i])
+  end
   for _, name in ipairs(names) do
     local p50, p99, unit = window[name][1], window[name][2], name == "rtf" and "" or "ms"
-    local label = name == "underrun" and name or name:upper()
+    local label = (name == "underrun" or stopwatches.NUMBERS[name]) and name or name:upper()
     parts[#parts + 1] = p50
         and ("%s p50 %s, p99 %s"):format(label, format.figure(p50, unit), format.figure(p99, unit))
       or nil

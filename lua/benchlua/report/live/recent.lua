@@ -4,6 +4,7 @@ local causes = require("benchlua.metrics.causes")
 local estimate = require("benchlua.metrics.distribution").estimate
 local histogram = require("benchlua.native.histogram")
 local soundness = require("benchlua.metrics.soundness")
+local stopwatches = require("benchlua.record.stopwatches")
 local text = require("benchlua.util.text")
 
 local PRECISION = 0.005
@@ -29,6 +30,7 @@ local TREND_POINTS = 60
 ---@field lag number[]
 ---@field rtf number[]
 ---@field underrun number[]
+---@field [string] any the same for each stopwatch
 ---@field amounts_per_s table<string, number> of quantities, by the replies that ended
 
 ---@class report.Recent
@@ -50,7 +52,7 @@ local TREND_POINTS = 60
 local Recent = {}
 Recent.__index = Recent
 
-local LATENCIES = { "ttft", "itl", "e2el", "lag", "rtf", "underrun" }
+local LATENCIES = { "ttft", "itl", "e2el", "lag", "rtf", "underrun", unpack(stopwatches.NAMES) }
 
 ---@param before report.Progress when it begins
 ---@return table
@@ -91,6 +93,9 @@ function Recent:request(seen)
   local record, second = seen.record, self.seconds[1]
   self.ended, second.ended = self.ended + 1, second.ended + 1
   second.lag:add(record.lag_ms or 0)
+  for i = 1, record.message_lag_ms and #record.message_lag_ms or 0 do
+    second.lag:add(record.message_lag_ms[i])
+  end
   if not record.ok then
     if not record.cancelled then self:add_failure(record) end
     return
@@ -99,6 +104,7 @@ function Recent:request(seen)
   second.frames = second.frames + seen.gaps_ms.count + 1
   if seen.ttft_ms then second.ttft:add(seen.ttft_ms) end
   if seen.e2el_ms then second.e2el:add(seen.e2el_ms) end
+  stopwatches.add_to(seen, second)
   if seen.rtf then second.rtf:add(seen.rtf) end
   if seen.underrun_ms then second.underrun:add(seen.underrun_ms) end
   if record.quantities then add_amounts(second.amounts, record.quantities, 1) end
@@ -198,6 +204,10 @@ local recent = {}
 
 ---@return report.Recent
 function recent.new()
+  local window, trends = { amounts_per_s = {} }, { sent = {}, tokens = {}, amounts = {} }
+  for _, name in ipairs(LATENCIES) do
+    window[name], trends[name] = {}, {}
+  end
   local progress = { now_s = 0, in_flight = 0, backlog = 0, sent = 0 }
   return setmetatable({
     progress = progress,
@@ -209,9 +219,9 @@ function recent.new()
     latest_causes = {},
     stages = {},
     server = {},
-    window = { ttft = {}, itl = {}, e2el = {}, lag = {}, rtf = {}, underrun = {}, amounts_per_s = {} },
+    window = window,
     soundness = soundness.new(),
-    trends = { sent = {}, tokens = {}, ttft = {}, itl = {}, e2el = {}, rtf = {}, underrun = {}, amounts = {} },
+    trends = trends,
     seconds = { new_second(progress) },
   }, Recent)
 end

@@ -3,6 +3,7 @@ local digest = require("benchlua.report.digest")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
 local server_figures = require("benchlua.metrics.server_figures")
+local stopwatches = require("benchlua.record.stopwatches")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
@@ -83,7 +84,7 @@ function over_time.traffic(traffic, x, summary)
     local series = { line(name .. "/s", "blue", traffic.amounts[name]) }
     charts[#charts + 1] = { title = name .. " a second", x = x, y = {}, series = series }
   end
-  for _, name in ipairs({ "ttft", "itl", "e2el", "rtf", "underrun" }) do
+  for _, name in ipairs({ "ttft", "itl", "e2el", "rtf", "underrun", unpack(stopwatches.NAMES) }) do
     local latency = traffic.latency[name]
     charts[#charts + 1] = {
       title = digest.title(name) .. (name == "itl" and " over time" or " by time of sending"),
