@@ -43,7 +43,7 @@ function Turn:on_frame(text, name, time_s, kind, error_s)
     self.out, --[[@as Out]]
     self.channel
   if not (out.answers or out.finished or out.error) then return end
-  local wire, route, number = self.client.loop.wire, self.target.route, channel.number
+  local wire, route, number = self.client.loop.wire, channel.target.route, channel.number
   for _, message in ipairs(out.answers or {}) do
     wire:follow_up("send", route, number, time_s, pack({ message }))
   end
