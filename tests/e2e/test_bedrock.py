@@ -148,4 +148,5 @@ def test_keys_and_region_come_from_a_profile(ask, server, tmp_path):
     headers = stub.requests[0].headers
     assert f"Credential=AKIDWORK/{headers['X-Amz-Date'][:8]}/ap-south-1/" in headers["Authorization"]
     assert "X-Amz-Security-Token" not in headers
+    assert "bare key" in ask(stub.url, env={**KEYS, "AWS_SESSION_TOKEN": '"quoted"'}, expect=2).err
     assert "in the profile `play`" in ask(stub.url, options={"profile": "play"}, expect=2).err

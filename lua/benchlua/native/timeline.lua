@@ -24,8 +24,9 @@ end
 ---@param from_s number
 ---@param to_s number
 ---@param amount number
-function Timeline:add_span(from_s, to_s, amount)
-  local steps = math.max(1, math.min(math.ceil(amount), MAX_SPAN_STEPS))
+---@param pieces? number that it came in; default: one for each unit, as tokens do
+function Timeline:add_span(from_s, to_s, amount, pieces)
+  local steps = math.max(1, math.min(math.ceil(pieces or amount), MAX_SPAN_STEPS))
   for step = 1, steps do
     self:add(from_s + (to_s - from_s) * step / steps, amount / steps)
   end

@@ -7,6 +7,7 @@ local stopwatches = require("benchlua.record.stopwatches")
 local timeline = require("benchlua.native.timeline")
 
 local PRECISION = 0.02
+local AMOUNT_PIECES = 16
 local LATENCIES = { "ttft", "itl", "e2el", "rtf", "underrun", unpack(stopwatches.NAMES) }
 
 -- A level (requests open, requests waiting) is kept as its steps: the sum of their
@@ -74,7 +75,7 @@ function Traffic:add_amounts(amounts, from_s, to_s)
     local name = quantity.name
     if amounts[name] then
       self.amounts[name] = self.amounts[name] or timeline.new()
-      self.amounts[name]:add_span(from_s, to_s, amounts[name])
+      self.amounts[name]:add_span(from_s, to_s, amounts[name], AMOUNT_PIECES)
     end
   end
 end

@@ -73,6 +73,10 @@ function M.keys(name)
   secrets.add(id)
   secrets.add(secret)
   secrets.add(token)
+  if (id .. secret .. (token or "")):find("[\"'\128-\255]") then
+    local place = name and ("the profile `%s`"):format(name) or "the environment"
+    errors.usage("an AWS key in %s has quotes or a character that is not ASCII: give the bare key", place)
+  end
   return { id = id, secret = secret, token = token }
 end
 

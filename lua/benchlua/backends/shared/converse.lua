@@ -16,7 +16,7 @@ local function block_of(part)
   if not media_type then
     common.refuse("Bedrock fetches no image by its URL: give the file to bl.media.image")
   end
-  return { image = { format = media_type:match("[^/]*$"), source = { bytes = base64 } } }
+  return { image = { format = assert(media_type):match("[^/]*$"), source = { bytes = base64 } } }
 end
 
 ---@param message table
