@@ -13,7 +13,7 @@
 ---@field dataset? bl.Dataset
 ---@field load? bl.Load
 ---@field session? bl.Session runs for each arrival; default: send the item
----@field check? fun(reply: bl.Reply, request: bl.Request): any, string? a false result fails the request
+---@field check? bl.Check|bl.Check[] a false result fails the request
 ---@field slo? { ttft?: bl.Time, ttfa?: bl.Time, tpot?: bl.Time, itl?: bl.Time, e2el?: bl.Time, rtf?: number, underrun?: bl.Time, underrun_total?: bl.Time, response_latency?: bl.Time, transcript_lag?: bl.Time, interrupt_latency?: bl.Time } decides goodput
 ---@field target? bl.Target|string
 
@@ -102,6 +102,7 @@
 ---@field parents? string[] the nodes that it waited for
 ---@field replica? integer of its target, from 1
 ---@field at? number seconds, for bl.arrivals.trace
+---@field row? table what `check` gets as the row, in place of the item
 ---@field tags? bl.Tags
 ---@field model? string
 ---@field target? string
@@ -177,6 +178,7 @@
 ---@field shared_rng fun(self: bl.Context, name: string): bl.Rng the same for every index
 ---@field overhead fun(self: bl.Context, turns?: integer): integer tokens that the server adds to a prompt of so many user messages
 ---@field timed boolean the load is paced by bl.arrivals.trace
+---@field checked boolean the workload has a `check`, which will want each item's `row`
 ---@field apply_template fun(self: bl.Context, messages: table[], arguments?: table): string?
 
 ---@class bl.Http
@@ -501,11 +503,22 @@
 ---@field seconds fun(data: string): number? the length of a WAV or FLAC file
 ---@field identify fun(path: string, kind?: "image"|"audio"|"video"): string?, string? its media type, or nil and why
 
+---Gives whether the reply is right, why not, and a short code for the record. `row` is the row of the file that the
+---request came from, or the dataset's item.
+---@alias bl.Check fun(reply: bl.Reply, request: bl.Request, row: table): any, string?, string?
+
+---@class bl.Checks
+---@field json_schema fun(schema?: table|string): bl.Check by default the schema of the request's `response_format`
+---@field tool_calls fun(options?: { required?: boolean }): bl.Check
+---@field answer fun(field?: string): bl.Check the reply gives what that field of the row holds
+---@field no_loops fun(): bl.Check
+
 ---@class bl
 ---@field scenario fun(fields: bl.Scenario): table
 ---@field backend fun(fields: bl.Backend): table
 ---@field dataset fun(fields: { item: bl.Dataset, size?: function, name?: string, options?: table }): bl.Dataset
 ---@field datasets bl.Datasets
+---@field checks bl.Checks
 ---@field arrivals bl.ArrivalPatterns
 ---@field replay fun(): bl.Session plays the sessions of bl.datasets.agents or bl.datasets.log
 ---@field conversation fun(options?: { think?: bl.Time|fun(ctx: bl.SessionContext): bl.Time }): bl.Session

@@ -40,11 +40,14 @@ local function modules_of(folder)
   })
 end
 
-return setmetatable({ datasets = modules_of("datasets"), arrivals = modules_of("arrivals") }, {
+local FOLDERS =
+  { datasets = modules_of("datasets"), arrivals = modules_of("arrivals"), checks = modules_of("checks") }
+
+return setmetatable(FOLDERS, {
   __index = function(api, name)
     local part = PARTS[name]
     if not part then
-      local known = { "arrivals", "datasets", unpack(text.sorted_keys(PARTS)) }
+      local known = { "arrivals", "checks", "datasets", unpack(text.sorted_keys(PARTS)) }
       errors.misuse("there is no bl.%s; %s", name, text.suggest(tostring(name), known))
     end
     local module = require("benchlua." .. part[1])

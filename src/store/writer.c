@@ -54,8 +54,8 @@ static void *keep_writing(void *user) {
   return NULL;
 }
 
-BlWriter *bl_writer_open(const char *path) {
-  int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+BlWriter *bl_writer_open(const char *path, bool is_private) {
+  int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
   if (descriptor < 0) return NULL;
   BlWriter *writer = xmalloc(sizeof *writer);
   *writer = (BlWriter){.descriptor = descriptor,

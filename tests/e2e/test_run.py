@@ -27,7 +27,14 @@ def test_the_first_example_leaves_a_whole_folder(benchlua, tmp_path):
     [folder] = (tmp_path / "results").iterdir()
     assert folder.name.endswith("-hello")
     names = {path.name for path in folder.iterdir()}
-    assert names == {"run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html"}
+    assert names == {
+        "run.json",
+        "requests.jsonl",
+        "events.jsonl",
+        "exchanges.jsonl",
+        "summary.json",
+        "report.html",
+    }
     summary = read_summary(folder)
     assert (summary["complete"], summary["mock"], summary["requests"]["ok"]) == (True, True, 20)
     assert summary["tokens"]["input"] == 20 * 256

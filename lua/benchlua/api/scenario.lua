@@ -6,7 +6,7 @@ local schema = require("benchlua.util.schema")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
----@alias benchlua.Check fun(reply: benchlua.Reply, request: benchlua.Request): boolean?, string?
+---@alias benchlua.Check fun(reply: benchlua.Reply, request: benchlua.Request, row: table): boolean?, string?, string?
 
 ---@class DeclaredWorkload
 ---@field name string
@@ -53,7 +53,7 @@ local WORKLOAD_FIELDS = {
   dataset = "callable",
   load = "table",
   session = "callable",
-  check = "callable",
+  check = "callable|list",
   slo = "table",
   target = "string|table",
 }
@@ -107,6 +107,23 @@ local function choose_target(scenario, name, wanted, what)
   return wanted
 end
 
+---@param given? benchlua.Check|benchlua.Check[]
+---@param what string
+---@return benchlua.Check? check that gives the first failure of a list
+local function one_check(given, what)
+  if type(given) ~= "table" or getmetatable(given) then return given end
+  for i, check in ipairs(given) do
+    schema.check({ check = check }, { check = "callable" }, ("%s: entry %d of `check`"):format(what, i))
+  end
+  return function(reply, request, row)
+    for _, check in ipairs(given) do
+      local passed, why, code = check(reply, request, row)
+      if not passed then return false, why, code end
+    end
+    return true
+  end
+end
+
 ---@param scenario Scenario
 ---@param name string
 ---@param own table
@@ -119,7 +136,10 @@ local function check_workload(scenario, name, own, shared, prefix)
     name = name,
     dataset = own.dataset or shared.dataset,
     session = own.session or shared.session,
-    check = own.check or shared.check,
+    check = one_check(
+      own.check or shared.check,
+      own.check and prefix ~= "" and prefix:sub(1, -2) or "bl.scenario"
+    ),
     load = check_load(own.load or shared.load, (own.load and prefix or "") .. "load"),
     slo = slo and schema.check(slo, SLO_FIELDS, (own.slo and prefix or "") .. "slo"),
     slo_as_written = slo,

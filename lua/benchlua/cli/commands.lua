@@ -4,6 +4,8 @@ return {
   { name = "run", summary = "measure a server, given its URL or a scenario" },
   { name = "replay", summary = "play recorded agent sessions, or a gateway's log" },
   { name = "explain", summary = "say why a stored run was slow" },
+  { name = "show", summary = "print the prompts and replies that a run kept" },
+  { name = "verify", summary = "check that answers stay right under load" },
   { name = "sweep", summary = "run a scenario over lists of values" },
   { name = "search", summary = "find the highest value that meets the thresholds" },
   { name = "plan", summary = "find the best server setting, and the replicas for a demand" },

@@ -85,6 +85,7 @@ function options.add(parser, without)
     { "--slo", "LIMITS", "What a good request meets, such as ttft=500ms,tpot=50ms.", many = true },
     { "--threshold", "TEXT", "Exit 1 unless this holds, such as 'ttft.p99 < 800ms'.", many = true },
     { "--out", "DIR", "Default: results/TIME-NAME." },
+    { "--keep", "all|none", "Which prompts and replies to keep. Default: the failed and the slowest." },
     { "--baseline", "DIR", "An earlier result, to compare with and for thresholds to name." },
     { "--strict", false, "Exit 4 if the run is INVALID, even without thresholds." },
     { "--dry-run", false, "Send nothing; print a JSON line for each measured request." },
@@ -222,6 +223,12 @@ function options.read(args, command, wish)
     end
   end
   local mock_flags = pairs_of("--mock-option", args.mock_option, "^%-*([^=]+)=(.*)$", "ttft=50ms")
+  if args.keep and args.keep ~= "all" and args.keep ~= "none" then
+    errors.usage(
+      "--keep takes all or none, not `%s`; without it, the failed and the slowest are kept",
+      args.keep
+    )
+  end
   if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
   if args.mock and args.serve then errors.usage("--mock and --serve name two servers: give one") end
   if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
@@ -238,6 +245,7 @@ function options.read(args, command, wish)
       seed = whole_number("seed", args.seed, 0),
       salt = args.salt,
       strict = args.strict,
+      keep = args.keep,
       baseline = args.baseline,
       wait_ready = time("wait-ready", args.wait_ready),
       trace_http = args.trace_http,

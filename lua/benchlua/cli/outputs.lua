@@ -8,7 +8,8 @@ local paths = require("benchlua.util.paths")
 local STDOUT = "-"
 local EXPORTS = { "csv", "markdown", "junit" }
 local FILE_FLAGS = { "csv", "markdown", "junit", "requests_csv" }
-local RESULT_FILES = { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html" }
+local RESULT_FILES =
+  { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "exchanges.jsonl" }
 
 local outputs = {}
 

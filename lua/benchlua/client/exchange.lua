@@ -21,6 +21,8 @@ local measure = require("benchlua.client.measure")
 ---@field due_s? number nil: when its slot frees
 ---@field tags table<string, string>
 ---@field check? benchlua.Check
+---@field row? table of the dataset, for the check
+---@field sent? Excerpt of the body, in case the exchange is kept
 ---@field on_reply? fun(reply: benchlua.Reply?, end_s: number) of a task that waits for it
 ---@field entry? ItemEntry for a later stage, should its own end before it is sent
 ---@field keyed_tokens? integer of its prompt, at most, that were made to be shared

@@ -125,10 +125,12 @@ end
 ---@param exchange Exchange
 ---@param reply benchlua.Reply
 local function run_check(exchange, reply)
-  local ran, passed, why = xpcall(exchange.check --[[@as function]], errors.explain, reply, exchange.request)
+  local ran, passed, why, code =
+    xpcall(exchange.check --[[@as function]], errors.explain, reply, exchange.request, exchange.row)
   if ran and passed then return end
   why = not ran and "`check` raised: " .. tostring(passed) or why or "`check` did not return true"
   reply.ok, reply.error = false, { kind = "check", message = error_text(tostring(why)) }
+  reply.error.code = type(code) == "string" and tags.clean(code) or nil
 end
 
 ---@param exchange Exchange

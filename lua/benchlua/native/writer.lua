@@ -34,10 +34,11 @@ end
 local M = {}
 
 ---@param path string must not exist
+---@param private? boolean only its owner may read it
 ---@return Writer?
 ---@return string? why
-function M.open(path)
-  local handle = C.bl_writer_open(path)
+function M.open(path, private)
+  local handle = C.bl_writer_open(path, private or false)
   if handle == nil then return nil, system.error_text() end
   return setmetatable({ handle = handle, path = path }, Writer), nil
 end

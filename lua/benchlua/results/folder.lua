@@ -6,8 +6,15 @@ local paths = require("benchlua.util.paths")
 
 local folder = {}
 
-local RESULT_FILES =
-  { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "study.json" }
+local RESULT_FILES = {
+  "run.json",
+  "requests.jsonl",
+  "events.jsonl",
+  "summary.json",
+  "report.html",
+  "study.json",
+  "exchanges.jsonl",
+}
 
 ---@param dir string
 ---@return boolean

@@ -8,9 +8,11 @@ local M = {}
 ---@param path string
 ---@param overrides Overrides
 ---@param given CommandOptions
+---@param adapt? fun(scenario: Scenario) changes it in this process, and so not for workers
 ---@return RunResult
-function M.file(path, overrides, given)
+function M.file(path, overrides, given, adapt)
   local scenario, options = scenario_file.file(path, overrides), tables.copy(given)
+  if adapt then adapt(scenario) end
   if options.mock then options.mock_url = require("benchlua.run.mock").start(scenario.mock, options.mock) end
   local function run()
     if options.shard or (options.workers or 1) > 1 then

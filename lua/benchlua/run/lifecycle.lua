@@ -5,6 +5,7 @@ local clients = require("benchlua.client")
 local describe = require("benchlua.results.describe")
 local discovery = require("benchlua.client.discovery")
 local errors = require("benchlua.util.errors")
+local exchanges = require("benchlua.results.exchanges")
 local folder = require("benchlua.results.folder")
 local limits = require("benchlua.run.limits")
 local load_phase = require("benchlua.run.load_phase")
@@ -33,6 +34,7 @@ local workloads = require("benchlua.workload")
 ---@field salt? string
 ---@field strict? boolean
 ---@field baseline? string
+---@field keep? "all"|"none" exchanges; by default the failed and the slowest
 ---@field mock_url? string
 ---@field server? ServedBy if the scenario's `server` was started for it
 ---@field fresh_opening? boolean put one fresh prefix on real prompts
@@ -210,7 +212,9 @@ function Run:conclude()
   self:event({ type = "end", complete = not self.reason, reason = self.reason })
   log.on_warning = nil
   self.recorder:close()
-  local summary, failure = self.counter:conclude(self.collector), self.recorder.failure or self.failure
+  local unkept = self.keeper and self.keeper:close()
+  local summary, failure =
+    self.counter:conclude(self.collector), self.recorder.failure or unkept or self.failure
   if self.dir and not self.options.shard then
     local bounded, why = xpcall(read.add_bounds, errors.explain, self.dir, summary, self.options.figures)
     failure = failure or not bounded and why or nil
@@ -230,6 +234,8 @@ function Run:execute()
   end
   cleanup.defer_interrupts()
   self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
+  self.keeper = self.dir and options.keep ~= "none" and exchanges.keeper(self.dir, options.keep == "all")
+    or nil
   cleanup.add(function()
     log.on_warning = nil
     if client.loop then client:close() end

@@ -17,6 +17,7 @@ local HEAD_BYTES, MAX_HEADS = 48, 16
 ---@field calls integer
 ---@field keyed_tokens integer of the text that it has made with a key, which others may share
 ---@field timed boolean the items' own times pace the load
+---@field checked boolean the workload has a `check`, which will want each item's `row`
 
 local Context = {} -- `maker` gives each method its family, before the user's arguments
 
@@ -109,6 +110,7 @@ local context = { methods = Context }
 ---@field target Target
 ---@field requests? integer
 ---@field timed boolean
+---@field checked boolean
 ---@field primes? boolean the warm-up's text is that of the measured items
 ---@field owner Workload
 ---@field unique_key number this and the other keys are set by `maker`
@@ -130,6 +132,7 @@ function context.maker(family, methods)
     phase = family.phase,
     requests = family.requests,
     timed = family.timed,
+    checked = family.checked,
     target = family.target.prompt_tools,
   }
   for name, method in pairs(methods or Context) do

@@ -25,6 +25,7 @@ local SESSIONS_PER_SIZING = 4
 ---@field scenario Scenario
 ---@field client Client
 ---@field wants_prompts? boolean an observer reads what requests held
+---@field keeper? Keeper
 ---@field record fun(self: any, record: Record, reply: benchlua.Reply?, request: benchlua.Request?)
 ---@field event fun(self: any, event: table)
 
@@ -72,6 +73,13 @@ function Workload:automatic_tags(stage, target)
       stage = stage.name,
     }
   return by_target[name]
+end
+
+---@param item any
+---@return table row of the file that it came from, or else the item itself
+local function row_of(item)
+  if type(item) ~= "table" then return { prompt = item } end
+  return type(item.row) == "table" and item.row or item
 end
 
 ---Makes a request's bytes, and the exchange that will measure its reply.
@@ -122,6 +130,8 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
     due_s = due_s,
     tags = own_tags,
     check = not probes and self.check or nil,
+    row = self.check and row_of(entry.item),
+    sent = self.run.keeper and self.run.keeper:excerpt(prepared.body),
     on_reply = on_reply,
     entry = not on_reply and entry.reusable and entry or nil,
     keyed_tokens = entry.keyed_tokens,
@@ -202,6 +212,9 @@ end
 ---@param end_s number
 function Workload:on_exchange(exchange, record, reply, end_s)
   if record then self.run:record(record, reply, exchange.request) end
+  if record and reply and exchange.sent then
+    self.run.keeper:add(record, reply, exchange.request, exchange.sent)
+  end
   if exchange.on_reply then return exchange.on_reply(reply, end_s) end
   self.open = self.open - 1
   if not reply and exchange.entry then self.feeder:put_back(exchange.index, exchange.entry) end

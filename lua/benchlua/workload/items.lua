@@ -189,6 +189,7 @@ function M.new(workload, options)
   local family = { seed = options.seed, salt = options.salt, workload = workload.name, owner = workload }
   family.target, family.primes = workload.own_target, (workload.load.warmup or {}).primes
   family.timed = (origins.of(workload.load.arrivals) or {}).name == "trace"
+  family.checked = workload.check ~= nil
   for _, stage in ipairs(workload.stages) do
     if stage.requests and not stage.warmup then family.requests = (family.requests or 0) + stage.requests end
   end

@@ -126,7 +126,8 @@ function Session:start(start_s)
   if not ctx.generated and workload.items:fresh_prefix(phase, self.index) then
     ctx.generated = { heads = {}, images = {} } -- so that a fresh prefix leaves generated text at its length
   end
-  self.entry, self.author = { generated = ctx.generated }, workload.session or workload.items.author
+  self.entry = { generated = ctx.generated, item = workload.check and entry.item }
+  self.author = workload.session or workload.items.author
   self.loop:start(self, function()
     (workload.session or send_item)(ctx)
     self.loop:sleep_until(self, self.clock_s)

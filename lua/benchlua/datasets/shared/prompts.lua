@@ -161,7 +161,7 @@ function M.dataset(name, options, open)
     if not pickers[key] then
       rows = rows or open(ctx)
       read_entry = read_entry or entry_reader(rows, options)
-      local unused, sampling = unused_fields(rows), OPENAI_BODIES[ctx.target.backend_name]
+      local unused, sampling = unused_fields(rows, ctx.checked), OPENAI_BODIES[ctx.target.backend_name]
       pickers[key] = picker.new(rows, function(row)
         local entry, why, broken = read_entry(row, sampling)
         if entry then unused:add(row, entry) end
@@ -184,7 +184,9 @@ function M.dataset(name, options, open)
       if not row then return nil end
       local entry, why = read_entry(row, OPENAI_BODIES[ctx.target.backend_name])
       if not entry then errors.usage("%s: was usable at first, but now: %s", rows:where(row), why) end
-      return entries.item(entry, options, ctx, output_length)
+      local item = entries.item(entry, options, ctx, output_length)
+      if ctx.checked and not item.row then item.row = rows:get(row) end
+      return item
     end,
   })
 end

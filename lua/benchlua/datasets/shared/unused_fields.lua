@@ -11,6 +11,7 @@ local MAX_NAMED = 30
 ---@field private rows bl.Rows
 ---@field private seen table<string, boolean>
 ---@field private count integer
+---@field private checked boolean
 ---@field private pending? string[] until the report; after it, each is named as it is met
 local Unused = {}
 Unused.__index = Unused
@@ -32,6 +33,8 @@ function Unused:name(row, key, wanted)
     -- Finding the line would read a large file in the middle of the load.
     local place = self.pending and self.rows:where(row) or ("%s, row %d"):format(self.rows.path, row)
     log.warn("%s: `%s` is not used; it %s", place, name, why)
+  elseif self.checked then
+    return
   elseif self.pending then
     table.insert(self.pending, "`" .. name .. "`")
   else
@@ -67,7 +70,8 @@ function Unused:report()
 end
 
 ---@param rows bl.Rows
+---@param checked boolean a `check` gets each row, and may read any field
 ---@return UnusedFields
-return function(rows)
-  return setmetatable({ rows = rows, seen = {}, count = 0, pending = {} }, Unused)
+return function(rows, checked)
+  return setmetatable({ rows = rows, checked = checked, seen = {}, count = 0, pending = {} }, Unused)
 end

@@ -12,7 +12,7 @@ local STDERR = 2
 -- stylua: ignore
 local PASSED_ON = {
   "seed", "salt", "strict", "baseline", "mock_url", "fresh_opening", "wait_ready", "start_at", "command",
-  "shard_timeout", "one_machine", "server",
+  "shard_timeout", "one_machine", "server", "keep",
 }
 
 local worker = {}
