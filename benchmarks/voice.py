@@ -32,7 +32,7 @@ def run(sessions: int, folder: Path) -> None:
     frames = round((sessions / ARRIVALS_PER_S + OVERLAP_S) * 1000 / FRAME_MS)
     write_speech(folder / "speech.wav", frames)
     cores = sorted(os.sched_getaffinity(0))
-    server_words = [sys.executable, HERE / "programs/voice_server.py", str(frames), folder / "record.json"]
+    server_words = [sys.executable, f"{HERE}/programs/voice_server.py", str(frames), f"{folder}/record.json"]
     with subprocess.Popen(
         ["taskset", "-c", str(cores[-1]), *server_words], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as server:

@@ -67,6 +67,12 @@ def test_the_servers_wait_for_silence_is_part_of_it_and_a_files_own_silence_is_n
     assert not any(event["type"].endswith(("commit", "response.create")) for event in run.heard)
 
 
+def test_a_reply_that_ends_in_mid_speech_fails(speak):
+    paused = LOUD * 480 + bytes(48000 * 10) + LOUD * 480
+    run = speak("ctx:send({ audio = audio, max_tokens = 1 })", options="silence_ms = 40", samples=paused)
+    assert run.records[0]["error"]["code"] == "cut_off"
+
+
 def test_an_interruption_stops_the_reply_and_the_session_goes_on(speak):
     session = 'ctx:send({ prompt = "a", max_tokens = 4000, interrupt = "50ms" }) ctx:send({ prompt = "b", max_tokens = 2, interrupt = 60 })'
     stopped, whole = speak(session, "--itl", "20ms").records

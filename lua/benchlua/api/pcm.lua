@@ -48,6 +48,8 @@ return function(audio, rate)
   if not (seconds and header and header.bits == 16 and header.block == 2 * header.channels) then
     errors.misuse("%s is not a WAV file of 16-bit samples; %s", audio.filename or "the audio", CONVERT)
   end
+  ---@cast header -nil
+  ---@cast seconds -nil
   local samples = audio.data:sub(header.size + 1, header.size + floor(seconds * header.bytes_per_s + 0.5))
   if header.channels > 1 or header.rate ~= rate or #samples % 2 == 1 then
     samples = resample(samples, header.block, header.rate / rate)

@@ -9,9 +9,16 @@ local to_ms = require("benchlua.record.round").to_ms
 ---@field channel Channel
 ---@field message_lag_ms number[]
 ---@field started_s table<integer, number> by stopwatch
+---@field speaks? boolean a message that marks the end of the user's speech has yet to leave
 ---@field ended_s? number when the message came that finished or failed the reply
 local Turn = setmetatable({}, Exchange)
 Turn.__index = Turn
+
+---@param mark integer
+---@return boolean
+local function ends_speech(mark)
+  return mark > 0 and stopwatches.LIST[mark].stops ~= "finish"
+end
 
 ---@param exchange table the fields of an Exchange
 ---@param prepared Prepared
@@ -19,6 +26,9 @@ Turn.__index = Turn
 function Turn.new(exchange, prepared)
   exchange.channel = prepared.channel
   exchange.message_lag_ms, exchange.started_s = {}, {}
+  for _, message in ipairs(prepared.messages) do
+    exchange.speaks = exchange.speaks or ends_speech(message.mark)
+  end
   return setmetatable(exchange, Turn)
 end
 
@@ -29,6 +39,7 @@ function Turn:on_sent(time_s, lag_s, mark)
   if self.ended_s then return end
   self.message_lag_ms[#self.message_lag_ms + 1] = to_ms(lag_s)
   if mark > 0 then self.started_s[mark] = time_s end
+  if ends_speech(mark) then self.speaks = false end
 end
 
 ---@param text string
@@ -39,16 +50,18 @@ end
 function Turn:on_frame(text, name, time_s, kind, error_s)
   if self.ended_s then return end
   measure.frame(self, text, name, time_s, kind, error_s)
-  local out, channel =
-    self.out, --[[@as Out]]
-    self.channel
+  local out, channel = assert(self.out), self.channel
   if not (out.answers or out.finished or out.error) then return end
-  local wire, route, number = self.client.loop.wire, channel.target.route, channel.number
+  local wire, route, number = self.client.loop.wire, assert(channel.target.route), assert(channel.number)
   for _, message in ipairs(out.answers or {}) do
     wire:follow_up("send", route, number, time_s, pack({ message }))
   end
   out.answers = nil
   if not (out.finished or out.error) then return end
+  if self.speaks and not out.error then
+    out.error =
+      { kind = "server", code = "cut_off", message = "the reply ended before the user's speech did" }
+  end
   self.ended_s, self.error_s = time_s, math.max(self.error_s, error_s)
   -- After a failure the server may still be in mid-reply, which the next turn would take for its own.
   if out.error or not channel.keeper then return channel:close(time_s) end
