@@ -93,7 +93,7 @@ def run(out: Path, workloads: dict[str, str], route: Route, ports: dict[str, int
             f'local bl = require("benchlua")\nreturn bl.scenario({{ target = {target}, workloads = {{ {loads} }} }})\n'
         )
         before = preemptions_on(direct[0])
-        command = [BINARY, "run", scenario, "--seed", str(seed), "--out", out, "--quiet"]
+        command = [BINARY, "run", str(scenario), "--seed", str(seed), "--out", str(out), "--quiet"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise SystemExit(f"{out.name}: {done.stderr}")
@@ -132,7 +132,7 @@ def first_cause(summary: Any) -> str:
 
 
 def figure_in(summary: Any, figure: str) -> float:
-    name, workload, statistic = re.fullmatch(r"(\w+)(?:\{workload=(\w+)\})?\.(\w+)", figure).groups()
+    ((name, workload, statistic),) = re.findall(r"^(\w+)(?:\{workload=(\w+)\})?\.(\w+)$", figure)
     group = summary["by_tag"]["workload"][workload] if workload else summary
     return group["metrics"][f"{name}_ms"][statistic]
 
@@ -177,7 +177,7 @@ def score(folder: Path) -> None:
                 f"{len(runs) - len(wrong)} of {len(runs)}" + (f" ({', '.join(wrong)})" if wrong else "")
             )
         rows.append(row)
-        mended, before = folder / f"mended-{cause}-0", told.get(f"{cause}-0")
+        mended, before = folder / f"mended-{cause}-0", told[f"{cause}-0"]
         if mended.exists() and first_cause(before) == cause:
             figure, after = before["why"][0]["figure"], explain(mended, True)
             advice.append(

@@ -110,7 +110,8 @@ def cache_miss(rng: Random) -> Case:
 
 
 def replica(rng: Random) -> Case:
-    balancer = rng.choice([None, {}])
+    # The replicas are listed in the scenario, or hidden behind a relay.
+    balancer: dict[str, int] | None = rng.choice([None, {}])
     return Case(chat(rng, 5, 10), Route(["plain", "slow"], balancer), Route(["plain"]))
 
 

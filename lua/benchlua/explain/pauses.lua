@@ -24,8 +24,8 @@ local function step_counter(engine)
     return series.rank(steps.to, time + steps.usual / 2)
   end
   for _, request in ipairs(engine.requests) do
-    local gaps = request.long_gaps
-    for i = 1, gaps and #gaps or 0, 2 do
+    local gaps = request.long_gaps or {}
+    for i = 1, #gaps, 2 do
       local missed, step = steps_within(steps, gaps[i], gaps[i + 1]), step_at(gaps[i])
       long, singles[step] = long + (missed > 3 and 1 or 0), (singles[step] or 0) + (missed == 1 and 1 or 0)
     end

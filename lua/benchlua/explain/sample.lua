@@ -149,7 +149,7 @@ function Sample:add(seen)
   -- The user's speech sets a voice turn's times, which no model of an engine would tell from waiting.
   if record.message_lag_ms then return end
   local sent, ended, tags = record.sent_s * 1000, record.end_s * 1000, record.tags or NONE
-  if self:covered(sent, ended) <= 0 then return end
+  if sent < 0 and record.phase == "warmup" or self:covered(sent, ended) <= 0 then return end
   local first, gaps = first_ms and sent + first_ms or ended, record.itl_ms or NONE
   local last, pace, long_gaps = M.read_gaps(first, gaps)
   -- Pieces of sound and partial images are not the steps of a batch.
