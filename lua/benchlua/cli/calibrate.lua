@@ -76,7 +76,7 @@ local function describe(reaches, advice)
       reach.words
     )
     lines[#lines + 1] = reach.reached
-      and ("          p99 lag %.2f ms, p99 stamp error %.2f ms, %.2f cores%s"):format(
+      and ("          p99 lag %.2f ms, p99 timing error %.2f ms, %.2f cores%s"):format(
         reach.lag_p99_ms,
         reach.stamp_error_p99_ms,
         reach.cores,

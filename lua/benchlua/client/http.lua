@@ -289,6 +289,17 @@ function http.prepare_call(call)
     assert(url)
 end
 
+---@param prepared Prepared
+---@return string body or a WebSocket's messages, which are packed in its place
+function http.readable_body(prepared)
+  if not prepared.messages then return prepared.body end
+  local lines = {}
+  for i, message in ipairs(prepared.messages) do
+    lines[i] = message.binary and ("[%d bytes]"):format(#message.bytes) or message.bytes
+  end
+  return table.concat(lines, "\n")
+end
+
 ---Lets the target's `sign` edit the request's headers and URL.
 ---@param prepared Prepared
 ---@return table<string, string> headers

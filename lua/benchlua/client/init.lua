@@ -126,7 +126,7 @@ end
 ---@param max_in_flight integer
 function Client:open(gates, max_in_flight)
   local wire, why = wires.open(gates, max_in_flight)
-  self.loop = event_loops.new(wire or errors.usage("cannot start the wire thread: %s", why))
+  self.loop = event_loops.new(wire or errors.usage("cannot start the network thread: %s", why))
 end
 
 function Client:close()

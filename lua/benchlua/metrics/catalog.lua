@@ -80,7 +80,7 @@ add_all(M.DISTRIBUTIONS, {
   { "connect", "metrics.connect_ms", "ms", "lower", "Opening a new connection, TLS included." },
   { "upload", "metrics.upload_ms", "ms", "lower", "From the request's first byte to its last; part of ttft." },
   { "wait", "metrics.wait_ms", "ms", "lower",
-    "From when a request was due to its first byte: slot wait, connecting and the client's lag." },
+    "From a request's scheduled time to its first byte: the client's queue, connecting and its lag." },
   { "ttft_due", "metrics.ttft_due_ms", "ms", "lower", "wait + ttft: what a user arriving on time feels.",
     follows = "ttft" },
   { "e2el_due", "metrics.e2el_due_ms", "ms", "lower", "wait + e2el: what a user arriving on time feels.",
@@ -104,7 +104,7 @@ add_all(M.DISTRIBUTIONS, {
 -- stylua: ignore
 add_all(M.CLIENT_DISTRIBUTIONS, {
   { "client.lag", "client.lag_ms", "ms", "lower",
-    "How late the client sent, apart from slot waits and connecting." },
+    "How late the client sent, apart from its queue and connecting." },
   { "client.message_lag", "client.message_lag_ms", "ms", "lower", "How late the client sent a WebSocket message." },
   { "client.stamp_error", "client.stamp_error_ms", "ms", "lower",
     "The most by which any one timestamp of a request can be wrong." },

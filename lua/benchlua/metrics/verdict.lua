@@ -104,7 +104,7 @@ CHECKS[#CHECKS + 1] = function(summary, faulted)
   if not frames and not firsts then return nil end
   local message = ("The client read late: the times of %s of %s are uncertain, by up to %s."):format(
     format.share(frames and client.harmed_frame_share or client.harmed_first_share),
-    frames and "frames" or "first tokens",
+    frames and "chunks" or "first tokens",
     format.figure(worst_ms, "ms")
   )
   return { cause = "stamps", message = message, cure = MORE_CPU }
@@ -143,7 +143,7 @@ CHECKS[#CHECKS + 1] = function(summary)
   local client = summary.client
   if (client.empty_slot_share or 0) <= MAX_EMPTY_SLOT_SHARE then return nil end
   if client.empty_slot_ms < MIN_EMPTY_SLOT_MS then return nil end
-  local message = ("The client's lag left slots empty %s of the time, so the load was lower than asked."):format(
+  local message = ("The client sent late, so concurrency was %s lower than asked."):format(
     format.share(client.empty_slot_share)
   )
   return lag_finding(summary, "empty_slots", message)

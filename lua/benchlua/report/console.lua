@@ -1,4 +1,5 @@
--- A run's summary for a terminal of 80 columns. What decides the run comes last, nearest the prompt.
+-- A run's summary for a terminal of 80 columns. The result comes first, and the thresholds last,
+-- nearest the prompt.
 local cause_words = require("benchlua.metrics.causes").words
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
@@ -60,7 +61,7 @@ local function heading(summary, run)
   local shards = run.shards and format.plural(run.shards.count, "shard")
     or run.shard and ("shard %d of %d alone"):format(run.shard.index, run.shard.count)
   local lines = { line("Run"):add(summary.name, "%s", summary.name):add(shards, "%s", shards) }
-  lines[1]:add(summary.mock, "on the MOCK, a simulated server: these are no real model's figures")
+  lines[1]:add(summary.mock, "on the MOCK: these are no real model's figures")
   local targets = run.scenario and run.scenario.targets or {}
   for i, name in ipairs(text.sorted_keys(targets)) do
     local target, found = targets[name], summary.targets and summary.targets[name] or {}
@@ -112,8 +113,8 @@ local function count_lines(summary)
         requests.failed > 0 and " (" .. format.share(summary.error_rate) .. ")" or ""
       )
       :add(requests.cancelled, "%s cancelled", format.count(requests.cancelled))
-      :add(requests.unsent, "and %s more unsent", format.count(requests.unsent)),
-    line("  ended"):add(endings, "%s", endings),
+      :add(requests.unsent, "and %s more unsent", format.count(requests.unsent))
+      :add(endings, "ended by: %s", endings),
     line("Sessions")
       :add(sessions.started, "%s started: %s ok", format.count(sessions.started), format.count(sessions.ok))
       :add(sessions.started, "%s failed", format.count(sessions.failed))
@@ -239,22 +240,19 @@ end
 ---@param summary table
 ---@return string
 local function judgement(summary)
-  local lines, lag, stamps = {}, summary.client.lag_ms, summary.client.stamp_error_ms
+  local lines = {}
   local function say(label, sentence)
     lines[#lines + 1] = line(label):add(true, "%s", sentence)
-  end
-  local function bounds(samples)
-    return ("%s (p99), %s at worst"):format(
-      format.figure(samples.p99, "ms"),
-      format.figure(samples.max, "ms")
-    )
   end
   for _, warning in ipairs(summary.warnings) do
     say("Warning", warning)
   end
-  if lag then say("Client", "send lag " .. bounds(lag)) end
-  if summary.client.message_lag_ms then say("", "message lag " .. bounds(summary.client.message_lag_ms)) end
-  if stamps then say("", "stamp error at most " .. bounds(stamps)) end
+  local function add_p99(parts, samples, name)
+    return parts:add(samples, "%s %s", name, format.figure((samples or {}).p99, "ms"))
+  end
+  local client = add_p99(line("Client"), summary.client.lag_ms, "at p99: send lag")
+  add_p99(client, summary.client.message_lag_ms, "message lag")
+  lines[#lines + 1] = add_p99(client, summary.client.stamp_error_ms, "timing error at most")
   if not summary.complete then say("PARTIAL", summary.incomplete_reason) end
   if summary.overloaded then
     say("OVERLOADED", summary.overload_reason)
@@ -272,13 +270,13 @@ local function judgement(summary)
     summary.verdict.valid and "VALID: the client did not distort these figures"
       or "INVALID: the client distorted these figures"
   )
-  local cured = {}
+  local hinted = {}
   for _, finding in ipairs(summary.verdict.findings) do
     say("  cause", finding.message)
   end
   for _, finding in ipairs(summary.verdict.findings) do
-    if not cured[finding.cure] then say("  cure", finding.cure) end
-    cured[finding.cure] = true
+    if not hinted[finding.cure] then say("  hint", finding.cure) end
+    hinted[finding.cure] = true
   end
   return render(lines)
 end
@@ -302,6 +300,18 @@ local function causes_of_slowness(summary, most)
     lines[#lines + 1] = line("  try"):add(whole, "%s", entry.advice)
   end
   return render(lines)
+end
+
+---The first line, which warns of whatever below it would change how it is read.
+---@param summary table
+---@return string
+local function answer(summary)
+  local result, status = why.result(summary), digest.status(summary)
+  if not result then return "" end
+  local failed = summary.requests.failed > 0
+    and (" %s of requests failed."):format(format.share(summary.error_rate))
+  local caveat = status.reasons[1] and status.title .. ". "
+  return render({ line("Result"):add(true, "%s%s%s", caveat or "", result, failed or "") }) .. "\n"
 end
 
 ---What `benchlua explain` prints.
@@ -335,14 +345,14 @@ end
 ---@param run table run.json
 ---@return string
 function M.summary(summary, run)
+  local scraped = server(summary)
   return layout.page({
-    heading(summary, run),
-    totals(summary),
+    answer(summary) .. heading(summary, run),
+    totals(summary) .. (scraped ~= "" and "\n" .. scraped or ""),
     tables.latencies(summary),
     tables.quantities(summary),
     tables.by_tag(summary),
     tables.values("Recorded", summary.custom),
-    server(summary),
     tables.baseline(summary),
     failures("Errors", summary.error_causes),
     failures("Failed sessions", summary.session_failures),

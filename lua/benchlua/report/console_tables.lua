@@ -79,9 +79,13 @@ function M.latencies(summary)
     end
   end
   if #rows == 1 then return "" end
-  if thin then table.insert(notes, 1, "* thin: fewer than 10 samples above it.") end
+  if thin then
+    table.insert(notes, 1, "* few samples: under 10 lie above this percentile, so it may not repeat.")
+  end
   if unsound then table.insert(notes, 1, "? unsound: not the server's true figure; see the warning.") end
-  if not hidden.wait then notes[#notes + 1] = "_due figures add the wait since the request was due." end
+  if not hidden.wait then
+    notes[#notes + 1] = "wait is the time queued in the client; ttft_due and e2el_due include it."
+  end
   if inexact then notes[#notes + 1] = "Percentiles of the largest sets are within 0.1%." end
   table.insert(notes, 1, layout.table(rows))
   return table.concat(notes, "\n")

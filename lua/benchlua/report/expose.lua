@@ -33,8 +33,8 @@ local COUNTERS = {
 local GAUGES = {
   { "running", "1 while load is being sent, 0 between the runs of a study." },
   { "requests_in_flight", "Requests sent and not yet ended." },
-  { "requests_waiting", "Requests that are due and wait for a slot." },
-  { "client_loop_gap_seconds", "The longest pause of the wire thread in the last second." },
+  { "requests_waiting", "Requests that wait in the client for the concurrency limit." },
+  { "client_loop_gap_seconds", "The longest pause of the network thread in the last second." },
   { "client_memory_bytes", "The client's resident memory." },
 }
 

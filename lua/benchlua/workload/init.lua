@@ -131,7 +131,7 @@ function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
     tags = own_tags,
     check = not probes and self.check or nil,
     row = self.check and row_of(entry.item),
-    sent = self.run.keeper and self.run.keeper:excerpt(prepared.body),
+    sent = self.run.keeper and self.run.keeper:excerpt(http.readable_body(prepared)),
     on_reply = on_reply,
     entry = not on_reply and entry.reusable and entry or nil,
     keyed_tokens = entry.keyed_tokens,

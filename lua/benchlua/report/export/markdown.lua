@@ -94,7 +94,7 @@ local function assemble(kind, summary, status, blocks)
   end
   local page = table.concat(parts, "\n\n") .. "\n"
   return page
-    .. (page:find("†", 1, true) and "\n† Thin: fewer than 10 samples lie above it.\n" or "")
+    .. (page:find("†", 1, true) and "\n† Few samples: under 10 lie above this percentile.\n" or "")
     .. (
       page:find("‡", 1, true)
         and "\n‡ Unsound: not the server's true figure. The run's warnings say why.\n"

@@ -82,7 +82,7 @@ function Document:cell(cell)
     return h("span.unsound", { ["data-figure"] = cell.figure, title = why, cell[1] })
   end
   self.thin = self.thin or cell.thin or false
-  local hint = cell.thin and "Thin: fewer than 10 samples lie above it"
+  local hint = cell.thin and "Few samples: under 10 lie above this percentile"
   return h(cell.thin and "span.thin" or "span", { ["data-figure"] = cell.figure, title = hint, cell[1] })
 end
 
@@ -187,7 +187,7 @@ function Document:add_definitions()
   for _, name in ipairs(text.sorted_keys(self.terms)) do
     items[#items + 1] = { h("dt", { id = "define-" .. name, h("code", name) }), h("dd", self.terms[name]) }
   end
-  local note = self.thin and "* A thin percentile: fewer than 10 samples lie above it, so it may not repeat."
+  local note = self.thin and "* Few samples: under 10 lie above this percentile, so it may not repeat."
   self:section("Definitions", { self:card(nil, items[1] and h("dl", items), note) })
 end
 

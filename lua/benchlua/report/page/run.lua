@@ -203,9 +203,9 @@ local function client_section(page, summary, pauses)
     { "Rate achieved", shown(load.achieved_per_s, "/s") },
     { "Sent late by", bound(client.lag_ms) },
     { "WebSocket messages late by", bound(client.message_lag_ms) },
-    { "Timestamp error", bound(client.stamp_error_ms) },
-    { "Frames with harmed stamps", shown(client.harmed_frame_share, "share") },
-    { "Time that slots stood empty", shown(client.empty_slot_share, "share") },
+    { "Timing error", bound(client.stamp_error_ms) },
+    { "Chunks timed worse than 10 ms", shown(client.harmed_frame_share, "share") },
+    { "Concurrency lost to late sends", shown(client.empty_slot_share, "share") },
     { "Longest pause", shown(client.loop_gap_max_ms, "ms") },
     { "CPU time", shown(client.cpu_s, "s") },
     { "Memory", client.rss_mb and format.number(client.rss_mb) .. " MB" },
@@ -213,7 +213,7 @@ local function client_section(page, summary, pauses)
   })
   if pauses then
     pauses.title, pauses.y, pauses.series[1].label =
-      "Longest pause of the wire thread", { unit = "ms" }, "pause"
+      "Longest pause of the network thread", { unit = "ms" }, "pause"
   end
   page:section(
     "Client",
