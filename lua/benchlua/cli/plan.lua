@@ -1,10 +1,12 @@
 -- `benchlua plan URL|SCENARIO.lua --demand RATE`.
 local errors = require("benchlua.util.errors")
+local figures = require("benchlua.metrics.figures")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
 local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -61,6 +63,20 @@ local function amount(flag, given, example)
   return number
 end
 
+---@param scenario Scenario
+---@return string? such as "tpot 50 ms, ttft 500 ms"
+local function slo_in_words(scenario)
+  local limits = {}
+  for _, workload in pairs(scenario.workloads) do
+    for name, limit in pairs(workload.slo or {}) do
+      local figure = figures.parse(name .. ".mean")
+      local shown = figure and figure.unit == "ms" and ("%g ms"):format(1000 * limit) or ("%g"):format(limit)
+      limits[name .. " " .. shown] = true
+    end
+  end
+  return next(limits) and table.concat(text.sorted_keys(limits), ", ")
+end
+
 ---A plan goes by thresholds, whose verdicts allow for the client's noise. So an slo without one gets one.
 ---@param scenario Scenario
 ---@return boolean
@@ -68,10 +84,7 @@ local function lacks_threshold(scenario)
   for _, threshold in ipairs(scenario.thresholds) do
     if threshold:find("slo_attainment") then return false end
   end
-  for _, workload in pairs(scenario.workloads) do
-    if next(workload.slo or {}) then return true end
-  end
-  return false
+  return slo_in_words(scenario) ~= nil
 end
 
 ---@param args table
@@ -115,7 +128,7 @@ function M.main(argv)
     trials[i] = { params = tables.merge(params, { rate = varied:value("rate", "1") }) }
     local scenario = require("benchlua.run.scenario_file").file(args.scenario, varied:apply(trials[i].params))
     plan.settings[i] = { params = params, price = price_of(args, scenario), gpus = scenario.gpus }
-    gated = gated or lacks_threshold(scenario)
+    gated, plan.slo = gated or lacks_threshold(scenario), slo_in_words(scenario)
   end
   table.insert(plan.over, "rate")
   local function prepare(trial)

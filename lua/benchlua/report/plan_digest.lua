@@ -14,18 +14,11 @@ function M.money(amount)
   return (amount >= 0.1 or amount == 0) and ("$%.2f"):format(amount) or ("$%.2g"):format(amount)
 end
 
----@param study table
----@param fleet Fleet
----@return string such as "max-num-seqs=64"; empty if the plan varies nothing
-local function setting_of(study, fleet)
-  return study_digest.label(fleet.params, study.over)
-end
-
----@param study table
----@param fleet Fleet
+---@param study { over: string[] }
+---@param fleet { params: table<string, any> }
 ---@return string
 function M.label(study, fleet)
-  return next(fleet.params) and setting_of(study, fleet) or "the server"
+  return next(fleet.params) and study_digest.label(fleet.params, study.over) or "the server"
 end
 
 ---@param study table
@@ -49,6 +42,16 @@ function M.interval(fleet)
   if not fleet.low then return "-" end
   return fleet.high and ("%s to %s"):format(format.number(fleet.low), format.number(fleet.high))
     or format.number(fleet.low) .. " or more"
+end
+
+---@param fleet Fleet one at which no rate passed
+---@return string why, worded to follow its name
+function M.failure(fleet)
+  local why = assert(fleet.why):gsub("%.$", "")
+  return fleet.fails_at
+      and not fleet.server_log
+      and ("%s, even at %s"):format(why, format.figure(fleet.fails_at, "/s"))
+    or why
 end
 
 ---@param study table
@@ -80,7 +83,7 @@ function M.answer(study)
     return ("There is no plan for %s, as no rate passed: %s %s."):format(
       demand,
       M.label(study, best),
-      (best.why:gsub("%.$", ""))
+      M.failure(best)
     )
   end
   local parts = {
@@ -91,7 +94,7 @@ function M.answer(study)
   parts[#parts + 1] = best.cost_per_m_output and M.money(best.cost_per_m_output) .. " a million output tokens"
   return ("For %s%s: %s/s a replica (%s), so %s.%s"):format(
     demand,
-    next(best.params) and ", use " .. setting_of(study, best) or "",
+    next(best.params) and ", use " .. M.label(study, best) or "",
     format.number(best.capacity),
     M.interval(best),
     table.concat(parts, ", "),
@@ -112,13 +115,15 @@ local function headroom(study, best)
 end
 
 ---@param study table
+---@param slo? string such as "ttft 500 ms"
 ---@return string[] sentences on what the best plan rests on
-function M.assumptions(study)
+function M.assumptions(study, slo)
   local best = study.plans[1]
   if not (best and best.capacity and study.complete) then return {} end
   local summary, limits = deciding_run(study), {}
   for i, result in ipairs(summary.thresholds) do
-    limits[i] = result.text
+    local share = slo and result.text:match("^slo_attainment >= (.*%%)$")
+    limits[i] = share and ("%s of requests within the SLO (%s)"):format(share, slo) or result.text
   end
   local function mean(key)
     return format.count(math.floor(((summary.metrics[key] or {}).mean or 0) + 0.5))

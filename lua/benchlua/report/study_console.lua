@@ -1,14 +1,13 @@
 -- A study's summary for a terminal of 80 columns. The conclusion comes last, nearest the prompt.
 local figures = require("benchlua.metrics.figures")
+local findings = require("benchlua.report.findings_console")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
-local many_digest = require("benchlua.report.many_digest")
-local plan_digest = require("benchlua.report.plan_digest")
 local study_digest = require("benchlua.report.study_digest")
 
 local M = {}
 
-local MAX_FAILURES, MAX_VALUE_WIDTH, LOG_LINES, MAX_REASONS = 8, 24, 5, 3
+local MAX_FAILURES, MAX_VALUE_WIDTH, MAX_REASONS = 8, 24, 3
 local HEADINGS = {
   requests_per_s = { "requests", "/s" },
   ["load.served_per_s"] = { "served", "/s" },
@@ -30,8 +29,6 @@ local DISPENSABLE = {
   "^slo_attainment$",
   "^tpot.p50$",
 }
-local MARKS =
-  { regression = " (worse)", improvement = " (better)", different = " (unclear)", unclear = " (unclear)" }
 local METHODS = {
   paired = "a paired t interval on the runs' log ratios, Holm-corrected",
   runs = "Welch's t interval on the runs' logarithms, Holm-corrected",
@@ -136,16 +133,6 @@ local function runs(study)
   return drawn
 end
 
----@param log string[] a server's last lines
----@return string
-local function log_lines(log)
-  local lines = {}
-  for i = math.max(1, #log - LOG_LINES + 1), #log do
-    lines[#lines + 1] = "  | " .. layout.fit(log[i], 2 * layout.WIDTH)
-  end
-  return table.concat(lines, "\n")
-end
-
 ---@param study table
 ---@return string
 local function failures(study)
@@ -157,7 +144,7 @@ local function failures(study)
     lines[#lines + 1] = why and count <= MAX_FAILURES and said(run, why) or nil
     local log = point.summary.server_failure and point.summary.server_failure.log
     if log and count <= MAX_FAILURES and not shown[table.concat(log)] then
-      lines[#lines + 1], shown[table.concat(log)] = log_lines(log), true
+      lines[#lines + 1], shown[table.concat(log)] = findings.log(log), true
     end
   end
   lines[#lines + 1] = count > MAX_FAILURES and said("", ("and %d more"):format(count - MAX_FAILURES)) or nil
@@ -228,79 +215,28 @@ local function judgement(study)
   return table.concat(lines, "\n")
 end
 
----@param source report.Table
----@return string
-local function plain_table(source)
-  local rows = {}
-  for i, cells in ipairs({ source.head, unpack(source.rows) }) do
-    rows[i] = {}
-    for j, cell in ipairs(cells) do
-      rows[i][j] = i == 1 and cell[1]:lower() or cell[1]
-    end
-  end
-  return rows[2] and layout.table(rows, { true, [#source.head] = true }) or ""
-end
-
----A plan's runs are many, and are left to its page.
----@param study table
----@return string
-local function plans(study)
-  local failed, assumed = {}, {}
-  for _, fleet in ipairs(study.plans) do
-    if fleet.result == "failed" then
-      failed[#failed + 1] = said("Failed", ("%s %s"):format(plan_digest.label(study, fleet), fleet.why))
-      failed[#failed + 1] = (fleet.server_log or {})[1] and log_lines(fleet.server_log)
-    end
-  end
-  for i, sentence in ipairs(study.assumptions) do
-    assumed[i] = layout.paragraph("- ", sentence)
-  end
-  return layout.page({
-    heading(study),
-    plain_table(plan_digest.table(study)),
-    table.concat(failed, "\n"),
-    judgement(study),
-    table.concat(assumed, "\n"),
-    layout.paragraph("", study.conclusion),
-  })
-end
-
----One line for each result, with the figures that differ from the first's.
----@param study table
----@return string
-local function changes(study)
-  local lines = {}
-  for _, entry in ipairs(study.comparisons or {}) do
-    local parts = {}
-    for _, row in ipairs(entry.differences) do
-      local verdict = not entry.untested and MARKS[row.verdict] or ""
-      local shown = row.verdict ~= "same" and row.change ~= 0 and (row.change or row.verdict ~= "unclear")
-      parts[#parts + 1] = shown and ("%s %s%s"):format(row.figure, format.change(row.change), verdict) or nil
-    end
-    local found = parts[1] and table.concat(parts, ", ") or "the same on every figure"
-    lines[#lines + 1] = entry.differences[1]
-      and layout.paragraph("", entry.label .. (entry.untested and ", untested:" or ":"))
-        .. "\n"
-        .. layout.paragraph("  ", found)
-  end
-  for _, sentence in ipairs(many_digest.limits(study)) do
-    lines[#lines + 1] = said("Limit", sentence)
-  end
-  return table.concat(lines, "\n")
-end
-
 ---@param study table
 ---@return string
 function M.summary(study)
-  if study.plans then return plans(study) end
+  -- A plan's runs are many, and are left to its page.
+  if study.plans then
+    local answer = layout.paragraph("", study.conclusion)
+    return layout.page({
+      heading(study),
+      findings.plans(study),
+      judgement(study),
+      findings.assumptions(study),
+      answer,
+    })
+  end
   return layout.page({
     heading(study),
     runs(study),
     failures(study),
     spread(study),
     differences(study),
-    changes(study),
-    plain_table(many_digest.shifts(study)),
+    findings.changes(study),
+    findings.shifts(study),
     judgement(study),
     layout.paragraph("", study.conclusion),
   })

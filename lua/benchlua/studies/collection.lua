@@ -78,19 +78,19 @@ function M.load(path, wanted)
 end
 
 ---@param run StoredRun
----@param result string the name of what it came from
+---@param source string the name of what it came from
 ---@return StudyPoint
-function M.point(run, result)
-  local trial = { params = tables.merge(run.params or {}, { result = result }), seed = run.seed }
+function M.point(run, source)
+  local trial = { params = tables.merge(run.params or {}, { source = source }), seed = run.seed }
   local point = points.new(trial, fs.absolute(run.dir), run.summary)
   if not run.has_records then point.dir = nil end
   return point
 end
 
 ---@param collections Collection[]
----@return string[] "result", and each name that any of them varies
+---@return string[] "source", and each name that any of them varies
 function M.over(collections)
-  local over, seen = json.array({ "result" }), { result = true }
+  local over, seen = json.array({ "source" }), { source = true }
   for _, collection in ipairs(collections) do
     for _, name in ipairs(collection.over) do
       over[#over + 1], seen[name] = not seen[name] and name or nil, true

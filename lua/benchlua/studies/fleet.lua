@@ -17,14 +17,15 @@ local M = {}
 ---@field joules_per_output_token? number at the capacity
 ---@field headroom? number by how much the demand can grow before it reaches the fleet's capacity, at `low`
 ---@field result "best"|"tie"|"slower"|"dropped"|"failed"
----@field why? string what limits it, or why it failed
+---@field fails_at? number the lowest rate that failed
+---@field why? string
 ---@field server_log? string[] its last lines, if it did not start or died
 ---@field dir? string the run that shows its capacity
 
 -- stylua: ignore
 local shape = json.shape({
   "params", "capacity", "low", "high", "replicas", "cost_per_hour", "cost_per_m_output", "gpus", "headroom",
-  "joules_per_output_token", "result", "why", "dir",
+  "joules_per_output_token", "result", "fails_at", "why", "dir",
 })
 
 ---@param plan StudyPlan
@@ -81,7 +82,7 @@ end
 ---@return Fleet without its `result`
 function M.of(plan, setting, size)
   local fleet, failed = shape({ params = setting.params }), size.failed
-  fleet.why = failed and size.why
+  fleet.fails_at, fleet.why = failed and failed.params.rate, size.why
   fleet.server_log = failed and (failed.summary.server_failure or {}).log
   if not size.passed then return fleet end
   local summary = size.passed.summary

@@ -73,6 +73,13 @@ local function set_against(a, b, settings)
     tolerance = settings.tolerance,
     figures = settings.figures or compare.common_figures(both),
   }, both)
+  local tested = false
+  for _, row in ipairs(entry.differences) do
+    tested = tested or row.p ~= nil or row.verdict ~= "unclear"
+  end
+  if not (tested or entry.untested) then
+    entry.untested, entry.method = (entry.differences[1] or {}).note or "they have no figure in common", nil
+  end
   for _, row in ipairs(entry.differences) do
     -- A summary that lacks a figure says nothing of it.
     local lacking = not (row.a and row.b) and not (a[1].has_records and b[1].has_records)

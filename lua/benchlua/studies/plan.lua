@@ -4,7 +4,8 @@ local fleets = require("benchlua.studies.fleet")
 local json = require("benchlua.util.json")
 local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
-local plan_words = require("benchlua.report.plan_digest")
+local plan_digest = require("benchlua.report.plan_digest")
+local points = require("benchlua.studies.points")
 local sizing = require("benchlua.studies.sizing")
 local study_digest = require("benchlua.report.study_digest")
 local tables = require("benchlua.util.tables")
@@ -63,8 +64,8 @@ local function may_win(plan, setting, size, leader)
 end
 
 ---Runs one setting until a search of it is over, so that its server is started once for that. It starts at
----the leader's rate, if it can reach that, and with its seed, so that luck favours neither.
---- Once it has lost, any rate that passes will do.
+---the leader's rate, if it can reach that, and with its seed, so that luck favours neither. Once
+---it has lost, any rate that passes will do.
 ---@param plan StudyPlan
 ---@param lab Lab
 ---@param setting Sizing
@@ -147,13 +148,57 @@ local function list_plans(plan, study, settings)
   return plans
 end
 
+---Most runs of a plan overload the server on purpose, so only the two that make the answer are warned of.
+---@param list StudyPoint[]
+---@param best Size
+---@return string[]
+local function warnings_of(list, best)
+  local deciding = {}
+  for i, point in ipairs(list) do
+    deciding[i] = (point == best.passed or point == best.failed and not point.summary.overloaded) and point
+      or { summary = {} }
+  end
+  return points.warnings(deciding)
+end
+
+---@param plan StudyPlan
+---@param settings Sizing[]
+---@param best Entry
+---@return string[] labels of those whose search the client's noise cut short while they could still save a replica
+local function left_open(plan, settings, best)
+  local labels = {}
+  for _, setting in ipairs(best.bid.cost > fleets.weight(best.setting) and settings or {}) do
+    local size = sizing.size(plan, setting)
+    if
+      size.spoiled
+      and (
+        setting == best.setting and not size.high
+        or setting ~= best.setting and may_win(plan, setting, size, best)
+      )
+    then
+      labels[#labels + 1] = plan_digest.label(plan, setting)
+    end
+  end
+  return labels
+end
+
 ---@param plan StudyPlan
 ---@param study table
 ---@return integer exit_code
 function M.conclude(plan, study)
-  study.demand, study.plans = plan.demand, list_plans(plan, study, settings_of(plan, study.points))
-  study.conclusion, study.assumptions = plan_words.answer(study), json.array(plan_words.assumptions(study))
-  if study.plans[1] and study.plans[1].capacity then return EXIT.ok end
+  local settings = settings_of(plan, study.points)
+  local best = ranking(plan, settings)[1]
+  study.warnings = best and warnings_of(study.points, best.size) or study.warnings
+  study.demand, study.plans = plan.demand, list_plans(plan, study, settings)
+  study.conclusion, study.assumptions =
+    plan_digest.answer(study), json.array(plan_digest.assumptions(study, plan.slo))
+  local open = best and left_open(plan, settings, best)
+  if open and open[1] then
+    local sentence =
+      "%s A cheaper plan may exist: the client distorted the runs of %s. Give it cores of its own, and --resume."
+    study.conclusion = sentence:format(study.conclusion, table.concat(open, "; "))
+  end
+  if open then return open[1] and EXIT.invalid or EXIT.ok end
   local code = EXIT.probe
   for _, point in ipairs(study.points) do
     if point.pass == nil then return EXIT.invalid end

@@ -34,6 +34,7 @@ local AMPLE = 32
 ---@field why? string that run's
 ---@field whys table<StudyPoint, string> why each run is beyond the capacity
 ---@field final boolean
+---@field spoiled boolean the search ended at a run that the client distorted
 ---@field next? StudyTrial without `params`, and with `rate`; nil when this search is over
 
 ---@param summary table
@@ -92,7 +93,14 @@ local function read(plan, sizing, final, length)
     max_length = plan.max_length / length,
   }, runs)
   local passed, failed, trial = known.passed, known.failed, known.next
-  local size = { final = final, whys = {}, why = failed and failed.why, low = known.low, high = known.high }
+  local size = {
+    final = final,
+    spoiled = spoiled,
+    whys = {},
+    why = failed and failed.why,
+    low = known.low,
+    high = known.high,
+  }
   size.capacity, size.passed, size.failed =
     passed and passed.value, passed and passed.run.point, failed and failed.run.point
   size.ceiling = failed and math.min(failed.value, 1.5 * below_served(failed))
@@ -141,6 +149,7 @@ function M.size(plan, sizing)
   for point, why in pairs((size == screen and finals or screen).whys) do
     size.whys[point] = why
   end
+  size.spoiled = screen.spoiled or finals.spoiled
   return size
 end
 

@@ -25,6 +25,7 @@ local HICCUP_SHARE = 0.5
 ---@field values? table<string, any[]> a sweep's, by name
 ---@field range? Range a search's
 ---@field settings? { params: table<string, any>, price: number?, gpus: number? }[] those that `plan` chooses among
+---@field slo? string its limits, in words
 ---@field demand? number this and the next three are `plan`'s
 ---@field headroom? number
 ---@field precision? number

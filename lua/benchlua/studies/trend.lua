@@ -113,14 +113,35 @@ end
 
 ---@param runs StoredRun[]
 ---@param figure Figure
----@return number? their mean on the scale of differences, without those that are unsound or blurred by noise
+---@return number? mean on the scale of differences, of the runs in which it is sound
+---@return { low: number, high: number }? what that can have been without the client's noise
 local function scaled_mean(runs, figure)
-  local values = {}
+  local values, lows, highs = {}, {}, {}
   for _, run in ipairs(runs) do
-    local sound = not figures.unsound(run.summary, figure) and figures.is_precise(run.summary, figure)
-    values[#values + 1] = sound and differences.scaled(figure, figures.ranked(run.summary, figure)) or nil
+    local value = differences.scaled(figure, figures.ranked(run.summary, figure))
+    if value and not figures.unsound(run.summary, figure) then
+      local low, high = figures.bounds(run.summary, figure)
+      table.insert(values, value)
+      table.insert(lows, differences.scaled(figure, low) or -math.huge)
+      table.insert(highs, differences.scaled(figure, high) or math.huge)
+    end
   end
-  return values[1] and (statistics.moments(values))
+  if not values[1] then return nil end
+  return (statistics.moments(values)),
+    { low = (statistics.moments(lows)), high = (statistics.moments(highs)) }
+end
+
+---@param shift Shift
+---@param bounds { low: number, high: number }[]
+---@return boolean whether some run at the new level lies beyond the old one, whatever the client's noise did
+local function outlasts_noise(shift, bounds)
+  for i = shift.at, math.min(shift.at + shift.since - 1, #bounds) do
+    local rose = shift.after > shift.before
+    if rose and bounds[i].low > shift.before or not rose and bounds[i].high < shift.before then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param study table gains a line, and its shifts
@@ -128,7 +149,7 @@ end
 ---@param figure Figure
 ---@param alpha number
 local function follow(study, series, figure, alpha)
-  local is_share, line, values = figure.unit == "share", json.array({}), {}
+  local is_share, line, values, bounds = figure.unit == "share", json.array({}), {}, {}
   local function plain(scaled)
     return tidy(is_share and scaled or math.exp(scaled))
   end
@@ -136,7 +157,8 @@ local function follow(study, series, figure, alpha)
     return tidy(is_share and after - before or math.exp(after - before) - 1)
   end
   for _, night in ipairs(series.nights) do
-    local value = scaled_mean(night.runs, figure)
+    local value, range = scaled_mean(night.runs, figure)
+    bounds[#bounds + 1] = range
     values[#values + 1], line[#line + 1] = value, value and { run = night.number, value = plain(value) }
   end
   table.insert(
@@ -155,7 +177,7 @@ local function follow(study, series, figure, alpha)
     shift.verdict = not figure.better and "different"
       or (shift.change > 0) == (figure.better == "lower") and "regression"
       or "improvement"
-    table.insert(study.shifts, shift)
+    study.shifts[#study.shifts + 1] = outlasts_noise(found, bounds) and shift or nil
   end
 end
 

@@ -162,7 +162,7 @@ local function lines_of(study, x, y)
         spot.y,
         name,
         shape_of(study, spot.point),
-        (j > 1 or along == "result") and short and short:match("=(.*)") or short,
+        (j > 1 or along == "source") and short and short:match("=(.*)") or short,
       }
     end
     local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
@@ -170,7 +170,7 @@ local function lines_of(study, x, y)
       label = line.label,
       colour = colour,
       style = "points",
-      joined = along ~= nil and along ~= "result",
+      joined = along ~= nil and along ~= "source",
       points = points,
     }
   end

@@ -71,7 +71,7 @@ function M.sections(page, study)
     failures[#failures + 1] = fleet.result == "failed"
         and page:card(
           plan_digest.label(study, fleet),
-          { h("p", "It " .. fleet.why), log and h("pre", table.concat(log, "\n")) }
+          { h("p", ("It %s."):format(plan_digest.failure(fleet))), log and h("pre", table.concat(log, "\n")) }
         )
       or nil
   end

@@ -49,8 +49,12 @@ local function curves_section(page, study, run, axes)
   local throughput, latency =
     first_measured(study, { "output_tokens_per_s", "requests_per_s" }), main_latency(study)
   local main = curves.chart(study, run, axes.x or throughput, axes.y or latency)
-  local per_user = curves.chart(study, run, "output_tokens_per_s", "user_tokens_per_s.p50")
   main.tall, main.note = true, KEY .. ((study.best or study.plans) and " The diamond is the answer." or "")
+  if study.plans then
+    main.wide = true
+    return page:section("Curves", { page:chart(main) })
+  end
+  local per_user = curves.chart(study, run, "output_tokens_per_s", "user_tokens_per_s.p50")
   per_user.tall, per_user.title = true, "Tokens/s per user against total tokens/s"
   per_user.x.title = "Output tokens/s of all users"
   per_user.note = "More load buys throughput with each user's speed. Up and to the right is better."
@@ -77,7 +81,7 @@ local function changes_section(page, study)
     100 * study.tolerance
   )
   page:section("Against the first", {
-    page:card(study.points[1].params.result, page:table(many_digest.changes(study)), note),
+    page:card("Each against " .. study.points[1].params.source, page:table(many_digest.changes(study)), note),
     page:card("What this cannot show", limits[1] and h("ul", limits)),
   })
 end

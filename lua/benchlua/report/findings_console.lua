@@ -1,0 +1,90 @@
+-- The blocks of a study's console summary that belong to `plan`, `trend` and `compare` of many results.
+local format = require("benchlua.metrics.format")
+local layout = require("benchlua.report.layout")
+local many_digest = require("benchlua.report.many_digest")
+local plan_digest = require("benchlua.report.plan_digest")
+
+local M = {}
+
+local LOG_LINES = 5
+local MARKS =
+  { regression = " (worse)", improvement = " (better)", different = " (unclear)", unclear = " (unclear)" }
+
+---@param log string[] a server's last lines
+---@return string
+function M.log(log)
+  local lines = {}
+  for i = math.max(1, #log - LOG_LINES + 1), #log do
+    lines[#lines + 1] = "  | " .. layout.fit(log[i], 2 * layout.WIDTH)
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param source report.Table
+---@return string
+local function plain_table(source)
+  local rows = {}
+  for i, cells in ipairs({ source.head, unpack(source.rows) }) do
+    rows[i] = {}
+    for j, cell in ipairs(cells) do
+      rows[i][j] = i == 1 and cell[1]:lower() or cell[1]
+    end
+  end
+  return rows[2] and layout.table(rows, { true, [#source.head] = true }) or ""
+end
+
+---@param study table
+---@return string the settings, the best first, and why the failed ones failed
+function M.plans(study)
+  local lines = { plain_table(plan_digest.table(study)) }
+  for _, fleet in ipairs(study.plans) do
+    if fleet.result == "failed" then
+      local sentence = ("%s %s."):format(plan_digest.label(study, fleet), plan_digest.failure(fleet))
+      lines[#lines + 1] = "\n" .. layout.paragraph("Failed      ", sentence)
+      lines[#lines + 1] = (fleet.server_log or {})[1] and M.log(fleet.server_log)
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param study table
+---@return string
+function M.assumptions(study)
+  local lines = {}
+  for i, sentence in ipairs(study.assumptions) do
+    lines[i] = layout.paragraph("- ", sentence)
+  end
+  return table.concat(lines, "\n")
+end
+
+---One line for each result, with the figures that differ from the first's.
+---@param study table
+---@return string
+function M.changes(study)
+  local lines = {}
+  for _, entry in ipairs(study.comparisons or {}) do
+    local parts = {}
+    for _, row in ipairs(entry.differences) do
+      local verdict = not entry.untested and MARKS[row.verdict] or ""
+      local shown = row.verdict ~= "same" and row.change ~= 0 and (row.change or row.verdict ~= "unclear")
+      parts[#parts + 1] = shown and ("%s %s%s"):format(row.figure, format.change(row.change), verdict) or nil
+    end
+    local found = parts[1] and table.concat(parts, ", ") or "the same on every figure"
+    lines[#lines + 1] = entry.differences[1]
+      and layout.paragraph("", entry.label .. (entry.untested and ", untested:" or ":"))
+        .. "\n"
+        .. layout.paragraph("  ", found)
+  end
+  for _, sentence in ipairs(many_digest.limits(study)) do
+    lines[#lines + 1] = layout.paragraph("Limit       ", sentence)
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param study table
+---@return string
+function M.shifts(study)
+  return plain_table(many_digest.shifts(study))
+end
+
+return M
