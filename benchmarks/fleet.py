@@ -72,7 +72,16 @@ def try_out(case: Case, benchlua: str, folder: Path, best: dict) -> int:
             stack.enter_context(serving([ROOT / program, *flags], urls[-1] + "/health", log, case.env))
         load = ["--rate", str(case.demand), "--duration", case.check_for, "--seed", "100"]
         limit = ["--threshold", "slo_attainment >= 99%"]
-        command = [benchlua, "run", ",".join(urls), *case.workload, *load, *limit, "--out", folder / "fleet"]
+        command = [
+            benchlua,
+            "run",
+            ",".join(urls),
+            *case.workload,
+            *load,
+            *limit,
+            "--out",
+            str(folder / "fleet"),
+        ]
         return subprocess.run(command, check=False).returncode
 
 

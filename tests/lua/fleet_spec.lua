@@ -126,7 +126,10 @@ describe("energy", function()
     local events = {}
     for at_s = 0, 11 do
       for _, source in ipairs(sources or { "gpu" }) do
-        events[#events + 1] = { type = "server", at_s = at_s, source = source, values = values_at(at_s) }
+        local values = values_at(at_s)
+        events[#events + 1] = next(values)
+            and { type = "server", at_s = at_s, source = source, values = values }
+          or nil
       end
     end
     -- 10 replies of 5 tokens, from 0.5 s to 10.5 s.
@@ -156,6 +159,10 @@ describe("energy", function()
     end
     assert.near(1200, energy(with_counter(1)).joules, 1e-6)
     assert.near(1000, energy(with_counter(8)).joules, 1e-6)
+    local counter_alone = energy(function(at_s)
+      return { gpu_energy_j_per_s = at_s > 0 and 100 * at_s or nil }
+    end)
+    assert.near(6000, counter_alone.joules, 1e-6)
   end)
 
   it("is absent without an exporter, or if one was lost early", function()

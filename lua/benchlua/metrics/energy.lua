@@ -56,8 +56,10 @@ function Meter:add(event)
   local source = self.sources[name] or { counter = new_curve(), power = new_curve() }
   self.sources[name] = source
   if event.withdrawn then source.counter = new_curve() end
-  -- A counter's first scrape has no rate, and marks where the next one's starts.
-  if counted or #source.counter.at_s == 0 then extend(source.counter, event.at_s, counted or 0) end
+  -- A counter's first scrape has no rate, and marks where the next one's starts. If it had no other value either,
+  -- it left no event; scraping starts with the run's clock.
+  if #source.counter.at_s == 0 then extend(source.counter, counted and 0 or event.at_s, 0) end
+  if counted then extend(source.counter, event.at_s, counted) end
   if watts then
     extend(source.power, event.at_s, (watts + (source.power.watts or watts)) / 2)
     source.power.watts = watts

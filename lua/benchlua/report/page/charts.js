@@ -197,13 +197,14 @@
         : [],
     );
     const taken = [...chart.ruleNames, ...spots.map(({ x, y }) => ({ left: x - 3, right: x + 3, y: y + 4 }))];
+    const fits = (at) => at.left >= area.left && at.right <= chart.width && at.y < area.bottom;
     const covers = (a) => (b) => a.left < b.right + 3 && b.left < a.right + 3 && Math.abs(a.y - b.y) < 11;
     ctx.fillStyle = colour("soft");
     for (const { x, y, words } of spots.filter((spot) => spot.words)) {
       const width = ctx.measureText(words).width;
       const box = [y - 7, y + 16]
         .flatMap((line) => [x + 7, x - 7 - width].map((left) => ({ left, right: left + width, y: line })))
-        .find((at) => at.left >= area.left && at.right <= chart.width && at.y < area.bottom && !taken.some(covers(at)));
+        .find((at) => fits(at) && !taken.some(covers(at)));
       if (!box) continue;
       taken.push(box);
       ctx.fillText(words, box.left, box.y);
