@@ -11,6 +11,7 @@ import os
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,14 +63,15 @@ def plan(case: Case, benchlua: str, folder: Path) -> dict:
 
 
 def try_out(case: Case, benchlua: str, folder: Path, best: dict) -> int:
-    with contextlib.ExitStack() as stack:
-        urls = []
-        for number in range(best["replicas"]):
-            port = free_port()
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(best["replicas"]) as pool:
+
+        def start(port: int) -> str:
             program, *flags = shlex.split(case.command.format(port=port, **best["params"]))
-            urls.append(f"http://127.0.0.1:{port}")
-            log = folder / f"replica-{number}.log"
-            stack.enter_context(serving([ROOT / program, *flags], urls[-1] + "/health", log, case.env))
+            url, log = f"http://127.0.0.1:{port}", folder / f"replica-{port}.log"
+            stack.enter_context(serving([ROOT / program, *flags], url + "/health", log, case.env))
+            return url
+
+        urls = list(pool.map(start, [free_port() for _ in range(best["replicas"])]))
         load = ["--rate", str(case.demand), "--duration", case.check_for, "--seed", "100"]
         limit = ["--threshold", "slo_attainment >= 99%"]
         command = [

@@ -24,7 +24,20 @@ def test_a_plans_bars_are_as_long_as_its_capacities(benchlua, browser, tmp_path)
     serve = f"{BINARY} mock --port {{port}} --capacity {{slots}} --ttft 45ms"
     flags = ["--over", "slots=2,4,<b>", "--input", 4, "--output", 2, "--requests", 24, "--precision", "60%"]
     benchlua(
-        "plan", "--serve", serve, *flags, "--max-length", 2, "--demand", 400, "--price", 2, "--out", "out"
+        "plan",
+        "--serve",
+        serve,
+        *flags,
+        "--max-length",
+        2,
+        "--retries",
+        8,
+        "--demand",
+        400,
+        "--price",
+        2,
+        "--out",
+        "out",
     )
     _, words = open_wide_and_narrow(browser, tmp_path / "out")
     study = read_summary(tmp_path / "out")
