@@ -7,7 +7,7 @@ local C = require("benchlua.native.ffi").declare("frame/outline")
 local last = ffi.new("BlOutline") --[[@as any]]
 local values, strings, text = last.values, ffi.cast("char *", last.strings), last.text
 
-local numbers, room = nil, -1
+local numbers, room = ffi.new("double[1]"), 0
 
 local outline = {}
 

@@ -45,19 +45,22 @@ local function compile(outline, count)
 end
 
 ---@param line string
+---@return Record?
+local function parse_fully(line)
+  local value = json.decode(line)
+  return is_record(value) and value or nil
+end
+
+---@param line string
 ---@return Record? record nil if the line is damaged
 return function(line)
   local first, last = line:find(GAPS, 1, true)
-  local gaps, outline, count = first and outlines.numbers(line, last, "]}"), nil, 0
-  if gaps then
-    outline, count = outlines.of(line:sub(1, first - 1))
-  end
+  local gaps = last and outlines.numbers(line, last, "]}")
+  if not gaps then return parse_fully(line) end
+  local outline, count = outlines.of(line:sub(1, first - 1))
   local maker = makers[outline]
-  local record = maker and maker(gaps[1] and gaps or json.array(gaps))
-  if record then return record end
-  record = json.decode(line)
-  if not is_record(record) then return nil end
-  if outline and maker == nil and known < MAX_OUTLINES then
+  local record = maker and maker(gaps[1] and gaps or json.array(gaps)) or parse_fully(line)
+  if record and outline and maker == nil and known < MAX_OUTLINES then
     makers[outline], known = compile(outline, count), known + 1
   end
   return record
