@@ -66,7 +66,7 @@ int bl_outline_numbers(const char *json, size_t from, const char *ending, double
 }
 
 bool bl_outline(BlOutline *outline, const char *json, size_t size) {
-  if (size >= BL_OUTLINE_BYTES) return false;
+  if (size >= BL_OUTLINE_BYTES - 1) return false;
   char *out = outline->text;
   int count = 0, strings_size = 0;
   for (const char *at = json, *end = json + size; at < end;) {
@@ -80,7 +80,7 @@ bool bl_outline(BlOutline *outline, const char *json, size_t size) {
     value->start = strings_size;
     const char *next =
         *at == '"' ? read_string(at, outline->strings, value) : read_number(at, value);
-    if (!next) return false;
+    if (!next || next > end) return false;
     if (*at == '"' && *next == ':') {
       out = mempcpy(out, at, next - at);
     } else {

@@ -20,8 +20,9 @@ typedef struct {
   char strings[BL_OUTLINE_BYTES];
 } BlOutline;
 
-/* `json` ends in a NUL. False if it is too large, or has anything unusual: the full parser then
- * decides. Otherwise the text is valid JSON exactly if the outline is, with a number for each #. */
+/* `json` ends in a NUL, or goes on with `,"`. False if it is too large, or has anything unusual:
+ * the full parser then decides. Otherwise the text is valid JSON exactly if the outline is, with a
+ * number for each #. */
 bool bl_outline(BlOutline *outline, const char *json, size_t size);
 /* Reads a list of finite numbers, with no spaces, from byte `from` to the `ending` that must end
  * `json`. `numbers` has room for one in every two bytes. Returns their count, or -1. */

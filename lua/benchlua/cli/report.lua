@@ -24,6 +24,8 @@ end
 ---@param args table
 ---@return integer exit_code
 local function report_run(args)
+  -- Every record is garbage at once, and little else is held.
+  collectgarbage("setpause", 400)
   local html = require("benchlua.report.html")
   local charts = html.collector()
   local summary, run = read.summarize(args.dir, nil, charts)

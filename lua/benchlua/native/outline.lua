@@ -12,10 +12,11 @@ local numbers, room = ffi.new("double[1]"), 0
 local outline = {}
 
 ---@param source string
+---@param size? integer to stop before a member of the outermost object
 ---@return string? outline with a # for each string or number; nil where the full parser is needed
 ---@return integer count of those
-function outline.of(source)
-  if not C.bl_outline(last, source, #source) then return nil, 0 end
+function outline.of(source, size)
+  if not C.bl_outline(last, source, size or #source) then return nil, 0 end
   return ffi.string(text, last.size), last.count
 end
 

@@ -57,7 +57,7 @@ return function(line)
   local first, last = line:find(GAPS, 1, true)
   local gaps = last and outlines.numbers(line, last, "]}")
   if not gaps then return parse_fully(line) end
-  local outline, count = outlines.of(line:sub(1, first - 1))
+  local outline, count = outlines.of(line, first - 1)
   local maker = makers[outline]
   local record = maker and maker(gaps[1] and gaps or json.array(gaps)) or parse_fully(line)
   if record and outline and maker == nil and known < MAX_OUTLINES then
