@@ -124,6 +124,11 @@ def test_a_duration_cuts_sessions_without_failing_them(replay):
     )
 
 
+def test_a_rate_whose_sessions_outlast_the_run_is_no_steady_load(replay):
+    summary = replay([growing("a", 3, 2, 1, 3600)], "--rate", 20, "--duration", 0.2).summary
+    assert "never grew to what this rate would sustain" in " ".join(summary["warnings"])
+
+
 def test_a_failed_call_ends_only_what_depends_on_it(replay, server):
     stub = server(lambda x: x.reply(500, {"error": "no"}) if x.json["max_tokens"] == 200 else x.stream())
     result = replay([AGENT], "--speed", 1000, url=stub.url, expect=None)

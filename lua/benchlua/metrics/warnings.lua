@@ -171,6 +171,21 @@ local function warn_of_upload(metrics, warn)
   )
 end
 
+---At a rate, the load grows until sessions end as fast as they start.
+---@param summary table
+---@param warn fun(message: string, ...: any)
+local function warn_of_cut_sessions(summary, warn)
+  local sessions = summary.sessions
+  if not (sessions and summary.complete and summary.load.asked_per_s) then return end
+  if sessions.cancelled <= sessions.ok then return end
+  warn(
+    "%s of %s were cut short by the end of the load, so it never grew to what this rate would sustain. "
+      .. "Give a longer --duration, shorten the sessions with --max-think, or use --concurrency.",
+    format.count(sessions.cancelled),
+    format.plural(sessions.started, "session")
+  )
+end
+
 ---@param summary table
 ---@param estimated integer requests whose tokens were estimated
 ---@param warn fun(message: string, ...: any)
@@ -178,6 +193,7 @@ function Watch:describe(summary, estimated, warn)
   self:warn_of_lengths(warn)
   self.models:describe(summary.targets or {}, warn)
   warn_of_upload(summary.metrics, warn)
+  warn_of_cut_sessions(summary, warn)
   for _, figure in ipairs(text.sorted_keys(self.lacking)) do
     local replies = format.plural(self.lacking[figure], "successful request")
     warn("%s had no %s, and so missed the slo: %s.", replies, figure, WHY_LACKING[figure])

@@ -82,7 +82,7 @@ local function read_agent(entry, agent, prefix, origin_s)
     or 0
   for _, request in ipairs(requests) do
     local start_s = offset_s + entry:required(request, "t", "number")
-    if request.type == "subagent" then
+    if request.type == "subagent" or request.requests then
       local name = ("%ssubagent%d/"):format(prefix, #subagents + 1)
       local inner = read_agent(entry, request, name, start_s)
       table.insert(

@@ -92,7 +92,7 @@ end
 ---@return any value nil if there is none
 function Entry:optional(object, name, wanted)
   if type(object) ~= "table" then self:refuse("an object with `%s` was expected, not `%s`", name, object) end
-  local value = object[name]
+  local value = wanted == "number" and tonumber(object[name]) or object[name]
   if value ~= nil and type(value) ~= wanted then
     self:refuse("`%s` must be %s, not %s", name, NAMES[wanted], json.encode(value))
   end
