@@ -74,7 +74,10 @@ def write_large_trace(path: Path, sessions: int, gigabytes: float) -> int:
     """Each session's context grows by a block a call, around CONTEXT_TOKENS. Gives the calls in each."""
     blocks = CONTEXT_TOKENS // BLOCK
     calls = max(
-        8, round(gigabytes * 1e9 / sessions / (len(json.dumps(list(range(blocks)), separators=",:")) + 90))
+        8,
+        round(
+            gigabytes * 1e9 / sessions / (len(json.dumps(list(range(blocks)), separators=(",", ":"))) + 90)
+        ),
     )
     requests = [
         {"t": i * (THINK_S + 1), "type": "s", "in": (blocks + i) * BLOCK + 30, "out": 16, "api_time": 1}
@@ -99,14 +102,8 @@ def scale(arguments: argparse.Namespace, folder: Path) -> None:
             os.sched_setaffinity(mock.pid, cores[-1:])
             assert mock.stdout
             url = mock.stdout.readline().split()[2]
-            # Sessions arrive evenly over one pause, and none of them ends.
-            scenario = folder / "scale.lua"
-            scenario.write_text(f"""local bl = require("benchlua")
-                return bl.scenario({{ dataset = bl.datasets.agents({{ path = "{trace}" }}), session = bl.replay(),
-                  load = {{ arrivals = bl.arrivals.constant(), stages = {{
-                    {{ name = "arriving", rate = {arguments.sessions / THINK_S}, duration = {THINK_S} }},
-                    {{ name = "alive", rate = 0, duration = {arguments.seconds - THINK_S} }} }} }} }})""")
-            command = [BINARY, "run", scenario, "--url", url, "--out", out]
+            command = [BINARY, "replay", trace, "--url", url, "--out", out]
+            command += ["--concurrency", arguments.sessions, "--duration", arguments.seconds]
             cost = measure(command, folder / "log", lambda: os.sched_setaffinity(0, cores[:1]))
         finally:
             mock.terminate()
@@ -143,10 +140,10 @@ def sent_by_aiperf(folder: Path) -> list[Sent]:
     sent = []
     for line in lines_of(folder / "profile_export.jsonl"):
         about, counts = line["metadata"], line["metrics"]
-        tokens = (counts[f"{side}_sequence_length"]["value"] for side in ("input", "output"))
-        times = (about[f"request_{edge}_ns"] / 1e9 for edge in ("start", "end"))
+        given, made = (counts[f"{side}_sequence_length"]["value"] for side in ("input", "output"))
+        start_s, end_s = (about[f"request_{edge}_ns"] / 1e9 for edge in ("start", "end"))
         name = f"{about['conversation_id']} turn {about['turn_index']}"
-        sent.append(Sent(about["conversation_id"].split("::")[0], name, *tokens, *times, []))
+        sent.append(Sent(about["conversation_id"].split("::")[0], name, given, made, start_s, end_s, []))
     return sent
 
 
@@ -174,9 +171,8 @@ def compare(ours: list[Sent], theirs: list[Sent]) -> None:
         if not alike:
             print(f"only benchlua sent {own.trace} {own.name}")
             continue
-        twin = twins[own.trace, own.name] = min(
-            alike, key=lambda other, own=own: abs(other.input - own.input)
-        )
+        distances = [abs(other.input - own.input) for other in alike]
+        twin = twins[own.trace, own.name] = alike[distances.index(min(distances))]
         left.remove(twin)
         errors.append(twin.input / own.input - 1)
         if abs(errors[-1]) > 0.01:

@@ -115,6 +115,12 @@ def test_sessions_start_part_way_with_primed_caches(replay, tmp_path):
     assert result.summary["requests"]["sent"] == sum(13 - int(record["node"]) for record in firsts)
 
 
+def test_huge_openings_are_spread_out(replay):
+    rows = [weka([call(0, [], out=1, tail=1_000_000)], name) for name in "abcd"]
+    due_s = [record["due_s"] for record in replay(rows, "--mock-option", "cache-blocks=0").records]
+    assert due_s == pytest.approx([0, 0, 0, 0.1])
+
+
 def test_a_duration_cuts_sessions_without_failing_them(replay):
     summary = replay([growing("a", 3, 2, 1, 3600)], "--concurrency", 3, "--duration", 0.3).summary
     assert (summary["requests"]["ok"], summary["sessions"]["cancelled"], summary["sessions"]["failed"]) == (

@@ -3,11 +3,15 @@
 -- A call runs in the branch of the parent that ended last, so a session has only as many branches
 -- as it has calls side by side.
 local errors = require("benchlua.util.errors")
+local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
 
 -- A session that is cut holds its slot this long past the load's end, so that no other takes it.
 local PAST_END_S = 0.001
+-- A thousand sessions that all open with 100,000 tokens would be half a gigabyte at one instant. So those that
+-- start with the load are spread out once they pass the first of these, at far more than a server can prefill.
+local OPENING_TOKENS, OPENING_TOKENS_PER_S, OPENING_S = 3e6, 1e7, 0.05
 
 ---A call that has ended, with the times of the longest chain of calls that led to it.
 ---@alias Step { sent_s: number, end_s: number, model_s: number, tool_s: number }
@@ -39,10 +43,28 @@ local function send(ctx, call, after)
 end
 
 ---@param ctx bl.SessionContext
+---@param calls PlayableCall[] with which the session opens
+---@param opened table<string, number> tokens of such calls so far, by phase
+---@return number seconds by which it starts later
+local function stagger(ctx, calls, opened)
+  local tokens = 0
+  for _, call in ipairs(ctx.time < OPENING_S and calls or {}) do
+    if call.input and (call.delay == 0 or ctx.phase == "warmup") then
+      tokens = tokens + ctx.item:scaled(call.input)
+    end
+  end
+  opened[ctx.phase] = (opened[ctx.phase] or 0) + tokens
+  if tokens == 0 or opened[ctx.phase] <= OPENING_TOKENS then return 0 end
+  log.note_once("the first sessions start one after another, at 10 million prompt tokens a second")
+  return (opened[ctx.phase] - OPENING_TOKENS) / OPENING_TOKENS_PER_S
+end
+
+---@param ctx bl.SessionContext
+---@param start_s number
 ---@return Step last
 ---@return integer calls that succeeded
-local function play(ctx)
-  local last = { sent_s = ctx:now(), end_s = ctx:now(), model_s = 0, tool_s = 0 }
+local function play(ctx, start_s)
+  local last = { sent_s = start_s, end_s = start_s, model_s = 0, tool_s = 0 }
   local branches, joins, succeeded = {}, {}, 0
   ---@param children PlayableCall[]
   ---@param step Step of their parent
@@ -77,6 +99,7 @@ end
 ---@return fun(ctx: bl.SessionContext) session
 return function(given)
   schema.check(given, {}, "bl.replay")
+  local opened = {}
   return origins.note({ name = "replay" }, function(ctx)
     local graph = ctx.item --[[@as Playable]]
     if type(graph) ~= "table" or not graph.roots then
@@ -84,6 +107,7 @@ return function(given)
         "bl.replay plays the sessions of bl.datasets.agents or bl.datasets.log: make one the `dataset`"
       )
     elseif ctx.phase == "warmup" and graph.primers then
+      ctx:sleep(stagger(ctx, graph.primers, opened))
       for _, call in ipairs(graph.primers) do
         ctx:send(function()
           return graph:request(ctx, call, 1)
@@ -91,7 +115,7 @@ return function(given)
       end
       return
     end
-    local last, succeeded = play(ctx)
+    local last, succeeded = play(ctx, ctx:now() + stagger(ctx, graph.roots, opened))
     if graph.count == 1 then return end
     if succeeded < graph.count then return ctx:record("calls_not_played", graph.count - succeeded) end
     if graph.part_way then return end

@@ -43,7 +43,11 @@ local target = {}
 ---@param fields benchlua.Target
 function target.note_secrets(fields)
   secrets.add(fields.api_key)
-  for _, url in pairs({ fields.proxy, unpack(type(fields.url) == "table" and fields.url or { fields.url }) }) do
+  local urls = type(fields.url) == "table" and fields.url or { fields.url }
+  for _, url in pairs({
+    fields.proxy,
+    unpack(urls --[[@as table]]),
+  }) do
     if type(url) == "string" then secrets.add_url(url) end
   end
   if type(fields.headers) == "table" then secrets.add_headers(fields.headers) end
@@ -68,7 +72,7 @@ function target.check(fields, what)
         schema.refuse(what, "url", "`url` is a URL, or a list of URLs")
       end
     end
-    checked.url = table.concat(checked.url, ",") -- as --url gives it
+    checked.url = table.concat(checked.url --[[@as table]], ",") -- as --url gives it
   end
   if checked.prices then
     checked.prices =

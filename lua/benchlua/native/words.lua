@@ -39,7 +39,7 @@ function Pool:joined(counts, keys)
   for i, count in ipairs(counts) do
     check_count(count)
     local text = C.bl_words_text(self.handle, count, keys[i], size_out)
-    joined:put(i > 1 and " " or ""):putcdata(text, tonumber(size_out[0]))
+    joined:put(i > 1 and " " or ""):putcdata(text, tonumber(size_out[0]) --[[@as integer]])
   end
   return joined:get()
 end

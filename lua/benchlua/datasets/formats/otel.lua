@@ -40,8 +40,7 @@ function M.split(row)
     for _, scope in ipairs(resource.scopeSpans or NONE) do
       for _, span in ipairs(scope.spans or NONE) do
         span.trace_id, span.span_id = span.traceId, span.spanId
-        span.start_time = (tonumber(span.startTimeUnixNano) or 0 / 0) / 1e9
-        span.end_time = (tonumber(span.endTimeUnixNano) or 0 / 0) / 1e9
+        span.start_time, span.end_time, span.per_second = span.startTimeUnixNano, span.endTimeUnixNano, 1e9
         span.attributes, spans[#spans + 1] = plain({ kvlistValue = { values = span.attributes } }), span
       end
     end
@@ -75,7 +74,8 @@ local function read_call(entry, span, options)
   if operation and not OPERATIONS[operation] then return nil end
   if not (operation or get("input.messages") or tostring(span.name):find("^chat ")) then return nil end
   local call = { entry = entry, id = span.span_id or entry:refuse("a span has no id") }
-  call.start_s, call.end_s = entry:time(span.start_time), entry:time(span.end_time)
+  call.start_s, call.end_s =
+    entry:time(span.start_time, span.per_second), entry:time(span.end_time, span.per_second)
   call.output_tokens = tonumber(get("usage.output_tokens") or get("usage.completion_tokens"))
   call.request =
     { temperature = tonumber(get("request.temperature")), tools = chat.tools(decoded("tool.definitions")) }

@@ -47,8 +47,9 @@ end
 
 ---@param format string
 ---@param ... any
+---@return any
 function Entry:refuse(format, ...)
-  errors.usage("%s: %s", self:where(), text.clip(text.printable(format:format(...)), 400))
+  return errors.usage("%s: %s", self:where(), text.clip(text.printable(format:format(...)), 400))
 end
 
 ---@param value table

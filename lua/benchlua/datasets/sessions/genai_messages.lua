@@ -43,7 +43,7 @@ end
 function M.messages(recorded, instructions)
   local messages = {}
   if instructions then
-    local parts = type(instructions) == "table" and instructions or json.decode(instructions)
+    local parts = type(instructions) == "table" and instructions or json.decode(tostring(instructions))
     add_parts({
       role = "system",
       parts = type(parts) == "table" and parts or { { type = "text", content = instructions } },

@@ -6,7 +6,7 @@ local NONE = {}
 local NUMBERS = { "delay", "gap", "input_tokens", "output_tokens", "prefix_tokens" }
 
 ---@param call bl.RecordedCall
----@param entry SessionEntry
+---@param entry bl.Entry
 local function check_fields(call, entry)
   for _, name in ipairs(NUMBERS) do
     local value, whole = call[name], name:find("tokens", 1, true)
@@ -51,6 +51,7 @@ function M.check(graph, first)
     by_id[call.id] = call
     check_fields(call, call.entry)
     local block, ids = graph.block_tokens or 1, call.hash_ids or NONE
+    ---@cast ids IdList
     local count = (ids.kept or 0) + #ids
     if count > math.ceil((call.input_tokens or 0) / block) then
       local message = "%d hash ids are too many for %s tokens in blocks of %d; give the trace's block size "

@@ -24,6 +24,7 @@ local PROBE_TOKENS, LONG_S = 16, 3600
 ---@field scale number
 ---@field max_think? number
 ---@field part_way integer
+
 local FIELDS = {
   path = { type = "string", required = true },
   format = "string|table",
@@ -142,11 +143,24 @@ end
 ---@param name "agents"|"log"
 ---@return function dataset
 function M.dataset(given, name)
-  local options, own_key, rounds = check_options(given, name), synthetic.own_key(), {}
-  local path, opened = source.absolute(options.path), nil
+  local options, own_key, rounds, primed = check_options(given, name), synthetic.own_key(), {}, {}
+  local path = source.absolute(options.path)
+  local opened ---@type Recording
   local function recording()
     opened = opened or open(path, options)
     return opened
+  end
+  local function round_for(ctx, number, place)
+    local round = rounds[ctx.workload]
+    if round and round.number == number and round.next <= place then return round end
+    round = M.new_round(number, own_key(ctx))
+    -- A warm-up that primes the cache has sent some of the measured sessions' text.
+    if options.part_way > 0 then
+      round.texts = primed[number] or round.texts
+      primed[number] = ctx.phase == "warmup" and round.texts or nil
+    end
+    rounds[ctx.workload] = round
+    return round
   end
   local function item(ctx)
     if ctx.phase == "probe" then
@@ -159,18 +173,7 @@ function M.dataset(given, name)
     local repeats = options.repeats
       or options.repeats == nil and (not ctx.timed or (ctx.requests or 0) > #sessions)
     if number > 0 and not repeats then return nil end
-    local round = rounds[ctx.workload]
-    if not round or round.number ~= number or round.next > place then
-      local last = round
-      round = M.new_round(number, own_key(ctx))
-      -- The measured sessions follow a warm-up that has primed the cache with their text.
-      if last and last.primes and number == 0 then round.texts = last.primes end
-      round.primes = ctx.phase == "warmup"
-          and options.part_way > 0
-          and (number == 0 and round.texts or last and last.primes)
-        or nil
-      rounds[ctx.workload] = round
-    end
+    local round = round_for(ctx, number, place)
     for other = round.next, place - 1 do -- another worker's, whose blocks this session may share
       if sessions[other].global then M.play(opened, round, other) end
     end
@@ -181,7 +184,7 @@ function M.dataset(given, name)
     return play
   end
   local shown = tables.copy(options)
-  shown.format = type(options.format) == "table" and (options.format.name or "own") or options.format
+  if type(options.format) == "table" then shown.format = "own" end
   local dataset = bl.dataset({
     name = name,
     options = shown,

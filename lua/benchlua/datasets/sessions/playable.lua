@@ -60,7 +60,8 @@ end
 ---@return bl.Request request a copy of all that was recorded of it but its `messages`
 function Playable.fields_of(_, call)
   local fields = call.fields
-  return type(fields) == "function" and fields() or tables.copy(fields or NONE)
+  if type(fields) == "function" then return fields() end
+  return tables.copy(fields or NONE)
 end
 
 ---@param ctx bl.Context
@@ -79,7 +80,7 @@ function Playable:add_recorded_text(ctx, call, request)
   if self.mark then recorded_text.mark(request, ctx:text(MARK_WORDS, self.mark)) end
 end
 
----@param ctx benchlua.Context
+---@param ctx bl.Context
 ---@param call PlayableCall
 ---@param max_tokens? integer in place of its own
 ---@return bl.Request
@@ -97,6 +98,7 @@ function Playable:request(ctx, call, max_tokens)
     return request
   end
   self:add_recorded_text(ctx, call, request)
+  ---@cast ctx benchlua.Context
   if request.prompt and ctx.target.backend_name == "openai-chat" then
     log.warn_once(
       "replay prompt",
@@ -111,8 +113,8 @@ end
 ---@param call PlayableCall
 ---@param reply bl.Reply
 function Playable:answered(call, reply)
-  if not call.live then return end
   local sent = call.sent
+  if not sent then return end
   call.answer, call.sent = reply.message, nil
   local messages = tables.copy(sent.messages)
   messages[#messages + 1] = reply.message -- a server caches what it generates, too
@@ -131,8 +133,8 @@ function Playable:start_part_way(rng)
         waiting.waits_for = waiting.waits_for - 1
       end
     else
-      local source = call.base or call.history or not call.input and skipped[call.parents[1] or ""]
-      if skipped[source] and not primed[source] then
+      local source = call.base or call.history or not call.input and skipped[call.parents[1] or ""] ---@type any
+      if source and skipped[source] and not primed[source] then
         self.primers[#self.primers + 1], primed[source] = source, true
       end
       if call.waits_for == 0 then

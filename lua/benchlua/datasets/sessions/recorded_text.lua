@@ -41,7 +41,10 @@ function M.mark(request, words)
   end
   local messages, first = tables.copy(request.messages), tables.copy(request.messages[1])
   if type(first.content) == "table" then
-    first.content = { { type = "text", text = words }, unpack(first.content) }
+    first.content = {
+      { type = "text", text = words },
+      unpack(first.content --[[@as table]]),
+    }
   else
     first.content = words .. " " .. (type(first.content) == "string" and first.content or "")
   end

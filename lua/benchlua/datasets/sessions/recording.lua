@@ -233,7 +233,8 @@ function M.open(path, options)
   local self =
     setmetatable({ options = options, files = {}, sessions = {}, calls = 0, changes = {} }, Recording)
   local format = options.format
-  self.reader = type(format) == "string" and require("benchlua.datasets.formats." .. format) or format
+  if type(format) == "string" then format = require("benchlua.datasets.formats." .. format) end
+  self.reader = format --[[@as bl.Format]]
   for i, file in ipairs((fs.stat(path) or {}).kind == "directory" and list_files(path, {}) or { path }) do
     self.files[i] = { path = file, encoding = options.encoding }
   end
