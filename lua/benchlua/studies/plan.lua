@@ -36,6 +36,16 @@ end
 ---@field size Size
 ---@field bid Bid
 
+---Two that passed the same rate met the same arrivals, so the one that kept its SLO more often has more to spare.
+---@param size Size
+---@param bid Bid
+---@param other Entry
+---@return boolean
+local function ranks_above(size, bid, other)
+  if fleets.beats(bid, other.bid) or fleets.beats(other.bid, bid) then return fleets.beats(bid, other.bid) end
+  return (size.passed.summary.slo_attainment or 0) > (other.size.passed.summary.slo_attainment or 0)
+end
+
 ---@param plan StudyPlan
 ---@param settings Sizing[]
 ---@return Entry[] those with a capacity, the best first
@@ -44,7 +54,7 @@ local function ranking(plan, settings)
   for _, setting in ipairs(settings) do
     local size, place = sizing.size(plan, setting), #ranked + 1
     local bid = size.capacity and fleets.bid(plan, setting, size.capacity, fleets.low(size))
-    while bid and place > 1 and fleets.beats(bid, ranked[place - 1].bid) do
+    while bid and place > 1 and ranks_above(size, bid, ranked[place - 1]) do
       place = place - 1
     end
     if bid then table.insert(ranked, place, { setting = setting, size = size, bid = bid }) end
