@@ -9,18 +9,24 @@ require("benchlua.native.ffi").declare("wire/route")
 ---@field at_s number
 ---@field mark integer
 
----@type any, any
-local head, packed = ffi.new("BlMessage"), buffer.new()
+---@type any
+local head = ffi.new("BlMessage")
 local HEAD_SIZE = ffi.sizeof("BlMessage")
 
 ---@param messages WireMessage[] in order of time
 ---@return string
 return function(messages)
-  packed:reset()
+  local size = #messages * HEAD_SIZE
+  for i = 1, #messages do
+    size = size + #messages[i].bytes
+  end
+  local packed = buffer.new(size)
   for i = 1, #messages do
     local message = messages[i]
     head.at_s, head.size, head.binary, head.mark = message.at_s, #message.bytes, message.binary, message.mark
     packed:putcdata(head, HEAD_SIZE):put(message.bytes)
   end
-  return packed:tostring()
+  local bytes = packed:tostring()
+  packed:free()
+  return bytes
 end
