@@ -93,7 +93,8 @@ static int on_progress(void *user, curl_off_t to_read, curl_off_t read, curl_off
   Easy *easy = user;
   if (sent && sent >= to_send && easy->transfer->progress.end.upload_s < 0) {
     transfer_mark_uploaded(easy->transfer);
-    loss_release_body(&easy->loss, easy->transfer, -1);
+    bool all_copied = easy->sent && (size_t)sent >= easy->transfer->job->request.body_size;
+    if (all_copied) loss_release_body(&easy->loss, easy->transfer, -1);
   }
   return 0;
 }
