@@ -38,8 +38,11 @@ function M.of(engine, slow)
   end
   local stride = math.ceil(#steps.to / MAX_POINTS)
   for i, to in ipairs(steps.to) do
-    local from, drawn = steps.from[i], i % stride == 0
-    if kinds[to] or drawn then table.insert(points[kinds[to] or "decode"], { to / 1000, to - from }) end
+    local from, drawn = steps.from[i], to > 0 and i % stride == 0
+    -- A step that seems very short is a frame that came late, and would only stretch the axis.
+    if to > 0 and kinds[to] or drawn and to - from >= steps.usual / 2 then
+      table.insert(points[kinds[to] or "decode"], { to / 1000, to - from })
+    end
     if drawn then running[#running + 1] = { to / 1000, engine.running:at((from + to) / 2) } end
   end
   for _, request in ipairs(engine.requests) do
