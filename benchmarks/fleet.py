@@ -46,8 +46,8 @@ CASES = {
     "llama": Case(
         "scripts/llama-server --port {port} --threads 1 --parallel {slots} --ubatch-size {ubatch}",
         over=["slots=4,1", "ubatch=64,1"],
-        demand=float(os.environ.get("DEMAND", "6")),
-        workload=["--backend", "openai", "--input", "4", "--output", "3", "--slo", "ttft=1s"],
+        demand=7,
+        workload=["--backend", "openai", "--input", "4", "--output", "2", "--slo", "ttft=1s"],
         plan_flags=["--precision", "15%", "--duration", "6s", "--max-length", "3"],
         check_for="25s",
         env={"MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},

@@ -199,7 +199,8 @@
     const taken = [...chart.ruleNames, ...spots.map(({ x, y }) => ({ left: x - 3, right: x + 3, y: y + 4 }))];
     const fits = (at) => at.left >= area.left && at.right <= chart.width && at.y < area.bottom;
     const covers = (a) => (b) => a.left < b.right + 3 && b.left < a.right + 3 && Math.abs(a.y - b.y) < 11;
-    ctx.fillStyle = colour("soft");
+    // An outline in the card's colour keeps a name readable where a line crosses it.
+    Object.assign(ctx, { fillStyle: colour("soft"), strokeStyle: colour("card"), lineWidth: 3 });
     for (const { x, y, words } of spots.filter((spot) => spot.words)) {
       const width = ctx.measureText(words).width;
       const box = [y - 7, y + 16]
@@ -207,6 +208,7 @@
         .find((at) => fits(at) && !taken.some(covers(at)));
       if (!box) continue;
       taken.push(box);
+      ctx.strokeText(words, box.left, box.y);
       ctx.fillText(words, box.left, box.y);
     }
   }
