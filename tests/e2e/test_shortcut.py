@@ -11,9 +11,10 @@ FAST = ("--ttft", "1ms", "--itl", "0.1ms")
 SWEPT = {"expect": (0, 4)}
 
 
-def test_a_url_alone_is_measured_within_a_short_context(benchlua, mock, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--workers", 2, "--concurrency", 2)], ids=["alone", "workers"])
+def test_a_url_alone_is_measured_within_a_short_context(benchlua, mock, tmp_path, flags):
     server = mock(*FAST, "--max-context", "128")
-    result = benchlua("run", server.url.removeprefix("http://"), "--requests", 2, "--out", "run")
+    result = benchlua("run", server.url.removeprefix("http://"), "--requests", 2, "--out", "run", *flags)
     assert read_summary(tmp_path / "run")["tokens"]["output"] == 2 * 32
     assert "context is short" in result.err
     assert "fewer tokens" in benchlua("run", server.url, "--input", 256, expect=3).err

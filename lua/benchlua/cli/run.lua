@@ -1,5 +1,4 @@
 -- `benchlua run URL|SCENARIO.lua`.
-local diagnosis = require("benchlua.client.diagnosis")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
@@ -50,7 +49,7 @@ local function run_within_context(path, overrides, given)
   local ran, result = xpcall(runs.file, errors.explain, path, overrides, given)
   if ran then return result end
   local failure = errors.explain(result)
-  if not failure.message:find(diagnosis.TOO_LONG, 1, true) then error(failure, 0) end
+  if failure.kind ~= "too_long" then error(failure, 0) end
   log.note("the server's context is short: trying --input %s --output %s", SHORT.input, SHORT.output)
   return runs.file(path, tables.merge(overrides, { params = SHORT }), given)
 end

@@ -1,9 +1,7 @@
--- What to tell a user whose probe failed: the URL, the server's own words, and the likely cure.
+-- What to tell a user whose probe failed: the URL, the server's own words, and the likely hint.
 local text = require("benchlua.util.text")
 
 local diagnosis = {}
-
-diagnosis.TOO_LONG = "The prompt and its reply may not fit the model's context: ask for fewer tokens."
 
 local MAX_MODELS_SHOWN = 8
 
@@ -26,7 +24,7 @@ end
 
 ---@param target Target
 ---@return string
-local function key_cure(target)
+local function key_hint(target)
   local variable = target.backend.key_env
   if next(target.credentials) then return "The server refused the key: check that it is the right one." end
   return ("The server wants a key: %sgive %s."):format(
@@ -38,7 +36,7 @@ end
 ---@param target Target
 ---@param model? string
 ---@return string?
-local function model_cure(target, model)
+local function model_hint(target, model)
   local known = target.known_models or {}
   for _, id in ipairs(known) do
     if id == model then return nil end
@@ -57,10 +55,11 @@ end
 ---@param status integer
 ---@param words string in lower case
 ---@param model? string
----@return string
-local function http_cure(target, status, words, model)
+---@return string hint
+---@return ErrorKind? kind
+local function http_hint(target, status, words, model)
   local flags = flags_of(target)
-  if status == 401 or status == 403 then return key_cure(target) end
+  if status == 401 or status == 403 then return key_hint(target) end
   if status < 400 then return ("Give the final address with %s."):format(flags.url) end
   if target.backend.transport == "websocket" and (status == 400 or status == 426) then
     return "The server opened no WebSocket: check --model, and that any proxy passes the Upgrade header on."
@@ -78,11 +77,11 @@ local function http_cure(target, status, words, model)
     return "The server cannot count tokens in a stream: set target.options = { usage = false }."
   end
   if words:find("context") or words:find("too long") or words:find("maximum") then
-    return diagnosis.TOO_LONG
+    return "The prompt and its reply may not fit the model's context: ask for fewer tokens.", "too_long"
   end
   local about_model = model
     and words:find("model%f[%A]")
-    and (model_cure(target, model) or status == 404 and "Check --model.")
+    and (model_hint(target, model) or status == 404 and "Check --model.")
   if about_model then return about_model end
   if status == 404 or status == 405 then
     return ("Check the path in %s, and that the server speaks %s; %s shows the other backends."):format(
@@ -91,20 +90,20 @@ local function http_cure(target, status, words, model)
       flags.backends
     )
   end
-  return model_cure(target, model) or "Run again with --trace-http to see the whole exchange."
+  return model_hint(target, model) or "Run again with --trace-http to see the whole exchange."
 end
 
 ---@param target Target
 ---@param problem { kind: string, code: string?, message: string }
 ---@return string
-local function connection_cure(target, problem)
+local function connection_hint(target, problem)
   local proxy, code = target.shown_proxy, problem.code
   if problem.kind == "tls" then
     if code == "not_tls" then return "The server may not speak TLS: try http:// in the URL." end
     if code ~= "certificate" then
       return "The server may want a client certificate: give target.cert and target.key."
     end
-    return "To trust its certificate, name its CA file in target.cacert; --insecure skips the check."
+    return "To trust its certificate, name its CA file in target.cacert; --insehint skips the check."
   elseif proxy then
     return ("The request went to the proxy %s: check it, or add %s to NO_PROXY."):format(
       proxy,
@@ -124,22 +123,24 @@ end
 ---@param problem { kind: string, code: string?, message: string }
 ---@param status? integer
 ---@param model? string
----@return string
+---@return string message
+---@return ErrorKind? kind
 function diagnosis.of(target, url, problem, status, model)
-  local cure
+  local hint, kind
   if problem.kind == "http" then
-    cure = http_cure(target, status --[[@as integer]], problem.message:lower(), model)
+    hint, kind = http_hint(target, status --[[@as integer]], problem.message:lower(), model)
   elseif problem.kind == "connect" or problem.kind == "tls" or problem.code == "dropped" then
-    cure = connection_cure(target, problem)
+    hint = connection_hint(target, problem)
   elseif problem.kind == "timeout" then
-    cure = "Check that the server is well, or raise target.timeout."
+    hint = "Check that the server is well, or raise target.timeout."
   else
-    cure = ("Check that the server speaks %s; --trace-http shows the whole exchange."):format(
+    hint = ("Check that the server speaks %s; --trace-http shows the whole exchange."):format(
       target.backend.name
     )
   end
   local what = problem.kind == "http" and "HTTP " .. status or problem.kind
-  return ("the probe of %s failed\n  %s: %s\n  %s"):format(url, what, text.printable(problem.message), cure)
+  return ("the probe of %s failed\n  %s: %s\n  %s"):format(url, what, text.printable(problem.message), hint),
+    kind
 end
 
 return diagnosis

@@ -71,7 +71,7 @@ end
 function discovery.find_model(target)
   for _, place in ipairs({ target, unpack(target.replicas or {}) }) do
     local why = connection.resolve(place.connection, place.base)
-    if why then return diagnosis.of(place, place.url, { kind = "connect", code = "dns", message = why }) end
+    if why then return (diagnosis.of(place, place.url, { kind = "connect", code = "dns", message = why })) end
   end
   target.addresses = connection.several_addresses(target.connection)
   if not target.backend.models then

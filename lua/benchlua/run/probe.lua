@@ -167,10 +167,8 @@ local function probe_target(target, trial, options)
     end
     local problem = reply.error --[[@as table]]
     if system.now() >= options.deadline or not discovery.may_be_starting(problem, reply.status) then
-      errors.raise(
-        errors.EXIT.probe,
-        diagnosis.of(target, prepared.url, problem, reply.status, exchange.request.model)
-      )
+      local message, kind = diagnosis.of(target, prepared.url, problem, reply.status, exchange.request.model)
+      error(errors.new(errors.EXIT.probe, message, kind), 0)
     end
     system.sleep(RETRY_S)
   end
@@ -187,6 +185,8 @@ function probe.run(client, workloads, options)
     local why = discovery.find_model(targets[name])
     targets[name].offline, failure = why ~= nil, failure or why
   end
+  -- A lookup that was cut short says nothing of the server, and would hide another worker's real failure.
+  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
   -- A fault in the user's own files comes before one of the server.
   log.quiet = log.quiet or failure ~= nil -- notes would only bury the error
   local trials = choose(workloads, targets)

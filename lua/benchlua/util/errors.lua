@@ -3,8 +3,11 @@ local errors = {}
 
 errors.EXIT = { ok = 0, threshold = 1, usage = 2, probe = 3, invalid = 4, write = 5, interrupted = 130 }
 
+---@alias ErrorKind "too_long" the server refused a request for its length
+
 ---@class benchlua.Error
 ---@field code integer
+---@field kind? ErrorKind for a caller that can recover from it
 ---@field message string
 ---@field cause? string the message of another process's failure, which this one only passes on
 
@@ -16,9 +19,10 @@ local Error = {
 
 ---@param code integer
 ---@param message string
+---@param kind? ErrorKind
 ---@return benchlua.Error
-function errors.new(code, message)
-  return setmetatable({ code = code, message = message }, Error)
+function errors.new(code, message, kind)
+  return setmetatable({ code = code, message = message, kind = kind }, Error)
 end
 
 ---@param code integer

@@ -21,6 +21,7 @@ local TELL_AFTER_S, LINGER_S, CLOCK_TOLERANCE_S = 5, 3, 0.05
 ---@class ShardEnding
 ---@field code integer the shard's exit code
 ---@field message? string why it failed
+---@field kind? ErrorKind
 
 ---@class Rendezvous
 ---@field dir string the run's folder
@@ -85,7 +86,8 @@ function Rendezvous:await(is_over)
         local ending = self:read(name)
         local why = tostring(ending.message)
         local code = ending.code == errors.EXIT.usage and ending.code or errors.EXIT.probe
-        local failure = errors.new(code, ("shard-%s gave up before the start: %s"):format(index, why))
+        local failure =
+          errors.new(code, ("shard-%s gave up before the start: %s"):format(index, why), ending.kind)
         failure.cause = why
         error(failure, 0)
       end
@@ -193,8 +195,9 @@ end
 ---@param index integer
 ---@param code integer
 ---@param message? string
-function Rendezvous:leave(index, code, message)
-  local ending = { code = code, message = message and secrets.redact(message) }
+---@param kind? ErrorKind
+function Rendezvous:leave(index, code, message, kind)
+  local ending = { code = code, message = message and secrets.redact(message), kind = kind }
   fs.write(paths.join(self.path, "ended-" .. index), json.encode(ending))
 end
 

@@ -46,7 +46,7 @@ local function worst_failure(endings, count)
     for index = 0, count - 1 do
       local ending = endings[index]
       if ending and ending.code == code and ending.message then
-        return errors.new(code, tostring(ending.message))
+        return errors.new(code, tostring(ending.message), ending.kind)
       end
     end
   end

@@ -64,7 +64,8 @@ function worker.run(scenario, options, meeting, index)
   meeting:leave(
     index,
     failure and failure.code or result.exit_code,
-    failure and (failure.cause or failure.message)
+    failure and (failure.cause or failure.message),
+    failure and failure.kind
   )
   return ran and result or nil, failure
 end
