@@ -55,6 +55,7 @@ def test_sampling_settings_in_a_table_are_typed(from_rows):
         ),
         ({"prompt": "q", "tools": "all"}, [], "rows.jsonl:2: `tools` is not used; it must be a list"),
         ({"prompt": "q", "tags": ["a"]}, [], "rows.jsonl:2: `tags` is not used; it must be an object"),
+        ({"token_ids": [1], "system": "s"}, ["--backend", "openai"], "not used: `system`"),
         ({"prompt": "q", "system": 5}, [], "rows.jsonl:2: `system` is not used; it must be text"),
         ({"prompt": "q", "temperature": "nan"}, [], ":2: `temperature` is not used; it must be a number"),
         ({"prompt": "q", "at": "01/02/2024 10:00"}, [], "rows.jsonl:2: `at` is not used; it must be seconds"),

@@ -57,6 +57,7 @@ def test_an_error_has_its_line(benchlua, scenario, flag, fields, words):
     [
         ("max_tokns = 2", "did you mean `max_tokens`"),
         ("ignoreEos = true", "did you mean `ignore_eos`"),
+        ('system = "Be brief."', "first in `messages`"),
         ('stream = "no"', "`stream` should be a boolean"),
     ],
 )

@@ -144,6 +144,11 @@ function request.check(given, index)
       errors.misuse("request %d: `%s` is nan", index, name)
     elseif USUAL_TYPES[name] and type(value) ~= USUAL_TYPES[name] then
       warn(name, "request %d: `%s` should be a %s, not a %s", index, name, USUAL_TYPES[name], type(value))
+    elseif name == "system" then
+      warn(
+        name,
+        'no built-in backend reads a request\'s `system`; put { role = "system", content = ... } first in `messages`'
+      )
     elseif not wanted and meant_by(name) and given[meant_by(name)] == nil then
       warn(name, "no built-in backend reads a request's `%s`; did you mean `%s`?", name, meant_by(name))
     end

@@ -146,7 +146,7 @@ end
 ---@param fields table
 ---@param reading RowReading
 local function take_context(entry, fields, reading)
-  local system, name = take(fields, entry.system and {} or { "system", "systemprompt" })
+  local system, name = take(fields, (entry.system or entry.token_ids) and {} or { "system", "systemprompt" })
   if type(system) == "string" then
     entry.system = system
     if entry.messages then table.insert(entry.messages, 1, { role = "system", content = system }) end
