@@ -1,5 +1,6 @@
 #include "mock/peer.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -196,20 +197,25 @@ void peer_drip(Peer *peer) {
   peer->dripping = true;
 }
 
-static const char *reason_of(int status) {
+static const char *name_of(int status) {
   switch (status) {
 #define REASON(number, name, words)                                                                \
   case number: return #words;
     HTTP_STATUS_MAP(REASON)
-  default: return "UNKNOWN";
+  default: return "ERROR";
   }
 }
 
 static void start_head(Peer *peer, int status, const char *content_type) {
-  const char *reason = reason_of(status);
+  /* llhttp has only names such as NOT_FOUND, where servers write "Not Found". */
+  char reason[64] = "";
+  const char *name = name_of(status);
+  for (size_t i = 0; name[i] && i + 1 < sizeof reason; i++) {
+    bool stays_capital = i == 0 || name[i - 1] == '_' || status == 200;
+    reason[i] = (char)(name[i] == '_' ? ' ' : stays_capital ? name[i] : tolower(name[i]));
+  }
   emit(&peer->output, "HTTP/1.1 %d %r\r\nServer: benchlua-mock\r\nContent-Type: %r\r\n%r", status,
-       *reason == '<' ? "Error" : reason, content_type,
-       peer->close_after ? "Connection: close\r\n" : "");
+       reason, content_type, peer->close_after ? "Connection: close\r\n" : "");
 }
 
 void peer_start_body(Peer *peer, const ReplyHead *head, size_t body_size) {

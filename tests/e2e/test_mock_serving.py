@@ -31,6 +31,14 @@ def exchange(client, data):
         return reader.read()
 
 
+def test_status_lines_have_the_usual_words(mock):
+    url = mock(*INSTANT).url
+    for path, line in ((b"health", b"200 OK"), (b"nowhere", b"404 Not Found")):
+        assert exchange(connect(url), b"GET /%s HTTP/1.0\r\n\r\n" % path).startswith(
+            b"HTTP/1.1 %s\r\n" % line
+        )
+
+
 def test_help_gives_defaults(benchlua):
     out = benchlua("mock", "--help").out
     assert "(default: 8000)" in out and "(default: 127.0.0.1)" in out and "--capacity" in out
