@@ -30,3 +30,26 @@ describe("a URL", function()
     end
   end)
 end)
+
+describe("a request's head", function()
+  it("names the host as servers expect it, and escapes the path", function()
+    for written, expected in pairs({
+      ["http://me:p@ss@host:80"] = { "host", "/" },
+      ["http://host:443?a=1#part"] = { "host:443", "/?a=1" },
+      ["wss://host:443/é"] = { "host", "/%C3%A9" },
+      ["https://[::1]:80//v1"] = { "[::1]:80", "//v1" },
+    }) do
+      local head = require("benchlua.client.http").head("GET", written, {})
+      assert.same(expected, { head.headers:match("Host: (%S+)"), head.path })
+    end
+  end)
+end)
+
+describe("OpenAI's own API", function()
+  it("is known by the URL's host alone", function()
+    local is_hosted = require("benchlua.backends.shared.openai").is_hosted
+    assert.is_true(is_hosted({ url = "https://me:secret@api.openai.com/v1" }))
+    assert.is_false(is_hosted({ url = "https://api.openai.com:secret@gateway/v1" }))
+    assert.is_false(is_hosted({ url = "https://gateway/api.openai.com" }))
+  end)
+end)

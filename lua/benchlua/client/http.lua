@@ -67,11 +67,11 @@ function http.head(method, url, map)
   if not method:find("^%u+$") or url:find("[%c ]") then
     errors.usage("`%s %s` cannot be sent: a method is in capitals, and a URL has no spaces", method, url)
   end
-  local place, path = url:gsub("^%a+://", ""):match("^([^/?#]*)/?([^#]*)")
-  local host =
-    place:gsub("^.*@", ""):gsub((url:find("^https:") or url:find("^wss:")) and ":443$" or ":80$", "")
-  path = "/" .. text.escape_url(path, "[\128-\255]")
-  local lines = headers.format(headers.merge({ Host = host, Accept = "*/*" }, map))
+  local parts, why = urls.parse(url)
+  if not parts then return errors.usage("`%s` cannot be a URL: %s", url, why) end
+  local path = (parts.path == "" and "/" or parts.path) .. (parts.query and "?" .. parts.query or "")
+  path = text.escape_url(path, "[\128-\255]")
+  local lines = headers.format(headers.merge({ Host = urls.host_header(parts), Accept = "*/*" }, map))
   return { method = method, url = url, path = path, headers = lines }
 end
 

@@ -55,6 +55,13 @@ function url.parse(text)
   }
 end
 
+---@param parts Url
+---@return string
+function url.host_header(parts)
+  local host = parts.host:find(":", 1, true) and "[" .. parts.host .. "]" or parts.host
+  return parts.port == DEFAULT_PORTS[parts.scheme] and host or host .. ":" .. parts.port
+end
+
 ---@param text string
 ---@param suffix string
 ---@return string? rest

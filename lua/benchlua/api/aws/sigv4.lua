@@ -2,6 +2,7 @@
 local hash = require("benchlua.native.hash")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
+local urls = require("benchlua.net.url")
 
 local hex, hmac, sha256 = hash.hex, hash.hmac_sha256, hash.sha256
 
@@ -67,10 +68,10 @@ end
 ---@param time integer seconds since 1970
 return function(http, keys, region, service, time)
   local stamp = os.date("!%Y%m%dT%H%M%SZ", time) --[[@as string]]
-  local scheme, place, path, query = http.url:match("^(%a+)://([^/?#]*)([^?#]*)%??([^#]*)")
-  local host = place:gsub("^.*@", ""):gsub(scheme == "https" and ":443$" or ":80$", "")
+  local url = assert(urls.parse(http.url))
+  local path, query = url.path, url.query or ""
   http.headers["X-Amz-Date"], http.headers["X-Amz-Security-Token"] = stamp, keys.token
-  local lines, names = canonical_headers(http.headers, host)
+  local lines, names = canonical_headers(http.headers, urls.host_header(url))
   local request =
     { http.method, canonical_path(path), canonical_query(query), lines, names, hex(sha256(http.body)) }
   local scope, key = { stamp:sub(1, 8), region, service, "aws4_request" }, "AWS4" .. keys.secret

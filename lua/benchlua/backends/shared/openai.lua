@@ -1,6 +1,7 @@
 -- OpenAI's completions and chat protocols, which most servers speak.
 local chunks = require("benchlua.backends.shared.openai_chunks")
 local common = require("benchlua.backends.shared.common")
+local urls = require("benchlua.net.url")
 
 local M = { decode = chunks.decode, logprobs = chunks.logprobs }
 
@@ -14,7 +15,8 @@ local EXTENSIONS = { "ignore_eos", "min_tokens", "top_k" }
 ---@return boolean
 function M.is_hosted(target)
   local url = target.url or ""
-  local host = url:find(".openai.", 1, true) and url:match("^%a+://([^/:?]*)")
+  local parts = url:find(".openai.", 1, true) and urls.parse(url) -- asked for each request, so seldom parsed
+  local host = parts and parts.host
   local known = host and (host:find("%.openai%.com$") or host:find("%.openai%.azure%.com$"))
   return known ~= nil or common.option(target, "hosted") == true
 end
