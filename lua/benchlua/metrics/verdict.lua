@@ -23,7 +23,7 @@ local FASTER_SCRIPT =
 -- A connection that takes longer than this has TLS, whose handshakes take much CPU.
 local HANDSHAKE_MS = 2
 local WARM_UP = "Open the connections in a warm-up, run for longer, or split the load with --workers."
-local FAULT_CURES = {
+local FAULT_HINTS = {
   queue = FASTER_SCRIPT,
   descriptors = "Raise the hard limit (ulimit -n), or split the load with --workers.",
   late_start = "Start the shards earlier or give a later --start-at, and keep the machines' clocks in step.",
@@ -49,7 +49,7 @@ end
 ---Lag is the script's doing if the script was busy or if the wire thread never paused for as long.
 ---@param summary table
 ---@return string
-local function cure_for_lag(summary)
+local function hint_for_lag(summary)
   local client = summary.client
   if client.held_ms then return FASTER_SCRIPT end
   local wire_cpu_s = client.wire_cpu_s or 0
@@ -75,7 +75,7 @@ local function lag_finding(summary, cause, message)
     local held = " The script fell behind the replies, so no request was started for %s in all."
     message = message .. held:format(format.figure(held_ms, "ms"))
   end
-  return { cause = cause, message = message, cure = cure_for_lag(summary) }
+  return { cause = cause, message = message, cure = hint_for_lag(summary) }
 end
 
 ---@type (fun(summary: table, faulted: table<string, boolean>): Finding?)[]
@@ -180,7 +180,7 @@ function M.judge(summary, faults)
     end)
     message = message:gsub("[.%s]*$", "") .. "."
     findings[#findings + 1] =
-      { cause = fault.kind, message = message, cure = FAULT_CURES[fault.kind] or MORE_CPU }
+      { cause = fault.kind, message = message, cure = FAULT_HINTS[fault.kind] or MORE_CPU }
   end
   for _, check in ipairs(CHECKS) do
     findings[#findings + 1] = check(summary, faulted)
