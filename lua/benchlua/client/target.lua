@@ -202,7 +202,6 @@ end
 ---@param url string
 ---@param fields benchlua.Target
 local function settle_address(target, url, fields)
-  secrets.add_url(url)
   local base, why = urls.parse(url)
   target.base = base or errors.usage("`%s` cannot be a server's URL: %s", url, why)
   target.url = target.base.origin

@@ -53,6 +53,9 @@ end
 
 ---@param url string
 function secrets.add_url(url)
+  local first, others = url:match("^(.-),%s*(%a+://.*)$") -- replicas
+  if first then secrets.add_url(others) end
+  url = first or url
   local user = url:gsub("^%a[%w+.-]*://", ""):match("^([^/?#]*)@")
   -- A slash in a password ends the host early: such a URL is refused, and shown in the refusal.
   local unescaped = not user and url:match("^%a[%w+.-]*://[^/:@]*:(%d*[^%d/?#].*)@")
