@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(benchlua VERSION 1.0.0 DESCRIPTION "Load generator for LLM servers" LANGUAGES C)
+project(benchlua VERSION 1.1.0 DESCRIPTION "Load generator for LLM servers" LANGUAGES C)
 
 set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 option(BUILD_TESTING "Build the test programs (target: test-programs)" ON)

@@ -27,7 +27,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: benchlua
-          image: registry.example/benchlua:1.0.0
+          image: registry.example/benchlua:1.1.0
           args:
             - run
             - /scenario/scenario.lua
