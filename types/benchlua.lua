@@ -489,6 +489,7 @@
 ---@field encode fun(value: any): string
 ---@field pretty fun(value: any): string
 ---@field decode fun(text: string): any, string?
+---@field decode_keeping_nulls fun(text: string): any, string? each null becomes `null`, not nil
 ---@field array fun(list?: table): table written as [] when empty
 ---@field null userdata
 

@@ -111,7 +111,9 @@ end
 ---@param what string
 ---@return benchlua.Check? check that gives the first failure of a list
 local function one_check(given, what)
-  if type(given) ~= "table" or getmetatable(given) then return given end
+  if type(given) ~= "table" or getmetatable(given) then
+    return given --[[@as benchlua.Check?]]
+  end
   for i, check in ipairs(given) do
     schema.check({ check = check }, { check = "callable" }, ("%s: entry %d of `check`"):format(what, i))
   end
@@ -220,7 +222,7 @@ end
 ---@param thresholds? string[]
 function M.add_limits(scenario, slo, thresholds)
   for _, workload in pairs(slo and scenario.workloads or {}) do
-    workload.slo_as_written = tables.merge(workload.slo_as_written or {}, slo)
+    workload.slo_as_written = tables.merge(workload.slo_as_written or {}, slo or {})
     workload.slo = schema.check(workload.slo_as_written, SLO_FIELDS, "--slo")
   end
   scenario.thresholds = { unpack(scenario.thresholds) }

@@ -23,7 +23,7 @@ end
 ---@param words string
 ---@return string lower-case words, each between single spaces
 local function plain(words)
-  return (" " .. words:lower() .. " "):gsub("[%s%p]+", " ") --[[@as string]]
+  return ((" " .. words:lower() .. " "):gsub("[%s%p]+", " "))
 end
 
 ---@param said string

@@ -13,8 +13,9 @@ local function repeats_from(words, at, least_bytes)
   local sample, again = words:sub(at, at + SAMPLE_BYTES - 1), at
   -- The sample may come more than once within the phrase.
   for _ = 1, TIMES do
-    again = words:find(sample, again + 1, true)
-    if not again then return false end
+    local found = words:find(sample, again + 1, true)
+    if not found then return false end
+    again = found
     local period = again - at
     local last = at + math.max(TIMES * period, least_bytes) - 1
     if last <= #words and words:sub(at, last - period) == words:sub(again, last) then return true end

@@ -17,19 +17,23 @@ local system = require("benchlua.native.system")
 local function write(result, collector)
   folder.write_json(result.dir, "run.json", result.run)
   folder.write_json(result.dir, "summary.json", result.summary)
-  if collector then require("benchlua.report.html").write(result.dir, result.summary, result.run, collector) end
+  if collector then
+    require("benchlua.report.html").write(result.dir, result.summary, result.run, collector)
+  end
 end
 
 local M = {}
 
----@param result table a RunResult without its exit code
+---@param result RunResult|table without its exit code
 ---@param collector? report.Collector for the page, if there is to be one
 ---@param strict? boolean
 ---@return RunResult result
 function M.conclude(result, collector, strict)
   if result.dir and not result.partial then
     local written, why = xpcall(write, errors.explain, result, collector)
-    if not written and (result.failure or {}).code ~= errors.EXIT.write then result.failure = why end
+    if not written and (result.failure or {}).code ~= errors.EXIT.write then
+      result.failure = why --[[@as benchlua.Error]]
+    end
   end
   result.exit_code = system.interrupted() and errors.EXIT.interrupted
     or result.failure and result.failure.code

@@ -124,13 +124,15 @@ function Phase:adapt(scenario)
     workload.dataset = self:with_codes(workload, scenario.names_workloads)
     workload.session, workload.slo = nil, nil
     function workload.check(reply, request)
-      return self:check(reply, request)
+      return self:check(reply --[[@as bl.Reply]], request)
     end
     if self.idle_requests then
       local requests =
         math.min(self.idle_requests, self.name == "idle" and workload.load.requests or math.huge)
       workload.load = loads.check({ concurrency = 1, requests = requests }, "load")
-      workload.stages = loads.stages(workload.load, error)
+      workload.stages = loads.stages(workload.load, error, function()
+        return false
+      end)
     end
   end
 end

@@ -11,10 +11,10 @@ local FIELDS = {
 
 ---@class VllmAdapters
 ---@field names string[] filled by `setup`
----@field setup fun(ctx: benchlua.TaskContext)
----@field teardown fun(ctx: benchlua.TaskContext)
+---@field setup fun(ctx: bl.TaskContext)
+---@field teardown fun(ctx: bl.TaskContext)
 
----@param ctx benchlua.TaskContext
+---@param ctx bl.TaskContext
 ---@param path string
 ---@return string[] names under which the server already has it
 local function served_names(ctx, path)

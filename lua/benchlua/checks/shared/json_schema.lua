@@ -112,7 +112,8 @@ local function resolve(root, reference)
   for name in reference:gmatch("/([^/]+)") do
     rule = type(rule) == "table" and rule[name:gsub("~1", "/"):gsub("~0", "~")] or nil
   end
-  return rule or error(("the schema has nothing at $ref %s"):format(reference), 0)
+  if not rule then error(("the schema has nothing at $ref %s"):format(reference), 0) end
+  return rule
 end
 
 ---@param rule table
@@ -140,6 +141,7 @@ local function problem_of(value, rule, root, place, depth)
   local function fits(other)
     return not problem_by(other)
   end
+  ---@type string|false|nil
   local problem = own_problem(value, rule, place)
     or rule["$ref"] and problem_by(resolve(root, rule["$ref"]))
     or rule.anyOf and count(rule.anyOf, fits) == 0 and place .. " fits none of anyOf"
