@@ -104,10 +104,10 @@ describe("a feeder", function()
   it("builds a large request for most slots, and 32 MiB more while those are leaving", function()
     local load = open("{ concurrency = 24, requests = 100 }", nil, 2 * MIB)
     load.feed(0)
-    assert.equal(18, #load.wire.jobs)
-    load.wire.left_queue = 18
+    assert.equal(16, #load.wire.jobs)
+    load.wire.left_queue = 16
     load.feed(1)
-    assert.equal(18 + 15, #load.wire.jobs)
+    assert.equal(16 + 15, #load.wire.jobs)
   end)
 
   it("builds only 32 MiB ahead if replies take far longer than building does", function()

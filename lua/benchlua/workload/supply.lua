@@ -5,8 +5,8 @@ local LOOK_AHEAD_S, PACE_STEP_S = 1, 0.004
 local LARGE_BYTES = 65536
 -- If all slots free up at once, they may on average wait for their requests for this share of a reply's time.
 local REFILL_SHARE = 0.025
--- This share of them can be built in the time that the wire takes to write the others.
-local OVERLAP_SHARE = 0.25
+-- About this share of them can be built in the time that the wire takes to write the others.
+local OVERLAP_SHARE = 1 / 3
 
 ---@class Supply
 ---@field package workload Workload
