@@ -2,21 +2,15 @@
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local log = require("benchlua.util.log")
+local variable = require("benchlua.util.shell").variable
 
 local scheduler = {}
-
----@param name string
----@return string?
-local function setting(name)
-  local value = os.getenv(name)
-  return value ~= "" and value or nil
-end
 
 ---@param index_name string
 ---@param count_name string
 ---@return { index: integer, count: integer }?
 local function shard_from(index_name, count_name)
-  local index, count = setting(index_name), setting(count_name)
+  local index, count = variable(index_name), variable(count_name)
   if not (index and count) then return nil end
   if not (index:find("^%d+$") and count:find("^%d+$") and tonumber(index) < tonumber(count)) then
     errors.usage(
@@ -33,9 +27,9 @@ end
 ---`srun --pty bash` gives its shell the variables of task 0, though no other task will run what is typed there.
 ---@return boolean
 local function in_interactive_shell()
-  if not setting("SLURM_PTY_PORT") or setting("SLURM_PROCID") ~= "0" then return false end
+  if not variable("SLURM_PTY_PORT") or variable("SLURM_PROCID") ~= "0" then return false end
   -- The tasks of an `srun` that is typed into that shell inherit the port, but have no terminal.
-  local stat, task = fs.read("/proc/self/stat") or "", setting("SLURM_TASK_PID")
+  local stat, task = fs.read("/proc/self/stat") or "", variable("SLURM_TASK_PID")
   local process, terminal = stat:match("^(%d+) .*%) %S+ %S+ %S+ %S+ (%S+)")
   return not task or task ~= process and terminal ~= "0"
 end
@@ -54,11 +48,11 @@ function scheduler.shard()
         "Slurm's step has %d tasks, so this is one of %d shards; to run alone, unset SLURM_PROCID"
       log.note(message, shard.count, shard.count)
     end
-    local job, restarts = setting("SLURM_JOB_ID"), setting("SLURM_RESTART_COUNT")
-    local step = (setting("SLURM_STEP_ID") or "0") .. (restarts and "." .. restarts or "")
+    local job, restarts = variable("SLURM_JOB_ID"), variable("SLURM_RESTART_COUNT")
+    local step = (variable("SLURM_STEP_ID") or "0") .. (restarts and "." .. restarts or "")
     return shard, job and ("slurm-%s.%s"):format(job, step)
   end
-  if setting("JOB_COMPLETION_INDEX") and not setting("BENCHLUA_SHARDS") then
+  if variable("JOB_COMPLETION_INDEX") and not variable("BENCHLUA_SHARDS") then
     log.warn(
       "this pod of an Indexed Job sends the whole load; to split it, set BENCHLUA_SHARDS to the Job's completions"
     )

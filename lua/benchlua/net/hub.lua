@@ -3,6 +3,7 @@ local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
+local variable = require("benchlua.util.shell").variable
 
 local hub = {}
 
@@ -11,15 +12,8 @@ local PUBLIC_ROWS_API = "https://datasets-server.huggingface.co"
 
 ---@param name string
 ---@return string?
-local function setting(name)
-  local value = text.trim(os.getenv(name) or "")
-  return value ~= "" and value or nil
-end
-
----@param name string
----@return string?
 local function path_setting(name)
-  local path = setting(name)
+  local path = variable(name)
   path = path and path:gsub("^~$", "~/"):gsub("%${([%w_]+)}", os.getenv):gsub("%$([%w_]+)", os.getenv)
   return path and path:sub(1, 2) == "~/" and paths.resolve(path) or path
 end
@@ -36,12 +30,12 @@ end
 
 ---@return string url without a closing slash
 function hub.endpoint()
-  return ((setting("HF_ENDPOINT") or PUBLIC_ENDPOINT):gsub("/+$", ""))
+  return ((variable("HF_ENDPOINT") or PUBLIC_ENDPOINT):gsub("/+$", ""))
 end
 
 ---@return string url of the dataset viewer's API, without a closing slash
 function hub.rows_api()
-  return ((setting("HF_DATASETS_SERVER") or PUBLIC_ROWS_API):gsub("/+$", ""))
+  return ((variable("HF_DATASETS_SERVER") or PUBLIC_ROWS_API):gsub("/+$", ""))
 end
 
 ---Whether a URL asks the hub for a repository's file or for rows. Only those get the user's token.
@@ -55,15 +49,15 @@ end
 
 ---@return boolean
 function hub.offline()
-  return text.boolean(setting("HF_HUB_OFFLINE") or setting("TRANSFORMERS_OFFLINE")) or false
+  return text.boolean(variable("HF_HUB_OFFLINE") or variable("TRANSFORMERS_OFFLINE")) or false
 end
 
 ---The user's token, from the environment or from `hf auth login`. It is a secret from here on.
 ---@return string?
 function hub.token()
-  if text.boolean(setting("HF_HUB_DISABLE_IMPLICIT_TOKEN")) then return nil end
-  local token = setting("HF_TOKEN")
-    or setting("HUGGING_FACE_HUB_TOKEN")
+  if text.boolean(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN")) then return nil end
+  local token = variable("HF_TOKEN")
+    or variable("HUGGING_FACE_HUB_TOKEN")
     or (fs.read_text(path_setting("HF_TOKEN_PATH") or paths.join(home(), "token")) or ""):match("%S+")
   secrets.add(token)
   return token

@@ -5,6 +5,7 @@ local log = require("benchlua.util.log")
 local recent = require("benchlua.report.live.recent")
 local screen = require("benchlua.report.live.screen")
 local system = require("benchlua.native.system")
+local variable = require("benchlua.util.shell").variable
 
 local STDERR = 2
 local PANEL_COLUMNS = 80
@@ -18,13 +19,6 @@ local PLAIN_CAUSES = 10
 ---@field tick? fun(self, progress: report.Progress)
 ---@field close? fun(self)
 
----@param name string
----@return string?
-local function setting(name)
-  local value = os.getenv(name)
-  return value ~= "" and value or nil
-end
-
 local function nothing() end
 
 ---@param run table
@@ -32,11 +26,11 @@ local function nothing() end
 ---@return fun() show
 ---@return fun() close
 local function on_terminal(run, state)
-  local locale = setting("LC_ALL") or setting("LC_CTYPE") or setting("LANG") or ""
+  local locale = variable("LC_ALL") or variable("LC_CTYPE") or variable("LANG") or ""
   local unicode = locale:lower():find("utf%-?8") ~= nil
   local display = screen.new(function(bytes)
     io.stderr:write(bytes)
-  end, not setting("NO_COLOR"), unicode)
+  end, not variable("NO_COLOR"), unicode)
   local function erase()
     display:erase(system.terminal(STDERR) or PANEL_COLUMNS)
   end
@@ -81,7 +75,7 @@ local live = {}
 function live.new(run, options)
   if options.quiet then return { request = nothing, event = nothing, tick = nothing, close = nothing } end
   local state = recent.new()
-  local panel = system.terminal(STDERR) and setting("TERM") ~= "dumb" and not setting("CI")
+  local panel = system.terminal(STDERR) and variable("TERM") ~= "dumb" and not variable("CI")
   local show, close = (panel and on_terminal or in_log)(run, state)
   return {
     request = function(_, seen)

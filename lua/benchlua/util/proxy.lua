@@ -1,13 +1,12 @@
 -- Which proxy the environment names for a URL. It is judged here, not in libcurl, so that results can say.
+local shell = require("benchlua.util.shell")
+
 local proxy = {}
 
 ---@param name string in lower case
 ---@return string?
 local function variable(name)
-  for _, spelling in ipairs({ name, name:upper() }) do
-    local value = os.getenv(spelling)
-    if value and value ~= "" then return value end
-  end
+  return shell.variable(name) or shell.variable(name:upper())
 end
 
 ---@param text string

@@ -1,5 +1,14 @@
--- Words as a POSIX shell reads them.
+-- Words as a POSIX shell reads them, and the variables that it hands on.
+local text = require("benchlua.util.text")
+
 local shell = {}
+
+---@param name string of an environment variable
+---@return string? value without the spaces round it; nil if it is unset or blank
+function shell.variable(name)
+  local value = text.trim(os.getenv(name) or "")
+  return value ~= "" and value or nil
+end
 
 ---@param word any
 ---@return string

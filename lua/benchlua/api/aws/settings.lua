@@ -2,7 +2,7 @@
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local secrets = require("benchlua.util.secrets")
-local text = require("benchlua.util.text")
+local variable = require("benchlua.util.shell").variable
 
 ---@class AwsKeys
 ---@field id string
@@ -10,13 +10,6 @@ local text = require("benchlua.util.text")
 ---@field token? string of a temporary key
 
 local M = {}
-
----@param name string
----@return string?
-local function variable(name)
-  local value = text.trim(os.getenv(name) or "")
-  return value ~= "" and value or nil
-end
 
 ---@param path string
 ---@param sections table<string, boolean> the names under which the profile may stand

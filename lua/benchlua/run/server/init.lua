@@ -44,7 +44,7 @@ local function instance_for(scenario, options)
   if not current then
     local port = addresses.port_for(scenario)
     local command = commands.of(scenario, port)
-    current = instances.launch(command, addresses.of(scenario, command.line, port), scenario.server.ready)
+    current = instances.start(command, addresses.of(scenario, command.line, port), scenario.server.ready)
     current_setting = setting
     cleanup.add(stop)
     current:wait(options.wait_ready or scenario.server.timeout)

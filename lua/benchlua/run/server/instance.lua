@@ -132,7 +132,7 @@ end
 ---@param address ServerAddress
 ---@param ready? string a path in place of /health
 ---@return ServerInstance
-function M.launch(command, address, ready)
+function M.start(command, address, ready)
   local self =
     setmetatable({ ready = ready, address = address, line = secrets.redact(command.line) }, Instance)
   if self.address:ask(self.ready) then refuse_taken(self.address, "another server") end

@@ -25,7 +25,7 @@ function Server:start()
     -- Only in development mode does vLLM have the routes that reset its caches.
     local command =
       { words = self.words, env = { VLLM_SERVER_DEV_MODE = "1" }, line = shell.join(self.words) }
-    self.instance = instances.launch(command, addresses.at(self.url, {}))
+    self.instance = instances.start(command, addresses.at(self.url, {}))
     self.instance:wait(self.args.server_ready_timeout)
   end
   if self.instance.failure then error(instances.error_of(self.instance.failure), 0) end
