@@ -3,7 +3,6 @@ local errors = require("benchlua.util.errors")
 local parsers = require("benchlua.cli.parser")
 local servers = require("benchlua.api.server")
 local shell = require("benchlua.util.shell")
-local study = require("benchlua.cli.study")
 
 local M = {}
 
@@ -82,7 +81,7 @@ function M.main(argv)
     errors.usage("--bench-cmd must be `vllm bench serve ...` or `benchlua bench serve ...`")
   end
   for name, rule in pairs(COUNTS) do
-    args[name] = study.whole_number(name:gsub("_", "-"), args[name], rule.least) or rule.default
+    args[name] = parsers.whole_number(name:gsub("_", "-"), args[name], rule.least) or rule.default
   end
   local links = {}
   for link in (args.link_vars or ""):gmatch("[^,]+") do

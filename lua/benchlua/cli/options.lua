@@ -1,6 +1,7 @@
 -- The flags of every command that takes a scenario.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local parsers = require("benchlua.cli.parser")
 local replay = require("benchlua.cli.shortcut.replay")
 local secrets = require("benchlua.util.secrets")
 local shortcut = require("benchlua.cli.shortcut")
@@ -101,18 +102,6 @@ end
 
 ---@param flag string
 ---@param given? string
----@param least integer
----@return integer?
-local function whole_number(flag, given, least)
-  local number = tonumber(given)
-  if given and not (number and number % 1 == 0 and number >= least and number < 2 ^ 53) then
-    errors.usage("--%s needs a whole number of %d or more, not `%s`", flag, least, given)
-  end
-  return number
-end
-
----@param flag string
----@param given? string
 ---@return number?
 local function positive_number(flag, given)
   local number = tonumber(given)
@@ -208,8 +197,8 @@ function options.read(args, command, wish)
     insecure = args.insecure,
     headers = pairs_of("--header", args.header, "^%s*([^:=%s]+)%s*[:=](.*)$", "'X-Team: blue'"),
     rate = positive_number("rate", args.rate),
-    concurrency = whole_number("concurrency", args.concurrency, 1),
-    requests = whole_number("requests", args.requests, 1),
+    concurrency = parsers.whole_number("concurrency", args.concurrency, 1),
+    requests = parsers.whole_number("requests", args.requests, 1),
     duration = time("duration", args.duration),
     scrape = not args.no_scrape and args.scrape,
     slo = slo_of(args.slo),
@@ -218,7 +207,7 @@ function options.read(args, command, wish)
     server = args.serve and { command = args.serve },
   }
   for _, name in ipairs({ "input", "output" }) do
-    if whole_number(name, args[name], 1) then
+    if parsers.whole_number(name, args[name], 1) then
       overrides.params = tables.merge(overrides.params or {}, { [name] = args[name] })
     end
   end
@@ -242,7 +231,7 @@ function options.read(args, command, wish)
       command = { "benchlua", unpack(command) },
       mock = args.mock and (mock_flags or {}),
       out = args.out,
-      seed = whole_number("seed", args.seed, 0),
+      seed = parsers.whole_number("seed", args.seed, 0),
       salt = args.salt,
       strict = args.strict,
       keep = args.keep,
@@ -251,9 +240,9 @@ function options.read(args, command, wish)
       trace_http = args.trace_http,
       dry_run = args.dry_run,
       quiet = args.quiet,
-      repeats = whole_number("repeat", args["repeat"], 1),
+      repeats = parsers.whole_number("repeat", args["repeat"], 1),
       same_prompts = args.same_prompts,
-      workers = whole_number("workers", args.workers, 1),
+      workers = parsers.whole_number("workers", args.workers, 1),
       shard = shard,
       job = job,
       shard_timeout = time("shard-timeout", args.shard_timeout),

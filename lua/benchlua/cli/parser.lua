@@ -23,4 +23,16 @@ function parser.new(name, description)
   return made
 end
 
+---@param flag string
+---@param given? string
+---@param least integer
+---@return integer?
+function parser.whole_number(flag, given, least)
+  local number = tonumber(given)
+  if given and not (number and number % 1 == 0 and number >= least and number < 2 ^ 53) then
+    errors.usage("--%s needs a whole number of %d or more, not `%s`", flag, least, given)
+  end
+  return number
+end
+
 return parser

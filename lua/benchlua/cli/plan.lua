@@ -109,7 +109,7 @@ function M.main(argv)
     demand = amount("demand", args.demand, "50"),
     headroom = args.headroom and study.share("headroom", args.headroom, 0) or 0,
     precision = study.share("precision", args.precision, FINEST_PRECISION),
-    max_length = study.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH,
+    max_length = parsers.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH,
     settings = {},
   }
   require("benchlua.cli.shortcut").take_url(args)

@@ -78,7 +78,7 @@ function M.main(argv)
   local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
   local name, range = parse_range(args.over, args.scenario, varied)
   range.precision = study.share("precision", args.precision, FINEST_PRECISION)
-  range.max_length = study.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH
+  range.max_length = parsers.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH
   local function prepare(trial)
     return varied:apply(trial.params)
   end

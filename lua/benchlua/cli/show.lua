@@ -77,16 +77,6 @@ local function shown(kept)
   return table.concat(out, "\n") .. "\n\n"
 end
 
----@param flag string
----@param given? string
----@return integer?
-local function whole_number(flag, given)
-  if given and not given:find("^0*[1-9]%d*$") then
-    errors.usage("--%s needs a whole number of 1 or more, not `%s`", flag, given)
-  end
-  return tonumber(given) --[[@as integer?]]
-end
-
 ---@param list KeptExchange[]
 ---@param count integer
 local function cut_to_slowest(list, count)
@@ -102,7 +92,8 @@ end
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
-  local index, count = whole_number("index", args.index), whole_number("slowest", args.slowest)
+  local index, count =
+    parsers.whole_number("index", args.index, 1), parsers.whole_number("slowest", args.slowest, 1)
   if not fs.stat(args.dir) then errors.usage("there is no folder %s", args.dir) end
   local chosen, slowest = {}, {}
   local found = exchanges.each(args.dir, function(kept)

@@ -2,6 +2,7 @@
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local outputs = require("benchlua.cli.outputs")
+local parsers = require("benchlua.cli.parser")
 local secrets = require("benchlua.util.secrets")
 
 local M = {}
@@ -19,18 +20,6 @@ function M.options(parser)
     parser
       :option("--retries", "How often to make a run again that the client spoiled. Default: 3.")
       :argname("N")
-end
-
----@param flag string
----@param given? string
----@param least integer
----@return integer?
-function M.whole_number(flag, given, least)
-  local number = tonumber(given)
-  if given and not (number and number >= least and number % 1 == 0) then
-    errors.usage("--%s needs a whole number, %d or more, not `%s`", flag, least, given)
-  end
-  return number
 end
 
 ---The flags of `ab` and `compare`.
@@ -135,7 +124,8 @@ end
 function M.conduct(args, job, trials)
   local plan, options = job.plan, job.options
   plan.seed, plan.repeats, job.path = options.seed or 0, plan.repeats or options.repeats or 1, args.scenario
-  plan.strict, job.retries = options.strict, M.whole_number("retries", args.retries, 0) or DEFAULT_RETRIES
+  plan.strict, job.retries =
+    options.strict, parsers.whole_number("retries", args.retries, 0) or DEFAULT_RETRIES
   if #trials * plan.repeats > MAX_RUNS then
     errors.usage("that would be %d runs, and a study makes at most %d", #trials * plan.repeats, MAX_RUNS)
   end

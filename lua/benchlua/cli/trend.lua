@@ -30,7 +30,7 @@ function M.main(argv)
   local args = M.parser():parse(argv)
   outputs.prepare(args)
   local result = require("benchlua.studies.trend").folder(args.dir, {
-    last = study.whole_number("last", args.last, 1),
+    last = parsers.whole_number("last", args.last, 1),
     tolerance = study.share("tolerance", args.tolerance, 0),
     figures = study.figures(args.figure),
   })
