@@ -5,6 +5,7 @@ local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
 local quantities = require("benchlua.metrics.quantities")
 local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 ---@alias BackendHttp fun(call: { path: string, method: string?, json: any }): table?, string?
@@ -111,10 +112,7 @@ end
 ---@param source string
 ---@return Backend
 local function named(backend, name, source)
-  local copy = {}
-  for field, value in pairs(backend) do
-    copy[field] = value
-  end
+  local copy = tables.copy(backend)
   copy.name, copy.source = name, source
   return setmetatable(copy, Backend)
 end

@@ -2,6 +2,7 @@
 local errors = require("benchlua.util.errors")
 local origins = require("benchlua.api.origins")
 local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 
 local FIELDS = { think = "time|function" }
 
@@ -10,10 +11,7 @@ local FIELDS = { think = "time|function" }
 ---@param turn integer
 ---@return table
 local function later_request(item, messages, turn)
-  local request = {}
-  for name, value in pairs(item) do
-    request[name] = value
-  end
+  local request = tables.copy(item)
   request.prompt, request.input_tokens, request.messages = nil, nil, messages
   request.max_tokens = item.turn_max_tokens and item.turn_max_tokens[turn] or item.max_tokens
   return request
