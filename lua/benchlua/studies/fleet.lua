@@ -28,7 +28,7 @@ local shape = json.shape({
   "joules_per_output_token", "result", "fails_at", "why", "dir",
 })
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param rate number what one replica can take
 ---@return integer
 local function replicas_at(plan, rate)
@@ -45,7 +45,7 @@ end
 ---@field cost number of the fleet
 ---@field value number capacity for the money
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param setting Sizing
 ---@param rate number its capacity
 ---@param safe_rate? number what its replicas are counted by; default: `rate`
@@ -73,10 +73,10 @@ end
 ---@param size Size one with a capacity
 ---@return number what its replicas are counted by
 function M.low(size)
-  return math.min(size.capacity, three_digits(size.low))
+  return math.min((assert(size.capacity)), (assert(three_digits(size.low))))
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param setting Sizing
 ---@param size Size
 ---@return Fleet without its `result`

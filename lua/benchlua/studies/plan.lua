@@ -16,7 +16,7 @@ local LEAST_FIRST_RATE = 4
 -- Short runs flatter, so a setting that leads on those may prove to have only this share of its capacity.
 local SCREEN_TRUST = 0.7
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param list StudyPoint[]
 ---@return Sizing[] each with its runs
 local function settings_of(plan, list)
@@ -46,7 +46,7 @@ local function ranks_above(size, bid, other)
   return (size.passed.summary.slo_attainment or 0) > (other.size.passed.summary.slo_attainment or 0)
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param settings Sizing[]
 ---@return Entry[] those with a capacity, the best first
 local function ranking(plan, settings)
@@ -62,7 +62,7 @@ local function ranking(plan, settings)
   return ranked
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param setting Sizing
 ---@param size Size
 ---@param leader? Entry
@@ -76,10 +76,10 @@ end
 ---Runs one setting until a search of it is over, so that its server is started once for that. It starts at
 ---the leader's rate, if it can reach that, and with its seed, so that luck favours neither. Once
 ---it has lost, any rate that passes will do.
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param lab Lab
 ---@param setting Sizing
----@param search fun(plan: StudyPlan, setting: Sizing): Size
+---@param search fun(plan: FleetPlan, setting: Sizing): Size
 ---@param leader? Entry
 local function pursue(plan, lab, setting, search, leader)
   if leader then
@@ -95,7 +95,7 @@ local function pursue(plan, lab, setting, search, leader)
   end
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param lab Lab
 function M.run(plan, lab)
   local settings, finalists = settings_of(plan, {}), {}
@@ -114,7 +114,7 @@ function M.run(plan, lab)
 end
 
 ---A tie lies within the best setting's interval, and at the top of its own would win.
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param entry Entry
 ---@param best Entry
 ---@return string
@@ -128,7 +128,7 @@ local function result_of(plan, entry, best)
   return entry.size.final and "slower" or "dropped"
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param study table
 ---@param settings Sizing[]
 ---@return Fleet[] the best first, and the failed last
@@ -171,7 +171,7 @@ local function warnings_of(list, best)
   return points.warnings(deciding)
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param settings Sizing[]
 ---@param best Entry
 ---@return string[] labels of those whose search the client's noise cut short while they could still save a replica
@@ -192,7 +192,7 @@ local function left_open(plan, settings, best)
   return labels
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param study table
 ---@return integer exit_code
 function M.conclude(plan, study)

@@ -17,6 +17,14 @@ local LUCK, EASE = 4.5, 40
 -- More capacity than this many times the demand changes no plan.
 local AMPLE = 32
 
+---@class FleetPlan: StudyPlan
+---@field settings { params: table<string, any>, price: number?, gpus: number? }[] those to choose among
+---@field slo? string its limits, in words
+---@field demand number
+---@field headroom number
+---@field precision number
+---@field max_length number
+
 ---@class Sizing
 ---@field params table<string, any>
 ---@field price? number of a replica for an hour
@@ -73,7 +81,7 @@ local function below_served(failed)
   return behind and assert(tonumber(("%.3g"):format(0.9 * served))) or math.huge
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param sizing Sizing
 ---@param final boolean
 ---@param length number of this search's shortest runs
@@ -121,14 +129,14 @@ local function read(plan, sizing, final, length)
   return size
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param sizing Sizing
 ---@return Size
 function M.screen(plan, sizing)
   return read(plan, sizing, false, 1)
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param sizing Sizing one that passed at some rate in its screening
 ---@return Size
 function M.finals(plan, sizing)
@@ -138,7 +146,7 @@ function M.finals(plan, sizing)
   return read(plan, sizing, true, math.min(plan.max_length, math.max(length, math.ceil(wanted))))
 end
 
----@param plan StudyPlan
+---@param plan FleetPlan
 ---@param sizing Sizing
 ---@return Size by its finals, if those have come to a result
 function M.size(plan, sizing)
