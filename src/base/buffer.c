@@ -51,7 +51,7 @@ void buffer_printf(Buffer *buffer, const char *format, ...) {
 }
 
 void buffer_append_json(Buffer *buffer, const char *text, size_t size) {
-  commit(buffer, json_text_quote(buffer_reserve(buffer, size * 6 + 2), text, size));
+  commit(buffer, bl_json_quote(buffer_reserve(buffer, size * 6 + 2), text, size));
 }
 
 void buffer_consume(Buffer *buffer, size_t size) {

@@ -26,7 +26,7 @@ static char *put_escape(char *out, unsigned char byte) {
   return mempcpy(out, (char[]){'u', '0', '0', hex[byte >> 4], hex[byte & 15]}, 5);
 }
 
-size_t json_text_quote(char *out, const char *text, size_t size) {
+size_t bl_json_quote(char *out, const char *text, size_t size) {
   const unsigned char *next = (const unsigned char *)text, *end = next + size;
   char *write = out;
   *write++ = '"';
@@ -51,7 +51,7 @@ size_t json_text_quote(char *out, const char *text, size_t size) {
 }
 
 /* Writes `units` with a point before its last `decimals` digits, less trailing zeros. */
-static size_t put_fixed(char *out, int64_t units, int decimals) {
+static int put_fixed(char *out, int64_t units, int decimals) {
   char digits[24], *first = digits + sizeof digits;
   uint64_t rest = llabs(units);
   for (; decimals && rest % 10 == 0; decimals--) rest /= 10;
@@ -61,13 +61,13 @@ static size_t put_fixed(char *out, int64_t units, int decimals) {
     if (--decimals == 0) *--first = '.';
   } while (rest || decimals >= 0);
   if (units < 0) *--first = '-';
-  size_t size = digits + sizeof digits - first;
+  int size = (int)(digits + sizeof digits - first);
   memcpy(out, first, size);
   return size;
 }
 
-size_t json_text_number(char *out, double value) {
-  if (!isfinite(value)) return (char *)mempcpy(out, "null", 4) - out;
+int bl_json_number(char *out, double value) {
+  if (!isfinite(value)) return snprintf(out, 32, "null");
   /* Counts and rounded times are nearly all that we write, and printf is ten times slower. */
   if (fabs(value) < 9e15 && value == (double)(int64_t)value) {
     return put_fixed(out, (int64_t)value, 0);

@@ -70,6 +70,13 @@ static int find_module(lua_State *lua) {
   return 1;
 }
 
+/* The path of one request is longer than the JIT expects of a trace. Compiling one costs as much as
+ * thousands of calls, which code that runs only at the start or the end never earns back. maxsnap
+ * is out of reach, since LuaJIT 2.1 can corrupt its stack when a trace meets that limit. */
+static const char JIT_SETTINGS[] =
+    "jit.opt.start('hotloop=500', 'hotexit=50', 'maxtrace=4000', 'maxrecord=16000', "
+    "'maxsnap=32000', 'maxmcode=16384', 'sizemcode=256', 'maxirconst=2000', 'loopunroll=40')";
+
 void host_open_libraries(lua_State *lua) {
   static const luaL_Reg modules[] = {{"cjson", luaopen_cjson},
                                      {"yaml", luaopen_yaml},
@@ -77,6 +84,7 @@ void host_open_libraries(lua_State *lua) {
                                      {"benchlua.embedded", open_embedded},
                                      {NULL, NULL}};
   luaL_openlibs(lua);
+  if (luaL_dostring(lua, JIT_SETTINGS)) lua_error(lua);
   lua_getglobal(lua, "package");
   lua_getfield(lua, -1, "preload");
   luaL_register(lua, NULL, modules);

@@ -28,7 +28,7 @@ static void put_byte(char byte) {
 
 static void put_string(const char *string, size_t size) {
   char *end = buffer_reserve(&text, size * 6 + 2);
-  text.size += json_text_quote(end, string, size);
+  text.size += bl_json_quote(end, string, size);
 }
 
 static void put_line(int depth) {
@@ -96,24 +96,20 @@ static bool put_sorted_members(lua_State *lua, int object, int skipped, bool fir
   return false;
 }
 
-/* Writes the members that a shape lists under `field`. */
-static bool put_listed_members(lua_State *lua, int object, const char *field, bool first,
-                               int depth) {
-  bool required = strcmp(field, "keys") == 0;
-  lua_getfield(lua, object + 1, field);
-  for (int i = 1, count = (int)lua_objlen(lua, -1); i <= count; i++) {
+/* Writes the members that a shape lists. Returns whether there was none. */
+static bool put_listed_members(lua_State *lua, int object, int depth) {
+  lua_getfield(lua, object + 1, "keys");
+  int count = (int)lua_objlen(lua, -1);
+  for (int i = 1; i <= count; i++) {
     lua_rawgeti(lua, -1, i);
     lua_pushvalue(lua, -1);
     lua_rawget(lua, object);
-    if (required || !lua_isnil(lua, -1)) {
-      put_separator(first, depth);
-      put_member(lua, depth);
-      first = false;
-    }
-    lua_settop(lua, object + 2);
+    put_separator(i == 1, depth);
+    put_member(lua, depth);
+    lua_pop(lua, 1);
   }
   lua_pop(lua, 1);
-  return first;
+  return !count;
 }
 
 static bool has_field(lua_State *lua, int table, const char *name) {
@@ -126,13 +122,9 @@ static bool has_field(lua_State *lua, int table, const char *name) {
 
 static void put_object(lua_State *lua, int object, bool shaped, int depth) {
   put_byte('{');
-  bool empty = !shaped || put_listed_members(lua, object, "keys", true, depth + 1);
-  if (shaped && has_field(lua, object + 1, "optional")) {
-    empty = put_listed_members(lua, object, "optional", empty, depth + 1);
-  } else {
-    if (shaped) lua_getfield(lua, object + 1, "listed");
-    empty = put_sorted_members(lua, object, shaped ? object + 2 : 0, empty, depth + 1);
-  }
+  bool empty = !shaped || put_listed_members(lua, object, depth + 1);
+  if (shaped) lua_getfield(lua, object + 1, "listed");
+  empty = put_sorted_members(lua, object, shaped ? object + 2 : 0, empty, depth + 1);
   if (!empty) put_line(depth);
   put_byte('}');
 }
@@ -195,7 +187,7 @@ static void put_value(lua_State *lua, int depth) {
     put_string(string, size);
   } else if (type == LUA_TNUMBER) {
     char *end = buffer_reserve(&text, NUMBER_BYTES);
-    text.size += json_text_number(end, lua_tonumber(lua, -1));
+    text.size += bl_json_number(end, lua_tonumber(lua, -1));
   } else if (type == LUA_TBOOLEAN) {
     buffer_append_text(&text, lua_toboolean(lua, -1) ? "true" : "false");
   } else if (type == LUA_TTABLE) {

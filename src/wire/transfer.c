@@ -76,12 +76,12 @@ static void on_frame(void *user, const Frame *frame) {
   if (progress->decided) return;
   size_t name_size = frame->name_size < UINT16_MAX ? frame->name_size : UINT16_MAX;
   BlEvent *event = outbox_add(transfer->transfers->outbox, BL_EVENT_FRAME, transfer->job->spec.id,
-                              progress->last_byte_ns, name_size + frame->size);
+                              progress->last_byte_ns, name_size + frame->size + 1);
   transfer->transfers->frames++;
   event->frame_kind = frame->kind;
   event->name_size = name_size;
   event->data_size = (int32_t)frame->size;
-  memcpy(mempcpy(event->bytes, frame->name, name_size), frame->data, frame->size);
+  *(char *)mempcpy(mempcpy(event->bytes, frame->name, name_size), frame->data, frame->size) = '\0';
   stamps_note_frame(&transfer->transfers->loop->stamps, event, progress->sent_ns);
   if (++progress->frames == transfer->job->spec.cancel_frames) {
     transfer_decide(transfer, CAUSE_CANCELLED, "hung up after %d frames", progress->frames);

@@ -44,7 +44,8 @@ typedef struct {
 /* SENT: a message has left; `frame_kind` is its mark, and `error_s` its lag. */
 typedef enum { BL_EVENT_FRAME, BL_EVENT_SLOT, BL_EVENT_SENT, BL_EVENT_END } BlEventKind;
 
-/* `bytes` holds a frame's name and data, or a BlEnd and the three texts that it measures. */
+/* `bytes` holds a frame's name, its data and a NUL, or a BlEnd and the three texts that it
+ * measures. */
 typedef struct {
   uint8_t kind, frame_kind;
   uint16_t name_size;

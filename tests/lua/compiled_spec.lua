@@ -8,7 +8,24 @@ local CHAT = '{"id":"c1","object":"chat.completion.chunk","created":1,"model":"m
 local COMPLETION = '{"id":"c1","model":"m","choices":[{"index":0,"text":" word","finish_reason":null}]}'
 local COUNTED = '{"choices":[{"index":0,"delta":{"reasoning":" word"}}],'
   .. '"usage":{"prompt_tokens":9,"total_tokens":12,"completion_tokens":3}}'
-local TOKEN_FRAMES = { ["openai-chat"] = CHAT, openai = COMPLETION, azure = CHAT, vllm = COUNTED }
+local TOKEN_FRAMES = {
+  ["openai-chat"] = CHAT,
+  openai = COMPLETION,
+  azure = CHAT,
+  vllm = COUNTED,
+  sglang = COMPLETION,
+  lmdeploy = COMPLETION,
+  scalellm = COMPLETION,
+  ["openai-audio"] = '{"type":"transcript.text.delta","delta":" word"}',
+  ["openai-responses"] = '{"type":"response.output_text.delta","output_index":0,"delta":" word","logprobs":[]}',
+  anthropic = '{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":" word"}}',
+  gemini = '{"candidates":[{"content":{"parts":[{"text":" word"}]}}],"usageMetadata":{"promptTokenCount":9}}',
+  llamacpp = '{"content":" word","stop":false,"tokens_predicted":3,"tokens_evaluated":9}',
+  ollama = '{"model":"m","message":{"role":"assistant","content":" word"},"done":false}',
+  ["sglang-native"] = '{"text":" word","output_ids":[],"meta_info":{"prompt_tokens":9,"completion_tokens":3}}',
+  ["tensorrt-llm"] = '{"model_name":"m","text_output":" word","num_output_tokens":1}',
+  tgi = '{"index":1,"token":{"id":5,"text":" word","logprob":null,"special":false},"generated_text":null}',
+}
 
 local function feed(out, frame)
   for i = 1, FRAMES do
@@ -38,13 +55,9 @@ describe("decoding a token's frame", function()
   end)
 
   for name, frame in pairs(TOKEN_FRAMES) do
-    it("runs as machine code for " .. name, function()
-      assert.is_true(interpreted_per_frame(backends.find(name), frame) < 5)
-    end)
-
-    it("keeps only its gap and its text for " .. name, function()
+    it("runs as machine code, and keeps only its gap and its text for " .. name, function()
       local backend = backends.find(name)
-      interpreted_per_frame(backend, frame)
+      assert.is_true(interpreted_per_frame(backend, frame) < 5)
       local out = decode.new(backend)
       collectgarbage("stop")
       local before_kib = collectgarbage("count")

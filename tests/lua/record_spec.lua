@@ -18,7 +18,9 @@ describe("a record's fields", function()
       local record = records.reply()
       record[field.name] = field.schema.items and { samples[field.schema.items.type] }
         or samples[field.schema.type]
-      local read = json.decode(line.encode(record))
+      local text = require("string.buffer").new()
+      line.put(text, record)
+      local read = json.decode(text:get())
       assert.same(record[field.name], read[field.name])
       assert.is_true(line.is_record(read))
       read[field.name] = field.schema.type == "string" and 1 or "a"

@@ -134,6 +134,7 @@ return bl.backend({
     local headers = { ["anthropic-version"] = VERSION }
     return { path = "/v1/messages", json = body, headers = headers, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local kind = event.type
     if kind == "content_block_delta" then
@@ -146,7 +147,7 @@ return bl.backend({
         out:tool_call({ index = event.index, id = block.id, name = block.name })
       end
     elseif kind == "message_start" then
-      local usage = event.message.usage or {}
+      local usage = common.copy(event.message.usage or {})
       usage.output_tokens = nil -- a placeholder
       out:usage(usage)
     elseif kind == "message_delta" then

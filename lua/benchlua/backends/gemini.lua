@@ -1,6 +1,10 @@
 local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 
+local NONE = {}
+-- Gemini leaves zeros out.
+local NOTHING_CACHED = { cached_tokens = 0 }
+
 local TOOL_MODES = { auto = "AUTO", required = "ANY", none = "NONE" }
 
 ---@param part table
@@ -65,7 +69,7 @@ end
 ---@param candidate table
 ---@param out bl.Out
 local function decode_candidate(candidate, out)
-  for _, part in ipairs(candidate.content and candidate.content.parts or {}) do
+  for _, part in ipairs(candidate.content and candidate.content.parts or NONE) do
     local call = part.functionCall
     if call then
       local arguments = bl.json.encode(call.args or {})
@@ -107,9 +111,7 @@ local function decode_chunk(event, out)
     return out:fail(event)
   end
   local usage = event.usageMetadata
-  if usage and usage.promptTokenCount then
-    usage.cachedContentTokenCount = usage.cachedContentTokenCount or 0 -- zeros are left out
-  end
+  if usage and usage.promptTokenCount then out:usage(NOTHING_CACHED) end
   out:usage(usage)
 end
 
@@ -146,6 +148,7 @@ return bl.backend({
       framing = common.framing(request),
     }
   end,
+  borrows_events = true,
   decode = function(event, out)
     if not event[1] then return decode_chunk(event, out) end
     for _, chunk in ipairs(event) do -- the stream without alt=sse: one array

@@ -6,11 +6,8 @@ local openai = require("benchlua.backends.shared.openai")
 ---@param out bl.Out
 local function decode_end(event, out)
   -- `tokens_cached` is what the slot holds afterwards; the hits are `cache_n`.
-  out:usage({
-    input_tokens = event.tokens_evaluated,
-    cached_tokens = event.timings and event.timings.cache_n,
-  })
-  out.state.timings = event.timings
+  common.count(out, event.tokens_evaluated, nil, event.timings and event.timings.cache_n)
+  out.state.timings = common.copy(event.timings)
   out:timings(event.timings)
   out:finish(event.stop_type)
 end
@@ -39,12 +36,13 @@ return bl.backend({
     }
     return { path = "/completion", json = body, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local problem = common.problem(event)
     if problem then return out:fail(problem) end
     out:text(event.content)
     openai.logprobs(event.completion_probabilities, out)
-    out:usage({ output_tokens = event.tokens_predicted })
+    common.count(out, nil, event.tokens_predicted)
     if event.stop then decode_end(event, out) end
   end,
   models = openai.models,

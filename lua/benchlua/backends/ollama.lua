@@ -68,6 +68,7 @@ return bl.backend({
     end
     return { path = "/api/" .. api, json = body, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local problem = common.problem(event)
     if problem then
@@ -82,7 +83,7 @@ return bl.backend({
     if event.done then
       out:usage(event)
       out:timings(event)
-      out.state.last = event -- with the server's own durations, in nanoseconds
+      out.state.last = common.copy(event) -- with the server's own durations, in nanoseconds
       out:finish(event.done_reason)
     end
   end,

@@ -54,6 +54,7 @@ return bl.backend({
       state = state,
     }
   end,
+  borrows_events = true,
   decode = function(event, out)
     if event.type == "transcript.text.delta" then
       out:text(event.delta)

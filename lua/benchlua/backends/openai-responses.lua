@@ -105,6 +105,7 @@ return bl.backend({
     openai.extend(body, request, target)
     return { path = "/v1/responses", json = body, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local kind = event.type
     if TEXT[kind] then

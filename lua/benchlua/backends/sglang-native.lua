@@ -8,7 +8,7 @@ local sglang = require("benchlua.backends.shared.sglang")
 ---@param state table
 ---@return boolean
 local function is_cumulative(event, state)
-  if state.cumulative == nil and state.text ~= "" and event.text ~= "" then
+  if state.cumulative == nil and state.text ~= "" and (event.text or "") ~= "" then
     -- The text alone could mislead: in "ha", "ha" the second piece starts with the first.
     local ids, text = event.output_ids, event.text
     local repeats = text:sub(1, #state.text) == state.text
@@ -20,11 +20,11 @@ end
 ---@param event table
 ---@param out bl.Out
 local function decode_progress(event, out)
-  local state, meta = out.state, event.meta_info
-  state.text, state.tokens, event.text = state.text or "", state.tokens or 0, event.text or ""
+  local state, meta, text = out.state, event.meta_info, event.text or ""
+  state.text, state.tokens = state.text or "", state.tokens or 0
   local fresh = meta.completion_tokens - state.tokens
-  out:text(is_cumulative(event, state) and event.text:sub(#state.text + 1) or event.text)
-  if event.text ~= "" then state.text = event.text end
+  out:text(is_cumulative(event, state) and text:sub(#state.text + 1) or text)
+  if text ~= "" then state.text = text end
   if fresh > 0 then
     out:tick()
     state.tokens = meta.completion_tokens
@@ -63,6 +63,7 @@ return bl.backend({
     }
     return { path = "/generate", json = body, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local problem = common.problem(event)
     if problem then return out:fail(problem) end
@@ -72,11 +73,7 @@ return bl.backend({
       return out:fail(reason.message or "the server aborted the request")
     end
     decode_progress(event, out)
-    out:usage({
-      input_tokens = meta.prompt_tokens,
-      output_tokens = meta.completion_tokens,
-      cached_tokens = meta.cached_tokens,
-    })
+    common.count(out, meta.prompt_tokens, meta.completion_tokens, meta.cached_tokens)
     if reason then out:finish(reason.type) end
   end,
   models = openai.models,

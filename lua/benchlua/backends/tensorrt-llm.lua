@@ -31,6 +31,7 @@ return bl.backend({
     local path = ("/v2/models/%s/%s"):format(model, streamed and "generate_stream" or "generate")
     return { path = path, json = body, framing = common.framing(request) }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local problem = common.problem(event)
     if problem then return out:fail(problem) end
@@ -41,7 +42,7 @@ return bl.backend({
       out:tick()
       out.state.tokens = (out.state.tokens or 0) + fresh
     end
-    out:usage({ input_tokens = event.num_input_tokens, output_tokens = out.state.tokens })
+    common.count(out, event.num_input_tokens, out.state.tokens)
     -- Triton writes a list of one as a number, and a zero where none were asked for.
     local logprobs = event.output_log_probs
     if type(logprobs) == "table" then

@@ -34,6 +34,7 @@ return bl.backend({
       framing = common.framing(request),
     }
   end,
+  borrows_events = true,
   decode = function(event, out)
     local problem = common.problem(event)
     if problem then return out:fail(problem) end

@@ -54,18 +54,6 @@ function main.main(argv)
   collectgarbage("setpause", 3000)
   collectgarbage()
   collectgarbage("setpause", 200)
-  -- The path of one request is longer than the JIT expects of a trace. And compiling one costs as much as
-  -- thousands of calls, which code that runs only at the start or the end never earns back.
-  jit.opt.start(
-    "hotloop=500",
-    "hotexit=50",
-    "maxtrace=4000",
-    "maxrecord=16000",
-    "maxmcode=16384",
-    "sizemcode=256",
-    "maxsnap=2000",
-    "maxirconst=2000"
-  )
   local ok, result = pcall(cleanup.within, dispatch, argv)
   if not ok then
     local failure = errors.explain(result)

@@ -1,4 +1,5 @@
 -- One timed request, from its submission to its record.
+local borrow = require("benchlua.reply.decode").borrow
 local measure = require("benchlua.client.measure")
 
 ---When the load was ended, and whether that was because `drain` ran out.
@@ -40,6 +41,14 @@ local Exchange = {}
 Exchange.__index = Exchange
 
 Exchange.on_frame = measure.frame
+
+---@param bytes ffi.cdata*
+---@param size integer
+---@return table? event nil if the frame's text is needed
+function Exchange:decode_in_place(bytes, size)
+  if self.trace then return nil end
+  return borrow(self.target.backend, self.framing, bytes, size)
+end
 
 ---A request that never left is `unsent` if its time had come, and otherwise has no record.
 ---@param ending Ending

@@ -39,7 +39,7 @@ local function open(exchange)
 end
 
 ---@param exchange Exchange
----@param text string
+---@param text any the frame, as `decode.frame` takes it
 ---@param name string?
 ---@param time_s number
 ---@param kind integer

@@ -1,5 +1,6 @@
 -- Lays out what a reducer has counted as summary.json.
 local cost = require("benchlua.metrics.cost")
+local FORMAT = require("benchlua.record.fields").FORMAT
 local event_tally = require("benchlua.metrics.event_tally")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
@@ -13,9 +14,6 @@ local thresholds = require("benchlua.metrics.thresholds")
 local verdict = require("benchlua.metrics.verdict")
 
 local M = {}
-
----The version of the run folder that this program writes, and the newest that it reads.
-M.FORMAT = 1
 
 -- stylua: ignore
 local group_shape = json.shape({
@@ -177,7 +175,7 @@ function M.build(reducer)
   local run, all = reducer.run, reducer.requests.all
   local summary = summary_shape(describe_group(reducer, {}, all, reducer.events.all))
   local ending = reducer.ending or { complete = false, reason = "the run has no end mark" }
-  summary.format, summary.name, summary.mock = M.FORMAT, run.name, run.mock == true
+  summary.format, summary.name, summary.mock = FORMAT, run.name, run.mock == true
   summary.complete = ending.complete
   summary.incomplete_reason = not ending.complete and (ending.reason or "the run ended early") or nil
   local server = run.server or {}

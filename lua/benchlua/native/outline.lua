@@ -11,7 +11,7 @@ local numbers, room = ffi.new("double[1]"), 0
 
 local outline = {}
 
----@param source string
+---@param source string|ffi.cdata* followed by a NUL; bytes need their `size`
 ---@param size? integer to stop before a member of the outermost object
 ---@return string? outline with a # for each string or number; nil where the full parser is needed
 ---@return integer count of those

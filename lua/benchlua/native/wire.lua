@@ -75,7 +75,8 @@ end
 
 ---Whoever waits for a job's events.
 ---@class Waiter
----@field on_frame? fun(self: any, text: string, name: string?, time_s: number, kind: integer, error_s: number)
+---@field decode_in_place? fun(self: any, bytes: ffi.cdata*, size: integer): table? spares a frame from becoming a string
+---@field on_frame? fun(self: any, frame: string|table, name: string?, time_s: number, kind: integer, error_s: number)
 ---@field on_slot? fun(self: any, time_s: number) ends a ticket's wait
 ---@field on_sent? fun(self: any, time_s: number, lag_s: number, mark: integer) a WebSocket message has left
 ---@field on_end fun(self: any, ending: Ending)
@@ -243,9 +244,17 @@ function Wire:dispatch()
     if event.kind == C.BL_EVENT_FRAME then
       local name_size = event.name_size
       local name = name_size > 0 and ffi.string(event.bytes, name_size) or nil
-      local text = ffi.string(event.bytes + name_size, event.data_size)
-      local waiter = waiters[event.id] --[[@as Waiter]]
-      waiter:on_frame(text, name, event.time_s + offset_s, event.frame_kind, event.error_s)
+      local bytes, waiter = event.bytes + name_size, waiters[event.id] --[[@as Waiter]]
+      local frame = event.frame_kind == C.FRAME_DATA
+        and waiter.decode_in_place
+        and waiter:decode_in_place(bytes, event.data_size)
+      waiter:on_frame(
+        frame or ffi.string(bytes, event.data_size),
+        name,
+        event.time_s + offset_s,
+        event.frame_kind,
+        event.error_s
+      )
     elseif event.kind == C.BL_EVENT_SENT then
       waiters[event.id]:on_sent(event.time_s + offset_s, event.error_s, event.frame_kind)
     elseif event.kind == C.BL_EVENT_SLOT then

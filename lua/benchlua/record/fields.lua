@@ -4,6 +4,9 @@
 -- To add a field, add a line here and run `REWRITE_SCHEMA=1 scripts/test lua tests/lua/record_spec.lua`.
 local M = {}
 
+---The version of the run folder that this program writes, and the newest that it reads.
+M.FORMAT = 1
+
 ---@class RecordField
 ---@field name string
 ---@field schema table its JSON Schema

@@ -137,9 +137,19 @@ local function note_others(others, time_s)
   return carried
 end
 
+---Parses a frame without making garbage, where the backend allows that and the frame is a usual one.
+---@param backend Backend
+---@param framing string
+---@param bytes string|ffi.cdata* followed by a NUL
+---@param size integer
+---@return table? event for `frame`, valid until the next call
+function M.borrow(backend, framing, bytes, size)
+  return backend.borrows_events and framing ~= "raw" and decode_borrowed(bytes, size) or nil
+end
+
 ---Decodes one frame. After a failure, frames are ignored.
 ---@param out Out
----@param text string
+---@param text any the frame's text, or what `borrow` made of it
 ---@param event_name string? the SSE event type
 ---@param time_s number
 ---@param kind integer? one of wire.FRAME; data by default
@@ -161,7 +171,9 @@ function M.frame(out, text, event_name, time_s, kind)
   elseif text == "[DONE]" and out.framing == "sse" then
     out.finished = true
   else
-    local event = (out.backend.borrows_events and decode_borrowed or decode_json)(text)
+    local event = type(text) == "table" and text
+      or M.borrow(out.backend, out.framing, text, #text)
+      or decode_json(text)
     if type(event) == "table" then
       if out.frames == 0 then out.model_name = model_in(event) or out.model_name end
       call(out, out.backend.decode, event)

@@ -1,6 +1,5 @@
 -- Decodes frames without making garbage. Frames with the same outline share one tree of tables, whose
 -- strings and numbers are overwritten: it is valid only until the next call.
-local json = require("benchlua.util.json")
 local outlines = require("benchlua.native.outline")
 
 -- A server has a handful; more mean that its keys are data.
@@ -46,15 +45,15 @@ local function compile(outline, count)
   )
 end
 
----@param text string
----@return any value as json.decode gives it
-return function(text)
-  local outline, count = outlines.of(text)
+---@param bytes string|ffi.cdata* followed by a NUL
+---@param size integer
+---@return table? value as json.decode gives it; nil if that has to decide
+return function(bytes, size)
+  local outline, count = outlines.of(bytes, size)
   local filler = fillers[outline]
   if filler == nil and outline and known < MAX_OUTLINES then
     filler = compile(outline, count)
     fillers[outline], known = filler, known + 1
   end
-  if filler then return filler() end
-  return (json.decode(text))
+  return filler and filler() or nil
 end

@@ -1,5 +1,5 @@
 -- The contents of run.json: what was run, without its secrets.
-local FORMAT = require("benchlua.metrics.summary").FORMAT
+local FORMAT = require("benchlua.record.fields").FORMAT
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
 local origins = require("benchlua.api.origins")

@@ -1,6 +1,6 @@
 -- Reads a run's folder, or its shards as one run. A folder is only ever data: nothing in it is run,
 -- and no path in it is followed.
-local FORMAT = require("benchlua.metrics.summary").FORMAT
+local FORMAT = require("benchlua.record.fields").FORMAT
 local bounds = require("benchlua.metrics.bounds")
 local errors = require("benchlua.util.errors")
 local format = require("benchlua.metrics.format")

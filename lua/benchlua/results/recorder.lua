@@ -39,7 +39,7 @@ function Recorder:request(record)
   if self.held then return table.insert(self.held, record) end
   local observers, file = self.observers, self.files[1]
   if file then
-    file.text:put(line.encode(record), "\n")
+    line.put(file.text, record)
     if #file.text > FLUSH_BYTES then self:flush() end
   end
   observation.show(self.seen:read(record), observers)

@@ -11,11 +11,8 @@ local limits = require("benchlua.run.limits")
 local load_phase = require("benchlua.run.load_phase")
 local log = require("benchlua.util.log")
 local probe = require("benchlua.run.probe")
-local read = require("benchlua.results.read")
 local recorders = require("benchlua.results.recorder")
-local result = require("benchlua.run.result")
 local round = require("benchlua.record.round")
-local summarizer = require("benchlua.results.summarizer")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
 local task_context = require("benchlua.workload.task_context")
@@ -184,7 +181,8 @@ function Run:measure(baseline_figures)
   load_phase.warm_up_apart(self)
   local description = describe.run(self.scenario, targets, options)
   description.baseline_figures, description.max_in_flight = baseline_figures, self.max_in_flight
-  self.description, self.counter = description, summarizer.new(description, options.figures)
+  self.description, self.counter =
+    description, require("benchlua.results.summarizer").new(description, options.figures)
   local live = require("benchlua.report.live").new(description, { quiet = options.quiet or log.quiet })
   cleanup.add(function()
     live:close()
@@ -216,12 +214,18 @@ function Run:conclude()
   local summary, failure =
     self.counter:conclude(self.collector), self.recorder.failure or unkept or self.failure
   if self.dir and not self.options.shard then
-    local bounded, why = xpcall(read.add_bounds, errors.explain, self.dir, summary, self.options.figures)
+    local bounded, why = xpcall(
+      require("benchlua.results.read").add_bounds,
+      errors.explain,
+      self.dir,
+      summary,
+      self.options.figures
+    )
     failure = failure or not bounded and why or nil
   end
   describe.mask_again(self.description)
   local ended = { summary = summary, run = self.description, dir = self.dir, failure = failure }
-  return result.conclude(ended, self.collector, self.options.strict)
+  return require("benchlua.run.result").conclude(ended, self.collector, self.options.strict)
 end
 
 ---@package
@@ -304,7 +308,7 @@ function M.not_run(scenario, options, reason)
   local self = M.new(scenario, options)
   self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
   self.description, self.reason = describe.run(scenario, self.client.targets, self.options), reason
-  self.counter = summarizer.new(self.description, options.figures)
+  self.counter = require("benchlua.results.summarizer").new(self.description, options.figures)
   self:open_files()
   self.recorder:begin({ self.counter })
   return self:conclude()

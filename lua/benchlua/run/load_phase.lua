@@ -6,7 +6,6 @@ local limits = require("benchlua.run.limits")
 local log = require("benchlua.util.log")
 local monitors = require("benchlua.run.monitor")
 local process = require("benchlua.native.process")
-local scrape = require("benchlua.run.scrape")
 local system = require("benchlua.native.system")
 
 local LATE_START_S = 0.05
@@ -144,7 +143,7 @@ end
 function load_phase.measure(run, start_at)
   start_clock(run, start_at)
   run.recorder:begin(run.observers)
-  local monitor, scraper = monitors.new(run), scrape.start(run)
+  local monitor, scraper = monitors.new(run), require("benchlua.run.scrape").start(run)
   local reason, cut = flow(run, monitor), 0
   scraper:finish()
   monitor:finish()

@@ -1,5 +1,5 @@
 -- A study's folder: study.json, a folder for each run, and the summary and page above them.
-local FORMAT = require("benchlua.metrics.summary").FORMAT
+local FORMAT = require("benchlua.record.fields").FORMAT
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local folder = require("benchlua.results.folder")

@@ -1,6 +1,6 @@
 -- Plays a study's program, and makes its summary. Where the runs come from is the caller's business:
 -- a server, the folder of an earlier attempt, or a simulation.
-local FORMAT = require("benchlua.metrics.summary").FORMAT
+local FORMAT = require("benchlua.record.fields").FORMAT
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local points = require("benchlua.studies.points")

@@ -19,10 +19,9 @@ end
 
 ---Returns a function that marks objects: these keys come first, in order, as null if nil.
 ---@param keys string[]
----@param optional? string[] the only other keys to write, in order, where they have a value
 ---@return fun(object: table): any
-function json.shape(keys, optional)
-  local shape = { keys = keys, optional = optional, listed = {} }
+function json.shape(keys)
+  local shape = { keys = keys, listed = {} }
   for _, key in ipairs(keys) do
     shape.listed[key] = true
   end

@@ -36,7 +36,7 @@ static void format_head(Buffer *head, const BlRequest *request) {
   if (request->body_size || strcmp(request->method, "GET") != 0) {
     char digits[32];
     buffer_append_text(head, "Content-Length: ");
-    buffer_append(head, digits, json_text_number(digits, (double)request->body_size));
+    buffer_append(head, digits, bl_json_number(digits, (double)request->body_size));
     buffer_append_text(head, "\r\n");
   }
   buffer_append_text(head, "\r\n");

@@ -4,7 +4,7 @@ local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
 local error_text = require("benchlua.reply.error_text")
 
-local M = {}
+local M = { copy = require("benchlua.util.tables").deep_copy }
 
 -- One second of silence as a WAV file: 16,000 samples of 16 bits.
 M.SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
@@ -253,6 +253,18 @@ end
 function M.drop(body, field)
   if body[field] then log.warn_once("dropped " .. field, "%s is not sent: %s", field, CANNOT[field]) end
   body[field] = nil
+end
+
+local counts = {}
+
+---As `out:usage`, without a new table for each frame.
+---@param out bl.Out
+---@param input integer?
+---@param output integer?
+---@param cached integer?
+function M.count(out, input, output, cached)
+  counts.input_tokens, counts.output_tokens, counts.cached_tokens = input, output, cached
+  out:usage(counts)
 end
 
 return M
