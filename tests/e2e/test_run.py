@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -127,6 +128,18 @@ def test_every_line_written_before_a_kill_is_read(benchlua, spawn, small, tmp_pa
     benchlua("report", "run")
     summary = read_summary(tmp_path / "run")
     assert (summary["complete"], summary["requests"]["ok"]) == (False, whole - 1)
+
+
+def test_records_that_were_lost_afterwards_are_named(benchlua, small, tmp_path):
+    benchlua("run", small("load = { requests = 3 }"), "--mock", "--out", "run")
+    lines = tmp_path / "run/requests.jsonl"
+    lines.write_text("".join(lines.read_text().splitlines(keepends=True)[:2]))
+    assert "requests.jsonl has only 2 of the run's 4 records" in benchlua("report", "run").out
+    assert read_summary(tmp_path / "run")["complete"] is False
+
+    old = shutil.copytree(ROOT / "tests/compat/format-1/datasets", tmp_path / "old")
+    (old / "requests.jsonl").write_text("")
+    assert "requests.jsonl is empty" in benchlua("report", old, expect=3).out
 
 
 def test_a_full_disk_ends_the_run_and_keeps_its_lines(benchlua, small, tmp_path):

@@ -35,7 +35,7 @@ M.request = require("benchlua.results.record_parser")
 
 local has_event_types = types.checker(object_of({
   number = [[at_s start_s due_s end_s rate concurrency value loop_gap_max_ms stalled_ms cpu_s
-    held_ms wire_cpu_s rss_mb in_flight backlog took_ms]],
+    held_ms wire_cpu_s rss_mb in_flight backlog took_ms records]],
   string = "type workload name phase cause message why source reason",
   boolean = "ok cancelled complete",
 }, {
@@ -68,6 +68,7 @@ end
 ---@class LineReader
 ---@field path string
 ---@field missing boolean
+---@field values integer how many it has given
 ---@field damaged integer lines that were skipped
 ---@field first_damaged? integer the number of the first
 ---@field package follows? boolean
@@ -93,6 +94,7 @@ function M.open(path, parse)
     if not file then errors.usage("cannot read %s", why) end
   end
   local reader = { path = path, file = file, missing = not file, parse = parse, damaged = 0, line_number = 0 }
+  reader.values = 0
   reader.chunk, reader.position, reader.held, reader.held_bytes = "", 1, {}, 0
   return setmetatable(reader, Reader)
 end
@@ -155,7 +157,10 @@ function Reader:next()
   for line in self.line, self do
     self.line_number = self.line_number + 1
     local value = self.parse(line)
-    if value then return value end
+    if value then
+      self.values = self.values + 1
+      return value
+    end
     if line:find("%S") then
       self.damaged, self.first_damaged = self.damaged + 1, self.first_damaged or self.line_number
     end

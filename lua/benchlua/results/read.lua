@@ -207,10 +207,12 @@ end
 ---@param parts RunPart[]
 ---@param readers LineReader[]
 ---@param problems string[] added to
-local function note_damage(parts, readers, problems)
+---@param endings? table<integer, table> for requests.jsonl: each part's `end` event, which counts its records
+local function note_damage(parts, readers, problems, endings)
   for i, reader in ipairs(readers) do
     local name = (parts[i].index and M.name_shards({ parts[i].index }) .. "/" or "")
       .. paths.basename(reader.path)
+    local ending = endings and endings[i] or {}
     if reader.missing then
       problems[#problems + 1] = name .. " is missing"
     elseif reader.damaged > 0 then
@@ -220,6 +222,15 @@ local function note_damage(parts, readers, problems)
         skipped,
         reader.first_damaged
       )
+    elseif reader.values < (ending.records or 0) then
+      problems[#problems + 1] = ("%s has only %d of the run's %d records"):format(
+        name,
+        reader.values,
+        ending.records
+      )
+    elseif reader.values == 0 and ending.complete then
+      -- Release 1.0 did not count its records, but a run that was completed has at least its probe's.
+      problems[#problems + 1] = name .. " is empty"
     end
   end
 end
@@ -269,11 +280,8 @@ end
 ---@param on_event? fun(event: table)
 local function replay(run, parts, on_request, on_event)
   local problems, endings, last_s = {}, {}, 0
-  if on_request then
-    local readers = open_all(parts, "requests.jsonl", lines.request)
-    lines.merge(readers, "end_s", on_request)
-    note_damage(parts, readers, problems)
-  end
+  local records = on_request and open_all(parts, "requests.jsonl", lines.request) or {}
+  if on_request then lines.merge(records, "end_s", on_request) end
   if not on_event then return end
   local readers = open_all(parts, "events.jsonl", lines.event)
   lines.merge(readers, "at_s", function(event, position)
@@ -284,6 +292,7 @@ local function replay(run, parts, on_request, on_event)
       on_event(event)
     end
   end)
+  note_damage(parts, records, problems, endings)
   note_damage(parts, readers, problems)
   for _, event in ipairs(closing_events(run, parts, endings, problems, last_s)) do
     on_event(event)

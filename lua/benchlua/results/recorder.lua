@@ -12,6 +12,7 @@ local FLUSH_BYTES = 65536
 
 ---@class Recorder
 ---@field failure? benchlua.Error a write has failed
+---@field records integer how many it has passed on
 ---@field private observers report.Observer[]
 ---@field private seen Observation
 ---@field private files { writer: Writer, text: string.buffer }[] requests, then events
@@ -42,6 +43,7 @@ function Recorder:request(record)
     line.put(file.text, record)
     if #file.text > FLUSH_BYTES then self:flush() end
   end
+  self.records = self.records + 1
   observation.show(self.seen:read(record), observers)
 end
 
@@ -100,7 +102,7 @@ local M = {}
 
 ---@return Recorder
 function M.new()
-  return setmetatable({ observers = {}, files = {}, held = {} }, Recorder)
+  return setmetatable({ observers = {}, files = {}, held = {}, records = 0 }, Recorder)
 end
 
 return M

@@ -207,7 +207,12 @@ end
 ---@package
 ---@return RunResult
 function Run:conclude()
-  self:event({ type = "end", complete = not self.reason, reason = self.reason })
+  self:event({
+    type = "end",
+    complete = not self.reason,
+    reason = self.reason,
+    records = self.recorder.records,
+  })
   log.on_warning = nil
   self.recorder:close()
   local unkept = self.keeper and self.keeper:close()
