@@ -261,3 +261,16 @@ def test_a_frame_that_comes_while_the_client_is_stopped_has_the_kernels_time(run
       file:close()"""
     record = run(answer, 1, lua=lua, expect=(0, 4)).record
     assert record["ttft_ms"] == pytest.approx(times["frame"] * 1000, abs=400)
+
+
+@pytest.mark.parametrize("forced", [0, 1])
+def test_libcurl_is_loaded_only_by_a_run_that_needs_it(benchlua, server, tmp_path, forced):
+    (tmp_path / "maps.lua").write_text("""
+        return require("benchlua").scenario({
+          dataset = function() return "Hi" end,
+          load = { requests = 1 },
+          teardown = function() print(io.open("/proc/self/maps"):read("*a")) end,
+        })""")
+    flags = ("--url", server().url, "--out", tmp_path / "run")
+    result = benchlua("run", tmp_path / "maps.lua", *flags, env={"BENCHLUA_LIBCURL": forced})
+    assert ("libcurl.so" in result.out, "libmicrohttpd" in result.out) == (bool(forced), False)

@@ -103,7 +103,7 @@ local function connection_hint(target, problem)
     if code ~= "certificate" then
       return "The server may want a client certificate: give target.cert and target.key."
     end
-    return "To trust its certificate, name its CA file in target.cacert; --insehint skips the check."
+    return "To trust its certificate, name its CA file in target.cacert; --insecure skips the check."
   elseif proxy then
     return ("The request went to the proxy %s: check it, or add %s to NO_PROXY."):format(
       proxy,
