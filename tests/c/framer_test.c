@@ -17,9 +17,11 @@
 static const size_t NO_LIMIT = SIZE_MAX / 2;
 
 /* Writes each frame as KIND(name|data). */
+static const char LETTERS[] = {[FRAME_DATA] = 'D', [FRAME_STRAY] = 'S', [FRAME_UNFINISHED] = 'U'};
+
 static void log_frame(void *user, const Frame *frame) {
   Buffer *log = user;
-  buffer_printf(log, "%c(", "DSU"[frame->kind]);
+  buffer_printf(log, "%c(", LETTERS[frame->kind]);
   buffer_append(log, frame->name, frame->name_size);
   buffer_append_text(log, "|");
   buffer_append(log, frame->data, frame->size);

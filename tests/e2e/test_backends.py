@@ -1,7 +1,9 @@
 """The built-in backends against the mock, and backends of the user's own."""
 
+import io
 import json
 import re
+import wave
 
 import pytest
 from exchanges import measure
@@ -164,7 +166,9 @@ def test_the_trace_shows_what_decode_made_of_each_frame(benchlua, server, tmp_pa
 
 
 def guide_backend(name):
-    guide = (ROOT / "docs/writing-a-backend.md").read_text()
+    guide = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("writing-a-backend.md", "guides/add-a-protocol.md")
+    )
     return re.search(rf"```lua\n(-- backends/{name}.lua\n.*?)```", guide, re.DOTALL)[1]
 
 
@@ -185,11 +189,15 @@ def test_the_guides_backend_speaks_its_protocol(benchlua, server, tmp_path):
 
 def test_the_guides_raw_backend_times_bytes(benchlua, server, tmp_path):
     def answer(exchange):
-        exchange.begin("audio/pcm")
-        exchange.write(b"\0\xff\n" * 100)
+        sound = io.BytesIO()
+        with wave.open(sound, "wb") as file:
+            file.setparams((1, 2, 1000, 150, "NONE", ""))
+            file.writeframes(b"\0\xff\n" * 100)
+        exchange.begin("audio/wav")
+        exchange.write(sound.getvalue())
         exchange.end()
 
     (tmp_path / "speech.lua").write_text(guide_backend("speech"))
     run = measure(benchlua, tmp_path, server(answer).url, backend=tmp_path / "speech.lua")
-    assert (run.reply["ok"], run.reply["state"]) == (True, {"bytes": 300})
+    assert (run.reply["ok"], run.record["quantities"]) == (True, {"audio_s": pytest.approx(0.15)})
     assert run.record["ttft_ms"] > 0

@@ -261,6 +261,6 @@ def test_a_scenario_finds_its_own_files_from_any_folder(benchlua, scenario, tmp_
 def test_every_command_has_help(benchlua):
     assert benchlua("--version").out.startswith("benchlua ")
     names = [line.split()[0] for line in benchlua("--help").out.splitlines() if line.startswith("  ")]
-    assert len(names) == 12
+    assert len(names) == 18
     for name in names:
         assert f"benchlua {name}" in benchlua(name, "--help").out

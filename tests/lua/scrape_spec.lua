@@ -228,7 +228,10 @@ describe("scraping", function()
     local seen = scraped({ targets = targets }, queue)
     assert.equal(5, #seen.requests)
     assert.same({ target = targets.a, path = "/metrics" }, seen.requests[1])
-    assert.same({ type = "server", at_s = 4, source = "a", values = { queue_length = 1 } }, seen.events[5])
+    assert.same(
+      { type = "server", at_s = 4, took_ms = 0, source = "a", values = { queue_length = 1 } },
+      seen.events[5]
+    )
     assert.same({}, scraped({ targets = targets, scrape = false }, queue).requests)
   end)
 

@@ -75,7 +75,7 @@ local function caveat(summary, figure)
   if not samples then return nil end
   if samples.ranked then return lost_requests(summary, figure) .. " rank as slowest" end
   for _, stat in ipairs(samples.thin) do
-    if stat == figure.stat then return "only " .. format.plural(samples.count, "sample") end
+    if stat == figure.stat then return "thin: " .. format.plural(samples.count, "sample") end
   end
   return nil
 end

@@ -24,7 +24,7 @@ end
 
 local M = {}
 
----@param result RunResult|table without its exit code
+---@param result table a RunResult without its exit code
 ---@param collector? report.Collector for the page, if there is to be one
 ---@param strict? boolean
 ---@return RunResult result
@@ -35,8 +35,9 @@ function M.conclude(result, collector, strict)
       result.failure = why --[[@as benchlua.Error]]
     end
   end
+  local failure = result.failure --[[@as benchlua.Error?]]
   result.exit_code = system.interrupted() and errors.EXIT.interrupted
-    or result.failure and result.failure.code
+    or failure and failure.code
     or result.partial and errors.EXIT.ok
     or outcome.exit_code(result.summary, strict)
   return result
