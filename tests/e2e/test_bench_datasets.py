@@ -64,7 +64,9 @@ def test_the_older_meaning_of_the_range_ratio(bench):
         assert result.lengths == [100] * 4 and "range-ratio" not in result.err
 
 
-@pytest.mark.parametrize("flags", ["--backend vllm --dsv4", "--apply-chat-template --warmup-requests 1", CHAT])
+@pytest.mark.parametrize(
+    "flags", ["--backend vllm --dsv4", "--apply-chat-template --warmup-requests 1", CHAT]
+)
 def test_use_chat_template_is_within_the_input_length(bench, flags):
     result = bench.run("--input-len 40 --output-len 2", flags, *["--use-chat-template"] * (flags == CHAT))
     assert result.saved["input_lens"] == [40] * 4

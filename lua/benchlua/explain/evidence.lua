@@ -155,7 +155,11 @@ function CAUSES.replica(case)
   local contrast = case.context.contrasts[case.engine]
   local function usual(of)
     local pace = of.pace > 0 and (" and %s between tokens"):format(time(of.pace)) or ""
-    return ("%s took %s to the first output%s"):format(format.plural(of.count, "request"), time(of.ttft), pace)
+    return ("%s took %s to the first output%s"):format(
+      format.plural(of.count, "request"),
+      time(of.ttft),
+      pace
+    )
   end
   if contrast.fast_replica then
     return ("On %s, %s. On %s, %s."):format(

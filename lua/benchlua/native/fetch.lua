@@ -23,6 +23,7 @@ local fetch = {}
 ---@field insecure? boolean
 ---@field http2? boolean
 ---@field tls? boolean
+---@field websocket? boolean
 
 ---@class benchlua.FetchRequest
 ---@field url string

@@ -11,7 +11,7 @@ require("benchlua.native.ffi").declare("wire/route")
 
 ---@type any
 local head = ffi.new("BlMessage")
-local HEAD_SIZE = ffi.sizeof("BlMessage")
+local HEAD_SIZE = ffi.sizeof("BlMessage") --[[@as integer]]
 
 ---@param messages WireMessage[] in order of time
 ---@return string

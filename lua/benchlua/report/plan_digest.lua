@@ -45,7 +45,7 @@ function M.interval(fleet)
 end
 
 ---@param fleet Fleet one at which no rate passed
----@return string why, worded to follow its name
+---@return string why worded to follow its name
 function M.failure(fleet)
   local why = assert(fleet.why):gsub("%.$", "")
   return fleet.fails_at
