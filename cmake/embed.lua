@@ -2,6 +2,16 @@
 -- Writes STEM.bin (every asset, back to back) and STEM.c (its index, sorted by name).
 local stem, root, argparse_path, chart_path = arg[1], arg[2], arg[3], arg[4]
 
+-- Debian 12's `luajit` predates the fixes of LuaJIT issues 827 and 829, and at times compiles a loop over `pairs`
+-- so that it skips entries. That drops a request's headers in silence. Later releases have a date for a version,
+-- and OpenResty's (Debian's `luajit2`) has `jit.prngstate`.
+if jit.version:find("beta") and not rawget(jit, "prngstate") then
+  error(
+    "this LuaJIT miscompiles some loops: install a newer one (Debian 12: luajit2 and libluajit2-5.1-dev)",
+    0
+  )
+end
+
 ---@type table<string, string>
 local assets = {}
 
