@@ -48,8 +48,8 @@ CASES = {
         over=["slots=4,1", "ubatch=64,1"],
         demand=7,
         workload=["--backend", "openai", "--input", "4", "--output", "2", "--slo", "ttft=1s"],
-        plan_flags=["--precision", "15%", "--duration", "6s", "--max-length", "3"],
-        check_for="25s",
+        plan_flags=["--precision", "15%", "--duration", "4s", "--max-length", "3"],
+        check_for="20s",
         env={"MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
     ),
 }
