@@ -62,9 +62,9 @@ def test_a_model_that_is_equally_wrong_both_times_passes(verify):
 
 
 def test_a_model_that_never_gives_a_code_is_no_proof(verify):
-    assert "a leak could go unseen" in " ".join(
-        verify(lambda exchange: answer(exchange, "no"), 0).out.split()
-    )
+    result = verify(lambda exchange: answer(exchange, "no"), 0)
+    assert "INCONCLUSIVE" in result.out.splitlines()[0] and result.summary["conclusive"] is False
+    assert "a leak could go unseen" in " ".join(result.out.split())
 
 
 def test_one_leak_fails_and_can_be_read(verify, benchlua):
@@ -101,6 +101,7 @@ def test_forms_that_the_server_refuses_are_left_out_aloud(verify):
         return answer(exchange, code_of(exchange))
 
     result = verify(no_tools, 0)
+    assert result.summary["forms"] == ["json", "text"] and result.summary["conclusive"]
     assert "in tool form" in result.err and result.summary["loaded"]["failed"] == 0
 
 

@@ -3,6 +3,7 @@ local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
 local layout = require("benchlua.report.layout")
 local system = require("benchlua.native.system")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -54,12 +55,18 @@ local function shares_of(findings)
   return shares
 end
 
+---@param idle Findings
+---@return boolean
+local function is_conclusive(idle)
+  return 1 - idle.wrong / idle.replies >= LEAST_RECALL
+end
+
 ---@param idle Phase
 ---@param loaded Phase
 ---@return string[]
 local function warnings_of(idle, loaded)
   local warnings, before, under = json.array(), idle.findings, loaded.findings
-  if 1 - before.wrong / before.replies < LEAST_RECALL then
+  if not is_conclusive(before) then
     warnings[#warnings + 1] = ("The model gave its own code back in only %s of the idle replies, so a leak could go "):format(
       format.share(1 - before.wrong / before.replies)
     ) .. "unseen. Try a shorter --input, or a longer --output for a model that reasons."
@@ -93,6 +100,8 @@ function M.of(idle, loaded, mock)
     pass = before.leaks + under.leaks == 0 and not worse[1],
     leaks = before.leaks + under.leaks,
     worse = worse,
+    conclusive = is_conclusive(before),
+    forms = text.sorted_keys(idle.answered),
     idle = shares_of(before),
     loaded = shares_of(under),
     leak_examples = examples,
@@ -118,12 +127,15 @@ function M.console(summary)
   end
   for _, fault in ipairs(FAULTS) do
     local before, under = format.share(summary.idle[fault.name]), format.share(summary.loaded[fault.name])
-    rows[#rows + 1] = { fault.title, before, under, is_worse[fault.name] and "worse" or "" }
+    local untested = fault.name == "malformed" and #summary.forms == 1 and summary.loaded.malformed == 0
+    rows[#rows + 1] = untested and { fault.title, "-", "-", "not asked for" }
+      or { fault.title, before, under, is_worse[fault.name] and "worse" or "" }
     problems[#problems + 1] = is_worse[fault.name]
         and ("Under load, %s rose from %s to %s."):format(fault.title, before, under)
       or nil
   end
   local answer = problems[1] and table.concat(problems, " ")
+    or not summary.conclusive and "INCONCLUSIVE: no fault was seen, but too few answers were right to show one."
     or "No reply holds another request's code, and load made nothing worse by more than chance explains."
   local blocks = {
     layout.paragraph(
