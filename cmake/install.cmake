@@ -6,7 +6,8 @@ install(TARGETS benchlua)
 # Side by side as in the source tree, since scenarios name their samples by relative paths.
 install(DIRECTORY scenarios datasets deploy types DESTINATION ${data_dir}/benchlua USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The manual links to the examples. They are copied, since a wheel cannot hold symbolic links.
+install(DIRECTORY docs scenarios datasets deploy DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS)
 
 # Installs what `benchlua completion FORMAT` prints. It runs at install time, not with every build.
 function(install_printed format name destination)

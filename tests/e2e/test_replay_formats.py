@@ -114,6 +114,15 @@ def test_flags_name_the_fields_of_a_log(benchlua, tmp_path):
     )
 
 
+@pytest.mark.parametrize("flag", ["--body-field", "--time-field", "--session-field"])
+def test_a_named_field_that_no_row_has_is_refused(benchlua, tmp_path, flag):
+    rows = [{"ts": 1, "request": {"prompt": "Hi"}}, {"ts": 2, "request": {"prompt": "Hi"}, "user": "a"}]
+    command = ("replay", write(tmp_path / "log", rows), "--mock", "--dry-run")
+    said = benchlua(*command, flag, "usr", expect=2).err
+    assert f"`usr`, which {flag}" in said and "The rows have: request, request.prompt, ts, user" in said
+    benchlua(*command, "--session-field", "user")
+
+
 def test_long_lists_of_ids_are_read_like_short_ones(benchlua, tmp_path):
     """They take a faster way, on which a list is compared with the one before."""
     lists = [

@@ -264,3 +264,38 @@ def test_every_command_has_help(benchlua):
     assert len(names) == 18
     for name in names:
         assert f"benchlua {name}" in benchlua(name, "--help").out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("replay", "datasets/agents.jsonl"),
+        ("run", "--prompts", "datasets/questions.jsonl", "--requests", 1),
+        ("run", "scenarios/hello.lua", "--requests", 1),
+        ("run", "call.lua", "--requests", 1),
+    ],
+)
+def test_the_examples_are_found_from_any_folder_and_that_is_said(benchlua, tmp_path, command):
+    (tmp_path / "call.lua").write_text(
+        'local bl = require("benchlua")\nassert(bl.media.file("datasets/question.wav").seconds)\n'
+        "return bl.scenario({ dataset = bl.datasets.random({}) })"
+    )
+    assert benchlua(*command, "--mock", "--dry-run").err.count("so this is the installed example") == 1
+
+
+def test_a_file_of_ones_own_comes_before_an_example(benchlua, tmp_path):
+    (tmp_path / "datasets").mkdir()
+    (tmp_path / "datasets/questions.jsonl").write_text('{"prompt": "Mine"}\n')
+    flags = ("--mock", "--dry-run", "--requests", 1)
+    result = benchlua("run", "--prompts", "datasets/questions.jsonl", *flags)
+    assert "Mine" in result.out and "installed" not in result.err
+    assert "there is no file" in benchlua("run", "--prompts", "datasets/other.jsonl", *flags, expect=2).err
+
+
+def test_a_baseline_of_another_load_is_a_warning_of_the_summary(benchlua, tmp_path):
+    flags = ("run", "--mock", "--mock-option", "ttft=1ms", "--output", 2)
+    benchlua(*flags, "--requests", 2, "--out", "old")
+    result = benchlua(*flags, "--requests", 3, "--baseline", "old", "--out", "new")
+    (warning,) = (said for said in read_summary(tmp_path / "new")["warnings"] if "another dataset" in said)
+    assert warning.endswith(": load.requests was 2 and is 3")
+    assert warning in " ".join(result.out.split())

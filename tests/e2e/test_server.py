@@ -5,6 +5,7 @@ import json
 import shlex
 import signal
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from harness import BINARY, read_summary, wait_until
@@ -81,6 +82,14 @@ def test_a_server_that_dies_ends_its_run_and_is_started_again(benchlua, tmp_path
 )
 def test_a_failed_start_says_why(benchlua, flags, said):
     assert said in benchlua("run", flags[0], flags[1] + " # {port}", *flags[2:], expect=3).err
+
+
+def test_a_failed_start_is_an_error_in_junit(benchlua, tmp_path):
+    line = "echo loading; echo 'OutOfMemoryError: <no room>'; exit 1 # {port}"
+    benchlua("run", "--serve", line, "--threshold", "ttft.p50 < 1s", "--junit", "gate.xml", expect=3)
+    (case,) = ElementTree.parse(tmp_path / "gate.xml").iter("testcase")
+    assert case.find("error").get("message").startswith("the server exited with 1 before it was ready")
+    assert case.find("error").text.endswith("loading\nOutOfMemoryError: <no room>")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, None])

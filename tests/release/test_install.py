@@ -37,6 +37,18 @@ def test_the_installed_program_runs_an_installed_scenario(prefix, tmp_path):
     first_run(prefix, tmp_path)
 
 
+def test_the_links_of_the_installed_pages_lead_somewhere(prefix):
+    links = [
+        (page, path)
+        for page in prefix.rglob("*.md")
+        for path in re.findall(
+            r"\]\((?!\w+:)([^)#\s]+)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
+        )
+    ]
+    assert len(links) > 100
+    assert [(page.name, path) for page, path in links if not (page.parent / path).exists()] == []
+
+
 def test_the_program_needs_no_lua_from_the_system(prefix):
     assert "lua" not in run("ldd", prefix / "bin/benchlua")
 

@@ -2,6 +2,7 @@
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hash = require("benchlua.native.hash")
+local installed = require("benchlua.api.installed")
 local paths = require("benchlua.util.paths")
 local wav = require("benchlua.util.wav")
 
@@ -84,7 +85,7 @@ end
 ---@return MediaFile
 function M.file(path, kind)
   if type(path) ~= "string" then errors.misuse("bl.media takes the path of a file, not a %s", type(path)) end
-  path = paths.resolve(path)
+  path = installed.resolve(path)
   local media_type, format = M.identify(path, kind)
   if not media_type then errors.misuse("%s: %s", path, format) end
   local data, why = fs.read(path)

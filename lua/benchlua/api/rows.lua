@@ -1,10 +1,10 @@
 -- bl.rows: a JSON, JSON Lines, CSV or text file as numbered rows, without loading it.
 local errors = require("benchlua.util.errors")
+local installed = require("benchlua.api.installed")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local loose = require("benchlua.util.loose")
 local native = require("benchlua.native.rows")
-local paths = require("benchlua.util.paths")
 local row_layout = require("benchlua.api.row_layout")
 local schema = require("benchlua.util.schema")
 
@@ -162,7 +162,7 @@ return function(path, options)
   if options.delimiter and not options.delimiter:find('^[^"\r%z\128-\255]$') then
     errors.usage('%s: a delimiter is one ASCII character, such as ";" or "\\t"', path)
   end
-  path = paths.resolve(path)
+  path = installed.resolve(path)
   local index, why, line = native.open(path, options.encoding)
   if not index then refuse(path, why, line) end
   ---@cast index -nil

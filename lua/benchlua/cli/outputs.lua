@@ -164,6 +164,17 @@ function outputs.run(args, dir, summary, run)
   end)
 end
 
+---A run whose server never served has no figures to print or export, but CI still needs its test report.
+---@param args table
+---@param summary table
+---@param run table run.json
+function outputs.never_ran(args, summary, run)
+  if not args.junit then return end
+  save(args.junit, function(write)
+    write(require("benchlua.report.export.junit").run(summary, run))
+  end)
+end
+
 ---Prints a study's result and writes its exports.
 ---@param args table
 ---@param study table its summary

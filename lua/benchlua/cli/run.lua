@@ -79,7 +79,11 @@ function M.conduct(args, command)
   local result = (is_first_look and run_within_context or runs.file)(args.scenario, overrides, given)
   if not result.partial then
     local never_ran = result.summary.server_failure and result.summary.requests.sent == 0
-    if not never_ran then outputs.run(args, result.dir, result.summary, result.run) end
+    if never_ran then
+      outputs.never_ran(args, result.summary, result.run)
+    else
+      outputs.run(args, result.dir, result.summary, result.run)
+    end
     log.note("results: %s", result.dir)
   end
   if result.failure then log.error(result.failure.message) end

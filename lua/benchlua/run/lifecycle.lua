@@ -237,9 +237,10 @@ end
 ---@return RunResult
 function Run:execute()
   local scenario, options, client, baseline = self.scenario, self.options, self.client, nil
+  local doubts = {} ---@type string[]
   if options.baseline then
     local description = describe.run(scenario, client.targets, options)
-    baseline = require("benchlua.results.baseline").figures(options.baseline, description)
+    baseline, doubts = require("benchlua.results.baseline").figures(options.baseline, description)
   end
   cleanup.defer_interrupts()
   self.dir = options.out ~= false and folder.claim(options.out or nil, scenario.name) or nil
@@ -254,6 +255,9 @@ function Run:execute()
   client:open(#self.workloads, self.max_in_flight)
   function log.on_warning(message)
     self:event({ type = "warning", message = message })
+  end
+  for _, doubt in ipairs(doubts) do
+    log.warn(doubt)
   end
   local ok, failure = pcall(cleanup.within, self.measure, self, baseline)
   if not self.measured then error(failure, 0) end

@@ -4,7 +4,6 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local headers = require("benchlua.util.headers")
 local loads = require("benchlua.api.load")
-local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local params = require("benchlua.api.params")
 local paths = require("benchlua.util.paths")
@@ -251,11 +250,7 @@ end
 ---@return string source
 local function enter(path, known)
   local source, why = known or generated[path], nil ---@type string?, string?
-  local example = not fs.stat(path) and require("benchlua.run.installed").example(path)
-  if example then
-    log.warn_once("example", "there is no %s here, so this is the installed example %s", path, example)
-    path = example
-  end
+  path = require("benchlua.api.installed").or_example(path, path)
   if not source then
     source, why = fs.read_text(path)
   end

@@ -4,9 +4,9 @@ local describe = require("benchlua.results.describe")
 local drafts = require("benchlua.cli.shortcut.draft")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local installed = require("benchlua.api.installed")
 local log = require("benchlua.util.log")
 local lua_source = require("benchlua.util.lua_source")
-local paths = require("benchlua.util.paths")
 local presets = require("benchlua.cli.shortcut.presets")
 local replay = require("benchlua.cli.shortcut.replay")
 local scenario_file = require("benchlua.run.scenario_file")
@@ -94,7 +94,7 @@ local function fill_prompts(draft, args, varied)
   if args.input or varied.input then
     errors.usage("--input sets the length of made-up prompts, so it cannot go with --prompts")
   end
-  if not (args.prompts:find("://") or fs.stat(paths.resolve(args.prompts))) then
+  if not (args.prompts:find("://") or fs.stat(installed.resolve(args.prompts))) then
     errors.usage("--prompts: there is no file %s", args.prompts)
   end
   local limited = args.output or varied.output

@@ -1,6 +1,7 @@
 -- The scenario that `benchlua replay` stands for, and --replay on any other command.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local installed = require("benchlua.api.installed")
 local lua_source = require("benchlua.util.lua_source")
 local units = require("benchlua.util.units")
 
@@ -60,7 +61,8 @@ end
 ---@param args table
 ---@return table call of bl.datasets.agents
 local function dataset(args)
-  if not fs.stat(args.replay) then errors.usage("there is no file or folder %s to replay", args.replay) end
+  local path = installed.or_example(args.replay, args.replay)
+  if not fs.stat(path) then errors.usage("there is no file or folder %s to replay", args.replay) end
   if args.max_think and not units.seconds(args.max_think) then
     errors.usage("--max-think needs a time such as 0, 500ms or 10s, not `%s`", args.max_think)
   end
@@ -69,7 +71,7 @@ local function dataset(args)
     "bl.datasets.agents",
     lua_source.fields({
       -- Absolute, since a scenario's paths start at its own folder, wherever it is saved.
-      { "path", fs.absolute(args.replay) },
+      { "path", fs.absolute(path) },
       { "format", args.trace_format },
       { "fields", next(fields) and fields or nil },
       { "block_tokens", number(args, "block-tokens", true) },

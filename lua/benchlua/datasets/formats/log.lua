@@ -1,8 +1,10 @@
 -- A gateway's log. A row is a call, with its whole request body, its time and perhaps its session.
 -- Bodies stay in the file until they are sent.
+local errors = require("benchlua.util.errors")
 local graphs = require("benchlua.datasets.sessions.graph")
 local json = require("benchlua.util.json")
 local loose = require("benchlua.util.loose")
+local text = require("benchlua.util.text")
 local turns = require("benchlua.datasets.sessions.turns")
 
 local M = { name = "a gateway's log" }
@@ -17,6 +19,7 @@ local USUAL = {
     "headers.x_session_id", "request.headers.x_session_id", "metadata.session_id" },
 }
 local PER_SECOND = { s = 1, ms = 1e3, us = 1e6, ns = 1e9 }
+local ROWS_FOR_NAMES = 100
 
 ---@param row table
 ---@param path string such as "request.body"; case, spaces and punctuation do not matter
@@ -72,6 +75,47 @@ local function body_of(row, options)
     body[name] = row[name]
   end
   return body
+end
+
+---@param object table
+---@param prefix string
+---@param names table<string, boolean> gains its fields, and those of its objects, two deep
+local function note_fields(object, prefix, names)
+  for name, value in pairs(object) do
+    if type(name) == "string" then
+      names[prefix .. name] = true
+      if prefix == "" and type(value) == "table" then note_fields(value, name .. ".", names) end
+    end
+  end
+end
+
+---Refuses a name in `fields` that no row has: a mistyped one would otherwise change the load in silence.
+---@param next_entry fun(): SessionEntry?
+---@param options bl.AgentsOptions
+function M.check_names(next_entry, options)
+  local missing, names, rows = {}, {}, 0
+  for what, path in pairs(options.fields or {}) do
+    missing[what] = path
+  end
+  for entry in next_entry do
+    local row = entry:row()
+    for what, path in pairs(missing) do
+      local value = look_up(row, path)
+      if value and (what == "body" or type(value) ~= "table") then missing[what] = nil end
+    end
+    if not next(missing) then return end
+    rows = rows + 1
+    if rows <= ROWS_FOR_NAMES then note_fields(row, "", names) end
+  end
+  local what = text.sorted_keys(missing)[1]
+  if not what or rows == 0 then return end
+  errors.usage(
+    "no row has a value in `%s`, which --%s-field or fields.%s names. The rows have: %s",
+    missing[what],
+    what,
+    what,
+    text.clip(table.concat(text.sorted_keys(names), ", "), 600)
+  )
 end
 
 ---@param row table

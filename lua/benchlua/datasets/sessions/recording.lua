@@ -238,6 +238,9 @@ function M.open(path, options)
   for i, file in ipairs((fs.stat(path) or {}).kind == "directory" and list_files(path, {}) or { path }) do
     self.files[i] = { path = file, encoding = options.encoding }
   end
+  if options.fields and options.format == "log" then
+    require("benchlua.datasets.formats.log").check_names(self:each_entry(), options)
+  end
   self:check_all()
   self:schedule()
   if not self.sessions[1] then

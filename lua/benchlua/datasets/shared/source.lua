@@ -3,7 +3,7 @@ local bl = require("benchlua")
 local download = require("benchlua.net.download")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
-local paths = require("benchlua.util.paths")
+local installed = require("benchlua.api.installed")
 local public_sets = require("benchlua.datasets.shared.public_sets")
 local text = require("benchlua.util.text")
 
@@ -21,7 +21,7 @@ M.FIELDS = {
 ---@param path string relative to the scenario's folder
 ---@return string
 function M.absolute(path)
-  return fs.absolute(paths.resolve(path))
+  return fs.absolute(installed.resolve(path))
 end
 
 --- Checks the options now, and leaves reading or downloading until the dataset is used.

@@ -13,6 +13,7 @@ local COUNTS = { failure = "failures", error = "errors", skipped = "skipped" }
 ---@class report.TestCase
 ---@field name string
 ---@field words string what was found
+---@field detail? string lines that follow those words
 ---@field problem? "failure"|"error"|"skipped" a figure out of bounds, a run that cannot be trusted, or an unsound figure
 
 ---@class report.TestSuite
@@ -28,7 +29,8 @@ local function render(suites)
     local element = { name = suite.name, tests = #suite.cases, failures = 0, errors = 0 }
     element.time = ("%.3f"):format(suite.time_s or 0)
     for j, case in ipairs(suite.cases) do
-      local found = case.problem and h(case.problem, { message = case.words, case.words })
+      local found = case.problem
+          and h(case.problem, { message = case.words, case.words .. (case.detail or "") })
         or h("system-out", case.words)
       element[j] = h("testcase", { name = case.name, classname = "benchlua." .. suite.name, found })
       local count = COUNTS[case.problem]
@@ -62,7 +64,11 @@ end
 ---@return report.TestSuite
 local function run_suite(name, summary, strict)
   local cases, trouble = {}, trouble_of(summary, strict)
-  for i, threshold in ipairs(summary.thresholds) do
+  local failure = summary.server_failure
+  -- A server that never served has missed no threshold.
+  local never_ran = failure and summary.requests.sent == 0
+  if never_ran then trouble = "the server " .. failure.message end
+  for i, threshold in ipairs(never_ran and {} or summary.thresholds) do
     local words = ("%s is %s; it must be %s %s%s"):format(
       threshold.figure,
       format.figure(threshold.value, threshold.unit),
@@ -75,6 +81,9 @@ local function run_suite(name, summary, strict)
   if trouble or #cases == 0 then
     local words = trouble or format.plural(summary.requests.ok, "request") .. " succeeded"
     cases[#cases + 1] = { name = "the run", words = words, problem = trouble and "error" }
+    if failure and failure.log and failure.log[1] then
+      cases[#cases].detail = "\nThe server's log ends with:\n" .. table.concat(failure.log, "\n")
+    end
   end
   local unsound, reasons = soundness.marked(summary)
   for _, figure in ipairs(unsound) do
