@@ -229,7 +229,10 @@ static void index_csv(Rows *rows) {
 bool bl_rows_index(Rows *rows, const RowsLayout *layout) {
   if (rows->file.fd < 0) return false;
   rows->file.problem[0] = '\0';
-  if (layout->stop != rows->layout.stop) rows->window_offset = INT64_MAX; /* so it is read anew */
+  if (layout->stop != rows->layout.stop) { /* so that the window is read anew */
+    rows->window.size = 0;
+    rows->window_ends_file = false;
+  }
   rows->layout = *layout;
   rows->count = 0;
   rows->cursor = layout->start;
