@@ -42,6 +42,7 @@ def test_a_plan_starts_each_setting_and_can_be_resumed_and_rebuilt(benchlua, tmp
     assert best["replicas"] * best["low"] >= 400 > (best["replicas"] - 1) * best["low"]
     assert best["cost_per_hour"] == 2.5 * best["replicas"]
     assert "For 400 requests/s, use slots=4:" in result.words and "Headroom is" in result.words
+    assert "at its limit does not count" in result.words and "$/million out" in result.out
     assert (broken["result"], broken["capacity"]) == ("failed", None)
     assert "--capacity needs a whole number" in broken["server_log"][-1]
     assert "--capacity needs a whole number" in (tmp_path / "out/report.html").read_text()
@@ -145,3 +146,15 @@ def test_a_studys_requests_make_one_table(benchlua):
         *[("1", "4", "4")] * 3,
         *[("2", "8", "8")] * 3,
     ]
+
+
+def test_a_dry_run_lists_the_settings_and_their_commands(benchlua):
+    flags = ("--serve", "a-server --port {port} --seqs {seqs}", "--over", "seqs=8,4", "--input", 4)
+    told = benchlua("plan", *flags, "--demand", 5, "--requests", 1, "--dry-run").err
+    assert "setting 2 of 2: seqs=4\n  server: a-server --port {port} --seqs 4\n" in told
+
+
+def test_a_sweep_without_thresholds_passes_nothing(benchlua):
+    flags = ("--mock", "--input", 4, "--output", 2, "--requests", 2, "--over", "concurrency=1,2")
+    result = benchlua("sweep", *flags, "--out", "out", expect=(0, 4))
+    assert "run 2 of 2" in result.err and "passes" not in result.err + result.out

@@ -47,6 +47,7 @@ def test_response_latency_counts_from_the_end_of_speech(speak, tmp_path):
         4,
     )
     assert run.summary["slo_attainment"] == 0 and not run.summary["thresholds"][0]["pass"]
+    assert "The reply began" in run.out and "Target      ws://" in run.out
     making_ms = record["response_latency_ms"] + sum(record["itl_ms"])
     assert run.summary["metrics"]["rtf"]["max"] == pytest.approx(making_ms / 100, abs=0.001)
     sent = [base64.b64decode(event["audio"]) for event in run.heard if "audio" in event]
@@ -164,3 +165,13 @@ def test_each_session_keeps_a_connection_to_its_own_replica(benchlua, mock, scen
     records = read_records(tmp_path / "out")
     assert [(record["ok"], "connect_ms" in record) for record in records] == [(True, True), (True, False)] * 2
     assert len({record["tags"]["replica"] for record in records}) == 2
+
+
+def test_a_dry_run_warns_of_no_reply(benchlua, scenario, tmp_path):
+    write_wav(tmp_path / "speech.wav", LOUD * 48000)
+    path = scenario(
+        """return bl.scenario({ target = { backend = "openai-realtime", url = "ws://127.0.0.1:1" },
+        load = { requests = 1 }, session = function(ctx) ctx:send({ audio = bl.media.file("speech.wav") }) end })"""
+    )
+    result = benchlua("run", path, "--dry-run")
+    assert len(result.lines) == 1 and "a reply lacks" not in result.err

@@ -149,6 +149,7 @@ def test_a_session_stays_on_one_replica_and_names_itself(replay, server, affinit
     result = replay(rows, "-p", f"affinity={affinity}", url=",".join(stub.url for stub in stubs))
     places = {(record["index"], record["tags"]["replica"]) for record in result.records}
     assert len(places) == (2 if affinity else 4)
+    assert all(f"\n{stub.url.removeprefix('http://')} " in result.out for stub in stubs)
     ids = [[s.headers["X-Session-ID"] for s in stub.requests if s.json["max_tokens"] > 1] for stub in stubs]
     assert [len(own) for own in ids] == [4, 4] and [len(set(own)) for own in ids] == [1, 1]
     assert ids[0] != ids[1] if affinity else ids[0][0] is None

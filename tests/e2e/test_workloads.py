@@ -266,3 +266,17 @@ def test_runs_that_differ_in_a_map_or_in_extra_are_unlike(benchlua, scenario, tm
         benchlua("run", path, "--mock", "-p", f"n={n}", "--out", out)
     a, b, c = (read_summary(tmp_path / out)["workload_hash"] for out in "abc")
     assert a == c != b
+
+
+def test_sessions_that_all_start_at_once_show_no_rate(benchlua, tmp_path):
+    flags = ("--mock", "--speed", 1000, "--scale", 0.02, "--out", "out")
+    result = benchlua("replay", ROOT / "datasets/agents.jsonl", *flags, expect=(0, 4))
+    load = read_summary(tmp_path / "out")["load"]
+    assert (load["planned_per_s"], load["achieved_per_s"]) == (None, None) and "achieved" not in result.out
+
+
+@pytest.mark.parametrize("target", ['backend = "anthropic"', "options = { hosted = true }"])
+def test_an_ignore_eos_that_is_not_sent_forces_no_length(run, target):
+    dataset = "dataset = bl.datasets.random({ input_tokens = 20, output_tokens = 2 })"
+    (record,) = run(f"target = {{ {target} }}, {dataset}, load = {{ requests = 1 }}").records
+    assert record["ok"] and not record.get("forced_length")

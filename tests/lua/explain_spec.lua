@@ -168,7 +168,7 @@ describe("the first cause", function()
         { "interference", "itl{workload=chat}.p99" },
         { summary.why[1].cause, summary.why[1].figure }
       )
-      assert.matches("All %d+ stalls fell within another request's prefill", summary.why[1].evidence)
+      assert.matches("paused %d+ times, always for another request's prefill", summary.why[1].evidence)
       near(0.06, summary.engine.prefill_ms_per_token)
       local miss = summary.slo_misses[1]
       assert.same(
@@ -178,6 +178,32 @@ describe("the first cause", function()
       assert.equal(120 - miss.missed, math.floor(120 * summary.by_tag.workload.chat.slo_attainment + 0.5))
     end
     assert.same({}, beside_long_prompts(256).slo_misses)
+  end)
+
+  it("sets no long prompts apart when all have one length", function()
+    local list = chat({ rate = 1, count = 40, reply = 200 })
+    for _, request in ipairs(list) do
+      request.prompt = 4000
+    end
+    local why = explain(served({ chunk = 16384 }, list)).why
+    assert.equal("interference", why[1].cause)
+    assert.not_matches("long prompt", why[1].advice)
+  end)
+
+  it("advises no cap on long prompts to a server that has none", function()
+    local words = require("benchlua.explain.advice").words
+    assert.matches("--long-prefill-token-threshold", words("interference", "ttft", "vllm"), 1, true)
+    assert.not_matches("long prompt", words("interference", "ttft", "mock"))
+  end)
+
+  it("says that nothing queued only if the server's metrics agree", function()
+    local function evidence(scraped)
+      local case = { account = {}, facts = {}, engine = 1, context = { slow_steps = { {} } }, who = "" }
+      case.scraped = scraped
+      return (require("benchlua.explain.evidence").BY_CAUSE.interference(case))
+    end
+    assert.matches("Nothing queued", evidence({ queue_length = { max = 0 } }))
+    assert.not_matches("Nothing queued", evidence({ queue_length = { max = 1 } }))
   end)
 
   it("is prefill for long prompts with the engine to themselves", function()

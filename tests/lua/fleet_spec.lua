@@ -193,3 +193,28 @@ describe("prices", function()
     assert.near(3 * each / 400 * 1e6, summary.cost_per_m_output, 1e-9)
   end)
 end)
+
+describe("a plan's progress", function()
+  it("takes back a pass that a later run overturns", function()
+    local log, lines = require("benchlua.util.log"), {}
+    local note = log.note
+    finally(function()
+      log.note = note
+    end)
+    log.note = function(words, ...)
+      lines[#lines + 1] = words:format(...)
+    end
+    local function point(rate, why)
+      local summary = require("benchlua.results.summarizer").new(require("support.records").run()):conclude()
+      summary.verdict.valid = true
+      return { dir = tostring(rate), params = { rate = rate }, summary = summary, pass = not why, why = why }
+    end
+    local tell = require("benchlua.studies.conduct").narrator({ kind = "plan", over = { "rate" } })
+    tell(point(261), { point(261) })
+    tell(point(300), { point(261, "is above the limit"), point(300, "overloads the server") })
+    assert.same(
+      { "  passes", "  overloads the server", "  rate=261 no longer counts: it is above the limit" },
+      lines
+    )
+  end)
+end)

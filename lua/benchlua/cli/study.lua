@@ -97,6 +97,22 @@ end
 ---@param job StudyJob
 ---@param trials StudyTrial[]
 local function dry_run(job, trials)
+  local plan = job.plan
+  for number, trial in ipairs(trials) do
+    local scenario = require("benchlua.run.scenario_file").file(job.path, (job.prepare(trial)))
+    local command = not job.options.mock and require("benchlua.run.server").setting(scenario) or ""
+    local label = plan.kind == "plan"
+        and require("benchlua.report.study_digest").label(
+          trial.params,
+          { unpack(plan.over, 1, #plan.over - 1) }
+        )
+      or require("benchlua.studies.study").label(plan, trial)
+    log.note("setting %d of %d: %s", number, #trials, label ~= "" and label or "the server as it is")
+    if command ~= "" then log.note("  server: %s", secrets.redact(command)) end
+  end
+  if plan.kind == "plan" then
+    log.note("a plan finds each setting's rate; a dry run shows requests at rate=1")
+  end
   for number, trial in ipairs(trials) do
     local overrides, options = require("benchlua.studies.conduct").settings_for(job, trial, number, 0)
     log.note("requests of %s", require("benchlua.studies.study").label(job.plan, trial))

@@ -218,7 +218,7 @@ function M.record(exchange, ending)
   record.cached_tokens, record.reasoning_tokens = reply.cached_tokens, reply.reasoning_tokens
   sharing.add(record, request, exchange, target.overhead_tokens or 0)
   record.asked_output_tokens = target.backend.generates and out.asked.tokens or nil
-  record.forced_length = request.ignore_eos and true or nil
+  record.forced_length = request.ignore_eos and not target.backend.unsupported.ignore_eos or nil
   return record, reply
 end
 

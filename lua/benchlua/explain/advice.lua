@@ -45,6 +45,10 @@ local ADVICE = {
   interference = "Use smaller prefill chunks{mixed_chunk}, or give long prompts a replica of their own.",
   ["interference ttft"] = "Send fewer prompts at once, add a replica, or cap a long prompt's part of a step{long_prompts}.",
   ["interference tpot"] = "Give long prompts a replica of their own, or run prefill on separate servers.",
+  -- "alike": the prompts have about one length, so there are no long ones to set apart.
+  ["interference alike"] = "Use smaller prefill chunks{mixed_chunk}, or run prefill on separate servers.",
+  ["interference ttft alike"] = "Send fewer prompts at once, or add a replica.",
+  ["interference tpot alike"] = "Add a replica, or run prefill on separate servers.",
   preemption = "Give the KV cache more room{kv_cache}, or run fewer requests at once{sequences}.",
   batch = "Send each replica fewer requests at once, or cap its batch{sequences}. Either costs throughput.",
   ["batch drafts"] = "Draft fewer tokens{drafts}, or send each replica fewer requests at once.",
@@ -71,6 +75,9 @@ function M.words(cause, case, ...)
     server = server or name and SERVERS[name:match("^%l*")]
   end
   local advice = ADVICE[("%s %s"):format(cause, case)] or ADVICE[cause]
+  if server and not server.long_prompts and advice == ADVICE["interference ttft"] then
+    advice = ADVICE["interference ttft alike"]
+  end
   return (
     advice:gsub("{([%l_]+)}", function(setting)
       if not server then return (" (in vLLM, %s)"):format(SERVERS.vllm[setting]) end

@@ -7,6 +7,9 @@ local json = require("benchlua.util.json")
 
 local M = {}
 
+-- Prompts have about one length if the longest is at most this many times the shortest.
+local ALIKE_WITHIN = 1.5
+
 local why_shape = json.shape({ "cause", "figure", "share", "evidence", "advice" })
 local engine_shape =
   json.shape({ "step_ms", "step_ms_per_stream", "prefill_ms_per_token", "max_running", "preemptions" })
@@ -51,6 +54,10 @@ function M.finding(finding, summary, context, facts)
     mean = evidence.time((some and account.noticed_ms or account.ms) / count),
     worst = evidence.time(account.worst_ms),
   })
+  local prompts = summary.metrics.input_tokens
+  if finding.cause == "interference" and prompts and prompts.max <= ALIKE_WITHIN * prompts.min then
+    case = case and case .. " alike" or "alike"
+  end
   local group = (summary.by_tag.workload or {})[account.workload] or summary
   local gaps = account.figure == "itl" and group.metrics.itl_ms
   local rare = gaps and gaps.p99 < engines.stall_ms(engine)

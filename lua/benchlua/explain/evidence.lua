@@ -54,13 +54,13 @@ local function stall_counts(case)
       by_prefill = by_prefill + (step.prefill_ms > step.other_ms and 1 or 0)
     end
   end
-  return ("%s stalled, for up to %s at a time. %s fell within another request's prefill."):format(
+  return ("%s stalled, for up to %s at a time. The engine paused %s%s another request's prefill."):format(
     case.who,
     time(longest),
-    by_prefill < stalls and ("%d of the %d stalls"):format(by_prefill, stalls)
-      or stalls == 1 and "The stall"
-      or stalls == 2 and "Both stalls"
-      or ("All %d stalls"):format(stalls)
+    stalls == 1 and "once" or format.plural(stalls, "time"),
+    by_prefill < stalls and (", %d of them for"):format(by_prefill)
+      or stalls == 1 and ", for"
+      or ", always for"
   )
 end
 
@@ -114,7 +114,9 @@ function CAUSES.interference(case)
     ),
       "tpot"
   end
-  return stall_counts(case) .. (case.facts.queued_ms and "" or " Nothing queued.")
+  local queue = case.scraped.queue_length
+  local queued = case.facts.queued_ms or queue and queue.max > 0
+  return stall_counts(case) .. (queued and "" or " Nothing queued.")
 end
 
 function CAUSES.preemption(case)

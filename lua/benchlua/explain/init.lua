@@ -118,7 +118,7 @@ function Explainer:engines(context)
     local counted = (#groups == 1 or context.preemptions == 0) and context.preemptions or nil
     local busiest = list[1] and #requests > #list[1].requests
     local engine = engines.study(requests, self.sample, counted)
-    engine.url = engine.replica or (context.targets[engine.target] or {}).url or ""
+    engine.url = (engine.replica or (context.targets[engine.target] or {}).url or ""):gsub("^ws", "http")
     table.insert(list, busiest and 1 or #list + 1, engine)
   end
   return list

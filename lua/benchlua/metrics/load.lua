@@ -10,6 +10,9 @@ local ratio, tidy = numbers.ratio, numbers.tidy
 
 local M = {}
 
+-- Arrivals that are all due within this time are one burst. The gaps between their sends time only the client.
+local BURST_S = 0.001
+
 local load_shape = json.shape({
   "scheduled",
   "asked_per_s",
@@ -186,11 +189,12 @@ end
 ---@return table
 function Meter:describe(shards)
   local one_rate = self:has_one_rate()
+  local is_burst = self.scheduled.last_s - self.scheduled.first_s < BURST_S
   return load_shape({
     scheduled = self.scheduled.count > 0,
     asked_per_s = ratio(self:asked_per_s(), shards),
-    planned_per_s = rate_of(self.scheduled),
-    achieved_per_s = rate_of(self.sends),
+    planned_per_s = not is_burst and rate_of(self.scheduled) or nil,
+    achieved_per_s = not is_burst and rate_of(self.sends) or nil,
     one_rate = one_rate,
     served = one_rate and self.served:describe() or nil,
     stages = json.array({ unpack(self.stages) }),

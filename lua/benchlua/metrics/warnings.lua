@@ -126,7 +126,10 @@ function Watch:warn_of_lengths(warn)
     )
   end
   if natural.got < MIN_NATURAL_LENGTH_SHARE * natural.asked then
-    warn("%s. For fixed lengths, set ignore_eos = true (in `bench`, --ignore-eos).", short_replies(natural))
+    warn(
+      "%s. Fixed lengths need ignore_eos = true (in `bench`, --ignore-eos), and a server that takes it.",
+      short_replies(natural)
+    )
   end
   if self.too_long > 0 then
     warn(

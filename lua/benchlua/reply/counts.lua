@@ -90,7 +90,7 @@ end
 function M.of_request(request, target)
   if request.input_tokens or request.token_ids then return request.input_tokens or #request.token_ids end
   local gist = gists[request]
-  if gist and not gist.tokens then
+  if gist and not (gist.tokens or target.offline) then
     log.warn_once(
       "input estimate",
       "a reply lacks its count of input tokens, so that is estimated from the prompt's size"

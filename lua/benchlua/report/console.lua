@@ -94,6 +94,7 @@ local function load_line(summary)
     :add(drawn, "scheduled %s", format.figure(planned, "/s"))
     :add(not load.scheduled, "no set rate")
     :add(load.achieved_per_s, "achieved %s", format.figure(load.achieved_per_s, "/s"))
+    :add(load.achieved_per_s and summary.sessions, "counting each session once")
     :add(true, "at most %s in flight", format.count(summary.peak_concurrency))
 end
 
@@ -352,7 +353,7 @@ function M.summary(summary, run)
     tables.latencies(summary),
     tables.quantities(summary),
     tables.by_tag(summary),
-    tables.values("Recorded", summary.custom),
+    tables.values("Other figures", summary.custom),
     tables.baseline(summary),
     failures("Errors", summary.error_causes),
     failures("Failed sessions", summary.session_failures),

@@ -172,7 +172,8 @@ local function tag_table(summary, key)
     local group = summary.by_tag[key][values[i]]
     local metrics = group.metrics
     rows[i + 1] = {
-      layout.fit(values[i], 14),
+      -- Replicas often differ only at the end of their address.
+      key == "replica" and layout.fit((values[i]:gsub("^%a+://", "")), 48) or layout.fit(values[i], 14),
       format.count(group.requests.ok),
       format.count(group.requests.failed + group.requests.unsent),
       format.number(group.throughput[(quantity or "output_tokens") .. "_per_s"]),

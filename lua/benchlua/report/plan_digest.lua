@@ -140,6 +140,14 @@ function M.assumptions(study, slo)
     ),
     "A balancer spreads the load evenly, and the replicas share no GPU or other bottleneck.",
   }
+  sentences[#sentences + 1] = best.high
+      and "A rate above what the server served at its limit does not count, even if a short run passed it."
+    or nil
+  sentences[#sentences + 1] = best.high
+      and best.fails_at
+      and best.high > best.fails_at
+      and "The interval reaches past a rate that failed, as one run can fail by chance."
+    or nil
   sentences[#sentences + 1] = not best.high and "No limit was found, so the capacity may be far higher."
     or nil
   sentences[#sentences + 1] = best.cost_per_m_output
@@ -159,7 +167,7 @@ local COLUMNS = {
   { "replicas", "Replicas", format.count },
   { "gpus", "GPUs", format.count },
   { "cost_per_hour", "An hour", M.money },
-  { "cost_per_m_output", "1M output", M.money },
+  { "cost_per_m_output", "$/million out", M.money },
   { "joules_per_output_token", "J/token", format.number },
 }
 

@@ -111,17 +111,23 @@ function M.load(summary, run)
   return table.concat(parts, "; and ") .. "."
 end
 
+local VOICE_WAITS = {
+  response_latency = "The reply began %s after the user's turn ended",
+  transcript_lag = "The transcript was complete %s after the speech ended",
+}
+
 ---@param summary table
 ---@return string? sentence what came of it
 function M.result(summary)
   local metrics, rates = summary.metrics, summary.throughput
-  local wait = metrics.ttft_ms or metrics.e2el_ms
+  local first = digest.first_wait({ summary }, "")
+  local wait = metrics[first .. "_ms"] or metrics.e2el_ms
   if not (wait and rates.requests_per_s) then return nil end
   local pace = metrics.tpot_ms and not metrics.tpot_ms.unsound and metrics.tpot_ms.p50
-  return ("%s requests a second succeeded. The %s came after %s (median), or %s at p99%s."):format(
+  local what = metrics.ttft_ms and (summary.tokens.output > 0 and "first token" or "first output") or "reply"
+  return ("%s requests a second succeeded. %s (median), or %s at p99%s."):format(
     format.number(rates.requests_per_s),
-    metrics.ttft_ms and (summary.tokens.output > 0 and "first token" or "first output") or "reply",
-    time(wait.p50),
+    (VOICE_WAITS[first] or "The " .. what .. " came after %s"):format(time(wait.p50)),
     time(wait.p99),
     pace and (", and then a token every %s"):format(time(pace)) or ""
   )

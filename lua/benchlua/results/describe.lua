@@ -138,10 +138,16 @@ local function describe_workloads(scenario)
   return workloads, digest(essence)
 end
 
+---@param target Target or a replica of it
+---@return string url with ws or wss if the user wrote that, although the connection starts as HTTP
+local function written_url(target)
+  return target.base and target.base.websocket and (target.url:gsub("^http", "ws")) or target.url
+end
+
 ---@param target Target
 ---@return table
 local function describe_target(target)
-  local fields = { "url", "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout" }
+  local fields = { "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout" }
   local kept = { backend = target.backend.name, proxy = target.shown_proxy, signed = target.sign and true }
   kept.quantities = next(target.backend.quantities or {}) and target.backend.quantities or nil
   for _, field in ipairs({
@@ -158,9 +164,10 @@ local function describe_target(target)
   }) do
     kept[field] = target[field]
   end
+  kept.url = written_url(target)
   for i, replica in ipairs(target.replicas or {}) do
     kept.replicas = kept.replicas or {}
-    kept.replicas[i] = replica.url
+    kept.replicas[i] = written_url(replica)
   end
   return plain(kept)
 end

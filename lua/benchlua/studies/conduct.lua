@@ -110,19 +110,50 @@ local function run_source(job, dir)
   end
 end
 
+---@param plan StudyPlan
+---@param point StudyPoint
+---@return string
+local function result_in_words(plan, point)
+  if point.pass == nil then return "INVALID" end
+  local summary = point.summary
+  local flaw = merit.failed_more({ summary }, 0) or merit.missed_slo({ summary })
+  local judged = summary.thresholds[1] or plan.kind == "search" or plan.kind == "plan"
+  return (point.why or (judged and "passes" or "done") .. (flaw and ", but " .. flaw or ""))
+    .. (summary.verdict.valid and "" or " (the client was noisy, but too little to change this result)")
+end
+
+---A later run can overturn an earlier one's result, by showing what the server serves at its limit.
+---@param plan StudyPlan
+---@return fun(made: StudyPoint, list: StudyPoint[]) tell is given a new run, and all runs as they are judged now
+function M.narrator(plan)
+  local passed = {}
+  return function(made, list)
+    local latest, overturned = made, {}
+    for _, point in ipairs(list) do
+      if point.dir == made.dir then
+        latest = point
+      elseif passed[point.dir] ~= nil and point.pass ~= nil and passed[point.dir] ~= point.pass then
+        overturned[#overturned + 1] = point
+      end
+      passed[point.dir] = point.pass
+    end
+    log.note("  %s", result_in_words(plan, latest))
+    for _, point in ipairs(overturned) do
+      local words = point.why and "no longer counts: it " .. point.why or "passes after all"
+      log.note("  %s %s", studies.label(plan, point), words)
+    end
+  end
+end
+
 ---@param job StudyJob
 ---@return StudyResult
 function M.run(job)
   local open = job.resume and archive.resume or archive.create
   local dir, unlock = open(job.options.out or nil, job.plan, conditions_of(job))
   system.defer_interrupts(true)
+  local tell = M.narrator(job.plan)
   local function on_point(point, study)
-    local flaw = merit.failed_more({ point.summary }, 0) or merit.missed_slo({ point.summary })
-    local noisy = not point.summary.verdict.valid and ", whatever the client's noise did" or ""
-    log.note(
-      "  %s",
-      point.pass == nil and "INVALID" or (point.why or flaw and "passes, but " .. flaw or "passes") .. noisy
-    )
+    tell(point, study.points)
     folder.write_json(dir, "summary.json", study)
   end
   local result = studies.play(job.plan, run_source(job, dir), { retries = job.retries, on_point = on_point })

@@ -32,6 +32,7 @@ function M.extend(body, request, target)
       if M.is_hosted(target) then common.drop(body, field) end
     end
   end
+  request.ignore_eos = body.ignore_eos -- so that a record claims a forced length only if that was sent
 end
 
 ---@param body table
