@@ -16,6 +16,7 @@ from typing import Any
 LOADED_ON_DEMAND = ["libcurl.so.4", "libmicrohttpd.so.12"]
 # conda-forge has no wslay. Debian's needs nothing but an old glibc.
 FROM_DEBIAN = {"libwslay.so.1": "libwslay1"}
+LICENCE_FILE = re.compile(r"share/licenses/|share/doc/[^/]+/LICEN[CS]E")
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so")
 
 
@@ -44,7 +45,7 @@ def copy_licences(packages: list[dict[str, Any]], prefix: Path, folder: Path) ->
     lines = ["The libraries in lib/benchlua are conda-forge's builds of these projects.", ""]
     for package in packages:
         info = Path(package["extracted_package_dir"]) / "info"
-        own = [prefix / name for name in package["files"] if name.startswith("share/licenses/")]
+        own = [prefix / name for name in package["files"] if LICENCE_FILE.match(name)]
         texts = [path for path in [*info.glob("licenses/**/*"), *own] if path.is_file()]
         if not texts:
             sys.exit(f"{package['name']} has no licence text in {info}: remove {prefix}, and run again")

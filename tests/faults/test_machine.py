@@ -98,6 +98,7 @@ def test_closed_output_pipes_stop_nothing(spawn, scenario, tmp_path, workers):
 
 def test_a_dry_run_ends_when_its_reader_does(spawn, scenario):
     client = spawn("run", scenario(streams("rate = 1000, duration = 1e6")), "--mock", "--dry-run")
-    assert client.stdout.readline().startswith("{")
+    # Enough lines for the writing to have been compiled.
+    assert all(client.stdout.readline().startswith("{") for _ in range(2000))
     client.stdout.close()
     assert client.wait(60) == 0

@@ -81,6 +81,8 @@ function log.out(content)
   if not ok and number ~= BROKEN_PIPE then out_failure = why end
   return ok ~= nil
 end
+-- Compiled code hands a failed flush back to the interpreter, which repeats it with nothing left to write, and succeeds.
+jit.off(log.out)
 
 ---Says so if standard output could not be written. Call it before the process ends.
 ---@return boolean lost
