@@ -40,8 +40,8 @@ def test_a_steady_load_shows_in_every_figure(summary):
 
 @on("plain")
 def test_a_full_kv_cache_shows_as_a_queue_and_preemptions(summary, vllm):
-    """Eight of these prompts fit in the 8,192 tokens, and their replies do not."""
-    ours = summary("bl.datasets.random({ input_tokens = 950, output_tokens = 130 })", "requests = 10")
+    """Eight of these prompts fit in the 8,192 tokens, for long enough to be scraped, and their replies do not."""
+    ours = summary("bl.datasets.random({ input_tokens = 900, output_tokens = 130 })", "requests = 10")
     server, own = ours["server"], vllm.finished()[-10:]
     assert ours["tokens"]["output"] == sum(request["output_tokens"] for request in own) == 1300
     assert server["running_requests"]["max"] == 8

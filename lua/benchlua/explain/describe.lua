@@ -75,6 +75,26 @@ function M.finding(finding, summary, context, facts)
   })
 end
 
+---Behind a queue, the records may not show what a prefill costs. A cache that failed is named all the same.
+---@param summary table with its other causes
+---@param context explain.Context
+---@return table?
+function M.untimed_cache_miss(summary, context)
+  local first = summary.why[1]
+  if not (context.cache_rates and first and first.cause == "queue") then return nil end
+  for _, entry in ipairs(summary.why) do
+    if entry.cause == "cache_miss" then return nil end
+  end
+  return why_shape({
+    cause = "cache_miss",
+    figure = first.figure,
+    share = 0,
+    evidence = evidence.lost_hits(context.cache_rates)
+      .. " The run does not show how much of the queue that caused.",
+    advice = advice.words("cache_miss", nil, summary.mock and "mock"),
+  })
+end
+
 ---A missed SLO is slow by the user's own word, even if every request was as fast as the next.
 ---@param summary table
 ---@param context explain.Context

@@ -144,12 +144,16 @@ function CAUSES.batch(case)
 end
 
 function CAUSES.cache_miss(case)
-  local rates = assert(case.context.cache_rates)
-  return ("%s of the prompt tokens had been sent before, but the server took %s from its cache. Computing them again cost %s %s each."):format(
+  return M.lost_hits(assert(case.context.cache_rates))
+    .. (" Computing them again cost %s %s each."):format(case.who, case.mean)
+end
+
+---@param rates { possible: number, hit: number }
+---@return string
+function M.lost_hits(rates)
+  return ("%s of the prompt tokens had been sent before, but the server took %s from its cache."):format(
     format.share(rates.possible),
-    rates.hit > 0 and "only " .. format.share(rates.hit) or "none",
-    case.who,
-    case.mean
+    rates.hit > 0 and "only " .. format.share(rates.hit) or "none"
   )
 end
 

@@ -147,6 +147,7 @@ function Explainer:explain(summary)
   for i, finding in ipairs(ledger:findings(context.missed)) do
     summary.why[i] = describe.finding(finding, summary, context, ledger.facts)
   end
+  summary.why[#summary.why + 1] = describe.untimed_cache_miss(summary, context)
   summary.why[1] = summary.why[1] or describe.steady_miss(summary, context)
   return pictures
 end

@@ -27,9 +27,9 @@ M.TITLES = {
 function M.heading(why)
   local workload = why.figure:match("{workload=(.*)}")
   local figure = digest.title((why.figure:gsub("%b{}", "")))
-  return ("%s (%.0f%% of the slow time) raised %s%s."):format(
+  return ("%s%s raised %s%s."):format(
     M.TITLES[why.cause] or why.cause,
-    100 * why.share,
+    why.share > 0 and (" (%.0f%% of the slow time)"):format(100 * why.share) or "",
     figure,
     workload and " for " .. workload or ""
   )
