@@ -127,7 +127,7 @@ function M.result(summary)
   local what = metrics.ttft_ms and (summary.tokens.output > 0 and "first token" or "first output") or "reply"
   return ("%s requests a second succeeded. %s (median), or %s at p99%s."):format(
     format.number(rates.requests_per_s),
-    (VOICE_WAITS[first] or "The " .. what .. " came after %s"):format(time(wait.p50)),
+    (VOICE_WAITS[first] or ("The " .. what .. " came after %s")):format(time(wait.p50)),
     time(wait.p99),
     pace and (", and then a token every %s"):format(time(pace)) or ""
   )
