@@ -121,6 +121,7 @@ def test_a_named_field_that_no_row_has_is_refused(benchlua, tmp_path, flag):
     said = benchlua(*command, flag, "usr", expect=2).err
     assert f"`usr`, which {flag}" in said and "The rows have: request, request.prompt, ts, user" in said
     benchlua(*command, "--session-field", "user")
+    assert "are for a log" in benchlua(*command, flag, "ts", "--trace-format", "weka", expect=2).err
 
 
 def test_long_lists_of_ids_are_read_like_short_ones(benchlua, tmp_path):

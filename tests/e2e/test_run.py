@@ -281,6 +281,8 @@ def test_the_examples_are_found_from_any_folder_and_that_is_said(benchlua, tmp_p
         "return bl.scenario({ dataset = bl.datasets.random({}) })"
     )
     assert benchlua(*command, "--mock", "--dry-run").err.count("so this is the installed example") == 1
+    benchlua(*command, "--mock", "--requests", 1, "--out", "run")
+    assert sum("installed example" in warning for warning in read_summary(tmp_path / "run")["warnings"]) == 1
 
 
 def test_a_file_of_ones_own_comes_before_an_example(benchlua, tmp_path):

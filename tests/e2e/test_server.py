@@ -3,6 +3,7 @@
 import csv
 import json
 import shlex
+import shutil
 import signal
 from pathlib import Path
 from xml.etree import ElementTree
@@ -92,6 +93,29 @@ def test_a_failed_start_is_an_error_in_junit(benchlua, tmp_path):
     assert case.find("error").text.endswith("loading\nOutOfMemoryError: <no room>")
 
 
+@pytest.mark.parametrize("command", [("run",), ("sweep", "--over", "concurrency=1,2")])
+def test_a_failed_probe_and_a_taken_port_are_errors_in_junit(benchlua, mock, tmp_path, command):
+    url = mock("--api-key", "made-up").url
+    for flags, said in [
+        ((url,), "the probe of"),
+        (("--serve", "true # --port " + url.split(":")[2]), "is taken"),
+    ]:
+        benchlua(*command, *flags, "--junit", "gate.xml", expect=3)
+        (case,) = ElementTree.parse(tmp_path / "gate.xml").iter("testcase")
+        assert said in case.find("error").get("message")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_log_outlasts_our_kill(spawn, tmp_path, workers):
+    line = f"echo $HF_TOKEN; printf half; exec {SERVE} > /dev/null"
+    flags = ("--duration", "10m", "--concurrency", 2, "--workers", workers, "--out", "run")
+    process = spawn("run", "--serve", "HF_TOKEN=hf_made_up_0123456789; " + line, *flags)
+    log = tmp_path / "run/server.log"
+    wait_until(lambda: log.exists() and log.read_text())
+    process.kill()
+    assert log.read_text() == "[redacted]\n"
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, None])
 def test_no_process_of_the_server_outlives_us(spawn, tmp_path, ending):
     stubborn = "trap '' TERM; " if ending == signal.SIGKILL else ""
@@ -105,6 +129,17 @@ def test_no_process_of_the_server_outlives_us(spawn, tmp_path, ending):
         process.send_signal(ending)
     process.communicate(timeout=60)
     wait_until(lambda: not any(map(is_alive, ids)), 30 if ending == signal.SIGKILL else 0)
+
+
+@pytest.mark.parametrize(("contexts", "outputs"), [("128,4096", [64, 64]), ("4096,128", [128, 0])])
+def test_the_first_run_decides_whether_the_default_lengths_give_way(benchlua, tmp_path, contexts, outputs):
+    command = ("sweep", "--serve", SERVE + " --max-context {context}", "--over", "context=" + contexts)
+    command += ("--requests", 2, "--retries", 0)
+    for folder in ("--out", "--resume"):
+        benchlua(*command, folder, "study", expect=(0, 3, 4))
+        points = read_summary(tmp_path / "study")["points"]
+        assert [point["summary"]["tokens"]["output"] for point in points] == outputs
+        shutil.rmtree(tmp_path / "study" / points[1]["dir"])
 
 
 def test_a_value_stays_one_word(benchlua, tmp_path):

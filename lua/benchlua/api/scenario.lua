@@ -37,6 +37,7 @@ local text = require("benchlua.util.text")
 ---@field params table<string, any> this and the rest are set by run.scenario_file
 ---@field param_help table<string, string>
 ---@field source? string
+---@field warnings? string[] that came while it was loaded
 ---@field overrides Overrides
 local Scenario = {}
 

@@ -20,6 +20,7 @@ local options = {}
 ---@field repeats? integer
 ---@field same_prompts? boolean
 ---@field dry_run? boolean
+---@field short_context? ShortContext if the lengths of prompts and replies may give way
 
 ---@param parser any
 ---@param without? table<string, boolean> flags that the command has no use for, such as { url = true }
@@ -221,7 +222,7 @@ function options.read(args, command, wish)
   if args.mock and args.url then errors.usage("--mock and --url name two servers: give one") end
   if args.mock and args.serve then errors.usage("--mock and --serve name two servers: give one") end
   if mock_flags and not args.mock then errors.usage("--mock-option needs --mock") end
-  shortcut.settle(args, overrides, wish or {})
+  local lengths_are_ours = shortcut.settle(args, overrides, wish or {})
   local shard, job = shard_of(args.shard), nil
   if not shard then
     shard, job = require("benchlua.cli.scheduler").shard()
@@ -231,6 +232,7 @@ function options.read(args, command, wish)
       command = { "benchlua", unpack(command) },
       mock = args.mock and (mock_flags or {}),
       out = args.out,
+      short_context = lengths_are_ours and require("benchlua.run.short_context").new() or nil,
       seed = parsers.whole_number("seed", args.seed, 0),
       salt = args.salt,
       strict = args.strict,

@@ -1,4 +1,5 @@
 -- The flags that choose what a command prints and exports, and their effects.
+local cleanup = require("benchlua.run.cleanup")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
@@ -67,6 +68,40 @@ local function check_destination(key, path)
   end
 end
 
+---@type table<string, boolean>
+local saved = {}
+
+---@param path string
+---@param produce fun(write: fun(chunk: string))
+local function save(path, produce)
+  saved[path] = true
+  if path == STDOUT then return produce(log.out) end
+  local function check(ok, why)
+    if not ok then
+      errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", "")))
+    end
+    return ok
+  end
+  check(fs.mkdirs(paths.dirname(path)))
+  -- Written in place: CI systems hand out files and pipes that must not be replaced.
+  local file = check(io.open(path, "wb"))
+  produce(function(chunk)
+    check(file:write(chunk))
+  end)
+  check(file:close())
+end
+
+---A gate that could not measure must show as a failed test, and not as no test.
+---@param path string
+local function report_failure_in(path)
+  cleanup.add(function(failure)
+    if not failure or saved[path] then return end
+    save(path, function(write)
+      write(require("benchlua.report.export.junit").failure(failure.message))
+    end)
+  end)
+end
+
 ---Refuses, before any load, what could only fail after it. Starts the listener if one is asked for.
 ---@param args table
 ---@return report.Observer[] observers for the runner
@@ -84,6 +119,7 @@ function outputs.prepare(args)
       if path ~= STDOUT then check_destination(key, path) end
     end
   end
+  if args.junit then report_failure_in(args.junit) end
   log.quiet = log.quiet or args.quiet or false
   if not args.metrics_listen then return {} end
   local observer, url = require("benchlua.report.expose").listen(args.metrics_listen)
@@ -109,25 +145,6 @@ function outputs.axes(args, over)
     end
   end
   return axes
-end
-
----@param path string
----@param produce fun(write: fun(chunk: string))
-local function save(path, produce)
-  if path == STDOUT then return produce(log.out) end
-  local function check(ok, why)
-    if not ok then
-      errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", "")))
-    end
-    return ok
-  end
-  check(fs.mkdirs(paths.dirname(path)))
-  -- Written in place: CI systems hand out files and pipes that must not be replaced.
-  local file = check(io.open(path, "wb"))
-  produce(function(chunk)
-    check(file:write(chunk))
-  end)
-  check(file:close())
 end
 
 ---@param args table

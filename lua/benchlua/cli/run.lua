@@ -8,11 +8,8 @@ local presets = require("benchlua.cli.shortcut.presets")
 local runs = require("benchlua.run")
 local study = require("benchlua.cli.study")
 local sweep = require("benchlua.cli.sweep")
-local tables = require("benchlua.util.tables")
 
 local M = {}
-
-local SHORT = { input = "80", output = "32" }
 
 ---@return any
 function M.parser()
@@ -40,20 +37,6 @@ local function run_repeatedly(args, overrides, given)
   return study.conduct(args, job, { { params = {} } })
 end
 
----The default lengths are our choice, so they give way to a server with a short context.
----@param path string
----@param overrides Overrides
----@param given CommandOptions
----@return RunResult
-local function run_within_context(path, overrides, given)
-  local ran, result = xpcall(runs.file, errors.explain, path, overrides, given)
-  if ran then return result end
-  local failure = errors.explain(result)
-  if failure.kind ~= "too_long" then error(failure, 0) end
-  log.note("the server's context is short: trying --input %s --output %s", SHORT.input, SHORT.output)
-  return runs.file(path, tables.merge(overrides, { params = SHORT }), given)
-end
-
 ---@param args table
 ---@param command string[] its name and arguments
 ---@return integer exit_code
@@ -76,7 +59,7 @@ function M.conduct(args, command)
   end
   given.observers = outputs.prepare(args)
   local is_first_look = args.scenario == presets.DEFAULT and not (overrides.params or args.prompts)
-  local result = (is_first_look and run_within_context or runs.file)(args.scenario, overrides, given)
+  local result = runs.file(args.scenario, overrides, given)
   if not result.partial then
     local never_ran = result.summary.server_failure and result.summary.requests.sent == 0
     if never_ran then

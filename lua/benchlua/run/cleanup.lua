@@ -8,7 +8,7 @@ local cleanup = {}
 local pending = {}
 
 ---Has `undo` called when the innermost `within` ends: that of a run, or else that of the command.
----@param undo function
+---@param undo fun(failure: benchlua.Error?) is told what has been raised
 function cleanup.add(undo)
   pending[#pending + 1] = undo
 end
@@ -23,7 +23,7 @@ function cleanup.within(body, ...)
   local outer = #pending
   local ok, result = xpcall(body, errors.explain, ...)
   while #pending > outer do
-    local undone, failure = xpcall(table.remove(pending), errors.explain)
+    local undone, failure = xpcall(table.remove(pending), errors.explain, not ok and result or nil)
     if not undone and ok then
       ok, result = false, failure
     elseif not undone then

@@ -58,7 +58,7 @@ local workloads = require("benchlua.workload")
 ---@field hope? HopeWatch
 ---@field held_events? table[] of a load that is built, until its clock starts
 ---@field package description table run.json
----@field package dir? string
+---@field dir? string
 ---@field package descriptors? integer their limit, if it is what bounds the requests in flight
 ---@field package counter Summarizer
 ---@field package collector? report.Collector
@@ -213,7 +213,7 @@ function Run:conclude()
     reason = self.reason,
     records = self.recorder.records,
   })
-  log.on_warning = nil
+  log.on_warning(nil)
   self.recorder:close()
   local unkept = self.keeper and self.keeper:close()
   local summary, failure =
@@ -247,15 +247,19 @@ function Run:execute()
   self.keeper = self.dir and options.keep ~= "none" and exchanges.keeper(self.dir, options.keep == "all")
     or nil
   cleanup.add(function()
-    log.on_warning = nil
+    log.on_warning(nil)
     if client.loop then client:close() end
     self.recorder:close()
     if self.dir and not self.measured then folder.release(self.dir) end
   end)
   client:open(#self.workloads, self.max_in_flight)
-  function log.on_warning(message)
+  local function keep_warning(message)
     self:event({ type = "warning", message = message })
   end
+  for _, message in ipairs(scenario.warnings or {}) do
+    keep_warning(message)
+  end
+  log.on_warning(keep_warning)
   for _, doubt in ipairs(doubts) do
     log.warn(doubt)
   end

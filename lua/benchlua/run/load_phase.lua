@@ -87,6 +87,7 @@ local function feed_and_read(run, monitor)
     if run.recorder.failure then return "results could not be written" end
     if monitor and now_s >= wake_s then
       monitor:tick(now_s)
+      if server then require("benchlua.run.server.log").keep_up(run.dir) end
       if server and not process.about(server.keeper) then return "the server under test ended" end
       if run.hope and run.hope.reason then return run.hope.reason end
     end

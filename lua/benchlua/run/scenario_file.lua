@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local headers = require("benchlua.util.headers")
 local loads = require("benchlua.api.load")
+local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local params = require("benchlua.api.params")
 local paths = require("benchlua.util.paths")
@@ -268,7 +269,14 @@ end
 ---@param source? string its content, if that has been read already
 ---@return Scenario
 function M.file(path, overrides, source)
-  return M.source(enter(path, source), path, overrides)
+  local warnings = {}
+  log.on_warning(function(message)
+    warnings[#warnings + 1] = message
+  end)
+  local scenario = M.source(enter(path, source), path, overrides)
+  log.on_warning(nil)
+  scenario.warnings = warnings
+  return scenario
 end
 
 ---The parameters that a scenario declares, whether or not its load is whole without the command line.

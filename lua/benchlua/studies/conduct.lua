@@ -87,13 +87,14 @@ local function run_source(job, dir)
   return function(trial, name, number, again)
     stop_if_interrupted()
     local run_dir = paths.join(dir, name)
-    local readable, kept = false, nil
+    local readable, kept, kept_run = false, nil, nil
     if not again then
-      readable, kept = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
+      readable, kept, kept_run = pcall(archive.finished_run, run_dir, figures.parse_all(plan.figures or {}))
     end
     kept = readable and kept and not outcome.nothing_succeeded(kept) and kept or nil
     local remark = kept and " (made earlier)" or again and " (once more, as noise spoiled it)" or ""
     log.note("run %d%s: %s%s", number, of_count, studies.label(plan, trial), remark)
+    if kept and kept_run and job.options.short_context then job.options.short_context:follow(kept_run) end
     if kept then return kept, nil, true end
     local overrides, options = M.settings_for(job, trial, number, archive.set_aside(run_dir))
     options.out, options.start_at, start_at = run_dir, start_at, nil

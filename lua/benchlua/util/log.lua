@@ -9,9 +9,15 @@ log.quiet = false
 ---Called before each line, so that a live view can step aside.
 ---@type fun()?
 log.before_write = nil
----Called with each warning, so that a run can keep it.
----@type fun(message: string)?
-log.on_warning = nil
+
+---@type fun(message: string)?, table<string, boolean>
+local listener, heard = nil, {}
+
+---Hands each warning to `listen` too, so that a run can keep it. It gets those that are printed only once as well.
+---@param listen? fun(message: string)
+function log.on_warning(listen)
+  listener, heard = listen, {}
+end
 
 ---Why standard output could not be written. A reader that has gone, such as `head`, is no failure.
 ---@type string?
@@ -46,7 +52,7 @@ end
 function log.warn(format, ...)
   local message = clean(format, ...)
   write("warning: " .. message)
-  if log.on_warning then log.on_warning(message) end
+  if listener then listener(message) end
 end
 
 ---@param message string
@@ -59,10 +65,11 @@ end
 ---@param format string
 ---@param ... any
 function log.warn_once(key, format, ...)
-  if not said[key] then
-    said[key] = true
-    log.warn(format, ...)
-  end
+  if heard[key] then return end
+  local message = clean(format, ...)
+  if not said[key] then write("warning: " .. message) end
+  said[key], heard[key] = true, true
+  if listener then listener(message) end
 end
 
 ---@param message string

@@ -11,6 +11,7 @@ local presets = require("benchlua.cli.shortcut.presets")
 local replay = require("benchlua.cli.shortcut.replay")
 local scenario_file = require("benchlua.run.scenario_file")
 local secrets = require("benchlua.util.secrets")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 ---What a command asks of the scenario that is written for it.
@@ -168,6 +169,7 @@ end
 ---@param args table
 ---@param overrides Overrides loses what the text now holds and would otherwise count twice
 ---@param wish ScenarioWish
+---@return boolean? lengths_are_ours those of the default preset, which the user did not choose
 function M.settle(args, overrides, wish)
   for _, flag in ipairs(args.scenario and { "prompts", "column", "preset", "replay", "emit_scenario" } or {}) do
     if args[flag] then
@@ -219,6 +221,8 @@ function M.settle(args, overrides, wish)
     log.out(shown)
     os.exit(log.report_lost_output() and errors.EXIT.write or errors.EXIT.ok)
   end
+  local given = tables.merge(varied, overrides.params or {})
+  return name == presets.DEFAULT and not (args.preset or args.prompts or given.input or given.output)
 end
 
 return M

@@ -70,8 +70,9 @@ local function dataset(args)
   return lua_source.call(
     "bl.datasets.agents",
     lua_source.fields({
-      -- Absolute, since a scenario's paths start at its own folder, wherever it is saved.
-      { "path", fs.absolute(path) },
+      -- Absolute, since a scenario's paths start at its own folder, wherever it is saved. An example keeps its
+      -- name, so that the run's result says that it stood in.
+      { "path", path == args.replay and fs.absolute(path) or args.replay },
       { "format", args.trace_format },
       { "fields", next(fields) and fields or nil },
       { "block_tokens", number(args, "block-tokens", true) },

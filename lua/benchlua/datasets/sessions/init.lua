@@ -132,6 +132,9 @@ local function check_options(given, name)
     errors.misuse("%s: a format of your own is a table with a function `read`", what)
   elseif type(format) == "string" and not package.preload["benchlua.datasets.formats." .. format] then
     errors.misuse("%s: there is no format `%s`; %s", what, format, text.suggest(format, recordings.FORMATS))
+  elseif type(format) == "string" and format ~= "log" and (options.fields or options.time_unit) then
+    local only = "--body-field, --time-field, --session-field, `fields` and `time_unit`"
+    errors.misuse("%s: %s are for a log; the format %s has fields of its own", what, only, format)
   elseif not fs.stat(source.absolute(options.path)) then
     errors.misuse("%s: there is no file or folder %s", what, source.absolute(options.path))
   end

@@ -3,6 +3,7 @@ local format = require("benchlua.metrics.format")
 local markup = require("benchlua.report.markup")
 local outcome = require("benchlua.metrics.outcome")
 local pace = require("benchlua.record.pace")
+local secrets = require("benchlua.util.secrets")
 local soundness = require("benchlua.metrics.soundness")
 local study_digest = require("benchlua.report.study_digest")
 
@@ -106,6 +107,14 @@ local junit = {}
 ---@return string
 function junit.run(summary, run)
   return render({ run_suite(summary.name or "run", summary, run.strict) })
+end
+
+---@param message string why the command has no result
+---@return string
+function junit.failure(message)
+  local words, detail = secrets.redact(message):match("^([^\n]*)(.*)")
+  local case = { name = "the run", words = words, detail = detail, problem = "error" }
+  return render({ { name = "run", cases = { case } } })
 end
 
 ---A search is meant to have failing points, so only its answer is a test.

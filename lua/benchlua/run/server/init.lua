@@ -7,7 +7,6 @@ local folder = require("benchlua.results.folder")
 local instances = require("benchlua.run.server.instance")
 local json = require("benchlua.util.json")
 local lifecycle = require("benchlua.run.lifecycle")
-local paths = require("benchlua.util.paths")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 
@@ -103,7 +102,8 @@ function server.around(scenario, options, run)
   end
   result = result or lifecycle.not_run(scenario, options, "the server " .. assert(failure).message)
   if failure then add_failure(result, failure) end
-  if result.dir then instance.log:copy_to(paths.join(result.dir, "server.log")) end
+  local unwritten = result.dir and instance.log:copy_to(result.dir)
+  if unwritten then errors.raise(errors.EXIT.write, "cannot write %s", unwritten) end
   return result
 end
 

@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
 local process = require("benchlua.native.process")
+local server_log = require("benchlua.run.server.log")
 local system = require("benchlua.native.system")
 local watches = require("benchlua.run.shards.watch")
 local worker = require("benchlua.run.shards.worker")
@@ -79,6 +80,7 @@ local function supervise(children, meeting, watch)
       end
     end
     watch:look(children)
+    if children[1].progress then server_log.keep_up(meeting.dir) end
   end
 end
 
