@@ -54,6 +54,7 @@ def serving(ports: dict[str, int], folder: Path) -> Iterator[None]:
                 "TIMED_STREAM_US": COSTS["step_ms_per_stream"] * 1e3,
                 "TIMED_PROMPT_TOKEN_US": COSTS["prefill_ms_per_token"] * 1e3,
                 "TIMED_KV_TOKENS": server.kv_tokens,
+                "TIMED_STEP_LOG": (folder / f"{name}.steps").resolve(),
             }
             flags = f"--port {ports[name]} --enable-per-request-metrics {server.flags}".split()
             process = subprocess.Popen(
@@ -79,7 +80,7 @@ def serving(ports: dict[str, int], folder: Path) -> Iterator[None]:
 
 
 def run(out: Path, workloads: dict[str, str], route: Route, ports: dict[str, int], seed: int) -> None:
-    """Has its servers to itself, and notes their count of preemptions beside the results."""
+    """Has its servers to itself, and notes their steps and their count of preemptions beside the results."""
     with contextlib.ExitStack() as stack:
         for name in sorted(route.servers):
             stack.enter_context(IN_USE[name])
@@ -92,11 +93,13 @@ def run(out: Path, workloads: dict[str, str], route: Route, ports: dict[str, int
         scenario.write_text(
             f'local bl = require("benchlua")\nreturn bl.scenario({{ target = {target}, workloads = {{ {loads} }} }})\n'
         )
-        before = preemptions_on(direct[0])
+        step_log = out.parent / f"{route.servers[0]}.steps"
+        before, logged = preemptions_on(direct[0]), step_log.stat().st_size
         command = [BINARY, "run", str(scenario), "--seed", str(seed), "--out", str(out), "--quiet"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise SystemExit(f"{out.name}: {done.stderr}")
+        (out / "steps").write_bytes(step_log.read_bytes()[logged:])
         (out / "preemptions").write_text(str(preemptions_on(direct[0]) - before))
 
 

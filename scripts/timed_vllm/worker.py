@@ -20,6 +20,7 @@ STEP_S = float(os.environ.get("TIMED_STEP_MS", "15")) / 1e3
 STREAM_S = float(os.environ.get("TIMED_STREAM_US", "100")) / 1e6
 PROMPT_TOKEN_S = float(os.environ.get("TIMED_PROMPT_TOKEN_US", "60")) / 1e6
 KV_TOKENS = int(os.environ.get("TIMED_KV_TOKENS", "100000"))
+STEP_LOG = os.environ.get("TIMED_STEP_LOG")
 HEAD_SIZE = 64
 KV_BYTES_PER_TOKEN = 2 * HEAD_SIZE * torch.float16.itemsize
 
@@ -55,6 +56,7 @@ class Sequence:
 class TimedWorker(WorkerBase):
     def init_device(self) -> None:
         self.sequences: dict[str, Sequence] = {}
+        self.step_log = open(STEP_LOG, "a", buffering=1) if STEP_LOG else None  # noqa: SIM115
 
     def load_model(self, *, load_dummy_weights: bool = False) -> None:
         tokenizer = Tokenizer.from_file(os.path.join(self.model_config.tokenizer, "tokenizer.json"))
@@ -68,12 +70,15 @@ class TimedWorker(WorkerBase):
             self.admit(request)
 
         batch = [self.sequences[name] for name in step.num_scheduled_tokens]
+        decodes_only = all(sequence.computed >= sequence.prefill_end for sequence in batch)
         cost_s = sum(map(Sequence.advance, batch, step.num_scheduled_tokens.values()))
         output = ModelRunnerOutput(
             req_ids=list(step.num_scheduled_tokens),
             pooler_output=[sequence.embedding if sequence.caught_up else None for sequence in batch],
             sampled_token_ids=[sequence.sample() for sequence in batch],
         )
+        if self.step_log:
+            print(f"{started:.6f} {len(batch)} {decodes_only:d}", file=self.step_log)
         if batch:
             time.sleep(max(0, started + STEP_S + cost_s - time.monotonic()))
         return output

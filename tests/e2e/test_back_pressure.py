@@ -70,6 +70,7 @@ def test_no_request_starts_while_replies_lie_unread(benchlua, scenario, server, 
     assert summary["client"]["held_ms"] > 0
     assert any("The script fell behind" in reason for reason in summary["verdict"]["reasons"])
     assert not summary["overloaded"]
+    assert [why["cause"] for why in summary["why"]] == ["client"]
 
 
 def test_a_reply_waits_in_its_socket_and_no_timeout_counts_that(benchlua, scenario, server, tmp_path):

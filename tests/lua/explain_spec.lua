@@ -147,6 +147,47 @@ describe("the first cause", function()
     assert.matches("in vLLM, --max-num-seqs", summary.why[1].advice, 1, true)
   end)
 
+  it("is queue for want of KV cache, when prompts of any length wait for room", function()
+    local load = engine.closed_loop({ concurrency = 12, count = 150, prompt = 0, reply = 0 })
+    for i, like in ipairs(chat({ count = #load, prompt = 1500, reply = 20 })) do
+      load[i].prompt, load[i].reply = like.prompt * (1 + i % 2), like.reply
+    end
+    local function advised(options, scraped)
+      local why = explain(served(options, load), nil, scraped and scrapes(scraped)).why[1]
+      assert.equal("queue", why.cause)
+      return (why.advice:find("max%-num%-seqs") and "S" or "") .. (why.advice:find("KV") and "K" or "")
+    end
+    assert.equal("K", advised({ kv = 9000, token = 0.005 }))
+    assert.equal("K", advised({ kv = 9000, token = 0.005 }, { queue_length = 8, kv_cache_usage = 0.86 }))
+    assert.equal("S", advised({ cap = 4, token = 0.005 }))
+    assert.equal("S", advised({ cap = 4, token = 0.005 }, { queue_length = 8, kv_cache_usage = 0.4 }))
+    for _, request in ipairs(load) do
+      request.prompt = 2000
+    end
+    -- With prompts of one length, the two limits look alike from outside.
+    assert.equal("SK", advised({ kv = 9000, token = 0.005 }))
+  end)
+
+  it("is followed by a failed cache, with no share, when the queue hides what that cost", function()
+    local scenario = { workloads = { default = { dataset = { options = { groups = 2 } } } } }
+    local fields = { shared_tokens = 150, cached_tokens = 20 }
+    local why = explain(served({ cap = 3 }, chat({ fields = fields })), scenario).why
+    assert.same({ "queue", "cache_miss" }, { why[1].cause, why[2].cause })
+    assert.is_nil(why[2].share)
+    assert.matches("^Give the KV cache more room", why[2].advice)
+  end)
+
+  it("is client alone when late sends came in a burst, though that made the server queue", function()
+    local load = chat()
+    for _, request in ipairs(load) do
+      local lag_ms = request.sent > 5000 and math.max(0, 15000 - request.sent) or 0
+      request.fields = { due_s = request.sent / 1000, lag_ms = lag_ms }
+      request.sent = request.sent + lag_ms
+    end
+    assert.equal("", causes(explain(served({ cap = 12 }, chat()))))
+    assert.equal("client", causes(explain(served({ cap = 12 }, load))))
+  end)
+
   it("is not queue if the server's own timings deny it", function()
     local list = served({ cap = 4 }, chat({ fields = { server_ms = { queue = 0.1 } } }))
     assert.equal("unknown", explain(list).why[1].cause)

@@ -38,7 +38,9 @@ end
 
 -- By cause, or by cause and what sets this case apart. {NAME} stands for the server's flags.
 local ADVICE = {
-  queue = "Let more requests run at once{sequences}, add a replica, or lower the load.",
+  queue = "Let more requests run at once{sequences} or, if the KV cache is full, give it more room{kv_cache}. "
+    .. "Otherwise add a replica, or lower the load.",
+  ["queue sequences"] = "Let more requests run at once{sequences}, add a replica, or lower the load.",
   ["queue kv_cache"] = "Give the KV cache more room{kv_cache}, add a replica, or lower the load.",
   ["queue prefill"] = "Add a replica, shorten the prompts, or lower the rate.",
   prefill = "Shorten the prompts, share their prefixes, or use larger prefill chunks{chunk}.",
@@ -54,10 +56,11 @@ local ADVICE = {
   ["batch drafts"] = "Draft fewer tokens{drafts}, or send each replica fewer requests at once.",
   cache_miss = "Turn prefix caching on{prefix_cache}. If it is on, give the KV cache more room{kv_cache}, "
     .. "and send requests with one prefix to one replica.",
+  ["cache_miss on"] = "Give the KV cache more room{kv_cache}, and send requests with one prefix to one replica.",
   replica = "Take the slow replica out, and compare its GPU, flags and other traffic with the rest.",
   network = "Run the client nearer to the server, or take tunnels and proxies out of the path.",
   buffering = "Turn off response buffering in the proxy (nginx: proxy_buffering off), or measure the server directly.",
-  client = "Run the client on idle cores, or split the load with --workers.",
+  client = "Run the client on idle cores, make the scenario's Lua faster, or split the load with --workers.",
   ["client ttft_due"] = "Raise the load's concurrency, or lower its rate.",
   unknown = "Look at the server's log and at other clients' traffic. Its own timings would tell more "
     .. "(vLLM: --enable-per-request-metrics).",

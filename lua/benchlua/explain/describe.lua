@@ -32,6 +32,18 @@ local function figure_name(summary, name, workload, statistic)
   return ("%s%s.%s"):format(name, named and ("{workload=%s}"):format(workload) or "", statistic)
 end
 
+---@param cause string
+---@param case? string
+---@param engine explain.Engine
+---@param summary table
+---@param context explain.Context
+---@return string
+local function advice_for(cause, case, engine, summary, context)
+  local backend = (context.targets[engine.target] or {}).backend or false
+  local owner = ((summary.targets or {})[engine.target] or {}).owner or false
+  return advice.words(cause, case, summary.mock and "mock", owner, backend)
+end
+
 ---@param finding explain.Finding
 ---@param summary table
 ---@param context explain.Context
@@ -64,34 +76,55 @@ function M.finding(finding, summary, context, facts)
   local statistic = rare and "max"
     or (gaps or finding.cause == "replica" or count <= account.requests / 2) and "p99"
     or "p50"
-  local backend = (context.targets[engine.target] or {}).backend or false
-  local owner = ((summary.targets or {})[engine.target] or {}).owner or false
   return why_shape({
     cause = finding.cause,
     figure = figure_name(summary, account.figure, account.workload, statistic),
     share = math.floor(finding.share * 1000 + 0.5) / 1000,
     evidence = words:gsub("^all ", "All "):gsub("%. all ", ". All "),
-    advice = advice.words(finding.cause, case, summary.mock and "mock", owner, backend),
+    advice = advice_for(finding.cause, case, engine, summary, context),
+  })
+end
+
+---Requests that were sent late came in bursts, so a queue or a stall at the server may be of our own making.
+---@param summary table with its causes
+---@param context explain.Context
+---@return table? the one cause of such a run
+function M.own_fault(summary, context)
+  local client, named = summary.client, false
+  for _, entry in ipairs(summary.why) do
+    named = named or entry.cause == "client" and not entry.figure:find("_due")
+  end
+  if not (context.distorted and (named or context.held_back)) then return nil end
+  local late_ms = math.max((client.lag_ms or {}).max or 0, (client.stamp_error_ms or {}).max or 0)
+  local what = context.held_back and "The script fell behind, and no request was started for %s."
+    or "The client sent or read up to %s late."
+  return why_shape({
+    cause = "client",
+    figure = figure_name(summary, "ttft_due", "", "p99"),
+    evidence = what:format(evidence.time(context.held_back and client.held_ms or late_ms))
+      .. " The server did not get the load that was asked for, so this run does not show what slows it.",
+    advice = advice.words("client"),
   })
 end
 
 ---Behind a queue, the records may not show what a prefill costs. A cache that failed is named all the same.
 ---@param summary table with its other causes
 ---@param context explain.Context
----@return table?
-function M.untimed_cache_miss(summary, context)
+---@param engine explain.Engine the busiest
+---@return table? without a share
+function M.untimed_cache_miss(summary, context, engine)
   local first = summary.why[1]
-  if not (context.cache_rates and first and first.cause == "queue") then return nil end
+  local queued = first and (first.cause == "queue" or first.cause == "preemption")
+  if not (context.cache_rates and queued) then return nil end
   for _, entry in ipairs(summary.why) do
     if entry.cause == "cache_miss" then return nil end
   end
   return why_shape({
     cause = "cache_miss",
     figure = first.figure,
-    share = 0,
     evidence = evidence.lost_hits(context.cache_rates)
       .. " The run does not show how much of the queue that caused.",
-    advice = advice.words("cache_miss", nil, summary.mock and "mock"),
+    advice = advice_for("cache_miss", context.cache_rates.hit > 0 and "on" or nil, engine, summary, context),
   })
 end
 

@@ -1,9 +1,10 @@
 -- Puts what each cause did, and how we know, into words.
+local admission = require("benchlua.explain.admission")
 local format = require("benchlua.metrics.format")
 
 local M = {}
 
-local FULL_KV_CACHE, POOR_ACCEPTANCE = 0.9, 0.5
+local POOR_ACCEPTANCE = 0.5
 
 ---@param value number
 ---@return string
@@ -78,13 +79,20 @@ function CAUSES.queue(case)
   local kv, most = case.scraped.kv_cache_usage, case.engine.running.peak
   if (case.facts.queued_ms or 0) < case.account.ms / 2 then
     return words .. " Prompts came faster than the server could compute them.", "prefill"
-  elseif kv and kv.max >= FULL_KV_CACHE then
-    return ("%s The KV cache was up to %s full.%s"):format(words, format.share(kv.max), queue_witness(case)),
-      "kv_cache"
   end
-  return words
-    .. (most > 0 and (" The server ran at most %d at once."):format(most) or "")
-    .. queue_witness(case)
+  local found = admission.judge(case.engine, kv and kv.max)
+  if found.limit == "kv_cache" and kv then
+    words = ("%s The KV cache was up to %s full, with no room for the next prompt."):format(
+      words,
+      format.share(kv.max)
+    )
+  elseif found.limit == "kv_cache" then
+    local held = "%s Meanwhile the server ran %d to %d at once, but never held more than about %s tokens."
+    words = held:format(words, found.fewest, most, format.count(tonumber(("%.2g"):format(found.tokens))))
+  elseif most > 0 then
+    words = ("%s The server ran at most %d at once."):format(words, most)
+  end
+  return words .. queue_witness(case), found.limit
 end
 
 function CAUSES.prefill(case)
@@ -144,8 +152,11 @@ function CAUSES.batch(case)
 end
 
 function CAUSES.cache_miss(case)
-  return M.lost_hits(assert(case.context.cache_rates))
-    .. (" Computing them again cost %s %s each."):format(case.who, case.mean)
+  return M.lost_hits(assert(case.context.cache_rates)) .. (" Computing them again cost %s %s each."):format(
+    case.who,
+    case.mean
+  ),
+    case.context.cache_rates.hit > 0 and "on" or nil
 end
 
 ---@param rates { possible: number, hit: number }

@@ -1,4 +1,5 @@
 -- Charges each part of the wait for a first token to its cause.
+local admission = require("benchlua.explain.admission")
 local split = require("benchlua.explain.waits").split
 
 local M = {}
@@ -12,7 +13,8 @@ local OPENING_MS, OPENING_ALLOWANCE = 100, 3
 ---By chance, any request may wait while the engine is at its fullest. Under a cap, nearly all who wait do.
 ---@param waits explain.Waits
 ---@param least_ms number
----@return boolean
+---@return boolean capped
+---@return boolean waited any did
 local function shows_cap(waits, least_ms)
   local waited, while_full = 0, 0
   for _, wait in ipairs(waits) do
@@ -20,7 +22,7 @@ local function shows_cap(waits, least_ms)
       waited, while_full = waited + 1, while_full + (wait.full and 1 or 0)
     end
   end
-  return waited > 0 and while_full >= 0.6 * waited
+  return waited > 0 and while_full >= 0.6 * waited, waited > 0
 end
 
 ---@param engine explain.Engine
@@ -29,7 +31,10 @@ end
 function M.charge(engine, context, ledger)
   local waits, step, opening = split(engine, context), engine.steps.usual, math.huge
   local bar = math.max(NOTICED_STEPS * step, MIN_NOTICED_MS, waits.floor_ms - waits.round_trip_ms)
-  local capped = shows_cap(waits, bar / 2)
+  local capped, waited = shows_cap(waits, bar / 2)
+  local lacks_room = waited
+    and not (capped or context.backlog)
+    and admission.judge(engine).limit == "kv_cache"
   -- An engine that ran all the requests at once has no cap, so they can have queued only for their prefill.
   local has_room = engine.running.peak >= context.most_in_flight
   -- Requests queue because the KV cache is full, if the engine also had to preempt.
@@ -62,7 +67,7 @@ function M.charge(engine, context, ledger)
 
     local rest = wait.behind_ms + wait.idle_ms
     local queued = told and told >= wait.idle_ms / 2
-      or not told and (preempts or context.backlog or capped and wait.full)
+      or not told and (preempts or context.backlog or lacks_room or capped and wait.full)
     local passed_over = queued and wait.idle_ms > math.max(2 * step, rest / 4)
     if passed_over and has_room and not preempts then
       wait.behind_ms, wait.idle_ms, passed_over = rest, 0, false

@@ -147,8 +147,10 @@ function Explainer:explain(summary)
   for i, finding in ipairs(ledger:findings(context.missed)) do
     summary.why[i] = describe.finding(finding, summary, context, ledger.facts)
   end
-  summary.why[#summary.why + 1] = describe.untimed_cache_miss(summary, context)
+  summary.why[#summary.why + 1] = describe.untimed_cache_miss(summary, context, list[1])
   summary.why[1] = summary.why[1] or describe.steady_miss(summary, context)
+  local own_fault = describe.own_fault(summary, context)
+  if own_fault then summary.why = json.array({ own_fault }) end
   return pictures
 end
 

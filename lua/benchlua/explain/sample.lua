@@ -26,6 +26,7 @@ local LONG = 1.75
 ---@field sent number
 ---@field first number when content came, or it gave up
 ---@field last number
+---@field input integer
 ---@field tokens integer of its prompt, that were not cached
 ---@field output integer
 ---@field frames integer
@@ -164,7 +165,8 @@ function Sample:add(seen)
     streamed = record.ttft_ms ~= nil, buffered = seen.unsound.itl ~= nil, slotted = record.pacing == "slot",
     sent = sent, first = first, last = last, frames = #gaps + 1, pace = pace, long_gaps = long_gaps,
     tokens = first_ms and math.max(0, (record.input_tokens or 0) - (record.cached_tokens or 0)) or 0,
-    output = record.output_tokens or 0, server_ms = record.server_ms, connect_ms = record.connect_ms,
+    input = record.input_tokens or 0, output = record.output_tokens or 0,
+    server_ms = record.server_ms, connect_ms = record.connect_ms,
     upload_ms = record.upload_ms or 0, lag_ms = lag_ms, error_ms = record.stamp_error_ms or 0,
     held_ms = record.pacing == "schedule" and seen.wait_ms - lag_ms - (record.connect_ms or 0) or 0,
   }

@@ -26,10 +26,11 @@ M.TITLES = {
 ---@return string
 function M.heading(why)
   local workload = why.figure:match("{workload=(.*)}")
-  local figure = digest.title((why.figure:gsub("%b{}", "")))
+  local name, from_due = why.figure:gsub("%b{}", ""):gsub("_due", "")
+  local figure = digest.title(name) .. (from_due > 0 and " (counting the wait in the client)" or "")
   return ("%s%s raised %s%s."):format(
     M.TITLES[why.cause] or why.cause,
-    why.share > 0 and (" (%.0f%% of the slow time)"):format(100 * why.share) or "",
+    why.share and (" (%.0f%% of the slow time)"):format(100 * why.share) or "",
     figure,
     workload and " for " .. workload or ""
   )
