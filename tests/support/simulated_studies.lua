@@ -2,6 +2,7 @@
 local bootstrap = require("benchlua.studies.bootstrap")
 local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
+local lists = require("benchlua.util.lists")
 local records = require("support.records")
 local rng = require("benchlua.api.rng")
 local studies = require("benchlua.studies.study")
@@ -64,9 +65,9 @@ function M.count(study, trials, options)
   local different, regressions = 0, 0
   for number = 1, trials do
     local rows = study(number, options)
-    local undecided = #differences.with_verdict(rows, "same") + #differences.with_verdict(rows, "unclear")
+    local undecided = #lists.where(rows, "verdict", "same") + #lists.where(rows, "verdict", "unclear")
     different = different + (undecided < #rows and 1 or 0)
-    regressions = regressions + math.min(1, #differences.with_verdict(rows, "regression"))
+    regressions = regressions + math.min(1, #lists.where(rows, "verdict", "regression"))
   end
   return different, regressions
 end

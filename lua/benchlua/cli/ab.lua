@@ -19,12 +19,9 @@ function M.parser()
     "Tell whether server B is worse than server A, from pairs of runs. In place of a URL, a side may be "
       .. "NAME=VALUE for a bl.param, or the simulated server: mock, or mock:itl=6ms,ttft=30ms."
   )
-  parser:group(
-    "Study",
-    parser:option("--pairs", "Pairs of runs, as --repeat also says. Default: 6."):argname("N"),
-    study.options(parser)
-  )
-  parser:group("Comparison", study.comparison_options(parser))
+  local pairs_flag = { "--pairs", "N", "Pairs of runs, as --repeat also says. Default: 6." }
+  parsers.add(parser, "Study", { pairs_flag }, study.FLAGS)
+  parsers.add(parser, "Comparison", study.COMPARISON_FLAGS)
   options.add(parser)
   parser:argument("url_a", "The server to compare against."):argname("URL_A")
   parser:argument("url_b", "The server under test."):argname("URL_B"):args("?")
@@ -94,11 +91,8 @@ function M.main(argv)
     args.scenario, args.url_a, args.url_b = nil, args.scenario, args.url_a
   end
   args.over = { args.url_a, args.url_b }
-  local overrides, given = options.read(
-    args,
-    { "ab", unpack(argv) },
-    { needs_no_server = not args.url_a:find("^[%w_-]+=") }
-  )
+  local wish = { needs_no_server = not args.url_a:find("^[%w_-]+=") }
+  local overrides, given = options.read(args, { "ab", unpack(argv) }, wish)
   local sides, labels, trials = {}, {}, {}
   for i, side in ipairs({ "a", "b" }) do
     local written = args["url_" .. side]
@@ -116,11 +110,7 @@ function M.main(argv)
   local function prepare(trial)
     return sides[trial.side].overrides, sides[trial.side].mock
   end
-  return study.conduct(
-    args,
-    { plan = plan, overrides = overrides, options = given, prepare = prepare },
-    trials
-  )
+  return study.conduct(args, { overrides = overrides, options = given, prepare = prepare }, plan, trials)
 end
 
 return M

@@ -2,6 +2,7 @@
 local commands = require("benchlua.vllm.flags.commands")
 local errors = require("benchlua.util.errors")
 local help = require("benchlua.cli.bench_help")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local parse = require("benchlua.vllm.flags.parse")
 local sweep = require("benchlua.cli.bench_sweep")
@@ -12,15 +13,13 @@ local M = {}
 ---@param name string
 ---@return VllmCommand
 local function command_named(name)
-  local names = {}
-  for i, command in ipairs(commands) do
-    if command.name == name then return command end
-    names[i] = command.name
-  end
+  local command = lists.where(commands, "name", name)[1]
+  if command then return command end
   if name:find("^%-") then
     errors.usage("name a command first, as in `benchlua bench serve %s ...`", name:match("^[^=]*"))
   end
-  return errors.usage("`bench` has no command `%s`; %s", name, text.suggest(name, names))
+  local hint = text.suggest(name, lists.pluck(commands, "name"))
+  return errors.usage("`bench` has no command `%s`; %s", name, hint)
 end
 
 ---Only for the help: vLLM's syntax is read by vllm.flags.parse.

@@ -1,4 +1,5 @@
 -- The help of the `bench` commands, laid out by argparse as that of every other command is.
+local lists = require("benchlua.util.lists")
 local parser = require("benchlua.cli.parser")
 
 local M = {}
@@ -19,18 +20,17 @@ local ENGINE_NOTE = "vLLM's engine flags (--tensor-parallel-size, --dtype, ...) 
 local SYNTAX_NOTE = "As in vLLM, _ may stand for -, a unique start for a name, and --extra-body.a.b 1 sets one key. "
   .. "--help=WORD shows the flags that mention WORD."
 
----@param made any an argparse parser
 ---@param flag VllmFlag
----@return any element
-local function add_flag(made, flag)
+---@return CommandFlag
+local function as_shown(flag)
   local name, kind = "--" .. flag[1], flag[2]
   local description = flag[3]
     .. (flag.choices and (" One of: %s."):format(table.concat(flag.choices, ", ")) or "")
     .. (flag.default and " Default: " .. flag.default or "")
   if kind == "switch" or kind == "toggle" then
-    return made:flag(kind == "toggle" and ("%s --no-%s"):format(name, flag[1]) or name, description)
+    return { kind == "toggle" and ("%s --no-%s"):format(name, flag[1]) or name, false, description }
   end
-  return made:option(name, description):argname(PLACEHOLDERS[kind] or "TEXT"):args(flag.many or 1)
+  return { name, PLACEHOLDERS[kind] or "TEXT", description, args = flag.many or 1 }
 end
 
 ---@param command VllmCommand
@@ -42,13 +42,10 @@ function M.of_command(command, word)
   made:usage(("Usage: benchlua bench %s [OPTIONS]"):format(command.name))
   made:epilog((command.engine and ENGINE_NOTE or "") .. SYNTAX_NOTE)
   for _, group in ipairs(command.groups) do
-    local elements = {}
-    for _, flag in ipairs(group) do
-      if (group.title:lower():gsub("_", "-") .. " " .. flag[1]):find(word, 1, true) then
-        elements[#elements + 1] = add_flag(made, flag)
-      end
-    end
-    if #elements > 0 then made:group(group.title, unpack(elements)) end
+    local shown = lists.map(group, function(flag)
+      return (group.title:lower():gsub("_", "-") .. " " .. flag[1]):find(word, 1, true) and as_shown(flag)
+    end)
+    parser.add(made, group.title, shown)
   end
   return made:get_help() .. "\n"
 end

@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local parsers = require("benchlua.cli.parser")
 local servers = require("benchlua.api.server")
 local shell = require("benchlua.util.shell")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -38,10 +39,7 @@ local COUNTS = {
 local function parse(argv)
   local parser, words = parsers.new("bench sweep", M.SUMMARY), {}
   parser:usage("Usage: benchlua bench sweep serve --serve-cmd 'COMMAND' --bench-cmd 'COMMAND' [OPTIONS]")
-  for _, option in ipairs(OPTIONS) do
-    local _ = option[2] and parser:option(option[1], option[3]):argname(option[2])
-      or parser:flag(option[1], option[3])
-  end
+  parsers.add(parser, false, OPTIONS)
   for i = argv[1] == "serve" and 2 or 1, #argv do
     words[#words + 1] = argv[i]:gsub("^%-%-[%w_-]+", function(flag)
       return (flag:gsub("_", "-"))
@@ -59,7 +57,7 @@ end
 ---@param name string
 ---@return string[] words
 local function command_of(args, name)
-  local flag = "--" .. name:gsub("_", "-")
+  local flag = text.flag(name)
   local words = shell.split(args[name] or "") or errors.usage("%s has a quote that is not closed", flag)
   if not words[1] then errors.usage("%s needs a command", flag) end
   servers.note_secrets(words)

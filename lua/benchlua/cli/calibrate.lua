@@ -3,6 +3,7 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local limits = require("benchlua.run.limits")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local parsers = require("benchlua.cli.parser")
 local system = require("benchlua.native.system")
@@ -46,23 +47,17 @@ end
 ---@param machine table
 ---@return string[]
 local function advise(machine)
-  local advice = json.array()
-  local function add(condition, format, ...)
-    advice[#advice + 1] = condition and format:format(...) or nil
-  end
-  add(
-    machine.descriptors < AMPLE_DESCRIPTORS,
-    "A process may open %s files, one for each stream. For more, raise the hard limit: ulimit -Hn.",
-    text.thousands(machine.descriptors)
+  local files =
+    "A process may open %s files, one for each stream. For more, raise the hard limit: ulimit -Hn."
+  local ports =
+    "%s local ports bound the streams to one address. For more: sysctl net.ipv4.ip_local_port_range='10240 65535'."
+  return lists.present(
+    machine.descriptors < AMPLE_DESCRIPTORS and files:format(text.thousands(machine.descriptors)),
+    (machine.ports or AMPLE_PORTS) < AMPLE_PORTS and ports:format(text.thousands(machine.ports)),
+    machine.cores >= 4
+      and ("With %d cores, try up to --workers %d for more."):format(machine.cores, machine.cores / 2),
+    machine.cores < 4 and "For more, use a machine with more cores and --workers, or several with --shard."
   )
-  add(
-    (machine.ports or AMPLE_PORTS) < AMPLE_PORTS,
-    "%s local ports bound the streams to one address. For more: sysctl net.ipv4.ip_local_port_range='10240 65535'.",
-    text.thousands(machine.ports or 0)
-  )
-  add(machine.cores >= 4, "With %d cores, try up to --workers %d for more.", machine.cores, machine.cores / 2)
-  add(machine.cores < 4, "For more, use a machine with more cores and --workers, or several with --shard.")
-  return advice
 end
 
 ---@param reaches Reach[]

@@ -5,6 +5,12 @@ local study = require("benchlua.cli.study")
 
 local M = {}
 
+-- stylua: ignore
+local FLAGS = {
+  { "--out", "DIR", "Where summary.json and report.html go. Default: nowhere for two runs, else results/TIME-compare." },
+  { "--allow-unlike", false, "Compare even if the datasets, sessions or loads differ." },
+}
+
 ---@return any
 function M.parser()
   local parser = parsers.new(
@@ -14,17 +20,7 @@ function M.parser()
   )
   parser:argument("dir_a", "The result to compare against."):argname("A")
   parser:argument("dir_b", "The results under test."):args("+"):argname("B")
-  parser:group(
-    "Comparison",
-    parser
-      :option(
-        "--out",
-        "Where summary.json and report.html go. Default: nowhere for two runs, else results/TIME-compare."
-      )
-      :argname("DIR"),
-    parser:flag("--allow-unlike", "Compare even if the datasets, sessions or loads differ."),
-    study.comparison_options(parser)
-  )
+  parsers.add(parser, "Comparison", FLAGS, study.COMPARISON_FLAGS)
   outputs.add(parser, {})
   return parser
 end
@@ -41,17 +37,10 @@ function M.main(argv)
     is_pair = is_pair and (kind == "run" or kind == "repeat")
     if args.figure[1] and kind ~= "vllm" then require("benchlua.results.stored").learn_figures(path) end
   end
-  local settings = {
-    tolerance = study.share("tolerance", args.tolerance, 0),
-    figures = study.figures(args.figure),
-    allow_unlike = args.allow_unlike,
-  }
+  local settings = study.comparison_settings(args)
   local result = is_pair and require("benchlua.studies.compare").folders(paths[1], paths[2], settings)
     or require("benchlua.studies.many").results(paths, settings)
-  if args.out or not is_pair then
-    result.dir = require("benchlua.results.folder").claim(args.out, "compare")
-    require("benchlua.studies.archive").write(result.dir, result.study)
-  end
+  if args.out or not is_pair then study.save(args, result) end
   return study.deliver(args, result)
 end
 

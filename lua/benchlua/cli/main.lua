@@ -2,6 +2,7 @@
 local cleanup = require("benchlua.run.cleanup")
 local commands = require("benchlua.cli.commands")
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
@@ -37,11 +38,8 @@ local function dispatch(argv)
     log.out(help())
     return 0
   end
-  local names = {}
-  for i, command in ipairs(commands) do
-    if command.name == name then return require("benchlua.cli." .. name).main(rest) end
-    names[i] = command.name
-  end
+  local names = lists.pluck(commands, "name")
+  if lists.contains(names, name) then return require("benchlua.cli." .. name).main(rest) end
   local hint = (name:find("%.lua$") or name:find("^[^@?]*:[/%d][^@?]*$"))
     and ("did you mean `benchlua run %s`?"):format(name)
   return errors.usage("unknown command `%s`; %s", name, hint or text.suggest(name, names)) --[[@as integer]]

@@ -33,7 +33,7 @@ local function create(path, content)
   if ok then
     ok, why = fs.write(path, content)
   end
-  if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+  if not ok then errors.cannot_write(path, why) end
 end
 
 ---A path as it is typed in a shell.

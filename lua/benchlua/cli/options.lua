@@ -1,6 +1,7 @@
 -- The flags of every command that takes a scenario.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local lists = require("benchlua.util.lists")
 local parsers = require("benchlua.cli.parser")
 local replay = require("benchlua.cli.shortcut.replay")
 local secrets = require("benchlua.util.secrets")
@@ -25,17 +26,11 @@ local options = {}
 ---@param parser any
 ---@param without? table<string, boolean> flags that the command has no use for, such as { url = true }
 function options.add(parser, without)
+  local function if_used(flag)
+    return not (without or {})[flag[1]:match("%-%-([%w-]+)")] and flag
+  end
   local function group(title, flags)
-    local made = {}
-    for _, flag in ipairs(flags) do
-      local name, placeholder, help = flag[1], flag[2], flag[3]
-      if not (without or {})[name:match("%-%-([%w-]+)")] then
-        local option = placeholder and parser:option(name, help):argname(placeholder)
-          or parser:flag(name, help)
-        made[#made + 1] = flag.many and option:count("*") or option
-      end
-    end
-    if made[1] then parser:group(title, unpack(made)) end
+    parsers.add(parser, title, lists.map(flags, if_used))
   end
   if not (without or {}).scenario then
     parser
@@ -49,7 +44,7 @@ function options.add(parser, without)
     { "--model", "NAME", "Default: the first that the server lists." },
     { "--tokenizer", "NAME", "A tokenizer.json, its folder, a hub name or none. Default: the model's." },
     { "--api-key", "KEY", "Default: the backend's variable, such as OPENAI_API_KEY." },
-    { "--header -H", "'NAME: VALUE'", "Add a header to every request.", many = true },
+    { "--header -H", "'NAME: VALUE'", "Add a header to every request.", count = "*" },
     { "--insecure", false, "Accept any TLS certificate." },
     { "--wait-ready", "TIME", "Wait this long for a server that is starting." },
     {
@@ -59,8 +54,8 @@ function options.add(parser, without)
     },
     { "--gpus", "N", "GPUs behind the server, for tokens/s per GPU." },
     { "--mock", false, "Measure the built-in simulated server." },
-    { "--mock-option", "NAME=VALUE", "A flag of `benchlua mock`, such as ttft=50ms.", many = true },
-    { "--scrape", "[NAME=]URL", "Also read this Prometheus endpoint.", many = true },
+    { "--mock-option", "NAME=VALUE", "A flag of `benchlua mock`, such as ttft=50ms.", count = "*" },
+    { "--scrape", "[NAME=]URL", "Also read this Prometheus endpoint.", count = "*" },
     { "--no-scrape", false, "Read no Prometheus endpoint." },
   })
   group("Prompts, without a scenario", {
@@ -73,7 +68,7 @@ function options.add(parser, without)
   })
   group("Recorded sessions", replay.FLAGS)
   group("Load", {
-    { "--param -p", "NAME=VALUE", "Set a bl.param of the scenario.", many = true },
+    { "--param -p", "NAME=VALUE", "Set a bl.param of the scenario.", count = "*" },
     { "--rate", "N", "Arrivals a second, or inf." },
     { "--concurrency", "N", "At most this many at once." },
     { "--requests", "N", "End after this many arrivals." },
@@ -84,8 +79,8 @@ function options.add(parser, without)
     { "--same-prompts", false, "In a study, put no fresh prefix on a file's prompts." },
   })
   group("Results", {
-    { "--slo", "LIMITS", "What a good request meets, such as ttft=500ms,tpot=50ms.", many = true },
-    { "--threshold", "TEXT", "Exit 1 unless this holds, such as 'ttft.p99 < 800ms'.", many = true },
+    { "--slo", "LIMITS", "What a good request meets, such as ttft=500ms,tpot=50ms.", count = "*" },
+    { "--threshold", "TEXT", "Exit 1 unless this holds, such as 'ttft.p99 < 800ms'.", count = "*" },
     { "--out", "DIR", "Default: results/TIME-NAME." },
     { "--keep", "all|none", "Which prompts and replies to keep. Default: the failed and the slowest." },
     { "--baseline", "DIR", "An earlier result, to compare with and for thresholds to name." },

@@ -3,48 +3,44 @@ local cleanup = require("benchlua.run.cleanup")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
+local parsers = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
+local text = require("benchlua.util.text")
 
+local flag_of = text.flag
+
+local RUN_FILES = require("benchlua.results.folder").RUN_FILES
 local STDOUT = "-"
 local EXPORTS = { "csv", "markdown", "junit" }
 local FILE_FLAGS = { "csv", "markdown", "junit", "requests_csv" }
-local RESULT_FILES =
-  { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "exchanges.jsonl" }
+
+local FLAGS = {
+  { "--quiet -q", false, "Show no progress; warnings and results still come." },
+  { "--json", false, "Print summary.json in place of the tables." },
+  { "--csv", "FILE", "Write the figures as CSV (- for standard output)." },
+  { "--markdown", "FILE", "Write a summary for a pull request (- for standard output)." },
+  { "--junit", "FILE", "Write the thresholds as JUnit XML (- for standard output)." },
+  {
+    "--requests-csv",
+    "FILE",
+    "Write a CSV row for each request, with a study's parameters (- for standard output).",
+  },
+}
+local AXES = {
+  { "--x", "FIGURE", "Across the report's first chart: a figure or a varied name." },
+  { "--y", "FIGURE", "Up the report's first chart, such as e2el.p95." },
+}
+local LISTEN =
+  { "--metrics-listen", "ADDR", "Let Prometheus watch at [HOST:]PORT; on loopback unless HOST is given." }
 
 local outputs = {}
 
 ---@param parser any
 ---@param has { load: boolean?, axes: boolean? } whether the command sends load, and may end in curves
 function outputs.add(parser, has)
-  local function file(flag, words)
-    return parser:option(flag, words .. " (- for standard output)."):argname("FILE")
-  end
-  local flags = {
-    parser:flag("--quiet -q", "Show no progress; warnings and results still come."),
-    parser:flag("--json", "Print summary.json in place of the tables."),
-    file("--csv", "Write the figures as CSV"),
-    file("--markdown", "Write a summary for a pull request"),
-    file("--junit", "Write the thresholds as JUnit XML"),
-    file("--requests-csv", "Write a CSV row for each request, with a study's parameters"),
-  }
-  if has.axes then
-    flags[#flags + 1] =
-      parser:option("--x", "Across the report's first chart: a figure or a varied name."):argname("FIGURE")
-    flags[#flags + 1] =
-      parser:option("--y", "Up the report's first chart, such as e2el.p95."):argname("FIGURE")
-  end
-  if has.load then
-    local words = "Let Prometheus watch at [HOST:]PORT; on loopback unless HOST is given."
-    flags[#flags + 1] = parser:option("--metrics-listen", words):argname("ADDR")
-  end
-  parser:group("Output", unpack(flags))
-end
-
----@param key string
----@return string
-local function flag_of(key)
-  return "--" .. key:gsub("_", "-")
+  parsers.add(parser, "Output", FLAGS, has.axes and AXES, has.load and { LISTEN })
 end
 
 ---@param key string
@@ -55,10 +51,8 @@ local function check_destination(key, path)
     errors.usage("%s %s: name a file, not a folder", flag_of(key), path)
   end
   local folder = paths.dirname(path)
-  for _, name in ipairs(RESULT_FILES) do
-    if paths.basename(path) == name and fs.stat(paths.join(folder, "run.json")) then
-      errors.usage("%s %s would overwrite a run's own file: choose another name", flag_of(key), path)
-    end
+  if lists.contains(RUN_FILES, paths.basename(path)) and fs.stat(paths.join(folder, "run.json")) then
+    errors.usage("%s %s would overwrite a run's own file: choose another name", flag_of(key), path)
   end
   while not fs.stat(folder) and folder ~= paths.dirname(folder) do
     folder = paths.dirname(folder)
@@ -76,19 +70,9 @@ local saved = {}
 local function save(path, produce)
   saved[path] = true
   if path == STDOUT then return produce(log.out) end
-  local function check(ok, why)
-    if not ok then
-      errors.raise(errors.EXIT.write, "cannot write %s: %s", path, (tostring(why):gsub("^.*: ", "")))
-    end
-    return ok
-  end
-  check(fs.mkdirs(paths.dirname(path)))
-  -- Written in place: CI systems hand out files and pipes that must not be replaced.
-  local file = check(io.open(path, "wb"))
-  produce(function(chunk)
-    check(file:write(chunk))
-  end)
-  check(file:close())
+  local made, why = fs.mkdirs(paths.dirname(path))
+  if not made then errors.cannot_write(path, (tostring(why):gsub("^.*: ", ""))) end
+  fs.stream_to(path, produce)
 end
 
 ---A gate that could not measure must show as a failed test, and not as no test.
@@ -135,10 +119,9 @@ function outputs.axes(args, over)
   local axes = {}
   for _, key in ipairs({ "x", "y" }) do
     local name = args[key]
-    for _, varied in ipairs(over) do
-      if varied == name then axes[key] = name end
-    end
-    if name and not axes[key] then
+    if lists.contains(over, name) then
+      axes[key] = name
+    elseif name then
       local figure, why = require("benchlua.metrics.figures").parse(name)
       if not figure then errors.usage("--%s %s: %s", key, name, why) end
       axes[key] = figure and figure.name
@@ -153,10 +136,7 @@ end
 ---@param summary table
 ---@param run? table
 local function deliver(args, kind, console, summary, run)
-  local prints_export = false
-  for _, key in ipairs(FILE_FLAGS) do
-    prints_export = prints_export or args[key] == STDOUT
-  end
+  local prints_export = lists.contains(lists.values(args, FILE_FLAGS), STDOUT)
   if not prints_export then log.out(args.json and json.pretty(summary) .. "\n" or console) end
   for _, key in ipairs(EXPORTS) do
     if args[key] then

@@ -1,5 +1,6 @@
 local argparse = require("argparse")
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 
 local parser = {}
@@ -21,6 +22,20 @@ function parser.new(name, description)
     end,
   })
   return made
+end
+
+---Its named fields are argparse's, such as `count = "*"`.
+---@alias CommandFlag { [1]: string, [2]: string|false, [3]: string, [string]: any } name, placeholder, help
+
+---@param made any a parser
+---@param title string|false of their group in the help
+---@param ... CommandFlag[]|nil|false
+function parser.add(made, title, ...)
+  local elements = lists.map(lists.append({}, ...), function(flag)
+    local element = flag[2] and made:option(flag[1], flag[3]):argname(flag[2]) or made:flag(flag[1], flag[3])
+    return element(flag)
+  end)
+  if title and elements[1] then made:group(title, unpack(elements)) end
 end
 
 ---@param flag string

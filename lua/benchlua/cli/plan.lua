@@ -14,6 +14,17 @@ local FINEST_PRECISION, DEFAULT_MAX_LENGTH = 0.005, 20
 -- Without a scenario, a short run ends at whichever of these comes first.
 local SHORT_REQUESTS, SHORT_DURATION = "100", "20s"
 local ATTAINMENT = "slo_attainment >= 99%"
+-- stylua: ignore
+local FLAGS = {
+  { "--demand", "RATE", "The peak to serve, in requests or sessions a second.", count = 1 },
+  { "--over", "NAME=A,B",
+    "Settings to try: values for a {NAME} of --serve, a bl.param or url. Give it again for more names.", count = "*" },
+  { "--price", "PER_HOUR", "What one replica costs an hour. Default: the scenario's cost_per_hour." },
+  { "--gpu-price", "PER_HOUR", "What one GPU costs an hour, for settings that differ in `gpus`." },
+  { "--headroom", "SHARE", "Size the fleet for this much more than the demand. Default: 0%." },
+  { "--precision", "SHARE", "How finely to measure the best settings. Default: 5%." },
+  { "--max-length", "N", "Make their runs at most this many times as long. Default: 20." },
+}
 
 ---@return any
 function M.parser()
@@ -21,31 +32,7 @@ function M.parser()
     "plan",
     "Find each server setting's capacity within the SLO, and the cheapest fleet that serves a demand."
   )
-  parser:group(
-    "Plan",
-    parser:option("--demand", "The peak to serve, in requests or sessions a second."):argname("RATE"):count(1),
-    parser
-      :option(
-        "--over",
-        "Settings to try: values for a {NAME} of --serve, a bl.param or url. Give it again for more names."
-      )
-      :argname("NAME=A,B")
-      :count("*"),
-    parser
-      :option("--price", "What one replica costs an hour. Default: the scenario's cost_per_hour.")
-      :argname("PER_HOUR"),
-    parser
-      :option("--gpu-price", "What one GPU costs an hour, for settings that differ in `gpus`.")
-      :argname("PER_HOUR"),
-    parser
-      :option("--headroom", "Size the fleet for this much more than the demand. Default: 0%.")
-      :argname("SHARE"),
-    parser:option("--precision", "How finely to measure the best settings. Default: 5%."):argname("SHARE"),
-    parser
-      :option("--max-length", "Make their runs at most this many times as long. Default: 20.")
-      :argname("N"),
-    study.options(parser)
-  )
+  parsers.add(parser, "Plan", FLAGS, study.FLAGS)
   options.add(parser, { rate = true, ["repeat"] = true })
   outputs.add(parser, { load = true, axes = true })
   return parser
@@ -117,8 +104,7 @@ function M.main(argv)
     args.requests, args.duration = SHORT_REQUESTS, SHORT_DURATION
   end
   sweep.take_lists(args)
-  local overrides, given = options.read(args, { "plan", unpack(argv) }, { varies = "rate" })
-  local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
+  local job, varied = study.varying(args, options.read(args, { "plan", unpack(argv) }, { varies = "rate" }))
   plan.over, plan.values = sweep.read_lists(args.over, varied)
   if plan.values.rate then
     errors.usage("a plan finds the rate itself: give the one that you need as --demand")
@@ -131,17 +117,13 @@ function M.main(argv)
     gated, plan.slo = gated or lacks_threshold(scenario), slo_in_words(scenario)
   end
   table.insert(plan.over, "rate")
-  local function prepare(trial)
+  function job.prepare(trial)
     local own = varied:apply(trial.params)
     if gated then own.thresholds = { ATTAINMENT, unpack(own.thresholds or {}) } end
     own.stop_if_hopeless = true
     return own
   end
-  return study.conduct(
-    args,
-    { plan = plan, overrides = overrides, options = given, prepare = prepare },
-    trials
-  )
+  return study.conduct(args, job, plan, trials)
 end
 
 return M

@@ -2,6 +2,7 @@
 local description = require("benchlua.datasets.sessions.description")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
 local origins = require("benchlua.api.origins")
@@ -13,15 +14,7 @@ local units = require("benchlua.util.units")
 
 local M = {}
 
-local UNUSED = {
-  scenario = true,
-  replay = true,
-  input = true,
-  output = true,
-  prompts = true,
-  column = true,
-  preset = true,
-}
+local UNUSED = lists.set({ "scenario", "replay", "input", "output", "prompts", "column", "preset" })
 
 ---@return any
 function M.parser()
@@ -32,8 +25,8 @@ function M.parser()
   )
   parser:argument("replay", "The recording. Its format is told by its content."):argname("FILE|FOLDER")
   options.add(parser, UNUSED)
-  parser:group("With --repeat or a list", study.options(parser))
-  outputs.add(parser, { load = true, requests = true })
+  parsers.add(parser, "With --repeat or a list", study.FLAGS)
+  outputs.add(parser, { load = true })
   return parser
 end
 

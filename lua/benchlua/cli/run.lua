@@ -19,7 +19,7 @@ function M.parser()
       .. "--output, such as 1,2,4, makes a sweep."
   )
   options.add(parser)
-  parser:group("With --repeat or a list", study.options(parser))
+  parsers.add(parser, "With --repeat or a list", study.FLAGS)
   outputs.add(parser, { load = true })
   return parser
 end
@@ -32,9 +32,8 @@ local function run_repeatedly(args, overrides, given)
   local function prepare()
     return overrides
   end
-  local plan = { kind = "repeat", over = {} }
-  local job = { plan = plan, overrides = overrides, options = given, prepare = prepare }
-  return study.conduct(args, job, { { params = {} } })
+  local job = { overrides = overrides, options = given, prepare = prepare }
+  return study.conduct(args, job, { kind = "repeat", over = {} }, { { params = {} } })
 end
 
 ---@param args table
@@ -51,10 +50,8 @@ function M.conduct(args, command)
   if args.retries then errors.usage("--retries makes the runs of a study again: it needs --repeat") end
   if given.dry_run then
     given.mock_url = given.mock and "http://mock"
-    require("benchlua.run.dry_run")(
-      require("benchlua.run.scenario_file").file(args.scenario, overrides),
-      given
-    )
+    local scenario = require("benchlua.run.scenario_file").file(args.scenario, overrides)
+    require("benchlua.run.dry_run")(scenario, given)
     return 0
   end
   given.observers = outputs.prepare(args)

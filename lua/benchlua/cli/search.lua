@@ -8,6 +8,13 @@ local study = require("benchlua.cli.study")
 local M = {}
 
 local FINEST_PRECISION, DEFAULT_MAX_LENGTH, FIRST_RATE = 0.001, 64, 4
+-- stylua: ignore
+local FLAGS = {
+  { "--over", "NAME=LOW..HIGH", "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are. "
+    .. "`rate` and `concurrency` need no range.", count = 1, overwrite = false },
+  { "--precision", "SHARE", "End when a failing value is this close. Default: 5%." },
+  { "--max-length", "N", "Make a run that cannot tell at most this many times as long. Default: 64." },
+}
 
 ---@return any
 function M.parser()
@@ -16,23 +23,7 @@ function M.parser()
     "Find the highest value that passes the scenario's thresholds, that the server keeps up with, and that has "
       .. "under 1% errors."
   )
-  parser:group(
-    "Study",
-    parser
-      :option(
-        "--over",
-        "The range of a bl.param, rate or concurrency. A parameter stays whole if both ends are. "
-          .. "`rate` and `concurrency` need no range."
-      )
-      :argname("NAME=LOW..HIGH")
-      :count(1)
-      :overwrite(false),
-    parser:option("--precision", "End when a failing value is this close. Default: 5%."):argname("SHARE"),
-    parser
-      :option("--max-length", "Make a run that cannot tell at most this many times as long. Default: 64.")
-      :argname("N"),
-    study.options(parser)
-  )
+  parsers.add(parser, "Study", FLAGS, study.FLAGS)
   options.add(parser)
   outputs.add(parser, { load = true, axes = true })
   return parser
@@ -74,20 +65,12 @@ end
 ---@return integer exit_code
 function M.main(argv)
   local args = M.parser():parse(argv)
-  local overrides, given = options.read(args, { "search", unpack(argv) })
-  local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
+  local job, varied = study.varying(args, options.read(args, { "search", unpack(argv) }))
   local name, range = parse_range(args.over, args.scenario, varied)
   range.precision = study.share("precision", args.precision, FINEST_PRECISION)
   range.max_length = parsers.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH
-  local function prepare(trial)
-    return varied:apply(trial.params)
-  end
-  local plan = { kind = "search", over = { name }, range = range }
-  return study.conduct(
-    args,
-    { plan = plan, overrides = overrides, options = given, prepare = prepare },
-    { { params = { [name] = range.low } }, range.high and { params = { [name] = range.high } } }
-  )
+  local trials = { { params = { [name] = range.low } }, range.high and { params = { [name] = range.high } } }
+  return study.conduct(args, job, { kind = "search", over = { name }, range = range }, trials)
 end
 
 return M

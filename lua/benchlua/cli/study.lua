@@ -1,5 +1,6 @@
 -- What the commands that make several runs share: their flags, and their course from plan to exit code.
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
@@ -9,27 +10,16 @@ local M = {}
 
 local MAX_RUNS, DEFAULT_RETRIES = 10000, 3
 
----@param parser any
----@return any resume
----@return any retries
-function M.options(parser)
-  return parser
-    :option("--resume", "Go on from the finished runs in DIR. Default: --out, or the latest such study.")
-    :args("?")
-    :argname("DIR"),
-    parser
-      :option("--retries", "How often to make a run again that the client spoiled. Default: 3.")
-      :argname("N")
-end
+-- stylua: ignore
+M.FLAGS = {
+  { "--resume", "DIR", "Go on from the finished runs in DIR. Default: --out, or the latest such study.", args = "?" },
+  { "--retries", "N", "How often to make a run again that the client spoiled. Default: 3." },
+}
 
----The flags of `ab` and `compare`.
----@param parser any
----@return any tolerance
----@return any figure
-function M.comparison_options(parser)
-  return parser:option("--tolerance", "A smaller change is no regression. Default: 5%."):argname("SHARE"),
-    parser:option("--figure", "Compare these in place of the usual figures."):argname("NAME"):count("*")
-end
+M.COMPARISON_FLAGS = {
+  { "--tolerance", "SHARE", "A smaller change is no regression. Default: 5%." },
+  { "--figure", "NAME", "Compare these in place of the usual figures.", count = "*" },
+}
 
 ---@param flag string
 ---@param given? string
@@ -52,13 +42,30 @@ end
 ---@param given string[]
 ---@return string[]? names in their one spelling
 function M.figures(given)
-  local names, seen = {}, {}
-  for _, name in ipairs(given) do
+  local names = lists.map(given, function(name)
     local figure, why = require("benchlua.metrics.figures").parse(name)
-    local spelling = figure and figure.name or errors.usage("--figure %s: %s", name, why)
-    names[#names + 1], seen[spelling] = not seen[spelling] and spelling or nil, true
-  end
-  return names[1] and names
+    return figure and figure.name or errors.usage("--figure %s: %s", name, why)
+  end)
+  return names[1] and lists.unique(names)
+end
+
+---@param args table of `compare` or `trend`
+---@return TrendSettings
+function M.comparison_settings(args)
+  return {
+    last = parsers.whole_number("last", args.last, 1),
+    tolerance = M.share("tolerance", args.tolerance, 0),
+    figures = M.figures(args.figure),
+    allow_unlike = args.allow_unlike,
+  }
+end
+
+---Gives a folder to a study that made no runs of its own.
+---@param args table
+---@param result StudyResult
+function M.save(args, result)
+  result.dir = require("benchlua.results.folder").claim(args.out, result.study.kind)
+  require("benchlua.studies.archive").write(result.dir, result.study)
 end
 
 ---Prints a study's result and writes its exports.
@@ -66,14 +73,24 @@ end
 ---@param result StudyResult
 ---@return integer exit_code
 function M.deliver(args, result)
-  outputs.study(
-    args,
-    result.study,
-    require("benchlua.report.study_console").summary(result.study),
-    result.dir or args.dir
-  )
+  local console = require("benchlua.report.study_console").summary(result.study)
+  outputs.study(args, result.study, console, result.dir or args.dir)
   if result.dir then log.note("results: %s", result.dir) end
   return result.exit_code
+end
+
+---A job without its plan, whose runs differ by the values that they are given.
+---@param args table
+---@param overrides Overrides
+---@param options CommandOptions
+---@return table job
+---@return Varied
+function M.varying(args, overrides, options)
+  local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
+  local function prepare(trial)
+    return varied:apply(trial.params)
+  end
+  return { overrides = overrides, options = options, prepare = prepare }, varied
 end
 
 ---Loads the scenario with each of the values, so that none is refused hours into the study.
@@ -102,10 +119,7 @@ local function dry_run(job, trials)
     local scenario = require("benchlua.run.scenario_file").file(job.path, (job.prepare(trial)))
     local command = not job.options.mock and require("benchlua.run.server").setting(scenario) or ""
     local label = plan.kind == "plan"
-        and require("benchlua.report.study_digest").label(
-          trial.params,
-          { unpack(plan.over, 1, #plan.over - 1) }
-        )
+        and require("benchlua.report.study_digest").label(trial.params, lists.without(plan.over, "rate"))
       or require("benchlua.studies.study").label(plan, trial)
     log.note("setting %d of %d: %s", number, #trials, label ~= "" and label or "the server as it is")
     if command ~= "" then log.note("  server: %s", secrets.redact(command)) end
@@ -134,11 +148,13 @@ local function settle_folder(args, options)
 end
 
 ---@param args table
----@param job table a StudyJob that lacks what the command line and the scenario tell
+---@param job table a StudyJob that lacks its plan, and what the command line and the scenario tell
+---@param plan table
 ---@param trials table[] one for each setting that is known ahead, without its seed
 ---@return integer exit_code
-function M.conduct(args, job, trials)
-  local plan, options = job.plan, job.options
+function M.conduct(args, job, plan, trials)
+  local options = job.options
+  job.plan = plan
   plan.seed, plan.repeats, job.path = options.seed or 0, plan.repeats or options.repeats or 1, args.scenario
   plan.strict, job.retries =
     options.strict, parsers.whole_number("retries", args.retries, 0) or DEFAULT_RETRIES

@@ -1,5 +1,6 @@
 -- `benchlua sweep SCENARIO.lua --over NAME=1,2,4`.
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
@@ -13,14 +14,8 @@ local M = {}
 ---@return any
 function M.parser()
   local parser = parsers.new("sweep", "Run a scenario once for each combination of the listed values.")
-  parser:group(
-    "Study",
-    parser
-      :option("--over", "Values for a bl.param, rate, concurrency or url. Give it again for more names.")
-      :argname("NAME=1,2,4")
-      :count("*"),
-    study.options(parser)
-  )
+  local help = "Values for a bl.param, rate, concurrency or url. Give it again for more names."
+  parsers.add(parser, "Study", { { "--over", "NAME=1,2,4", help, count = "*" } }, study.FLAGS)
   options.add(parser)
   outputs.add(parser, { load = true, axes = true })
   return parser
@@ -72,9 +67,7 @@ local function fewest_starts(plan, setting_with)
     end
     table.insert(restarts and outer or inner, name)
   end
-  for _, name in ipairs(inner) do
-    outer[#outer + 1] = name
-  end
+  lists.append(outer, inner)
   return not tables.same(outer, plan.over) and outer or nil
 end
 
@@ -99,24 +92,23 @@ end
 ---@return string[] names
 ---@return table<string, any[]> values by name
 function M.read_lists(given, varied)
-  local names, lists = {}, {}
+  local names, by_name = {}, {}
   for i, written in ipairs(given) do
     local name, values = parse_list(written, varied)
-    if lists[name] then errors.usage("--over names %s twice: put its values in one list", name) end
-    names[i], lists[name] = name, values
+    if by_name[name] then errors.usage("--over names %s twice: put its values in one list", name) end
+    names[i], by_name[name] = name, values
   end
-  return names, lists
+  return names, by_name
 end
 
 ---@param args table
 ---@param command string[]
 ---@return integer exit_code
 function M.conduct(args, command)
-  local overrides, given = options.read(args, command)
-  local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
+  local job, varied = study.varying(args, options.read(args, command))
   local plan, trials = { kind = "sweep" }, {}
   plan.over, plan.values = M.read_lists(args.over, varied)
-  plan.order = not given.mock
+  plan.order = not job.options.mock
       and fewest_starts(plan, function(params)
         return require("benchlua.run.server").setting(scenario_file.file(args.scenario, varied:apply(params)))
       end)
@@ -124,14 +116,7 @@ function M.conduct(args, command)
   for i, params in ipairs(require("benchlua.studies.sweep").combinations(plan)) do
     trials[i] = { params = params }
   end
-  local function prepare(trial)
-    return varied:apply(trial.params)
-  end
-  return study.conduct(
-    args,
-    { plan = plan, overrides = overrides, options = given, prepare = prepare },
-    trials
-  )
+  return study.conduct(args, job, plan, trials)
 end
 
 ---@param argv string[]

@@ -12,14 +12,10 @@ function M.parser()
   parser
     :argument("dir", "The folder that holds the runs, sweeps or result files of `vllm bench serve`.")
     :argname("DIR")
-  parser:group(
-    "Trend",
-    parser:option("--last", "Use only the latest N results."):argname("N"),
-    parser
-      :option("--out", "Where summary.json and report.html go. Default: results/TIME-trend.")
-      :argname("DIR"),
-    study.comparison_options(parser)
-  )
+  parsers.add(parser, "Trend", {
+    { "--last", "N", "Use only the latest N results." },
+    { "--out", "DIR", "Where summary.json and report.html go. Default: results/TIME-trend." },
+  }, study.COMPARISON_FLAGS)
   outputs.add(parser, {})
   return parser
 end
@@ -29,13 +25,8 @@ end
 function M.main(argv)
   local args = M.parser():parse(argv)
   outputs.prepare(args)
-  local result = require("benchlua.studies.trend").folder(args.dir, {
-    last = parsers.whole_number("last", args.last, 1),
-    tolerance = study.share("tolerance", args.tolerance, 0),
-    figures = study.figures(args.figure),
-  })
-  result.dir = require("benchlua.results.folder").claim(args.out, "trend")
-  require("benchlua.studies.archive").write(result.dir, result.study)
+  local result = require("benchlua.studies.trend").folder(args.dir, study.comparison_settings(args))
+  study.save(args, result)
   return study.deliver(args, result)
 end
 

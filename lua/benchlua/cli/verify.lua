@@ -3,6 +3,7 @@ local code_sets = require("benchlua.verify.codes")
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local options = require("benchlua.cli.options")
 local parsers = require("benchlua.cli.parser")
@@ -17,10 +18,10 @@ local M = {}
 
 local IDLE_REQUESTS = 100
 -- stylua: ignore
-local UNUSED_FLAGS = {
-  ["repeat"] = true, ["same-prompts"] = true, slo = true, threshold = true, baseline = true, strict = true,
-  ["dry-run"] = true, gpus = true, workers = true, shard = true, ["start-at"] = true, ["shard-timeout"] = true,
-}
+local UNUSED_FLAGS = lists.set({
+  "repeat", "same-prompts", "slo", "threshold", "baseline", "strict", "dry-run", "gpus", "workers", "shard",
+  "start-at", "shard-timeout",
+})
 local SCENARIO = [[
 -- The load of `benchlua verify`, which adds a code and a question to each prompt.
 local bl = require("benchlua")
@@ -75,11 +76,8 @@ end
 function M.main(argv)
   local args = M.parser():parse(argv)
   log.quiet = log.quiet or args.quiet or false
-  local overrides, given = options.read(
-    args,
-    { "verify", unpack(argv) },
-    { name = "verify", source = SCENARIO }
-  )
+  local wish = { name = "verify", source = SCENARIO }
+  local overrides, given = options.read(args, { "verify", unpack(argv) }, wish)
   given.shard, given.salt = nil, given.salt or require("benchlua.run.lifecycle").new_salt()
   local dir, codes = folder.claim(args.out, "verify"), code_sets.new(rng.key(0, given.salt))
   local function run(phase, out)

@@ -1,4 +1,5 @@
 -- What to tell a user whose probe failed: the URL, the server's own words, and the likely hint.
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local diagnosis = {}
@@ -38,10 +39,7 @@ end
 ---@return string?
 local function model_hint(target, model)
   local known = target.known_models or {}
-  for _, id in ipairs(known) do
-    if id == model then return nil end
-  end
-  if #known == 0 then return nil end
+  if #known == 0 or lists.contains(known, model) then return nil end
   local shown = table.concat(known, ", ", 1, math.min(#known, MAX_MODELS_SHOWN))
   local more = #known > MAX_MODELS_SHOWN and ", ..." or ""
   return ("The server does not list the model `%s`; it has %s%s. Choose one with --model."):format(

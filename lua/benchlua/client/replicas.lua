@@ -1,15 +1,13 @@
 -- Which of a target's replicas gets a request, and the header by which a router knows its session.
 local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
 
 local M = {}
 
 ---@param url string one, or several with commas between them
 ---@return string[]
 function M.urls(url)
-  local list = {}
-  for one in url:gsub(",%s*(%a+://)", "\n%1"):gmatch("[^\n]+") do
-    list[#list + 1] = one
-  end
+  local list = text.split((url:gsub(",%s*(%a+://)", "\n%1")), "[^\n]+")
   return list[1] and list or { url }
 end
 

@@ -2,6 +2,7 @@
 -- twice more: with every time as short as its request's error allows, and with every time as long.
 local figures = require("benchlua.metrics.figures")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
 local reducer = require("benchlua.metrics.reducer")
 local thresholds = require("benchlua.metrics.thresholds")
@@ -157,16 +158,8 @@ end
 ---@param folder RunFolder
 ---@param extra_figures? Figure[]
 function M.attach(summary, folder, extra_figures)
-  local names = { unpack(figures.HEADLINE) }
-  for _, name in ipairs(STUDIED) do
-    names[#names + 1] = name
-  end
-  for _, result in ipairs(summary.thresholds) do
-    names[#names + 1] = result.figure
-  end
-  for _, figure in ipairs(extra_figures or {}) do
-    names[#names + 1] = figure.name
-  end
+  local names = lists.append({}, figures.HEADLINE, STUDIED)
+  lists.append(names, lists.pluck(summary.thresholds, "figure"), lists.pluck(extra_figures, "name"))
   local wanted, shortfall = figures.parse_all(names), shortfall_of(summary)
   local summaries, end_error_s = extremes(folder, wanted, shortfall)
   table.insert(summaries, summary)

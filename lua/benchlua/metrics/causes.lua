@@ -1,5 +1,6 @@
 -- Failures grouped by cause, each with the words of its first occurrence.
 local json = require("benchlua.util.json")
+local tables = require("benchlua.util.tables")
 
 local M = {}
 
@@ -62,14 +63,7 @@ end
 function Causes:describe()
   local list, order = json.array({}), {}
   for i, cause in ipairs(self.list) do
-    list[i] = {
-      kind = cause.kind,
-      code = cause.code,
-      status = cause.status,
-      message = cause.message,
-      tail = cause.tail,
-      count = cause.count,
-    }
+    list[i] = tables.copy(cause)
     order[list[i]] = i
   end
   table.sort(list, function(a, b)

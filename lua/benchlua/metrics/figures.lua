@@ -1,6 +1,7 @@
 -- Figures by name, as thresholds, charts and comparisons spell them: `ttft{stage=spike}.p99`.
 local catalog = require("benchlua.metrics.catalog")
 local distribution = require("benchlua.metrics.distribution")
+local lists = require("benchlua.util.lists")
 local pace = require("benchlua.record.pace")
 local server_figures = require("benchlua.metrics.server_figures")
 local text = require("benchlua.util.text")
@@ -111,13 +112,9 @@ local function look_up(base, stat, tags)
   if tags and entry.whole_run then
     return nil, ("%s belongs to the whole run and takes no tags"):format(base)
   end
-  local path = {}
-  for part in entry.path:gmatch("[^.]+") do
-    path[#path + 1] = part
-  end
   return {
     base = entry.name,
-    path = path,
+    path = text.split(entry.path, "[^.]+"),
     stat = stat,
     unit = stat == "count" and "" or entry.unit,
     better = stat ~= "count" and entry.better or nil,
@@ -255,11 +252,7 @@ end
 ---@param list string[]
 ---@return Figure[]
 function M.parse_all(list)
-  local figures = {}
-  for i, name in ipairs(list) do
-    figures[i] = parsed(name)
-  end
-  return figures
+  return lists.map(list, parsed)
 end
 
 ---What a comparison looks at when the user names nothing.

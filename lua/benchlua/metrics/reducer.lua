@@ -8,6 +8,7 @@ local distribution = require("benchlua.metrics.distribution")
 local energy = require("benchlua.metrics.energy")
 local event_tally = require("benchlua.metrics.event_tally")
 local groups = require("benchlua.metrics.groups")
+local lists = require("benchlua.util.lists")
 local load_meter = require("benchlua.metrics.load")
 local overload = require("benchlua.metrics.overload")
 local refusals = require("benchlua.metrics.refusals")
@@ -51,14 +52,7 @@ Reducer.__index = Reducer
 ---@param wanted Figure[]
 ---@return number[]
 local function percents_for(wanted)
-  local set = {}
-  for _, percent in ipairs(distribution.PERCENTS) do
-    set[percent] = true
-  end
-  for _, figure in ipairs(wanted) do
-    if figure.percent then set[figure.percent] = true end
-  end
-  return text.sorted_keys(set)
+  return text.sorted_keys(lists.set(lists.append(lists.pluck(wanted, "percent"), distribution.PERCENTS)))
 end
 
 ---@param run table the contents of run.json
@@ -68,10 +62,7 @@ function M.new(run, extra_figures)
   local scenario = run.scenario or {}
   local self = setmetatable({ run = run, notes = {} }, Reducer)
   self.thresholds = thresholds.parse_all(scenario.thresholds)
-  local wanted = { unpack(extra_figures or {}) }
-  for _, threshold in ipairs(self.thresholds) do
-    wanted[#wanted + 1] = threshold.figure
-  end
+  local wanted = lists.append({}, extra_figures, lists.pluck(self.thresholds, "figure"))
   self.percents = percents_for(wanted)
   self.request_pool, self.event_pool = samples.pool(REQUEST_BUDGET_BYTES), samples.pool(EVENT_BUDGET_BYTES)
   self.requests = groups.new(function()
@@ -144,9 +135,7 @@ end
 ---@param self Reducer
 ---@param event table
 function ON_EVENT.warning(self, event)
-  for _, note in ipairs(self.notes) do
-    if note == event.message then return end
-  end
+  if lists.contains(self.notes, event.message) then return end
   if #self.notes < MAX_WARNINGS then table.insert(self.notes, event.message) end
 end
 

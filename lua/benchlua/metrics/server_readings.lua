@@ -1,4 +1,6 @@
 -- Turns the successive scrapes of one Prometheus endpoint into the values of `server` events.
+local groups = require("benchlua.metrics.groups")
+local lists = require("benchlua.util.lists")
 local prometheus = require("benchlua.util.prometheus")
 local server_counters = require("benchlua.metrics.server_counters")
 local server_figures = require("benchlua.metrics.server_figures")
@@ -25,10 +27,7 @@ Readings.__index = Readings
 local function value_of(metric, name, where)
   local parts = {}
   for _, series in ipairs(metric.series) do
-    local wanted = true
-    for label, value in pairs(where or {}) do
-      wanted = wanted and series.labels[label] == value
-    end
+    local wanted = groups.has_all(series.labels, where or {})
     if wanted and metric.counter and not series.rate then return nil end
     if wanted then parts[#parts + 1] = { value = series.rate or series.value } end
   end
@@ -151,11 +150,8 @@ local server_readings = {}
 ---@return ServerReadings
 function server_readings.new(names, explore)
   local readings =
-    setmetatable({ names = {}, explore = explore, rates = {}, counters = server_counters.new() }, Readings)
-  for _, name in ipairs(names) do
-    readings.names[name] = true
-  end
-  return readings
+    { names = lists.set(names), explore = explore, rates = {}, counters = server_counters.new() }
+  return setmetatable(readings, Readings)
 end
 
 return server_readings

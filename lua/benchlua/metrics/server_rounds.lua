@@ -1,4 +1,5 @@
 -- Joins the scrapes of several endpoints into one reading a round: two servers' queues add up.
+local lists = require("benchlua.util.lists")
 local server_figures = require("benchlua.metrics.server_figures")
 local text = require("benchlua.util.text")
 
@@ -28,9 +29,7 @@ function Rounds:close()
       parts[name] = parts[name] or {}
       table.insert(parts[name], { value = value, weight = scrape.weights and scrape.weights[name] })
     end
-    for _, name in ipairs(scrape.withdrawn or {}) do
-      table.insert(round.withdrawn, name)
-    end
+    lists.append(round.withdrawn, scrape.withdrawn)
   end
   for name in pairs(parts) do
     round.values[name], round.weights[name] = server_figures.combine(name, parts[name])

@@ -6,6 +6,7 @@ local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local groups = require("benchlua.metrics.groups")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local numbers = require("benchlua.metrics.numbers")
 local request_tally = require("benchlua.metrics.request_tally")
 local samples = require("benchlua.native.samples")
@@ -135,10 +136,7 @@ local function list_warnings(reducer, summary, passed_overloads)
   if reducer.events.all.dropped_names then
     warn("Only the first %d names of recorded or scraped values have figures.", event_tally.MAX_NAMES)
   end
-  for _, note in ipairs(reducer.notes) do
-    list[#list + 1] = note
-  end
-  return list
+  return lists.append(list, reducer.notes)
 end
 
 ---Behind a cap, a late request makes those after it wait for a slot, which passes for the server's doing.

@@ -1,6 +1,7 @@
 -- Thresholds such as "ttft.p99 < 800ms": how they are written, and whether they make sense for a scenario.
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 local tidy = require("benchlua.metrics.numbers").tidy
 
@@ -123,16 +124,6 @@ function M.parse_all(texts)
   return thresholds
 end
 
----@param list string[]
----@param wanted string
----@return boolean
-local function contains(list, wanted)
-  for _, value in ipairs(list) do
-    if value == wanted then return true end
-  end
-  return false
-end
-
 ---Items may carry any tag, so only what is known to be wrong is refused.
 ---@param tags table<string, string>
 ---@param known table<string, string[]>
@@ -140,7 +131,7 @@ end
 local function tag_mistake(tags, known)
   for _, key in ipairs(text.sorted_keys(tags)) do
     local value, values = tags[key], known[key]
-    if values and #values > 0 and not contains(values, value) then
+    if values and #values > 0 and not lists.contains(values, value) then
       return ("there is no %s named %s; the scenario measures %s"):format(
         key,
         value,
@@ -148,7 +139,7 @@ local function tag_mistake(tags, known)
       )
     end
     local near = not values and text.nearest(key, text.sorted_keys(known))
-    if near and contains(known[near], value) then return ("did you mean %s=%s?"):format(near, value) end
+    if near and lists.contains(known[near], value) then return ("did you mean %s=%s?"):format(near, value) end
   end
   return nil
 end

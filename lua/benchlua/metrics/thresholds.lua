@@ -2,6 +2,7 @@
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local syntax = require("benchlua.metrics.threshold_syntax")
 local tidy = require("benchlua.metrics.numbers").tidy
 
@@ -74,10 +75,8 @@ local function caveat(summary, figure)
   local samples = figures.distribution(summary, figure)
   if not samples then return nil end
   if samples.ranked then return lost_requests(summary, figure) .. " rank as slowest" end
-  for _, stat in ipairs(samples.thin) do
-    if stat == figure.stat then return "thin: " .. format.plural(samples.count, "sample") end
-  end
-  return nil
+  return lists.contains(samples.thin, figure.stat) and "thin: " .. format.plural(samples.count, "sample")
+    or nil
 end
 
 ---@param threshold Threshold

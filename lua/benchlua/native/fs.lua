@@ -1,4 +1,5 @@
 -- Files and folders. A failure returns nil and the system's words, without the path.
+local errors = require("benchlua.util.errors")
 local ffi = require("ffi")
 local log = require("benchlua.util.log")
 local system = require("benchlua.native.system")
@@ -79,6 +80,22 @@ function fs.write(path, content)
   end
   if not ok then os.remove(temporary) end
   return ok, why
+end
+
+---Writes a piece at a time and in place, so that a pipe, a link or a file mounted into a container is not
+---replaced. Raises if it cannot.
+---@param path string
+---@param produce fun(write: fun(piece: string))
+---@param append? boolean
+function fs.stream_to(path, produce, append)
+  local function check(result, why)
+    return result or errors.cannot_write(path, (tostring(why):gsub("^.*: ", "")))
+  end
+  local file = check(io.open(path, append and "ab" or "wb"))
+  produce(function(piece)
+    check(file:write(piece))
+  end)
+  check(file:close())
 end
 
 ---Fails if the folder exists, so it can serve as a lock.

@@ -1,6 +1,7 @@
 -- Gathers what the charts need while records pass by, in bounded memory. Requests and events fill
 -- separate stores, so a live run and a rebuild, which interleave them differently, give the same page.
 local histogram = require("benchlua.native.histogram")
+local lists = require("benchlua.util.lists")
 local read_gaps = require("benchlua.explain.sample").read_gaps
 local read = require("benchlua.results.read")
 local slices = require("benchlua.report.slices")
@@ -58,11 +59,9 @@ function Collector:sample_request(seen)
   }
   if #self.sample <= MAX_SAMPLE then return end
   self.share = self.share / 2
-  local kept = {}
-  for _, request in ipairs(self.sample) do
-    if request.draw < self.share then kept[#kept + 1] = request end
-  end
-  self.sample = kept
+  self.sample = lists.map(self.sample, function(request)
+    return request.draw < self.share and request
+  end)
 end
 
 ---@param seen Observation

@@ -4,6 +4,7 @@ local cause_words = require("benchlua.metrics.causes").words
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local lists = require("benchlua.util.lists")
 local soundness = require("benchlua.metrics.soundness")
 local tables = require("benchlua.report.console_tables")
 local text = require("benchlua.util.text")
@@ -45,13 +46,9 @@ end
 ---@param lines Line[]
 ---@return string
 local function render(lines)
-  local rendered = {}
-  for _, parts in ipairs(lines) do
-    if #parts > 0 then
-      rendered[#rendered + 1] = layout.paragraph(("%-12s"):format(parts.label), table.concat(parts, ", "))
-    end
-  end
-  return table.concat(rendered, "\n")
+  return layout.lines(lines, function(parts)
+    return parts[1] and layout.labelled(parts.label, table.concat(parts, ", "))
+  end)
 end
 
 ---@param summary table
@@ -188,11 +185,7 @@ end
 ---@param summary table
 ---@return string
 local function totals(summary)
-  local lines = count_lines(summary)
-  for _, parts in ipairs(summary.requests.ok > 0 and rate_lines(summary) or {}) do
-    lines[#lines + 1] = parts
-  end
-  return render(lines)
+  return render(lists.append(count_lines(summary), summary.requests.ok > 0 and rate_lines(summary)))
 end
 
 ---The few scraped figures that explain a run. The rest are in summary.json and report.html.
@@ -271,13 +264,11 @@ local function judgement(summary)
     summary.verdict.valid and "VALID: the client did not distort these figures"
       or "INVALID: the client distorted these figures"
   )
-  local hinted = {}
   for _, finding in ipairs(summary.verdict.findings) do
     say("  cause", finding.message)
   end
-  for _, finding in ipairs(summary.verdict.findings) do
-    if not hinted[finding.cure] then say("  hint", finding.cure) end
-    hinted[finding.cure] = true
+  for _, hint in ipairs(lists.unique(lists.pluck(summary.verdict.findings, "cure"))) do
+    say("  hint", hint)
   end
   return render(lines)
 end

@@ -3,6 +3,7 @@ local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -16,10 +17,7 @@ local CHUNKED_ABOVE = 1.1
 ---@param stat string
 ---@return string with a question mark if unsound, a star if thin, else a space, so that digits line up
 local function cell(samples, stat)
-  local mark = " "
-  for _, thin in ipairs(samples and samples.thin or {}) do
-    if thin == stat then mark = "*" end
-  end
+  local mark = lists.contains(samples and samples.thin, stat) and "*" or " "
   return format.number(samples and samples[stat]) .. (samples and samples.unsound and "?" or mark)
 end
 
@@ -91,17 +89,23 @@ function M.latencies(summary)
   return table.concat(notes, "\n")
 end
 
+---@param rows string[][] the heading first
+---@param total integer rows that there would be with room for all
+---@return string
+local function cut_table(rows, total)
+  local left_out = total - (#rows - 1)
+  return layout.table(rows) .. (left_out > 0 and ("\n... and %d more in summary.json"):format(left_out) or "")
+end
+
 ---@param title string
 ---@param named table<string, Distribution>?
 ---@return string
 function M.values(title, named)
   local names, rows = text.sorted_keys(named or {}), { distribution_heading(title) }
-  for i = 1, math.min(#names, MAX_VALUE_ROWS) do
-    rows[i + 1] = distribution_row(layout.fit(names[i], 24), (named or {})[names[i]])
+  for i, name in ipairs(lists.first(names, MAX_VALUE_ROWS)) do
+    rows[i + 1] = distribution_row(layout.fit(name, 24), (named or {})[name])
   end
-  local more = #names > MAX_VALUE_ROWS
-    and ("\n... and %d more in summary.json"):format(#names - MAX_VALUE_ROWS)
-  return #names > 0 and layout.table(rows) .. (more or "") or ""
+  return #names > 0 and cut_table(rows, #names) or ""
 end
 
 ---@param summary table
@@ -187,8 +191,7 @@ local function tag_table(summary, key)
       format.count(group.requests.cancelled), format.number(group.throughput.goodput_per_s)
     add_optional(rows[i + 1], cancelled, itl, e2el, cached, goodput, in_slo)
   end
-  local more = #values > MAX_TAG_ROWS and ("\n... and %d more in summary.json"):format(#values - MAX_TAG_ROWS)
-  return layout.table(rows) .. (more or "")
+  return cut_table(rows, #values)
 end
 
 ---@param summary table
@@ -206,38 +209,29 @@ end
 function M.baseline(summary)
   if not summary.baseline then return "" end
   local rows = { { "Against baseline", "baseline", "this run", "change" } }
-  for i, row in ipairs(summary.baseline.figures) do
-    rows[i + 1] = {
-      row.figure,
-      format.figure(row.baseline, row.unit),
-      format.figure(row.value, row.unit),
-      format.change(row.change),
-    }
+  for i, cells in ipairs(digest.baseline(summary).rows) do
+    rows[i + 1] = { cells[1].term, cells[2][1], cells[3][1], cells[4][1] }
   end
   return layout.table(rows)
 end
 
 ---@param result ThresholdResult
 ---@return string
-function M.threshold_outcome(result)
+local function threshold_line(result)
   local outcome = result.value and format.figure(result.value, result.unit) or "no value"
   if result.baseline then
     outcome = ("%s, limit %s"):format(outcome, format.figure(result.limit, result.unit))
   end
-  return outcome .. (result.note and (" (%s)"):format(result.note) or "")
+  local body = ("%s: %s%s"):format(result.text, outcome, result.note and (" (%s)"):format(result.note) or "")
+  return layout.paragraph(result.pass and "  pass  " or "  FAIL  ", body)
 end
 
 ---@param results ThresholdResult[]
 ---@return string
 function M.thresholds(results)
   if #results == 0 then return "" end
-  local lines, passed = {}, 0
-  for i, result in ipairs(results) do
-    local body = ("%s: %s"):format(result.text, M.threshold_outcome(result))
-    lines[i], passed =
-      layout.paragraph(result.pass and "  pass  " or "  FAIL  ", body), passed + (result.pass and 1 or 0)
-  end
-  return ("Thresholds: %d of %d passed\n%s"):format(passed, #results, table.concat(lines, "\n"))
+  local passed = #lists.pluck(results, "pass")
+  return ("Thresholds: %d of %d passed\n%s"):format(passed, #results, layout.lines(results, threshold_line))
 end
 
 return M

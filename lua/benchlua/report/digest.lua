@@ -2,6 +2,7 @@
 local causes = require("benchlua.metrics.causes")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local outcome = require("benchlua.metrics.outcome")
 local quantities = require("benchlua.metrics.quantities")
 local soundness = require("benchlua.metrics.soundness")
@@ -74,6 +75,12 @@ function digest.title(name)
   return title .. rest:gsub("^(%b{})", " %1"):gsub("%.(%a[%w.]*)$", " %1")
 end
 
+---@param name string
+---@return report.Cell that names the figure, and links to its definition
+function digest.term(name)
+  return { digest.title(name), term = name }
+end
+
 ---A figure's value in a summary or in one of its groups.
 ---@param group table
 ---@param name string
@@ -81,17 +88,13 @@ end
 ---@return report.Cell
 function digest.cell(group, name, bare)
   local figure = assert(figures.parse(name))
-  local value, thin = figures.value(group, figure), false
-  local samples = figures.distribution(group, figure) or {}
-  for _, marked in ipairs(samples.thin or {}) do
-    thin = thin or marked == figure.stat
-  end
+  local value, samples = figures.value(group, figure), figures.distribution(group, figure) or {}
   local plain = bare and (figure.unit:find("/s$") or figure.unit == "tokens")
   return {
     plain and (figure.unit == "tokens" and format.count or format.number)(value)
       or format.figure(value, figure.unit),
     figure = name,
-    thin = thin,
+    thin = lists.contains(samples.thin, figure.stat),
     unsound = samples.unsound and samples.unsound.reason,
   }
 end
@@ -109,21 +112,17 @@ end
 ---@param summary table
 ---@return { tone: report.Tone, title: string, reasons: string[] }
 function digest.status(summary)
-  local reasons, requests, failed = {}, summary.requests, 0
-  for _, threshold in ipairs(summary.thresholds or {}) do
-    failed = failed + (threshold.pass and 0 or 1)
-  end
-  for _, reason in ipairs(summary.verdict.reasons or {}) do
-    reasons[#reasons + 1] = reason
-  end
-  reasons[#reasons + 1] = not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early")
-    or nil
-  reasons[#reasons + 1] = summary.overloaded
-      and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
-    or nil
-  local count, tone, title =
-    #(summary.thresholds or {}), "plain", "Valid measurement: the client did not distort these figures"
-  local unsound = soundness.marked(summary)
+  local reasons = lists.append(
+    {},
+    summary.verdict.reasons,
+    lists.present(
+      not summary.complete and "Partial: " .. (summary.incomplete_reason or "ended early"),
+      summary.overloaded and "Overloaded: " .. (summary.overload_reason or "the backlog grew")
+    )
+  )
+  local count, unsound = #(summary.thresholds or {}), soundness.marked(summary)
+  local failed = count - #lists.pluck(summary.thresholds, "pass")
+  local tone, title = "plain", "Valid measurement: the client did not distort these figures"
   if outcome.nothing_succeeded(summary) then
     tone, title = "bad", "No request succeeded"
   elseif not summary.verdict.valid then
@@ -139,7 +138,7 @@ function digest.status(summary)
   elseif count > 0 then
     tone = "good"
     title = count == 1 and "The threshold passed" or ("All %d thresholds passed"):format(count)
-  elseif requests.failed > 0 then
+  elseif summary.requests.failed > 0 then
     tone, title = "warn", ("%s of requests failed"):format(format.share(summary.error_rate))
   end
   return { tone = tone, title = title, reasons = reasons }
@@ -280,7 +279,7 @@ function digest.distributions(summary, names)
   for _, name in ipairs(names) do
     local count = figures.parse(name .. ".count") and figures.value(summary, name .. ".count")
     if count and count > 0 then
-      local row = { { digest.title(name), term = name } }
+      local row = { digest.term(name) }
       for i, statistic in ipairs(STATISTICS) do
         row[i + 1] = digest.cell(summary, name .. "." .. statistic, true)
       end
@@ -295,7 +294,7 @@ end
 ---@param groups table[]
 ---@return string[]
 function digest.columns(groups)
-  local names, due = {}, ""
+  local due = ""
   for _, group in ipairs(groups) do
     due = group.load and digest.waited(group) and "_due" or due
   end
@@ -308,16 +307,12 @@ function digest.columns(groups)
   for i, quantity in ipairs(quantities.LIST) do
     table.insert(candidates, 2 + i, quantity.rate)
   end
-  for _, name in ipairs(candidates) do
+  return lists.map(candidates, function(name)
     for _, group in ipairs(groups) do
       local value = figures.value(group, name)
-      if value and (value > 0 or not HIDDEN_AT_ZERO[name]) then
-        names[#names + 1] = name
-        break
-      end
+      if value and (value > 0 or not HIDDEN_AT_ZERO[name]) then return name end
     end
-  end
-  return names
+  end)
 end
 
 ---A tag's values in the order that a reader expects: stages as they ran, numbers by size.
@@ -350,10 +345,8 @@ function digest.by_tag(summary, key)
     sent = sent + groups[i].requests.sent + groups[i].requests.unsent
   end
   if sent == 0 then return { head = {}, rows = {} }, 0 end -- a tag of scraped or recorded values alone
-  local head, rows, names = { { key, align = "prose" }, { "Sent" } }, {}, digest.columns(groups)
-  for _, name in ipairs(names) do
-    head[#head + 1] = { digest.title(name), term = name }
-  end
+  local names, rows = digest.columns(groups), {}
+  local head = lists.append({ { key, align = "prose" }, { "Sent" } }, lists.map(names, digest.term))
   for i, group in ipairs(groups) do
     rows[i] = { { values[i] }, { text.thousands(group.requests.sent) } }
     for _, name in ipairs(names) do
@@ -386,7 +379,7 @@ function digest.baseline(summary)
   local rows = {}
   for i, entry in ipairs(summary.baseline and summary.baseline.figures or {}) do
     rows[i] = {
-      { digest.title(entry.figure), term = entry.figure },
+      digest.term(entry.figure),
       { format.figure(entry.baseline, entry.unit) },
       { format.figure(entry.value, entry.unit) },
       { format.change(entry.change) },

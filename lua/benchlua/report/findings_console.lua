@@ -1,6 +1,7 @@
 -- The blocks of a study's console summary that belong to `plan`, `trend` and `compare` of many results.
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local lists = require("benchlua.util.lists")
 local many_digest = require("benchlua.report.many_digest")
 local plan_digest = require("benchlua.report.plan_digest")
 
@@ -25,10 +26,7 @@ end
 local function plain_table(source)
   local rows = {}
   for i, cells in ipairs({ source.head, unpack(source.rows) }) do
-    rows[i] = {}
-    for j, cell in ipairs(cells) do
-      rows[i][j] = i == 1 and cell[1]:lower() or cell[1]
-    end
+    rows[i] = i == 1 and lists.map(lists.pluck(cells, 1), string.lower) or lists.pluck(cells, 1)
   end
   return rows[2] and layout.table(rows, { true, [#source.head] = true }) or ""
 end
@@ -37,12 +35,10 @@ end
 ---@return string the settings, the best first, and why the failed ones failed
 function M.plans(study)
   local lines = { plain_table(plan_digest.table(study)) }
-  for _, fleet in ipairs(study.plans) do
-    if fleet.result == "failed" then
-      local sentence = ("%s %s."):format(plan_digest.label(study, fleet), plan_digest.failure(fleet))
-      lines[#lines + 1] = "\n" .. layout.paragraph("Failed      ", sentence)
-      lines[#lines + 1] = (fleet.server_log or {})[1] and M.log(fleet.server_log)
-    end
+  for _, fleet in ipairs(lists.where(study.plans, "result", "failed")) do
+    local sentence = ("%s %s."):format(plan_digest.label(study, fleet), plan_digest.failure(fleet))
+    lines[#lines + 1] = "\n" .. layout.labelled("Failed", sentence)
+    lines[#lines + 1] = (fleet.server_log or {})[1] and M.log(fleet.server_log)
   end
   return table.concat(lines, "\n")
 end
@@ -50,11 +46,9 @@ end
 ---@param study table
 ---@return string
 function M.assumptions(study)
-  local lines = {}
-  for i, sentence in ipairs(study.assumptions) do
-    lines[i] = layout.paragraph("- ", sentence)
-  end
-  return table.concat(lines, "\n")
+  return layout.lines(study.assumptions, function(sentence)
+    return layout.paragraph("- ", sentence)
+  end)
 end
 
 ---One line for each result, with the figures that differ from the first's.
@@ -76,7 +70,7 @@ function M.changes(study)
         .. layout.paragraph("  ", found)
   end
   for _, sentence in ipairs(many_digest.limits(study)) do
-    lines[#lines + 1] = layout.paragraph("Limit       ", sentence)
+    lines[#lines + 1] = layout.labelled("Limit", sentence)
   end
   return table.concat(lines, "\n")
 end

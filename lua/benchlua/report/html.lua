@@ -1,7 +1,8 @@
 -- Writes report.html: one file that needs no network.
 local collector = require("benchlua.report.collector")
-local errors = require("benchlua.util.errors")
+local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 
@@ -13,9 +14,7 @@ html.collector = collector.new
 ---@param dir string
 ---@param page string
 local function save(dir, page)
-  local path = paths.join(dir, "report.html")
-  local ok, why = fs.write(path, page)
-  if not ok then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+  folder.write(dir, "report.html", page)
 end
 
 ---@param dir string a run folder
@@ -36,18 +35,11 @@ end
 ---@param side? string only those of this side
 ---@return string[]
 local function run_folders(dir, study, side)
-  local folders = {}
-  for _, point in ipairs(study.points) do
-    if point.dir and (not side or point.side == side) then
-      local folder = point.dir:sub(1, 1) == "/" and point.dir or paths.join(dir, point.dir)
-      if fs.stat(folder) then
-        folders[#folders + 1] = folder
-      else
-        log.warn_once(folder, "%s is gone, so the report has only its summary", folder)
-      end
-    end
-  end
-  return folders
+  return lists.map(side and lists.where(study.points, "side", side) or study.points, function(point)
+    local path = point.dir and (point.dir:sub(1, 1) == "/" and point.dir or paths.join(dir, point.dir))
+    if not path or fs.stat(path) then return path end
+    log.warn_once(path, "%s is gone, so the report has only its summary", path)
+  end)
 end
 
 ---@param dir string the study's folder

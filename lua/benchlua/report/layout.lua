@@ -1,4 +1,5 @@
 -- Plain-text paragraphs and tables for 80 columns. Every cell and paragraph is made printable here.
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local M = { WIDTH = 80 }
@@ -50,6 +51,21 @@ function M.paragraph(label, body)
   return label .. table.concat(lines, "\n" .. (" "):rep(width_of(label)))
 end
 
+---@param label string of up to 11 columns
+---@param body string
+---@return string
+function M.labelled(label, body)
+  return M.paragraph(("%-12s"):format(label), body)
+end
+
+---@generic T
+---@param items? T[]
+---@param show fun(item: T): any nil or false for no line
+---@return string
+function M.lines(items, show)
+  return table.concat(lists.map(items, show), "\n")
+end
+
 ---@param rows string[][] the heading first
 ---@param left? table<integer, boolean> columns that are aligned left; by default the first
 ---@return string
@@ -82,11 +98,7 @@ end
 ---@param blocks string[]
 ---@return string
 function M.page(blocks)
-  local kept = {}
-  for _, block in ipairs(blocks) do
-    if block ~= "" then kept[#kept + 1] = block end
-  end
-  return table.concat(kept, "\n\n") .. "\n"
+  return table.concat(lists.without(blocks, ""), "\n\n") .. "\n"
 end
 
 return M

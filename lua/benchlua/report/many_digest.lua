@@ -1,6 +1,7 @@
 -- What `compare` of many results and `trend` found, as tables for the console, the page and the exports.
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local study_digest = require("benchlua.report.study_digest")
 
 local M = {}
@@ -10,14 +11,10 @@ local MARKS = { regression = " worse", improvement = " better", same = " same" }
 ---@param study table
 ---@return report.Table a row for each result but the first, and a column for each figure
 function M.changes(study)
+  local differences = lists.flatten(lists.pluck(study.comparisons, "differences"))
   local head, rows, column = { { "Change", align = "prose" } }, {}, {}
-  for _, entry in ipairs(study.comparisons or {}) do
-    for _, difference in ipairs(entry.differences) do
-      if not column[difference.figure] then
-        head[#head + 1] = { digest.title(difference.figure), term = difference.figure }
-        column[difference.figure] = #head
-      end
-    end
+  for i, figure in ipairs(lists.unique(lists.pluck(differences, "figure"))) do
+    head[i + 1], column[figure] = digest.term(figure), i + 1
   end
   for _, entry in ipairs(study.comparisons or {}) do
     local row = { { entry.label } }
@@ -37,26 +34,15 @@ end
 ---@param study table
 ---@return string[] sentences on what was not tested, and on how the rest was
 function M.limits(study)
-  local sentences, reasons, labels, weak = {}, {}, {}, false
-  for _, entry in ipairs(study.comparisons or {}) do
-    local why = entry.untested
-    weak = weak or entry.method == "bootstrap"
-    if why then
-      reasons[#reasons + 1] = not labels[why] and why or nil
-      labels[why] = (labels[why] and labels[why] .. ", " or "") .. entry.label
-    end
+  local sentences = {}
+  for i, entries in ipairs(lists.group(study.comparisons, "untested")) do
+    local labels = table.concat(lists.pluck(entries, "label"), ", ")
+    sentences[i] = ("Cannot test %s: %s."):format(labels, entries.label)
   end
-  for i, why in ipairs(reasons) do
-    sentences[i] = ("Cannot test %s: %s."):format(labels[why], why)
-  end
-  sentences[#sentences + 1] = weak and "With one run a side, the intervals miss run-to-run variation." or nil
-  for _, point in ipairs(study.points) do
-    if point.summary.made_by then
-      sentences[#sentences + 1] =
-        "A file of `vllm bench serve` does not tell whether its client kept up, or its server was overloaded."
-      break
-    end
-  end
+  sentences[#sentences + 1] = lists.where(study.comparisons, "method", "bootstrap")[1]
+    and "With one run a side, the intervals miss run-to-run variation."
+  sentences[#sentences + 1] = lists.pluck(lists.pluck(study.points, "summary"), "made_by")[1]
+    and "A file of `vllm bench serve` does not tell whether its client kept up, or its server was overloaded."
   return sentences
 end
 
@@ -79,7 +65,7 @@ function M.shifts(study)
       or format.number
     rows[i] = {
       { several and ("%s (%s)"):format(shift.run, shift.series) or shift.run },
-      { digest.title(shift.figure), term = shift.figure },
+      digest.term(shift.figure),
       { shown(shift.before, shift.unit) },
       { shown(shift.after, shift.unit) },
       { format.change(shift.change) },

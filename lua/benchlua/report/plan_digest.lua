@@ -1,6 +1,8 @@
 -- What a plan's summary says, in words and as a table, for the console, the page and the exports.
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local study_digest = require("benchlua.report.study_digest")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -58,12 +60,10 @@ end
 ---@return string? sentence
 local function ties(study)
   local labels = {}
-  for _, fleet in ipairs(study.plans) do
-    labels[#labels + 1] = fleet.result == "tie" and M.label(study, fleet) or nil
+  for i, fleet in ipairs(lists.where(study.plans, "result", "tie")) do
+    labels[i] = M.label(study, fleet)
   end
-  local shown = table.concat(labels, "; ", 1, math.min(#labels, 3))
-  local more = #labels > 3 and (" and %d more"):format(#labels - 3) or ""
-  return labels[1] and (" It is a tie, within the noise, with %s%s."):format(shown, more)
+  return labels[1] and (" It is a tie, within the noise, with %s."):format(text.listed(labels, "; ", 3))
 end
 
 ---@param study table
@@ -86,12 +86,12 @@ function M.answer(study)
       M.failure(best)
     )
   end
-  local parts = {
+  local parts = lists.present(
     format.plural(best.replicas, "replica")
       .. (best.gpus and (" (%s)"):format(format.plural(best.gpus, "GPU")) or ""),
-  }
-  parts[#parts + 1] = best.cost_per_hour and M.money(best.cost_per_hour) .. " an hour"
-  parts[#parts + 1] = best.cost_per_m_output and M.money(best.cost_per_m_output) .. " a million output tokens"
+    best.cost_per_hour and M.money(best.cost_per_hour) .. " an hour",
+    best.cost_per_m_output and M.money(best.cost_per_m_output) .. " a million output tokens"
+  )
   return ("For %s%s: %s/s a replica (%s), so %s.%s"):format(
     demand,
     next(best.params) and ", use " .. M.label(study, best) or "",
@@ -128,7 +128,8 @@ function M.assumptions(study, slo)
   local function mean(key)
     return format.count(math.floor(((summary.metrics[key] or {}).mean or 0) + 0.5))
   end
-  local sentences = {
+  local joules = best.joules_per_output_token
+  return lists.present(
     headroom(study, best),
     ("Capacity is the highest rate that a replica kept up with, with under 1%% errors%s."):format(
       limits[1] and " and " .. table.concat(limits, " and ")
@@ -139,25 +140,16 @@ function M.assumptions(study, slo)
       mean("output_tokens")
     ),
     "A balancer spreads the load evenly, and the replicas share no GPU or other bottleneck.",
-  }
-  sentences[#sentences + 1] = best.high
-      and "A rate above what the server served at its limit does not count, even if a short run passed it."
-    or nil
-  sentences[#sentences + 1] = best.high
-      and best.fails_at
-      and best.high > best.fails_at
-      and "The interval reaches past a rate that failed, as one run can fail by chance."
-    or nil
-  sentences[#sentences + 1] = not best.high and "No limit was found, so the capacity may be far higher."
-    or nil
-  sentences[#sentences + 1] = best.cost_per_m_output
-      and "The cost of tokens holds while the fleet serves the whole demand."
-    or nil
-  sentences[#sentences + 1] = best.joules_per_output_token
-    and ("At its capacity a replica's GPUs use %s J for each output token."):format(
-      format.number(best.joules_per_output_token)
-    )
-  return sentences
+    best.high
+      and "A rate above what the server served at its limit does not count, even if a short run passed it.",
+    best.high
+      and best.high > (best.fails_at or math.huge)
+      and "The interval reaches past a rate that failed, as one run can fail by chance.",
+    not best.high and "No limit was found, so the capacity may be far higher.",
+    best.cost_per_m_output and "The cost of tokens holds while the fleet serves the whole demand.",
+    joules
+      and ("At its capacity a replica's GPUs use %s J for each output token."):format(format.number(joules))
+  )
 end
 
 -- stylua: ignore

@@ -3,9 +3,12 @@ local figures = require("benchlua.metrics.figures")
 local findings = require("benchlua.report.findings_console")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
+local lists = require("benchlua.util.lists")
 local study_digest = require("benchlua.report.study_digest")
 
 local M = {}
+
+local said = layout.labelled
 
 local MAX_FAILURES, MAX_VALUE_WIDTH, MAX_REASONS = 8, 24, 3
 local HEADINGS = {
@@ -35,13 +38,6 @@ local METHODS = {
   bootstrap = "a block bootstrap. That is weaker evidence: one run a side cannot show how runs vary",
 }
 
----@param label string
----@param sentence string
----@return string
-local function said(label, sentence)
-  return layout.paragraph(("%-12s"):format(label), sentence)
-end
-
 ---@param study table
 ---@return string
 local function heading(study)
@@ -57,14 +53,8 @@ end
 ---@return string[] names
 ---@return table<string, boolean> gated those that thresholds name
 local function columns_of(study)
-  local candidates, gated, names, shown = study_digest.columns(study), {}, {}, {}
-  for _, result in ipairs(study.points[1].summary.thresholds) do
-    candidates[#candidates + 1], gated[result.figure] = result.figure, true
-  end
-  for _, name in ipairs(candidates) do
-    names[#names + 1], shown[name] = not shown[name] and name or nil, true
-  end
-  return names, gated
+  local gated = lists.pluck(study.points[1].summary.thresholds, "figure")
+  return lists.unique(lists.append(study_digest.columns(study), gated)), lists.set(gated)
 end
 
 ---Paths and URLs differ at their ends.
@@ -178,10 +168,7 @@ local function spread(study)
       { title, shown(row.mean), interval, shown(row.min), shown(row.max), tostring(row.runs) }
     )
   end
-  for i, block in ipairs(blocks) do
-    blocks[i] = layout.table(block)
-  end
-  return table.concat(blocks, "\n\n")
+  return table.concat(lists.map(blocks, layout.table), "\n\n")
 end
 
 ---@param study table

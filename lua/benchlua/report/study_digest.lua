@@ -1,6 +1,7 @@
 -- What a study's summary says, as plain tables that both the page and the Markdown export lay out.
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
@@ -42,17 +43,13 @@ end
 ---@param study table
 ---@return { tone: report.Tone, title: string, reasons: string[] }
 function study_digest.status(study)
-  local tone, reasons, spoiled, failed = "good", {}, 0, 0
-  for _, point in ipairs(study.points) do
-    spoiled = spoiled + (point.pass == nil and 1 or 0)
-    failed = failed + (point.pass == false and 1 or 0)
-  end
+  local tone, reasons = "good", {}
+  local spoiled, failed = #lists.where(study.points, "pass", nil), #lists.where(study.points, "pass", false)
   if not study.complete then
     local why = study.incomplete_reason or "the study ended early"
     reasons[1] = ("Partial, with the finished runs alone: %s"):format(why)
   end
-  table.move(study.why or {}, 1, #(study.why or {}), #reasons + 1, reasons)
-  reasons[#reasons + 1] = study_digest.noise(study)
+  lists.append(reasons, study.why, { study_digest.noise(study) })
   if study.method == "bootstrap" then
     reasons[#reasons + 1] = "Weaker evidence: with one run a side, the intervals miss run-to-run variation."
   end
@@ -115,11 +112,8 @@ end
 ---@param study table
 ---@return string[] names of the figures in its table of runs
 function study_digest.columns(study)
-  local summaries, served = {}, false
-  for i, point in ipairs(study.points) do
-    summaries[i], served =
-      point.summary, served or (study.best or study.plans) ~= nil and point.summary.load.served ~= nil
-  end
+  local summaries = lists.pluck(study.points, "summary")
+  local served = (study.best or study.plans) and lists.pluck(lists.pluck(summaries, "load"), "served")[1]
   local names = digest.columns(summaries)
   for i, name in ipairs(names) do
     if served and name == "requests_per_s" then names[i] = "load.served_per_s" end
@@ -138,10 +132,7 @@ function study_digest.points(study)
   for _, name in ipairs(study.over or {}) do
     head[#head + 1] = { name }
   end
-  for _, name in ipairs(names) do
-    head[#head + 1] = { digest.title(name), term = name }
-  end
-  head[#head + 1] = { "Result" }
+  lists.append(head, lists.map(names, digest.term), { { "Result" } })
   for i, point in ipairs(study.points) do
     local title = point.side and ("%s %s"):format(point.side:upper(), point.pair or "") or tostring(i)
     local row = {
@@ -167,14 +158,8 @@ end
 ---@param study table
 ---@return string?
 function study_digest.urls(study)
-  local urls, seen = {}, {}
-  for _, point in ipairs(study.points) do
-    local url = (point.params or {}).url
-    if url and not seen[url] then
-      urls[#urls + 1], seen[url] = tostring(url), true
-    end
-  end
-  return urls[1] and table.concat(urls, ", ")
+  local urls = lists.unique(lists.pluck(lists.pluck(study.points, "params"), "url"))
+  return urls[1] and table.concat(lists.map(urls, tostring), ", ")
 end
 
 ---Why each run that did not pass did not.
@@ -211,7 +196,7 @@ function study_digest.spread(study)
       }
     end
     rows[i] = {
-      { digest.title(entry.figure), term = entry.figure },
+      digest.term(entry.figure),
       { study_digest.label(entry.params or {}, study.over or {}) },
       measured(entry.mean, entry.unit),
       range(entry.low, entry.high),
@@ -243,7 +228,7 @@ function study_digest.differences(study)
   for i, difference in ipairs(study.differences or {}) do
     local bounded = difference.low and difference.high
     rows[i] = {
-      { digest.title(difference.figure), term = difference.figure },
+      digest.term(difference.figure),
       { difference.note or "" },
       measured(difference.a, difference.unit),
       measured(difference.b, difference.unit),

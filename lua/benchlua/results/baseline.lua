@@ -2,8 +2,10 @@
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local read = require("benchlua.results.read")
 local stored = require("benchlua.results.stored")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local thresholds = require("benchlua.metrics.thresholds")
 local tidy = require("benchlua.metrics.numbers").tidy
@@ -71,24 +73,15 @@ end
 local function what_differs(baseline, run)
   local earlier = baseline.has_records and read.open(baseline.dir).run
   if not earlier then return "only its summary was kept, which does not say how" end
-  local before, now, names, found = settings_of(earlier), settings_of(run), {}, {}
-  for _, settings in ipairs({ before, now }) do
-    for name in pairs(settings) do
-      names[name] = before[name] ~= now[name] or nil
-    end
+  local before, now, found = settings_of(earlier), settings_of(run), {}
+  for _, name in ipairs(text.sorted_keys(tables.union(before, now))) do
+    local was, is =
+      text.clip(before[name] or "unset", MAX_VALUE_BYTES), text.clip(now[name] or "unset", MAX_VALUE_BYTES)
+    found[#found + 1] = before[name] ~= now[name] and ("%s was %s and is %s"):format(name, was, is) or nil
   end
-  for i, name in ipairs(text.sorted_keys(names)) do
-    if i > MAX_DIFFERENCES then
-      found[i] = "and more"
-      break
-    end
-    found[i] = ("%s was %s and is %s"):format(
-      name,
-      text.clip(before[name] or "unset", MAX_VALUE_BYTES),
-      text.clip(now[name] or "unset", MAX_VALUE_BYTES)
-    )
-  end
-  return found[1] and table.concat(found, "; ") or "the scenario's functions or their parameters differ"
+  if not found[1] then return "the scenario's functions or their parameters differ" end
+  return table.concat(lists.first(found, MAX_DIFFERENCES), "; ")
+    .. (found[MAX_DIFFERENCES + 1] and "; and more" or "")
 end
 
 ---A gate against an unfit baseline is refused; a mere comparison goes ahead with a warning.

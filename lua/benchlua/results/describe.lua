@@ -2,6 +2,7 @@
 local FORMAT = require("benchlua.record.fields").FORMAT
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local origins = require("benchlua.api.origins")
 local secrets = require("benchlua.util.secrets")
 local system = require("benchlua.native.system")
@@ -10,6 +11,11 @@ local text = require("benchlua.util.text")
 local describe = {}
 
 local MAX_DEPTH, MAX_MEMBERS = 8, 1000
+-- stylua: ignore
+local TARGET_FIELDS = {
+  "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout", "idle_timeout", "http2",
+  "insecure", "unix_socket", "addresses", "spread", "session_header", "affinity", "prices",
+}
 
 -- stylua: ignore
 local shape = json.shape({
@@ -147,28 +153,13 @@ end
 ---@param target Target
 ---@return table
 local function describe_target(target)
-  local fields = { "model", "tokenizer", "headers", "extra", "options", "path", "stream", "timeout" }
   local kept = { backend = target.backend.name, proxy = target.shown_proxy, signed = target.sign and true }
   kept.quantities = next(target.backend.quantities or {}) and target.backend.quantities or nil
-  for _, field in ipairs({
-    "idle_timeout",
-    "http2",
-    "insecure",
-    "unix_socket",
-    "addresses",
-    "spread",
-    "session_header",
-    "affinity",
-    "prices",
-    unpack(fields),
-  }) do
+  for _, field in ipairs(TARGET_FIELDS) do
     kept[field] = target[field]
   end
   kept.url = written_url(target)
-  for i, replica in ipairs(target.replicas or {}) do
-    kept.replicas = kept.replicas or {}
-    kept.replicas[i] = written_url(replica)
-  end
+  kept.replicas = target.replicas and lists.map(target.replicas, written_url)
   return plain(kept)
 end
 

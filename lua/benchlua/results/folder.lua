@@ -6,20 +6,13 @@ local paths = require("benchlua.util.paths")
 
 local folder = {}
 
-local RESULT_FILES = {
-  "run.json",
-  "requests.jsonl",
-  "events.jsonl",
-  "summary.json",
-  "report.html",
-  "study.json",
-  "exchanges.jsonl",
-}
+folder.RUN_FILES =
+  { "run.json", "requests.jsonl", "events.jsonl", "summary.json", "report.html", "exchanges.jsonl" }
 
 ---@param dir string
 ---@return boolean
 function folder.holds_results(dir)
-  for _, name in ipairs(RESULT_FILES) do
+  for _, name in ipairs({ "study.json", unpack(folder.RUN_FILES) }) do
     if fs.stat(paths.join(dir, name)) then return true end
   end
   for _, name in ipairs(fs.list(dir) or {}) do
@@ -77,11 +70,18 @@ end
 
 ---@param dir string
 ---@param name string
+---@param content string
+function folder.write(dir, name, content)
+  local path = paths.join(dir, name)
+  local written, why = fs.write(path, content)
+  if not written then errors.cannot_write(path, why) end
+end
+
+---@param dir string
+---@param name string
 ---@param value table
 function folder.write_json(dir, name, value)
-  local path = paths.join(dir, name)
-  local written, why = fs.write(path, json.pretty(value) .. "\n")
-  if not written then errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why) end
+  folder.write(dir, name, json.pretty(value) .. "\n")
 end
 
 return folder

@@ -7,6 +7,7 @@ local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local lines = require("benchlua.results.lines")
+local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
 local quantities = require("benchlua.metrics.quantities")
@@ -161,19 +162,13 @@ local function read_shards(dir)
       check_same_plan(parts[1], part)
     end
   end
-  table.sort(parts, function(a, b)
-    return a.index < b.index
-  end)
-  return parts
+  return lists.sort_by(parts, "index")
 end
 
 ---@param parts RunPart[]
 ---@return table run the first shard's run.json, as that of the whole
 local function merged_run(parts)
-  local run, present = parts[1].run, {}
-  for _, part in ipairs(parts) do
-    present[part.index] = true
-  end
+  local run, present = parts[1].run, lists.set(lists.pluck(parts, "index"))
   run.shards, run.shard = { count = run.shard.count, missing = json.array({}) }, nil
   for index = 0, run.shards.count - 1 do
     if not present[index] then table.insert(run.shards.missing, index) end
@@ -184,11 +179,7 @@ end
 ---@param indexes integer[]
 ---@return string
 function M.name_shards(indexes)
-  local names = {}
-  for i = 1, math.min(#indexes, 10) do
-    names[i] = "shard-" .. indexes[i]
-  end
-  return table.concat(names, ", ") .. (#indexes > 10 and (" and %d more"):format(#indexes - 10) or "")
+  return "shard-" .. text.listed(indexes, ", shard-", 10)
 end
 
 ---@param parts RunPart[]

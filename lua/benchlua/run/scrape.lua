@@ -1,5 +1,6 @@
 -- Scrapes Prometheus endpoints during a run, one background task each, and reports `server` events.
 -- Nothing here can fail a run: a scrape that goes wrong is a warning.
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local server_figures = require("benchlua.metrics.server_figures")
 local server_readings = require("benchlua.metrics.server_readings")
@@ -174,13 +175,9 @@ function scrape.start(run)
   local scraper, settings = setmetatable({ run = run, awaited = {} }, Scraper), run.scenario.scrape
   if run.options.shard and run.options.shard.index > 0 then return scraper end
   local names = names_in(run.scenario.thresholds)
-  for _, name in ipairs(names) do
-    scraper.awaited[name] = true
-  end
+  scraper.awaited = lists.set(names)
   if not settings then return scraper end
-  for _, name in ipairs(settings.metrics) do
-    names[#names + 1] = name
-  end
+  lists.append(names, settings.metrics)
   for _, source in ipairs(list_sources(settings, run.client.targets, names)) do
     run.client.loop:start({}, function()
       scraper:follow(source)

@@ -5,6 +5,7 @@ local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
 local statistics = require("benchlua.metrics.statistics")
@@ -74,7 +75,7 @@ end
 ---@param list StudyPoint[]
 ---@return StudyPoint[] the runs whose noise may hide a regression, the noisiest first
 local function spoilers(plan, list)
-  local rows, found, widths = comparison.differences(comparison_of(plan, list), list), {}, {}
+  local rows, found = comparison.differences(comparison_of(plan, list), list), {}
   if differences.exit_code(rows) == errors.EXIT.threshold then return found end
   for number, point in ipairs(list) do
     local width = 0
@@ -84,12 +85,9 @@ local function spoilers(plan, list)
       local own = least and low < high and (high - low) / math.max(row.a, row.b, 1e-9)
       if own and own > least then width = math.max(width, own) end
     end
-    found[#found + 1], widths[point] = width > 0 and point or nil, { width, number }
+    found[#found + 1] = width > 0 and { point = point, rank = -width, number = number } or nil
   end
-  table.sort(found, function(a, b)
-    return widths[a][1] > widths[b][1] or widths[a][1] == widths[b][1] and widths[a][2] < widths[b][2]
-  end)
-  return found
+  return lists.pluck(lists.sort_by(found, "rank", "number"), "point")
 end
 
 ---In ABBA order, a steady drift of the machines falls on both sides alike.
@@ -98,10 +96,8 @@ end
 function M.run(plan, lab)
   for pair = 1, plan.repeats do
     for _, side in ipairs(pair % 2 == 1 and { "a", "b" } or { "b", "a" }) do
-      require_usable(
-        plan,
-        lab.measure({ params = {}, seed = plan.seed + pair - 1, side = side, pair = pair })
-      )
+      local trial = { params = {}, seed = plan.seed + pair - 1, side = side, pair = pair }
+      require_usable(plan, lab.measure(trial))
     end
   end
   repeat

@@ -4,6 +4,7 @@
 local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
 local groups = require("benchlua.metrics.groups")
+local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
 local refusals = require("benchlua.metrics.refusals")
 local request_tally = require("benchlua.metrics.request_tally")
@@ -70,9 +71,7 @@ local function percentile_statistic(blocks, figure)
     points[#points + 1] = { value = figure.better == "higher" and 0 or math.huge, block = i, weight = lost }
     totals[i] = described.count + lost
   end
-  table.sort(points, function(a, b)
-    return a.value < b.value
-  end)
+  lists.sort_by(points, "value")
   return function(draws)
     local left = 0
     for i, total in ipairs(totals) do

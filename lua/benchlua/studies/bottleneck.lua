@@ -1,6 +1,7 @@
 -- Notices a study that varies one limit on the load while another one holds the load back. Its curve is
 -- then flat, and says nothing of the server.
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local study_digest = require("benchlua.report.study_digest")
 
 local M = {}
@@ -62,20 +63,14 @@ end
 ---@param study table
 ---@return string? sentence on the limit that held the load back, and how to lift it
 function M.describe(study)
-  local varied, sentence, labels, named = {}, nil, {}, {}
-  for _, name in ipairs(study.over) do
-    varied[name] = true
-  end
+  local varied, sentence, values = lists.set(study.over), nil, {}
+  local name = varied.concurrency and "concurrency" or "rate"
   for _, point in ipairs(study.points) do
     local found = limit_on(point, varied)
     sentence = sentence or found
-    local name = varied.concurrency and "concurrency" or "rate"
-    local value = found and found == sentence and study_digest.value(point.params[name])
-    if value and not named[value] then
-      labels[#labels + 1], named[value] = #labels == 0 and name .. "=" .. value or value, true
-    end
+    values[#values + 1] = found and found == sentence and study_digest.value(point.params[name]) or nil
   end
-  return sentence and sentence:format(table.concat(labels, ", "))
+  return sentence and sentence:format(name .. "=" .. table.concat(lists.unique(values), ", "))
 end
 
 return M

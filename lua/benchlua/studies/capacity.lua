@@ -2,6 +2,7 @@
 -- and higher ones fail. It holds no state: what is known and what to run next both follow from the
 -- runs so far, so a caller may interleave several searches, or drop one at any point.
 local evidence = require("benchlua.studies.evidence")
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -48,7 +49,7 @@ local MAX_WIDENINGS, MAX_NARROWINGS = 10, 4
 ---@return Standing[] in ascending order
 ---@return table<CapacityRun, string> why
 local function standings_of(range, runs)
-  local by_value, judge, sorted, why = {}, evidence.judge(range, runs), {}, {}
+  local by_value, judge, why = {}, evidence.judge(range, runs), {}
   for _, run in ipairs(runs) do
     local before, standing = by_value[run.value], judge(run) --[[@as Standing]]
     local alike = before and before.run.length == run.length and before.run.confirms == run.confirms
@@ -57,10 +58,7 @@ local function standings_of(range, runs)
     if alike and before.why then standing = before end
     by_value[run.value] = standing
   end
-  for i, value in ipairs(text.sorted_keys(by_value)) do
-    sorted[i] = by_value[value]
-  end
-  return sorted, why
+  return lists.values(by_value, text.sorted_keys(by_value)), why
 end
 
 ---@param range Range

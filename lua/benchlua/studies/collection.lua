@@ -1,10 +1,10 @@
 -- Any stored result as a list of settings, each with its runs: what `compare` and `trend` set side by side.
 local fs = require("benchlua.native.fs")
-local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local paths = require("benchlua.util.paths")
 local points = require("benchlua.studies.points")
 local stored = require("benchlua.results.stored")
-local study_digest = require("benchlua.report.study_digest")
+local studies = require("benchlua.studies.study")
 local tables = require("benchlua.util.tables")
 local vllm_file = require("benchlua.results.vllm_file")
 
@@ -65,38 +65,33 @@ function M.load(path, wanted)
   else
     runs, over = stored.load_any(path, wanted)
   end
-  local settings, by_label = {}, {}
-  for _, run in ipairs(runs) do
-    local label = study_digest.label(run.params or {}, over)
-    if not by_label[label] then
-      by_label[label] = { params = run.params or {}, label = label }
-      settings[#settings + 1] = by_label[label]
-    end
-    table.insert(by_label[label], run)
-  end
-  return { over = over, settings = settings }
+  return { over = over, settings = points.by_setting(runs, over) }
 end
 
 ---@param run StoredRun
----@param source string the name of what it came from
+---@param trial table what tells it from the others, without its seed
 ---@return StudyPoint
-function M.point(run, source)
-  local trial = { params = tables.merge(run.params or {}, { source = source }), seed = run.seed }
-  local point = points.new(trial, fs.absolute(run.dir), run.summary)
+function M.point(run, trial)
+  local point = points.new(tables.union(trial, { seed = run.seed }), fs.absolute(run.dir), run.summary)
   if not run.has_records then point.dir = nil end
   return point
 end
 
+---@param kind "compare"|"trend"
+---@param name string
 ---@param collections Collection[]
----@return string[] "source", and each name that any of them varies
-function M.over(collections)
-  local over, seen = json.array({ "source" }), { source = true }
-  for _, collection in ipairs(collections) do
-    for _, name in ipairs(collection.over) do
-      over[#over + 1], seen[name] = not seen[name] and name or nil, true
+---@param sources string[] the name of each
+---@return table study of all their runs, which varies `source` and each name that any of them varies
+function M.study(kind, name, collections, sources)
+  local list, over, mock = {}, { "source" }, false
+  for i, collection in ipairs(collections) do
+    lists.append(over, collection.over)
+    for _, run in ipairs(lists.flatten(collection.settings)) do
+      list[#list + 1] = M.point(run, { params = tables.merge(run.params or {}, { source = sources[i] }) })
+      mock = mock or run.summary.mock == true
     end
   end
-  return over
+  return studies.summary({ kind = kind, name = name, mock = mock, over = lists.unique(over) }, list)
 end
 
 return M

@@ -1,8 +1,8 @@
 -- `compare`: two stored results, each a run or the runs of `--repeat`.
+local collection = require("benchlua.studies.collection")
 local comparison = require("benchlua.studies.comparison")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
-local fs = require("benchlua.native.fs")
 local points = require("benchlua.studies.points")
 local read = require("benchlua.results.read")
 local statistics = require("benchlua.metrics.statistics")
@@ -77,9 +77,7 @@ local function load_side(path, side, wanted, list)
         )
       end
     end
-    local trial = { params = {}, seed = run.seed, side = side, pair = i }
-    list[#list + 1] = points.new(trial, fs.absolute(run.dir), run.summary)
-    if not run.has_records then list[#list].dir = nil end
+    list[#list + 1] = collection.point(run, { params = {}, side = side, pair = i })
   end
   return runs
 end

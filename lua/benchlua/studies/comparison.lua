@@ -4,6 +4,7 @@ local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
 local points = require("benchlua.studies.points")
 local reasons = require("benchlua.studies.reasons")
@@ -54,10 +55,7 @@ local function add_warnings(comparison, rows, warnings)
       overloaded_b
     )
   end
-  local found = {}
-  for _, row in ipairs(rows) do
-    found[row.figure] = true
-  end
+  local found = lists.set(lists.pluck(rows, "figure"))
   for _, name in ipairs(comparison.figures or {}) do
     if not found[name] then warn("Neither side has the figure %s.", name) end
   end
@@ -88,7 +86,7 @@ end
 ---@return string
 local function conclusion(comparison, rows)
   local worse, hidden =
-    differences.with_verdict(rows, "regression"), differences.with_code(rows, "noise_may_regress")
+    lists.where(rows, "verdict", "regression"), differences.with_code(rows, "noise_may_regress")
   local unsound, refused =
     differences.with_code(rows, "unsound", "needed"), differences.with_code(rows, "failed_more")
   local margin, open = format.share(comparison.tolerance), {}
@@ -96,7 +94,7 @@ local function conclusion(comparison, rows)
     local undecided = row.verdict == "unclear" or row.verdict == "different"
     if undecided and (row.code or "noise") == "noise" then open[#open + 1] = row end
   end
-  local rest = gains_of(comparison, differences.with_verdict(rows, "improvement"))
+  local rest = gains_of(comparison, lists.where(rows, "verdict", "improvement"))
     .. (refused[1] and (" B failed more requests than A, so %s is no gain."):format(M.listed(refused)) or "")
     .. (unsound[1] and (" Not compared, as unsound: %s."):format(M.listed(unsound)) or "")
   if worse[1] then

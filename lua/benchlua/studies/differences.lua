@@ -4,6 +4,7 @@ local EXIT = require("benchlua.util.errors").EXIT
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
 local statistics = require("benchlua.metrics.statistics")
 local tidy = require("benchlua.metrics.numbers").tidy
@@ -165,7 +166,7 @@ end
 local function discount_refusals(rows, sides)
   local share_a, share_b = merit.failed_share(sides.a), merit.failed_share(sides.b)
   if share_b < share_a + merit.ERROR_MARGIN then return end
-  for _, row in ipairs(M.with_verdict(rows, "improvement")) do
+  for _, row in ipairs(lists.where(rows, "verdict", "improvement")) do
     row.verdict, row.code = "different", "failed_more"
     row.note = ("no improvement, as B failed %s of its requests and A %s"):format(
       format.share(share_b),
@@ -212,33 +213,21 @@ function M.find(sides, wanted, estimator, tolerance)
 end
 
 ---@param rows Difference[]
----@param verdict string
----@return Difference[]
-function M.with_verdict(rows, verdict)
-  local found = {}
-  for _, row in ipairs(rows) do
-    if row.verdict == verdict then found[#found + 1] = row end
-  end
-  return found
-end
-
----@param rows Difference[]
 ---@param ... DifferenceCode
 ---@return Difference[]
 function M.with_code(rows, ...)
-  local found = {}
-  for _, row in ipairs(rows) do
-    for _, code in ipairs({ ... }) do
-      if row.code == code then found[#found + 1] = row end
-    end
-  end
-  return found
+  local codes = lists.set({ ... })
+  return lists.map(rows, function(row)
+    return codes[row.code] and row
+  end)
 end
 
 ---@param rows Difference[]
 ---@return integer
 function M.exit_code(rows)
-  if M.with_verdict(rows, "regression")[1] or M.with_code(rows, "needed")[1] then return EXIT.threshold end
+  if lists.where(rows, "verdict", "regression")[1] or M.with_code(rows, "needed")[1] then
+    return EXIT.threshold
+  end
   return M.with_code(rows, "noise_may_regress")[1] and EXIT.invalid or EXIT.ok
 end
 

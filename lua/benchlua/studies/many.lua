@@ -6,11 +6,12 @@ local differences = require("benchlua.studies.differences")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
 local points = require("benchlua.studies.points")
 local reasons = require("benchlua.studies.reasons")
 local stored = require("benchlua.results.stored")
-local studies = require("benchlua.studies.study")
+local text = require("benchlua.util.text")
 
 local M = {}
 
@@ -41,11 +42,9 @@ end
 ---@param settings CompareSettings
 ---@return string? why the two cannot be tested
 local function obstacle(a, b, settings)
-  for _, side in ipairs({ a, b }) do
-    for _, run in ipairs(side) do
-      local why = stored.unfit(run, {})
-      if why then return (why:gsub("%.$", "")) end
-    end
+  for _, run in ipairs(lists.append({}, a, b)) do
+    local why = stored.unfit(run, {})
+    if why then return (why:gsub("%.$", "")) end
   end
   if #a + #b == 2 and not (a[1].has_records and b[1].has_records) then
     return "a summary alone does not show how a figure varies; that takes raw records, or repeated runs"
@@ -60,12 +59,11 @@ end
 ---@param settings CompareSettings
 ---@return table comparison without its labels
 local function set_against(a, b, settings)
-  local entry, both = shape({ untested = obstacle(a, b, settings) }), {}
+  local entry, both = shape({ untested = obstacle(a, b, settings) }), lists.append({}, a, b)
   local estimator = function() end
   if not entry.untested then
     entry.method, estimator = compare.choose_method(a, b)
   end
-  table.move(b, 1, #b, #a + 1, table.move(a, 1, #a, 1, both))
   entry.differences = comparison.differences({
     a = points.summaries(a),
     b = points.summaries(b),
@@ -110,40 +108,29 @@ end
 ---@param verdict string
 ---@return string? such as "b (ttft.p99 +12.0%); c (tpot.p50 +8.1%)"
 local function listed(entries, verdict)
-  local parts = {}
-  for _, entry in ipairs(entries) do
-    local rows = differences.with_verdict(entry.differences, verdict)
-    parts[#parts + 1] = rows[1] and ("%s (%s)"):format(entry.label, comparison.listed(rows))
-  end
-  local more = #parts > 3 and (" and %d more"):format(#parts - 3) or ""
-  return parts[1] and table.concat(parts, "; ", 1, math.min(#parts, 3)) .. more
+  local parts = lists.map(entries, function(entry)
+    local rows = lists.where(entry.differences, "verdict", verdict)
+    return rows[1] and ("%s (%s)"):format(entry.label, comparison.listed(rows))
+  end)
+  return parts[1] and text.listed(parts, "; ", 3)
 end
 
 ---@param study table
 ---@param first string
 ---@return string
 local function conclusion(study, first)
-  local untested, entries = 0, study.comparisons
-  for _, entry in ipairs(entries) do
-    untested = untested + (entry.untested and 1 or 0)
-  end
+  local entries, margin = study.comparisons, format.share(study.tolerance)
+  local untested = #lists.pluck(entries, "untested")
   local worse, better = listed(entries, "regression"), listed(entries, "improvement")
   local sentences = {
-    worse
-        and ("Regression, by more than %s against %s: %s."):format(
-          format.share(study.tolerance),
-          first,
-          worse
-        )
+    worse and ("Regression, by more than %s against %s: %s."):format(margin, first, worse)
       or untested < #entries and ("No regression against %s is proven."):format(first)
       or "The results are set side by side, and no difference between them is tested.",
+    better and ("Better: %s."):format(better),
   }
-  sentences[#sentences + 1] = better and ("Better: %s."):format(better)
   if untested > 0 and untested < #entries then
-    sentences[#sentences + 1] = ("%d of %s could not be tested."):format(
-      untested,
-      format.plural(#entries, "comparison")
-    )
+    local all = format.plural(#entries, "comparison")
+    sentences[#sentences + 1] = ("%d of %s could not be tested."):format(untested, all)
   end
   return table.concat(sentences, " ")
 end
@@ -151,39 +138,27 @@ end
 ---@param study table of any `compare`, or of `trend`
 ---@return integer
 function M.exit_code(study)
-  local rows = { unpack(study.differences or {}) }
-  for _, entry in ipairs(study.comparisons or {}) do
-    table.move(entry.differences, 1, #entry.differences, #rows + 1, rows)
-  end
-  return differences.exit_code(rows)
+  local against_first = lists.flatten(lists.pluck(study.comparisons, "differences"))
+  return differences.exit_code(lists.append(against_first, study.differences))
 end
 
 ---@param paths string[]
 ---@param settings CompareSettings
 ---@return StudyResult
 function M.results(paths, settings)
-  local loaded, list, entries, mock = {}, {}, json.array({}), false
-  local why = json.array({})
+  local loaded, entries, why = {}, json.array({}), json.array({})
   for i, path in ipairs(paths) do
     loaded[i] = collection.load(path, figures.parse_all(settings.figures or {}))
-    for _, setting in ipairs(loaded[i].settings) do
-      for _, run in ipairs(setting) do
-        list[#list + 1], mock = collection.point(run, path), mock or run.summary.mock == true
-      end
-      if i > 1 then
-        local base = counterpart(loaded[1], setting)
-        local entry = base and set_against(base, setting, settings)
-          or shape({ untested = paths[1] .. " has no run of the same setting", differences = json.array({}) })
-        entry.label, entry.against = label_of(path, setting), base and label_of(paths[1], base)
-        entries[#entries + 1] = entry
-        why[#why + 1] = base
-          and reasons.changes(points.summaries(base), points.summaries(setting), entry.label)
-      end
+    for _, setting in ipairs(i > 1 and loaded[i].settings or {}) do
+      local base = counterpart(loaded[1], setting)
+      local entry = base and set_against(base, setting, settings)
+        or shape({ untested = paths[1] .. " has no run of the same setting", differences = json.array({}) })
+      entry.label, entry.against = label_of(path, setting), base and label_of(paths[1], base)
+      entries[#entries + 1] = entry
+      why[#why + 1] = base and reasons.changes(points.summaries(base), points.summaries(setting), entry.label)
     end
   end
-  local name = format.plural(#paths, "result")
-  local study =
-    studies.summary({ kind = "compare", name = name, mock = mock, over = collection.over(loaded) }, list)
+  local study = collection.study("compare", format.plural(#paths, "result"), loaded, paths)
   study.tolerance, study.comparisons, study.why = settings.tolerance, entries, why
   study.conclusion = conclusion(study, paths[1])
   return { study = study, exit_code = M.exit_code(study) }

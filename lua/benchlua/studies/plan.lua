@@ -2,6 +2,7 @@
 local EXIT = require("benchlua.util.errors").EXIT
 local fleets = require("benchlua.studies.fleet")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local plan_digest = require("benchlua.report.plan_digest")
@@ -20,7 +21,7 @@ local SCREEN_TRUST = 0.7
 ---@param list StudyPoint[]
 ---@return Sizing[] each with its runs
 local function settings_of(plan, list)
-  local names, settings, by_label = { unpack(plan.over, 1, #plan.over - 1) }, {}, {}
+  local names, settings, by_label = lists.without(plan.over, "rate"), {}, {}
   for i, setting in ipairs(plan.settings) do
     settings[i] = tables.merge(setting, { points = {} })
     by_label[study_digest.label(setting.params, names)] = settings[i]

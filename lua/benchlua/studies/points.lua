@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local outcome = require("benchlua.metrics.outcome")
 local study_digest = require("benchlua.report.study_digest")
 local tables = require("benchlua.util.tables")
@@ -119,22 +120,27 @@ end
 ---@field params table<string, any>
 ---@field label string such as "rate=4, context=1024"
 
----@param points StudyPoint[]
+---@param runs { params: table? }[]
 ---@param over string[]
----@return Setting[] in the order of their first runs
-function M.settings(points, over)
-  local settings, by_label = {}, {}
-  for _, point in ipairs(points) do
-    local label = study_digest.label(point.params, over)
-    if point.pass ~= nil then
-      if not by_label[label] then
-        by_label[label] = { params = point.params, label = label }
-        settings[#settings + 1] = by_label[label]
-      end
-      table.insert(by_label[label], point)
-    end
+---@return any[] settings in the order of their first runs; each is a list with `params` and a `label`
+function M.by_setting(runs, over)
+  local settings = lists.group(runs, function(run)
+    return study_digest.label(run.params or {}, over)
+  end)
+  for _, setting in ipairs(settings) do
+    setting.params = setting[1].params or {}
   end
   return settings
+end
+
+---@param points StudyPoint[]
+---@param over string[]
+---@return Setting[]
+function M.settings(points, over)
+  local function counting(point)
+    return point.pass ~= nil and point
+  end
+  return M.by_setting(lists.map(points, counting), over)
 end
 
 ---@param points { summary: table }[]
@@ -150,40 +156,29 @@ end
 ---@param points { summary: table }[]
 ---@return Figure[]
 function M.usual_figures(points)
-  local names, seen, generate = {}, {}, M.generate(points)
-  local function add(name)
-    names[#names + 1], seen[name] = not seen[name] and name or nil, true
+  local names, generate = {}, M.generate(points)
+  for i, name in ipairs(figures.HEADLINE) do
+    names[i] = name == "output_tokens_per_s" and not generate and "requests_per_s" or name
   end
-  for _, name in ipairs(figures.HEADLINE) do
-    add(name == "output_tokens_per_s" and not generate and "requests_per_s" or name)
-  end
-  for _, point in ipairs(points) do
-    for _, name in ipairs(text.sorted_keys(point.summary.quantities or {})) do
-      add(name .. "_per_s")
+  for _, summary in ipairs(M.summaries(points)) do
+    for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
+      names[#names + 1] = name .. "_per_s"
     end
     for _, name in ipairs({ "rtf.p50", "underrun.p99" }) do
-      if figures.value(point.summary, name) then add(name) end
+      names[#names + 1] = figures.value(summary, name) and name or nil
     end
     -- Behind a cap on concurrency, a slow server shows in the wait and not in the time from sending.
-    if digest.waited(point.summary) then add("e2el_due.p99") end
-    local first = digest.first_wait({ point.summary }, "")
-    add(first .. ".p50")
-    add(first .. ".p99")
-    for _, result in ipairs(point.summary.thresholds) do
-      add(result.figure)
-    end
+    names[#names + 1] = digest.waited(summary) and "e2el_due.p99" or nil
+    local first = digest.first_wait({ summary }, "")
+    lists.append(names, { first .. ".p50", first .. ".p99" }, lists.pluck(summary.thresholds, "figure"))
   end
-  return figures.parse_all(names)
+  return figures.parse_all(lists.unique(names))
 end
 
 ---@param list { summary: table }[]
 ---@return table[]
 function M.summaries(list)
-  local summaries = {}
-  for i, point in ipairs(list) do
-    summaries[i] = point.summary
-  end
-  return summaries
+  return lists.pluck(list, "summary")
 end
 
 ---@param summary table

@@ -3,6 +3,7 @@ local EXIT = require("benchlua.util.errors").EXIT
 local bottleneck = require("benchlua.studies.bottleneck")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
 local outcome = require("benchlua.metrics.outcome")
 local points = require("benchlua.studies.points")
@@ -78,10 +79,7 @@ end
 ---@param study table
 ---@return string[] sentences
 function M.caveats(plan, study)
-  local sentences, invalid = {}, 0
-  for _, point in ipairs(study.points) do
-    invalid = invalid + (point.pass == nil and 1 or 0)
-  end
+  local sentences, invalid = {}, #lists.where(study.points, "pass", nil)
   if not study.complete then
     sentences[1] = ("Unfinished: %d of %s."):format(#study.points, format.plural(M.count(plan), "run"))
   end
@@ -96,17 +94,14 @@ end
 ---@return { setting: Setting, value: number }[] those with the figure, the best first
 local function ranking(settings, name)
   local figure, ranked = assert(figures.parse(name)), {}
-  local sign = figure.better == "higher" and 1 or -1
-  for _, setting in ipairs(settings) do
-    local value, place = (spread.of_figure(setting, figure) or {}).mean, #ranked + 1
-    if value and value > 0 then
-      while place > 1 and value * sign > ranked[place - 1].value * sign do
-        place = place - 1
-      end
-      table.insert(ranked, place, { setting = setting, value = value })
+  local sign = figure.better == "higher" and -1 or 1
+  for place, setting in ipairs(settings) do
+    local value = (spread.of_figure(setting, figure) or {}).mean or 0
+    if value > 0 then
+      ranked[#ranked + 1] = { setting = setting, value = value, rank = sign * value, place = place }
     end
   end
-  return ranked
+  return lists.sort_by(ranked, "rank", "place")
 end
 
 ---@param settings Setting[]
@@ -136,10 +131,7 @@ local function sift(settings)
     least = math.min(least, merit.failed_share(points.summaries(setting)))
   end
   for _, setting in ipairs(settings) do
-    local why, summaries = nil, points.summaries(setting)
-    for _, point in ipairs(setting) do
-      why = why or point.why
-    end
+    local why, summaries = lists.pluck(setting, "why")[1], points.summaries(setting)
     local flaw = why or merit.failed_more(summaries, least) or merit.missed_slo(summaries)
     table.insert(
       why and failed or flaw and barred or eligible,
@@ -181,9 +173,7 @@ local function add_findings(study, sentences)
   local settings = points.settings(study.points, study.over)
   local eligible, failed, barred = sift(settings)
   local qualifier = barred[1] and " among the points that qualify" or failed[1] and " that passes" or ""
-  for _, sentence in ipairs(winners(study, eligible, qualifier)) do
-    sentences[#sentences + 1] = sentence
-  end
+  lists.append(sentences, winners(study, eligible, qualifier))
   local all = format.plural(#settings, "point")
   sentences[#sentences + 1] = failed[1] and ("%d of %s did not pass; %s."):format(#failed, all, failed[1])
   sentences[#sentences + 1] = barred[1] and ("%d of %s did not qualify; %s."):format(#barred, all, barred[1])

@@ -6,14 +6,15 @@ local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local paths = require("benchlua.util.paths")
 local points = require("benchlua.studies.points")
 local read = require("benchlua.results.read")
 local shifts = require("benchlua.studies.shifts")
 local statistics = require("benchlua.metrics.statistics")
 local stored = require("benchlua.results.stored")
-local studies = require("benchlua.studies.study")
 local tables = require("benchlua.util.tables")
+local text = require("benchlua.util.text")
 local tidy = require("benchlua.metrics.numbers").tidy
 
 local M = {}
@@ -71,9 +72,7 @@ local function load_nights(dir, settings, notes)
     local night = is_result and name:find("^[^.]") and attempt(identify, dir, name) or nil
     found[#found + 1], timed = night, timed and (not night or night.order ~= nil)
   end
-  table.sort(found, function(a, b)
-    return timed and a.order < b.order or not timed and a.name < b.name
-  end)
+  lists.sort_by(found, timed and "order" or "name")
   notes[#notes + 1] = not timed and "Some results have no start time, so all are in the order of their names."
     or nil
   for i = math.max(1, #found - (settings.last or #found) + 1), #found do
@@ -197,10 +196,9 @@ local function conclusion(study)
       end
     end
     sentences[#sentences + 1] = parts[1]
-      and ("A shift at %s: %s%s.%s"):format(
+      and ("A shift at %s: %s.%s"):format(
         run.name,
-        table.concat(parts, ", ", 1, math.min(#parts, 4)),
-        #parts > 4 and (" and %d more"):format(#parts - 4) or "",
+        text.listed(parts, ", ", 4),
         alone and " Only that run shows it so far." or ""
       )
   end
@@ -221,31 +219,26 @@ end
 ---@param settings TrendSettings
 ---@return StudyResult
 function M.folder(dir, settings)
-  local left_out, list, runs, mock = {}, {}, json.array({}), false
+  local left_out, runs = {}, json.array({})
   local nights = load_nights(dir, settings, left_out)
   if #nights == 0 then
     errors.usage("%s holds no results: give the folder that holds each run's folder", dir)
   end
   for number, night in ipairs(nights) do
     runs[number] = { name = night.name, started_at = night.started_at }
-    for _, setting in ipairs(night.settings) do
-      for _, run in ipairs(setting) do
-        list[#list + 1], mock = collection.point(run, night.name), mock or run.summary.mock == true
-      end
-    end
   end
-  local study =
-    studies.summary({ kind = "trend", name = dir, mock = mock, over = collection.over(nights) }, list)
+  local study = collection.study("trend", dir, nights, lists.pluck(nights, "name"))
   study.runs, study.lines, study.shifts, study.tolerance =
     runs, json.array({}), json.array({}), settings.tolerance
   local series = series_of(nights, left_out)
-  local wanted = settings.figures and figures.parse_all(settings.figures) or points.usual_figures(list)
+  local wanted = settings.figures and figures.parse_all(settings.figures)
+    or points.usual_figures(study.points)
   for _, each in ipairs(series) do
     for _, figure in ipairs(wanted) do
       follow(study, each, figure, ALPHA / #series / #wanted)
     end
   end
-  table.move(left_out, 1, #left_out, #study.warnings + 1, study.warnings)
+  lists.append(study.warnings, left_out)
   study.conclusion = conclusion(study)
   return { study = study, exit_code = errors.EXIT.ok }
 end

@@ -41,6 +41,13 @@ function errors.usage(format, ...)
   return errors.raise(errors.EXIT.usage, format, ...)
 end
 
+---@param path string
+---@param why? string
+---@return any never
+function errors.cannot_write(path, why)
+  return errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why)
+end
+
 ---@param value any
 ---@return boolean
 function errors.is(value)

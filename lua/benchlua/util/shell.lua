@@ -1,4 +1,5 @@
 -- Words as a POSIX shell reads them, and the variables that it hands on.
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local shell = {}
@@ -20,11 +21,7 @@ end
 ---@param words any[]
 ---@return string line
 function shell.join(words)
-  local quoted = {}
-  for i, word in ipairs(words) do
-    quoted[i] = shell.quote(word)
-  end
-  return table.concat(quoted, " ")
+  return table.concat(lists.map(words, shell.quote), " ")
 end
 
 ---@param line string

@@ -54,6 +54,17 @@ function text.trim(value)
 end
 
 ---@param value string
+---@param pattern? string of one part; default: a word
+---@return string[] parts
+function text.split(value, pattern)
+  local parts = {}
+  for part in value:gmatch(pattern or "%S+") do
+    parts[#parts + 1] = part
+  end
+  return parts
+end
+
+---@param value string
 ---@param unsafe? string a pattern for the bytes to escape; default: all that a path's segment cannot hold
 ---@return string
 function text.escape_url(value, unsafe)
@@ -132,6 +143,21 @@ function text.suggest(word, names)
   local nearest = text.nearest(word, names)
   if nearest then return ("did you mean `%s`?"):format(nearest) end
   return names[1] and "known are: " .. table.concat(names, ", ") or "there are none"
+end
+
+---@param items string[]
+---@param separator string
+---@param most integer
+---@return string such as "a, b and 3 more"
+function text.listed(items, separator, most)
+  local more = #items > most and (" and %d more"):format(#items - most) or ""
+  return table.concat(items, separator, 1, math.min(#items, most)) .. more
+end
+
+---@param field string such as "dry_run"
+---@return string such as "--dry-run"
+function text.flag(field)
+  return "--" .. field:gsub("_", "-")
 end
 
 ---@param number number

@@ -1,5 +1,6 @@
 -- `throughput --lora-path`: finds an adapter among the server's models, or has the server load it for the run.
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
 local server_words = require("benchlua.reply.error_text")
@@ -18,13 +19,13 @@ local FIELDS = {
 ---@param path string
 ---@return string[] names under which the server already has it
 local function served_names(ctx, path)
-  local listing, names = ctx:http({ path = "/v1/models" }).json, {}
-  for _, model in ipairs(type(listing) == "table" and type(listing.data) == "table" and listing.data or {}) do
-    if type(model) == "table" and (model.id == path or model.root == path) then
-      names[#names + 1] = model.id
+  local listing = ctx:http({ path = "/v1/models" }).json
+  return lists.map(
+    type(listing) == "table" and type(listing.data) == "table" and listing.data or {},
+    function(model)
+      return type(model) == "table" and (model.id == path or model.root == path) and model.id
     end
-  end
-  return names
+  )
 end
 
 ---@param response table

@@ -210,9 +210,11 @@ M.NAMES = text.sorted_keys(M.PROTOCOLS)
 ---@param event table
 ---@param out Out
 local function decode_any(event, out)
-  local problem, usage = common.problem(event), event.usage or {}
+  local problem = common.problem(event)
   if problem then return out:fail(problem) end
   if event.data or next(event) == nil then out:results(#(event.data or {})) end
+  local usage = event.usage or {}
+  common.count(out, usage.prompt_tokens or usage.input_tokens or usage.total_tokens, 0)
   out:usage({
     input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens,
     output_tokens = 0,

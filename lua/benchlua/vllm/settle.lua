@@ -3,11 +3,15 @@ local backend = require("benchlua.vllm.backend")
 local errors = require("benchlua.util.errors")
 local files = require("benchlua.vllm.output.files")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local results = require("benchlua.vllm.output.result")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local M = {}
+
+local flag_of = text.flag
 
 local SAMPLING = {
   "temperature",
@@ -31,12 +35,6 @@ local OUTPUT_LENGTHS = {
   "sonnet_output_len",
 }
 
----@param field string
----@return string
-local function flag_of(field)
-  return "--" .. field:gsub("_", "-")
-end
-
 ---@param args VllmArgs
 local function settle_shared(args)
   for _, field in ipairs({ "tokenizer_mode", "trust_remote_code" }) do
@@ -55,6 +53,10 @@ local function settle_shared(args)
   local host = args.host:find(":") and not args.host:find("^%[") and ("[%s]"):format(args.host) or args.host
   args.url = args.base_url or ("http://%s:%d"):format(host, args.port)
   args.salt = args.salt or args.given.seed and ("seed-%d"):format(args.seed) or nil
+  args.headers = (args.header or {})[1] and {}
+  for _, pair in ipairs(args.header or {}) do
+    args.headers[pair.key] = pair.value
+  end
 end
 
 ---@param args VllmArgs
@@ -118,33 +120,24 @@ local function settle_body(args, protocol)
       args.body[field] = args[field]
     end
   end
-  for field, value in pairs(args.extra_body or {}) do
-    args.body[field] = value
-  end
+  args.body = tables.union(args.body, args.extra_body or {})
   if args.logprobs and not protocol.logprobs then
     log.warn("--logprobs is for completions, and is not sent to %s; use --extra-body", args.backend)
     args.logprobs = nil
   end
-  local made_up = args.dataset_name == "random"
-    or args.dataset_name == "random-mm"
-    or args.dataset_name == "timed_trace"
+  local made_up = lists.contains({ "random", "random-mm", "timed_trace" }, args.dataset_name)
   args.ignore_eos = args.ignore_eos or made_up and protocol.samples or nil
 end
 
 ---@param args VllmArgs
 ---@param protocol VllmProtocol
 local function settle_results(args, protocol)
-  local known = {}
-  for i, block in ipairs(results.BLOCKS) do
-    known[i], known[block.name] = block.name, true
-  end
-  local asked = args.percentile_metrics and args.percentile_metrics[1] and args.percentile_metrics
-  args.blocks = {}
-  for _, name in ipairs(asked or protocol.body and { "e2el" } or { "ttft", "tpot", "itl" }) do
-    if not known[name] then
+  local known, asked = lists.pluck(results.BLOCKS, "name"), args.percentile_metrics or {}
+  args.blocks = asked[1] and asked or protocol.body and { "e2el" } or { "ttft", "tpot", "itl" }
+  for _, name in ipairs(args.blocks) do
+    if not lists.contains(known, name) then
       errors.usage("--percentile-metrics has no `%s`; %s", name, text.suggest(name, known))
     end
-    args.blocks[name] = true
   end
   for _, percent in ipairs(args.metric_percentiles) do
     if percent < 0 or percent > 100 then

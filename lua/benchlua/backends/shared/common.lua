@@ -1,10 +1,11 @@
 -- What the built-in backends share, whatever their protocol.
 local bl = require("benchlua")
 local errors = require("benchlua.util.errors")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local error_text = require("benchlua.reply.error_text")
 
-local M = { copy = require("benchlua.util.tables").deep_copy }
+local M = { copy = require("benchlua.util.tables").deep_copy, map = lists.map }
 
 -- One second of silence as a WAV file: 16,000 samples of 16 bits.
 M.SILENCE = "RIFF\36\125\0\0WAVEfmt \16\0\0\0\1\0\1\0\128\62\0\0\0\125\0\0\2\0\16\0data\0\125\0\0"
@@ -155,11 +156,7 @@ end
 ---@param message table
 ---@return string
 function M.text_of(message)
-  local pieces = {}
-  for _, part in ipairs(M.parts(message)) do
-    pieces[#pieces + 1] = part.text
-  end
-  return table.concat(pieces)
+  return table.concat(lists.pluck(M.parts(message), "text"))
 end
 
 ---@param part table an `image_url` part
@@ -183,9 +180,7 @@ end
 function M.system_parts(messages)
   local parts = {}
   for _, message in ipairs(messages) do
-    for _, part in ipairs(M.is_system(message) and M.parts(message) or {}) do
-      parts[#parts + 1] = part
-    end
+    lists.append(parts, M.is_system(message) and M.parts(message))
   end
   return parts[1] and parts
 end
@@ -195,17 +190,6 @@ end
 function M.arguments(call)
   local arguments = call["function"].arguments
   return type(arguments) == "table" and arguments or bl.json.decode(arguments or "") or {}
-end
-
----@param list table[]?
----@param convert fun(item: table): any nil drops the item
----@return table converted
-function M.map(list, convert)
-  local converted = {}
-  for _, item in ipairs(list or {}) do
-    converted[#converted + 1] = convert(item)
-  end
-  return converted
 end
 
 ---Asks for a list of models, and drops whatever in it is not one.

@@ -1,5 +1,6 @@
 -- The man page: a fixed frame around the commands' help pages.
 local assets = require("benchlua.native.assets")
+local lists = require("benchlua.util.lists")
 local system = require("benchlua.native.system")
 
 local man_page = {}
@@ -14,12 +15,8 @@ end
 ---@return string
 local function render_section(section)
   if not section.title then
-    local lines = {}
-    for i, line in ipairs(section.lines) do
-      lines[i] = escape(line)
-    end
     -- Indented lines are laid out by their author; the rest is filled.
-    local body = table.concat(lines, "\n")
+    local body = table.concat(lists.map(section.lines, escape), "\n")
     return body:find("\n ") and ".PP\n.nf\n" .. body .. "\n.fi" or ".PP\n" .. body
   end
   local parts = { (".PP\n\\fI%s\\fR"):format(escape(section.title)) }

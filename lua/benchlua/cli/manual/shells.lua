@@ -1,5 +1,6 @@
 -- Shell completions. argparse writes them, for a parser rebuilt from the help pages.
 local argparse = require("argparse")
+local text = require("benchlua.util.text")
 
 local shells = {}
 
@@ -8,12 +9,7 @@ local shells = {}
 ---@return string[]?
 local function choices_of(placeholder, description)
   local list = placeholder:match("^%[?{([%w_,.+-]+)}") or description:match("One of: ([%w_, -]+)%.")
-  if not list then return nil end
-  local choices = {}
-  for choice in list:gmatch("[^, ]+") do
-    choices[#choices + 1] = choice
-  end
-  return choices
+  return list and text.split(list, "[^, ]+")
 end
 
 ---@param parser any

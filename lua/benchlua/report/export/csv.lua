@@ -1,6 +1,7 @@
 -- CSV for spreadsheets and data frames: the figures, or one row for each request.
 local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
+local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
 local quantities = require("benchlua.metrics.quantities")
 local record_fields = require("benchlua.record.fields")
@@ -21,10 +22,8 @@ local REQUEST_COLUMNS = {
 -- After the tags come these, and every other field of the record that fits a cell.
 local LATER_COLUMNS = { "unsound", "error_code", "wait_ms" }
 for _, declared in ipairs(record_fields.LIST) do
-  local kind, listed = declared.schema.type, false
-  for _, name in ipairs({ "unsound", unpack(REQUEST_COLUMNS) }) do
-    listed = listed or name == declared.name
-  end
+  local kind = declared.schema.type
+  local listed = declared.name == "unsound" or lists.contains(REQUEST_COLUMNS, declared.name)
   if not listed and kind ~= "object" and kind ~= "array" then table.insert(LATER_COLUMNS, declared.name) end
 end
 
@@ -65,14 +64,7 @@ end
 ---@param groups table[]
 ---@return string[]
 local function figure_names(groups)
-  local candidates, open, names = {}, {}, {}
-  for i, scalar in ipairs(figures.SCALARS) do
-    candidates[i] = scalar.name
-  end
-  local bases = {}
-  for i, distribution in ipairs(figures.DISTRIBUTIONS) do
-    bases[i] = distribution.key
-  end
+  local candidates, open = lists.pluck(figures.SCALARS, "name"), {}
   for _, group in ipairs(groups) do
     for _, section in ipairs({ "custom", "server" }) do
       for name in pairs(group[section] or {}) do
@@ -80,23 +72,17 @@ local function figure_names(groups)
       end
     end
   end
-  for _, list in ipairs({ bases, text.sorted_keys(open) }) do
-    for _, base in ipairs(list) do
-      for _, statistic in ipairs(STATISTICS) do
-        candidates[#candidates + 1] = base .. "." .. statistic
-      end
+  for _, base in ipairs(lists.append(lists.pluck(figures.DISTRIBUTIONS, "key"), text.sorted_keys(open))) do
+    for _, statistic in ipairs(STATISTICS) do
+      candidates[#candidates + 1] = base .. "." .. statistic
     end
   end
-  for _, name in ipairs(candidates) do
+  return lists.map(candidates, function(name)
     local witness = name:gsub("%.count$", ".mean") -- a count is 0, never absent
     for _, group in ipairs(groups) do
-      if figures.value(group, witness) then
-        names[#names + 1] = name
-        break
-      end
+      if figures.value(group, witness) then return name end
     end
-  end
-  return names
+  end)
 end
 
 ---@param head string[] the columns before the figures
@@ -106,7 +92,7 @@ end
 local function figure_table(head, labels, groups)
   local names, first = figure_names(groups), #head
   local parsed = figures.parse_all(names)
-  table.insert(table.move(names, 1, #names, first + 1, head), "unsound")
+  lists.append(head, names, { "unsound" })
   local lines = { line(head, #head) }
   for i, group in ipairs(groups) do
     for j, figure in ipairs(parsed) do
@@ -133,27 +119,25 @@ local function telling_tags(summary, of_requests)
   return keys
 end
 
+---@param name string?
+---@param summary table
+---@param ... any
+---@return any[] cells that start a row: the run's name, how far it can be trusted, and the rest
+local function standing(name, summary, ...)
+  return { name, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, ... }
+end
+
 local csv = {}
 
 ---A row for the whole run, then one for each value of each tag.
 ---@param summary table
 ---@return string
 function csv.run(summary)
-  local function label(key, value)
-    return {
-      summary.name,
-      summary.mock,
-      summary.verdict.valid,
-      summary.complete,
-      summary.overloaded,
-      key,
-      value,
-    }
-  end
-  local labels, groups = { label() }, { summary }
+  local labels, groups = { standing(summary.name, summary) }, { summary }
   for _, key in ipairs(telling_tags(summary)) do
     for _, value in ipairs(digest.tag_values(summary, key)) do
-      labels[#labels + 1], groups[#groups + 1] = label(key, value), summary.by_tag[key][value]
+      labels[#labels + 1] = standing(summary.name, summary, key, value)
+      groups[#groups + 1] = summary.by_tag[key][value]
     end
   end
   return figure_table(
@@ -183,18 +167,14 @@ end
 ---@return string
 function csv.study(study)
   if study.differences then return differences(study) end
-  local head, labels, groups = { "dir", "mock", "valid", "complete", "overloaded", "pass" }, {}, {}
-  local first, over = #head, study.over or {}
+  local head, labels = { "dir", "mock", "valid", "complete", "overloaded", "pass" }, {}
   for i, point in ipairs(study.points) do
-    local summary = point.summary
-    labels[i] =
-      { point.dir, summary.mock, summary.verdict.valid, summary.complete, summary.overloaded, point.pass }
-    for j, name in ipairs(over) do
-      labels[i][first + j] = point.params[name]
+    labels[i] = standing(point.dir, point.summary, point.pass)
+    for j, name in ipairs(study.over or {}) do
+      labels[i][#head + j] = point.params[name]
     end
-    groups[i] = summary
   end
-  return figure_table(table.move(over, 1, #over, first + 1, head), labels, groups)
+  return figure_table(lists.append(head, study.over), labels, lists.pluck(study.points, "summary"))
 end
 
 ---@param tags string[] those that get a column
@@ -246,12 +226,10 @@ end
 function csv.requests(runs, labels, write)
   local tags, first = {}, #labels
   for _, run in ipairs(runs) do
-    for _, key in ipairs(telling_tags(run.summary, true)) do
-      tags[key] = true
-    end
+    lists.append(tags, telling_tags(run.summary, true))
   end
-  local names, readers = request_columns(text.sorted_keys(tags))
-  local head = table.move(names, 1, #names, first + 1, { unpack(labels) })
+  local names, readers = request_columns(text.sorted_keys(lists.set(tags)))
+  local head = lists.append({}, labels, names)
   write(line(head, #head))
   for _, run in ipairs(runs) do
     local seen, values = observation.new({}), run.labels or {}

@@ -1,5 +1,6 @@
 -- A summary short enough for a pull request, in GitHub's Markdown.
 local digest = require("benchlua.report.digest")
+local lists = require("benchlua.util.lists")
 local many_digest = require("benchlua.report.many_digest")
 local plan_digest = require("benchlua.report.plan_digest")
 local secrets = require("benchlua.util.secrets")
@@ -11,6 +12,8 @@ local why = require("benchlua.report.why")
 local MARKS = { good = "✅ ", bad = "❌ ", warn = "⚠️ ", plain = "" }
 local ENTITIES = { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;" }
 local WORD_JOINER = "\226\129\160"
+local LATENCIES = { "ttft", "tpot", "itl", "e2el", "rtf", "underrun", "session_time" }
+local WAITS = { "wait", "ttft_due", "e2el_due" }
 
 ---An invisible joiner keeps a forge from making a mention, an issue reference or a link of the text.
 ---@param value any
@@ -47,11 +50,7 @@ end
 local function grid(source)
   if #source.rows == 0 then return nil end
   local function row(cells, render)
-    local parts = {}
-    for i, cell in ipairs(cells) do
-      parts[i] = render(cell)
-    end
-    return "| " .. table.concat(parts, " | ") .. " |"
+    return "| " .. table.concat(lists.map(cells, render), " | ") .. " |"
   end
   local function rule(cell)
     return cell.align and ":--" or "--:"
@@ -77,7 +76,7 @@ end
 ---@param kind string
 ---@param summary table a run's or a study's
 ---@param status { tone: report.Tone, title: string, reasons: string[] }
----@param blocks string[] may have holes
+---@param blocks string[]
 ---@return string
 local function assemble(kind, summary, status, blocks)
   local parts = {
@@ -89,10 +88,7 @@ local function assemble(kind, summary, status, blocks)
     ("%s**%s**"):format(MARKS[status.tone], plain(status.title)),
     bullets(status.reasons, ""),
   }
-  for i = 1, table.maxn(blocks) do
-    parts[#parts + 1] = blocks[i]
-  end
-  local page = table.concat(parts, "\n\n") .. "\n"
+  local page = table.concat(lists.append(parts, blocks), "\n\n") .. "\n"
   return page
     .. (page:find("†", 1, true) and "\n† Few samples: under 10 lie above this percentile.\n" or "")
     .. (
@@ -123,18 +119,10 @@ function markdown.run(summary, run)
     headline.head[i], headline.rows[1][i] =
       { digest.title(entry.name) }, digest.cell(summary, entry.name, true)
   end
-  local facts, latencies =
-    digest.facts(summary, run), { "ttft", "tpot", "itl", "e2el", "rtf", "underrun", "session_time" }
-  for i, name in ipairs(stopwatches.NAMES) do
-    table.insert(latencies, i, name)
-  end
+  local facts = digest.facts(summary, run)
   table.insert(facts, { "Requests", digest.request_counts(summary.requests) })
-  if digest.waited(summary) then
-    table.move({ "wait", "ttft_due", "e2el_due" }, 1, 3, #latencies + 1, latencies)
-  end
-  for _, name in ipairs(text.sorted_keys(summary.quantities or {})) do
-    latencies[#latencies + 1] = name
-  end
+  local latencies = lists.append({}, stopwatches.NAMES, LATENCIES, digest.waited(summary) and WAITS)
+  lists.append(latencies, text.sorted_keys(summary.quantities or {}))
   local blocks, causes = { facts_line(facts) }, why.slo_misses(summary)
   for _, entry in ipairs(summary.why or {}) do
     causes[#causes + 1] = ("%s %s %s"):format(why.heading(entry), entry.evidence, entry.advice)
@@ -156,24 +144,25 @@ end
 ---@return string
 function markdown.study(study)
   local sides = study.sides
-  local blocks = sides
-      and {
-        facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }),
-        grid(study_digest.differences(study)),
-      }
-    or study.plans and {
-      grid(plan_digest.table(study)),
-      bullets(study.assumptions, ""),
+  local blocks
+  if sides then
+    blocks = {
+      facts_line({ { "A", sides.a.label }, { "B", sides.b.label } }),
+      grid(study_digest.differences(study)),
     }
-    or {
+  elseif study.plans then
+    blocks = lists.present(grid(plan_digest.table(study)), bullets(study.assumptions, ""))
+  else
+    blocks = lists.present(
       grid(many_digest.shifts(study)),
       grid(many_digest.changes(study)),
       bullets(many_digest.limits(study), ""),
       grid(study_digest.points(study)),
       grid(study_digest.failures(study)),
-      grid(study_digest.spread(study)),
-    }
-  blocks[table.maxn(blocks) + 1] = bullets(study.warnings or {}, "Warning: ")
+      grid(study_digest.spread(study))
+    )
+  end
+  blocks[#blocks + 1] = bullets(study.warnings or {}, "Warning: ")
   return assemble(study.kind, study, study_digest.status(study), blocks)
 end
 

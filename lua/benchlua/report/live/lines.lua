@@ -1,8 +1,10 @@
 -- Words the live view: a panel for a terminal, one line for a log. A line is a list of { text, style }.
 local causes = require("benchlua.metrics.causes")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local soundness = require("benchlua.metrics.soundness")
 local stopwatches = require("benchlua.record.stopwatches")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local TREND_COLUMN = 50
@@ -44,18 +46,16 @@ end
 ---@return string stage such as "warm-up" or "spike"; empty if there is nothing to say
 ---@return number? asked_per_s
 local function present_stage(recent)
-  local names, seen, asked = {}, {}, 0
+  local names, asked = {}, 0
   for _, workload in ipairs(text.sorted_keys(recent.stages)) do
     local stage = recent.stages[workload]
     local name = stage.name or ""
     if name == "default" or name == "measure" or name == "warmup" then name = "" end
     if stage.phase == "warmup" then name = name == "" and "warm-up" or name .. " (unmeasured)" end
-    if name ~= "" and not seen[name] then
-      seen[name], names[#names + 1] = true, name
-    end
+    names[#names + 1] = name ~= "" and name or nil
     asked = asked and stage.rate and asked + stage.rate
   end
-  return table.concat(names, ", "), asked ~= 0 and asked or nil
+  return table.concat(lists.unique(names), ", "), asked ~= 0 and asked or nil
 end
 
 ---@param recent report.Recent
@@ -114,9 +114,7 @@ end
 local function output_words(recent, run)
   local declared, rates = {}, {}
   for _, target in pairs(run.scenario and run.scenario.targets or {}) do
-    for name in pairs(target.quantities or {}) do
-      declared[name] = true
-    end
+    declared = tables.union(declared, target.quantities or {})
   end
   for i, name in ipairs(text.sorted_keys(declared)) do
     rates[i] = ("%s %s/s"):format(format.number(recent.window.amounts_per_s[name] or 0), name)
@@ -268,10 +266,7 @@ function lines.plain(recent, run)
   parts[#parts + 1] = amounts
   local names = window.ttft[1] and { "ttft", window.underrun[1] and "underrun" or "itl", "rtf" }
     or { "e2el", "rtf" }
-  for i = #stopwatches.NAMES, 1, -1 do
-    table.insert(names, 1, stopwatches.NAMES[i])
-  end
-  for _, name in ipairs(names) do
+  for _, name in ipairs(lists.append({}, stopwatches.NAMES, names)) do
     local p50, p99, unit = window[name][1], window[name][2], name == "rtf" and "" or "ms"
     local label = (name == "underrun" or stopwatches.NUMBERS[name]) and name or name:upper()
     parts[#parts + 1] = p50

@@ -3,8 +3,10 @@
 local causes = require("benchlua.metrics.causes")
 local estimate = require("benchlua.metrics.distribution").estimate
 local histogram = require("benchlua.native.histogram")
+local lists = require("benchlua.util.lists")
 local soundness = require("benchlua.metrics.soundness")
 local stopwatches = require("benchlua.record.stopwatches")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local PRECISION = 0.005
@@ -81,9 +83,7 @@ function Recent:add_failure(record)
   self.failed = self.failed + 1
   local problem, latest = record.error or {}, self.latest_causes
   local cause = self.causes:add(problem.message, record.unsent and "unsent" or problem.kind, record.status)
-  for _, shown in ipairs(latest) do
-    if shown == cause then return end
-  end
+  if lists.contains(latest, cause) then return end
   table.insert(latest, 1, cause)
   latest[4] = nil
 end
@@ -118,9 +118,7 @@ function Recent:event(event)
   if event.type == "stage" then
     self.stages[event.workload or "default"] = event
   elseif event.type == "server" then
-    for name, value in pairs(event.values) do
-      self.server[name] = value
-    end
+    self.server = tables.union(self.server, event.values)
   elseif event.type == "client" then
     local before = self.client or { at_s = 0, cpu_s = 0 }
     if event.at_s - before.at_s < 0.5 then return end

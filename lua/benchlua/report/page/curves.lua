@@ -3,6 +3,7 @@ local digest = require("benchlua.report.digest")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local study_digest = require("benchlua.report.study_digest")
 local text = require("benchlua.util.text")
 
@@ -18,13 +19,11 @@ local MAX_NAMED_POINTS = 40
 ---@param name string
 ---@return report.Dimension
 local function dimension(study, name)
-  for _, varied in ipairs(study.over or {}) do
-    if varied == name then
-      local function of(point)
-        return tonumber(point.params[name])
-      end
-      return { name = name, axis = { title = name }, of = of }
+  if lists.contains(study.over, name) then
+    local function of(point)
+      return tonumber(point.params[name])
     end
+    return { name = name, axis = { title = name }, of = of }
   end
   local figure = assert(figures.parse(name))
   local function of(point)
@@ -44,15 +43,12 @@ end
 ---@return string? along
 ---@return string[] across
 local function split_names(study, x_name)
-  local names, along, across = study.over or {}, nil, {}
+  local names, along = study.over or {}, nil
   for _, name in ipairs(names) do
     if name == x_name or not along and (name == "rate" or name == "concurrency") then along = name end
   end
   along = along or names[#names]
-  for _, name in ipairs(names) do
-    across[#across + 1] = name ~= along and name or nil
-  end
-  return along, across
+  return along, lists.without(names, along)
 end
 
 local curves = {}
@@ -125,31 +121,22 @@ end
 ---@return table[] valid the spots that may lie on the frontier
 local function lines_of(study, x, y)
   local along, across = split_names(study, x.name)
-  local lines, by_label, valid = {}, {}, {}
+  local spots, valid, series = {}, {}, {}
   for i, point in ipairs(study.points) do
     local params = point.params or {}
     local spot =
       { x = x.of(point), y = y.of(point), point = point, order = tonumber(params[along]) or i, i = i }
-    local label = study_digest.label(params, across)
     if spot.x and spot.y then
-      if not by_label[label] then
-        by_label[label] = { label = label ~= "" and label or "runs" }
-        lines[#lines + 1] = by_label[label]
-      end
-      table.insert(by_label[label], spot)
+      spots[#spots + 1], spot.line = spot, study_digest.label(params, across)
       -- A latency that leaves out lost or failed requests must not win.
       local whole = not (point.summary.metrics.e2el_ms or {}).ranked
         and (point.summary.error_rate or 0) < 0.01
       valid[#valid + 1] = point.summary.verdict.valid and whole and spot or nil
     end
   end
-  local series = {}
-  for i, line in ipairs(lines) do
-    table.sort(line, function(a, b)
-      return a.order < b.order or a.order == b.order and a.i < b.i
-    end)
+  for i, line in ipairs(lists.group(spots, "line")) do
     local points = {}
-    for j, spot in ipairs(line) do
+    for j, spot in ipairs(lists.sort_by(line, "order", "i")) do
       local params = spot.point.params or {}
       -- A search tries many values close together, whose names would only cover each other.
       local short = along ~= x.name
@@ -165,10 +152,9 @@ local function lines_of(study, x, y)
         (j > 1 or along == "source") and short and short:match("=(.*)") or short,
       }
     end
-    local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
     series[i] = {
-      label = line.label,
-      colour = colour,
+      label = line.label ~= "" and line.label or "runs",
+      colour = document.colour(i),
       style = "points",
       joined = along ~= nil and along ~= "source",
       points = points,

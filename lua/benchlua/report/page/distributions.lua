@@ -1,6 +1,7 @@
 -- The two views of a latency's distribution, for one run or for several laid over each other.
 local digest = require("benchlua.report.digest")
 local estimate = require("benchlua.metrics.distribution").estimate
+local lists = require("benchlua.util.lists")
 local pace = require("benchlua.record.pace")
 
 local BINS = 48
@@ -50,11 +51,9 @@ end
 ---@param samples report.Sample[]
 ---@return report.Sample[]
 local function with_values(samples)
-  local kept = {}
-  for _, sample in ipairs(samples) do
-    kept[#kept + 1] = sample.histogram:range() > 0 and sample or nil
-  end
-  return kept
+  return lists.map(samples, function(sample)
+    return sample.histogram:range() > 0 and sample
+  end)
 end
 
 ---@param name string

@@ -4,6 +4,7 @@ local digest = require("benchlua.report.digest")
 local figures = require("benchlua.metrics.figures")
 local hash = require("benchlua.native.hash")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local markup = require("benchlua.report.markup")
 local pace = require("benchlua.record.pace")
 local secrets = require("benchlua.util.secrets")
@@ -123,43 +124,39 @@ function Document:list(entries)
   return h("dl", items)
 end
 
+---@param sentences string[]?
+---@return report.Markup? list nil without any
+function Document:bullets(sentences)
+  local items = lists.map(sentences, function(sentence)
+    return h("li", sentence)
+  end)
+  return items[1] and h("ul", items)
+end
+
 ---@param status { tone: report.Tone, title: string, reasons: string[] }
 ---@param details? report.Content
 ---@return report.Markup
 function Document:verdict(status, details)
-  local reasons = {}
-  for i, reason in ipairs(status.reasons) do
-    reasons[i] = h("li", reason)
-  end
   return h(
     "div.card.verdict." .. status.tone,
-    { h("h3", status.title), reasons[1] and h("ul", reasons), details }
+    { h("h3", status.title), self:bullets(status.reasons), details }
   )
 end
 
 ---@param messages string[]?
 ---@return report.Markup? card nil without any
 function Document:warnings(messages)
-  local items = {}
-  for i, message in ipairs(messages or {}) do
-    items[i] = h("li", message)
-  end
-  return items[1] and h("div.card.verdict.warn", { h("b", "Warnings"), h("ul", items) })
+  local list = self:bullets(messages)
+  return list and h("div.card.verdict.warn", { h("b", "Warnings"), list })
 end
 
 ---@param chart report.Chart?
 ---@return report.Markup? figure nil if there is nothing to draw
 function Document:chart(chart)
   if not chart then return nil end
-  local drawn = {}
-  for _, series in ipairs(chart.series) do
-    for _, point in ipairs(series.points) do
-      if point[2] then
-        drawn[#drawn + 1] = series
-        break
-      end
-    end
-  end
+  local drawn = lists.map(chart.series, function(series)
+    return lists.pluck(series.points, 2)[1] and series
+  end)
   if #drawn == 0 then return nil end
   chart.series, chart.rules = drawn, json.array(chart.rules)
   table.insert(self.charts, chart)
@@ -258,7 +255,13 @@ end
 
 local document = {}
 
-document.COLOURS = { "blue", "orange", "teal", "purple", "pink", "green", "grey" }
+local COLOURS = { "blue", "orange", "teal", "purple", "pink", "green", "grey" }
+
+---@param number integer of a series
+---@return string
+function document.colour(number)
+  return COLOURS[(number - 1) % #COLOURS + 1]
+end
 
 ---@return report.Document
 function document.new()

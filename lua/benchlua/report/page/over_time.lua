@@ -2,6 +2,7 @@
 local digest = require("benchlua.report.digest")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
+local lists = require("benchlua.util.lists")
 local server_figures = require("benchlua.metrics.server_figures")
 local stopwatches = require("benchlua.record.stopwatches")
 local text = require("benchlua.util.text")
@@ -140,8 +141,7 @@ function over_time.gauges(gauges, group, x)
     local known, series = group == "server" and server_figures.by_name[name], {}
     for j, source in ipairs(text.sorted_keys(by_name[name])) do
       local points = gauge_points(by_name[name][source], group == "client")
-      local colour = document.COLOURS[(j - 1) % #document.COLOURS + 1]
-      series[j] = { label = source, colour = colour, style = "line", points = points }
+      series[j] = { label = source, colour = document.colour(j), style = "line", points = points }
     end
     local y = known
       and (
@@ -158,10 +158,7 @@ end
 ---@return integer[] rows
 ---@return integer row_count
 local function pack_rows(sample)
-  local requests, rows, busy_until = { unpack(sample) }, {}, {}
-  table.sort(requests, function(a, b)
-    return a.due_s < b.due_s or a.due_s == b.due_s and a.draw < b.draw
-  end)
+  local requests, rows, busy_until = lists.sort_by({ unpack(sample) }, "due_s", "draw"), {}, {}
   for i, request in ipairs(requests) do
     local row = 1
     while (busy_until[row] or -math.huge) > request.due_s do

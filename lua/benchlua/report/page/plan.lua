@@ -1,6 +1,7 @@
 -- The top of a plan's page: the answer's figures, the settings ranked, and what it all assumes.
 local format = require("benchlua.metrics.format")
 local h = require("benchlua.report.markup").element
+local lists = require("benchlua.util.lists")
 local plan_digest = require("benchlua.report.plan_digest")
 
 local M = {}
@@ -62,19 +63,13 @@ end
 ---@param page report.Document
 ---@param study table
 function M.sections(page, study)
-  local assumptions, failures = {}, {}
-  for i, sentence in ipairs(study.assumptions) do
-    assumptions[i] = h("li", sentence)
-  end
-  for _, fleet in ipairs(study.plans) do
-    local log = fleet.server_log
-    failures[#failures + 1] = fleet.result == "failed"
-        and page:card(
-          plan_digest.label(study, fleet),
-          { h("p", ("It %s."):format(plan_digest.failure(fleet))), log and h("pre", table.concat(log, "\n")) }
-        )
-      or nil
-  end
+  local failures = lists.map(lists.where(study.plans, "result", "failed"), function(fleet)
+    local why, log = ("It %s."):format(plan_digest.failure(fleet)), fleet.server_log
+    return page:card(
+      plan_digest.label(study, fleet),
+      { h("p", why), log and h("pre", table.concat(log, "\n")) }
+    )
+  end)
   page:section("Settings", {
     page:card(
       ("%s a second that one replica can serve, the best setting first"):format(
@@ -83,7 +78,7 @@ function M.sections(page, study)
       ranked_bars(study),
       "The line on each bar is the range in which the true capacity lies. A dropped setting lost in short runs, so its range is wide."
     ),
-    page:card("What the plan assumes", assumptions[1] and h("ul", assumptions)),
+    page:card("What the plan assumes", page:bullets(study.assumptions)),
     page:card(nil, page:table(plan_digest.table(study))),
   })
   page:section("Failed settings", failures)

@@ -4,6 +4,7 @@ local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
+local lists = require("benchlua.util.lists")
 local markup = require("benchlua.report.markup")
 local over_time = require("benchlua.report.page.over_time")
 local reproduce = require("benchlua.report.page.reproduce")
@@ -102,8 +103,7 @@ local function prompt_length_chart(collector)
     end
   end
   for i, label in ipairs(text.sorted_keys(groups)) do
-    local colour = document.COLOURS[(i - 1) % #document.COLOURS + 1]
-    series[i] = { label = label, colour = colour, style = "dots", points = groups[label] }
+    series[i] = { label = label, colour = document.colour(i), style = "dots", points = groups[label] }
   end
   return {
     title = "TTFT against prompt length",
@@ -174,9 +174,7 @@ local function gauges_section(page, title, summary, group, charts)
       local has = (summary.by_tag.source[source].server or {})[name]
       by_source[#by_source + 1] = has and ("server.%s{source=%s}"):format(name, source)
     end
-    for _, full_name in ipairs(#by_source > 1 and by_source or { group .. "." .. name }) do
-      names[#names + 1] = full_name
-    end
+    lists.append(names, #by_source > 1 and by_source or { group .. "." .. name })
   end
   local cards = with_charts(page, {}, charts)
   cards[#cards + 1] = page:card(nil, page:table(digest.distributions(summary, names)))

@@ -4,6 +4,7 @@ local digest = require("benchlua.report.digest")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
 local h = require("benchlua.report.markup").element
+local lists = require("benchlua.util.lists")
 local many_digest = require("benchlua.report.many_digest")
 local plan_page = require("benchlua.report.page.plan")
 local reproduce = require("benchlua.report.page.reproduce")
@@ -29,16 +30,13 @@ end
 ---@param study table
 ---@return string
 local function main_latency(study)
-  local names, due = {}, ""
-  for _, threshold in ipairs(study.points[1].summary.thresholds or {}) do
-    names[#names + 1] = threshold.unit == "ms" and threshold.figure or nil
-  end
+  local thresholds, due = lists.where(study.points[1].summary.thresholds, "unit", "ms"), ""
   for _, point in ipairs(study.points) do
     due = digest.waited(point.summary) and "_due" or due
   end
   local first = digest.first_wait({ study.points[1].summary }, due)
-  names[#names + 1], names[#names + 2] = first .. ".p99", "e2el" .. due .. ".p99"
-  return first_measured(study, names)
+  local usual = { first .. ".p99", "e2el" .. due .. ".p99" }
+  return first_measured(study, lists.append(lists.pluck(thresholds, "figure"), usual))
 end
 
 ---@param page report.Document
@@ -73,16 +71,12 @@ end
 ---@param page report.Document
 ---@param study table
 local function changes_section(page, study)
-  local limits = {}
-  for i, sentence in ipairs(many_digest.limits(study)) do
-    limits[i] = h("li", sentence)
-  end
   local note = ("Worse and better: the whole 95%% interval lies beyond %g%%. Same: it lies within that. ?: the evidence cannot tell."):format(
     100 * study.tolerance
   )
   page:section("Against the first", {
     page:card("Each against " .. study.points[1].params.source, page:table(many_digest.changes(study)), note),
-    page:card("What this cannot show", limits[1] and h("ul", limits)),
+    page:card("What this cannot show", page:bullets(many_digest.limits(study))),
   })
 end
 

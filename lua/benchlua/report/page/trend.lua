@@ -3,6 +3,7 @@ local digest = require("benchlua.report.digest")
 local document = require("benchlua.report.page.document")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local many_digest = require("benchlua.report.many_digest")
 
 local COLOURS = { regression = "red", improvement = "green", different = "orange" }
@@ -16,22 +17,18 @@ local function chart_of(study, figure)
     names[i] = run.started_at and run.started_at:sub(6, 10) or tostring(i)
     dated[names[i]], dated.twice = true, dated.twice or dated[names[i]] or not run.started_at
   end
-  for _, line in ipairs(study.lines) do
-    if line.figure == figure then
-      local points = {}
-      for i, entry in ipairs(line.values) do
-        points[i] = { entry.run, entry.value, study.runs[entry.run].name }
-      end
-      local colour = document.COLOURS[#series % #document.COLOURS + 1]
-      unit, series[#series + 1] =
-        line.unit, { label = line.series, colour = colour, style = "points", joined = true, points = points }
+  for number, line in ipairs(lists.where(study.lines, "figure", figure)) do
+    local points = {}
+    for i, entry in ipairs(line.values) do
+      points[i] = { entry.run, entry.value, study.runs[entry.run].name }
     end
+    local colour = document.colour(number)
+    unit, series[number] =
+      line.unit, { label = line.series, colour = colour, style = "points", joined = true, points = points }
   end
-  for _, shift in ipairs(study.shifts) do
+  for i, shift in ipairs(lists.where(study.shifts, "figure", figure)) do
     local label = ("%s: %s"):format(shift.run, format.change(shift.change))
-    rules[#rules + 1] = shift.figure == figure
-        and { x = shift.number, label = label, colour = COLOURS[shift.verdict] }
-      or nil
+    rules[i] = { x = shift.number, label = label, colour = COLOURS[shift.verdict] }
   end
   local x =
     { title = dated.twice and "Result, the oldest first" or "Date", min = 0.5, max = #study.runs + 0.5 }
@@ -42,11 +39,9 @@ end
 ---@param page report.Document
 ---@param study table
 return function(page, study)
-  local charts, drawn = {}, {}
-  for _, line in ipairs(study.lines) do
-    charts[#charts + 1], drawn[line.figure] =
-      not drawn[line.figure] and page:chart(chart_of(study, line.figure)) or nil, true
-  end
+  local charts = lists.map(lists.unique(lists.pluck(study.lines, "figure")), function(figure)
+    return page:chart(chart_of(study, figure))
+  end)
   page:section("Shifts", { page:card(nil, page:table(many_digest.shifts(study))) })
   page:section("Over time", charts)
 end

@@ -5,6 +5,7 @@ local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local name_shards = require("benchlua.results.read").name_shards
 local paths = require("benchlua.util.paths")
@@ -35,11 +36,8 @@ Rendezvous.__index = Rendezvous
 ---@private
 ---@return table<string, boolean>? nil once the folder is gone
 function Rendezvous:notes()
-  local names, present = fs.list(self.path), {}
-  for _, name in ipairs(names or {}) do
-    present[name] = true
-  end
-  return names and present
+  local names = fs.list(self.path)
+  return names and lists.set(names)
 end
 
 ---@private

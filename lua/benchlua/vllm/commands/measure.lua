@@ -45,11 +45,7 @@ local FLAG_NAMES = {
 ---@param lua string
 ---@return Scenario
 local function scenario_of(args, lua)
-  local headers = {}
-  for _, pair in ipairs(args.header or {}) do
-    headers[pair.key] = pair.value
-  end
-  return load.source(lua, "bench", { headers = next(headers) and headers, scrape = args.out and {} or false })
+  return load.source(lua, "bench", { headers = args.headers, scrape = args.out and {} or false })
 end
 
 ---Serves --emit-scenario and --dry-run.

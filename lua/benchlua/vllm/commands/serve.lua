@@ -4,6 +4,7 @@ local console = require("benchlua.vllm.output.console")
 local counters = require("benchlua.vllm.output.counters")
 local errors = require("benchlua.util.errors")
 local files = require("benchlua.vllm.output.files")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
 local python = require("benchlua.vllm.output.python")
@@ -13,14 +14,8 @@ local settle = require("benchlua.vllm.settle")
 local verdict = require("benchlua.vllm.output.verdict")
 
 local DATE = "%Y%m%d-%H%M%S"
-local BULKY = {
-  ttfts = true,
-  itls = true,
-  generated_texts = true,
-  errors = true,
-  server_queue_times = true,
-  server_ttfts = true,
-}
+local BULKY =
+  lists.set({ "ttfts", "itls", "generated_texts", "errors", "server_queue_times", "server_ttfts" })
 
 ---@param result VllmObject
 ---@param path string
@@ -57,10 +52,8 @@ local function write_files(result, run, args)
     files.write(files.beside(path, ".timeline.html"), page)
   end
   if args.plot_dataset_stats then
-    local picture = require("benchlua.vllm.output.dataset_plot").png(
-      run.tally.columns.input_lens,
-      run.tally.columns.output_lens
-    )
+    local columns = run.tally.columns
+    local picture = require("benchlua.vllm.output.dataset_plot").png(columns.input_lens, columns.output_lens)
     files.write(files.beside(path, ".dataset_stats.png"), picture)
   end
 end

@@ -1,6 +1,7 @@
 -- The flags of each `bench` command, in the groups that its help shows.
 local backend = require("benchlua.vllm.backend")
 local dataset_groups = require("benchlua.vllm.flags.datasets")
+local lists = require("benchlua.util.lists")
 local shared = require("benchlua.vllm.flags.shared")
 
 -- stylua: ignore
@@ -112,14 +113,7 @@ local THROUGHPUT = {
 ---@param ... VllmFlagGroup[]
 ---@return VllmFlagGroup[]
 local function groups(...)
-  local all = { shared.connection, shared.model }
-  for _, list in ipairs({ ... }) do
-    for _, group in ipairs(list) do
-      all[#all + 1] = group
-    end
-  end
-  all[#all + 1] = shared.own
-  return all
+  return lists.append(lists.append({ shared.connection, shared.model }, ...), { shared.own })
 end
 
 ---@type VllmCommand[]

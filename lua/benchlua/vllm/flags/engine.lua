@@ -1,15 +1,14 @@
 -- Recognises the flags that configure vLLM's in-process engine. Over HTTP they belong to the server, so
 -- `latency` and `throughput` accept them and say so; any other unknown flag is still an error.
+local lists = require("benchlua.util.lists")
+local text = require("benchlua.util.text")
+
 local M = {}
 
 ---@param words string
 ---@return table<string, boolean>
 local function set(words)
-  local members = {}
-  for word in words:gmatch("%S+") do
-    members[word] = true
-  end
-  return members
+  return lists.set(text.split(words))
 end
 
 -- Every flag that starts with one of these and a dash.

@@ -4,7 +4,9 @@ local config = require("benchlua.vllm.flags.config")
 local engine = require("benchlua.vllm.flags.engine")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local values = require("benchlua.vllm.flags.values")
 
@@ -57,9 +59,7 @@ local function read_word(flag, word)
   local value, wanted = values[flag[2]](word)
   if value == nil then
     wanted = wanted --[[@as string]]
-  elseif
-    flag.choices and not (" " .. table.concat(flag.choices, " ") .. " "):find(" " .. word .. " ", 1, true)
-  then
+  elseif flag.choices and not lists.contains(flag.choices, word) then
     wanted = "one of " .. table.concat(flag.choices, ", ")
   elseif flag.min and value < flag.min then
     wanted = ("at least %s"):format(flag.min)
@@ -105,10 +105,9 @@ function Parser:resolve(name)
   local bare = name:match("^%-%-(.*)")
   if self.flags[bare] then return bare end
   if self.command.engine and engine.has(name) then return nil end
-  local matches = {}
-  for _, candidate in ipairs(bare and self.abbreviable or {}) do
-    if candidate:sub(1, #bare) == bare then matches[#matches + 1] = candidate end
-  end
+  local matches = lists.map(bare and self.abbreviable, function(candidate)
+    return candidate:sub(1, #bare) == bare and candidate
+  end)
   if #matches > 1 then
     errors.usage("%s is ambiguous: it could be --%s", name, table.concat(matches, ", --"))
   end
@@ -164,10 +163,7 @@ function Parser:set_key(name, path, words)
     errors.usage("--%s%s: dotted keys are for JSON flags, and take one value", name, path)
   end
   if flag[2] == "range_ratio" then
-    local ratio = { input = 0, output = 0 } ---@type table<string, any>
-    for side, value in pairs(self.args[field]) do
-      ratio[side] = value
-    end
+    local ratio = tables.copy(self.args[field]) ---@type table<string, any>
     ratio[path:sub(2)] = tonumber(words[1]) or words[1]
     return self:set(name, { json.encode(ratio) })
   end
@@ -181,9 +177,7 @@ function Parser:set_key(name, path, words)
   end
   if path:sub(-1) == "+" then
     holder[key] = type(holder[key]) == "table" and holder[key] or json.array({})
-    for item in words[1]:gmatch("[^,]+") do
-      table.insert(holder[key], item)
-    end
+    lists.append(holder[key], text.split(words[1], "[^,]+"))
   else
     local value = json.decode_keeping_nulls(words[1])
     if value == nil then value = words[1] end

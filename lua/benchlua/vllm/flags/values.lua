@@ -41,11 +41,7 @@ end
 ---@param word string
 ---@return string[]
 function M.names(word)
-  local names = {}
-  for name in word:gmatch("[^,%s]+") do
-    names[#names + 1] = name
-  end
-  return names
+  return text.split(word, "[^,%s]+")
 end
 
 ---@param word string

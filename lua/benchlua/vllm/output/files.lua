@@ -1,6 +1,7 @@
 -- Writes vLLM's result files: their names, their first keys, and the copy for PyTorch's dashboard.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local lists = require("benchlua.util.lists")
 local paths = require("benchlua.util.paths")
 local python = require("benchlua.vllm.output.python")
 local text = require("benchlua.util.text")
@@ -36,7 +37,7 @@ function M.is_reserved(key)
   for _, pattern in ipairs(RESERVED_PATTERNS) do
     if key:find(pattern) then return true end
   end
-  return not key:find("%s") and RESERVED:gsub("\n", " "):find(" " .. key .. " ", 1, true) ~= nil
+  return lists.contains(text.split(RESERVED), key)
 end
 
 ---@param args VllmArgs
@@ -75,33 +76,22 @@ function M.prepare(path)
   if not ok then errors.raise(errors.EXIT.write, "cannot write the result: %s", why) end
 end
 
----Writes in place, as vLLM does, so that /dev/stdout, a link and a file mounted into a container all work.
 ---@param path string
----@param content string|fun(write: fun(piece: string))
----@param append? boolean as a new line
-function M.write(path, content, append)
-  local function check(ok, why)
-    return ok or errors.raise(errors.EXIT.write, "cannot write %s: %s", path, why)
-  end
-  local status, file = append and fs.stat(path), check(io.open(path, append and "ab" or "wb"))
-  local function write(piece)
-    check(file:write(piece))
-  end
-  write(status and status.size > 0 and "\n" or "")
-  if type(content) == "string" then
+---@param content string
+function M.write(path, content)
+  fs.stream_to(path, function(write)
     write(content)
-  else
-    content(write)
-  end
-  check(file:close())
+  end)
 end
 
 ---@param path string
 ---@param value any
----@param options? { indented: boolean?, append: boolean? }
+---@param options? { indented: boolean?, append: boolean? } append: as a new line
 function M.write_json(path, value, options)
   options = options or {}
-  M.write(path, function(write)
+  local status = options.append and fs.stat(path)
+  fs.stream_to(path, function(write)
+    write(status and status.size > 0 and "\n" or "")
     python.dump(write, value, options.indented and "" or nil)
   end, options.append)
 end

@@ -1,5 +1,6 @@
 -- The result of `vllm bench serve`, under its keys and in its order, read from the run's summary and the tally.
 local distribution = require("benchlua.metrics.distribution")
+local lists = require("benchlua.util.lists")
 local python = require("benchlua.vllm.output.python")
 
 local M = {}
@@ -18,8 +19,7 @@ M.BLOCKS = {
     title = "Queue-inclusive End-to-end Latency", needs = "cap and rate" },
 }
 
-local DETAILS =
-  { "output_lens", "ttfts", "itls", "latencies", "start_times", "queue_times", "generated_texts" }
+local DETAILS = { "ttfts", "itls", "latencies", "start_times", "queue_times", "generated_texts" }
 local POOLING_DETAILS = { "latencies", "queue_times" }
 
 ---@param percentile number
@@ -41,17 +41,14 @@ end
 ---@param result VllmObject
 ---@param run VllmRun
 local function add_details(result, run)
-  local columns, starts = run.tally.columns, {}
+  local columns = run.tally.columns
+  local starts = lists.map(columns.start_times, function(start_s)
+    return run.start_clock_s + start_s
+  end)
   result:set("input_lens", columns.input_lens)
+  if run.generates then result:set("output_lens", columns.output_lens) end
   for _, key in ipairs(run.generates and DETAILS or POOLING_DETAILS) do
-    (key == "output_lens" and result.set or result.float)(
-      result,
-      key,
-      key == "start_times" and starts or columns[key]
-    )
-  end
-  for i, start_s in ipairs(columns.start_times) do
-    starts[i] = run.start_clock_s + start_s
+    result:float(key, key == "start_times" and starts or columns[key])
   end
   result:set("errors", columns.errors)
 end
@@ -83,10 +80,9 @@ local function add_totals(result, run, args)
     result:set("max_concurrent_requests", highest(tally.requests_by_second))
     rate("rtfx", tally.audio_s)
   end
-  for _, key in
-    ipairs(args.save_detailed and tally.has_server_times and { "server_queue_times", "server_ttfts" } or {})
-  do
-    result:float(key, tally.columns[key])
+  if args.save_detailed and tally.has_server_times then
+    result:float("server_queue_times", tally.columns.server_queue_times)
+    result:float("server_ttfts", tally.columns.server_ttfts)
   end
 end
 
@@ -143,7 +139,7 @@ function M.add_blocks(result, run, args)
     ["cap and rate"] = args.max_concurrency and args.request_rate < math.huge,
   }
   for _, block in ipairs(M.BLOCKS) do
-    if args.blocks[block.name] and (not block.needs or conditions[block.needs]) then
+    if lists.contains(args.blocks, block.name) and (not block.needs or conditions[block.needs]) then
       local described = run.figures.metrics[block.shared or false]
         or distribution.describe(run.tally.times[block.name], { 50, unpack(args.metric_percentiles) })
       local function add(word, statistic)

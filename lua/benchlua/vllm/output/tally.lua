@@ -2,6 +2,7 @@
 -- before its connection is made, and counts its peaks in whole seconds.
 local arrivals = require("benchlua.vllm.arrivals")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local round = require("benchlua.record.round")
 local samples = require("benchlua.native.samples")
 
@@ -94,9 +95,7 @@ end
 ---@param record Record
 function Tally:add_failure(record)
   table.insert(self.errors, { index = record.index, message = error_of(record) })
-  table.sort(self.errors, function(a, b)
-    return a.index < b.index
-  end)
+  lists.sort_by(self.errors, "index")
   self.errors[MAX_ERRORS + 1] = nil
 end
 

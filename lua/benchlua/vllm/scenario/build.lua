@@ -14,12 +14,12 @@ local TIMEOUT = "6h"
 ---@param args VllmArgs
 ---@return table<string, any>? headers in which a secret is read from the environment
 local function headers_of(args)
-  local headers = {}
-  for _, pair in ipairs(args.header or {}) do
-    local variable = "HEADER_" .. pair.key:upper():gsub("%W", "_")
-    headers[pair.key] = secrets.is_secret_name(pair.key) and call("os.getenv", variable) or pair.value
+  local headers = args.headers and {}
+  for name, value in pairs(args.headers or {}) do
+    local variable = "HEADER_" .. name:upper():gsub("%W", "_")
+    headers[name] = secrets.is_secret_name(name) and call("os.getenv", variable) or value
   end
-  return next(headers) and headers or nil
+  return headers
 end
 
 ---The runner looks for the tokenizer of the name that is sent, so that of a different --model is named here.

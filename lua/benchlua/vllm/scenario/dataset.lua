@@ -3,6 +3,7 @@ local bounds = require("benchlua.vllm.datasets.synthetic").bounds
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local hub_catalog = require("benchlua.vllm.datasets.hub_catalog")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local source = require("benchlua.util.lua_source")
 
@@ -243,9 +244,7 @@ function M.call(args, protocol)
     { "template", templated or nil },
     { "template_arguments", templated and args.chat_template_kwargs or nil },
   }
-  for _, field in ipairs(kind.more and kind.more(args, protocol) or {}) do
-    fields[#fields + 1] = field
-  end
+  lists.append(fields, kind.more and kind.more(args, protocol))
   for _, option in ipairs(kind) do
     fields[#fields + 1] = { option[1], unless(args[option[2]], option[3]) }
   end

@@ -1,16 +1,12 @@
 -- A sweep's summary.csv, laid out as pandas does it: a row number, and a column for each key of any run.
 local csv = require("benchlua.report.export.csv")
+local lists = require("benchlua.util.lists")
 local settings = require("benchlua.vllm.sweep.settings")
 
 ---@param runs VllmObject[]
 ---@return string
 return function(runs)
-  local columns, known = { "" }, {}
-  for _, run in ipairs(runs) do
-    for _, key in ipairs(run.keys) do
-      columns[#columns + 1], known[key] = not known[key] and key or nil, true
-    end
-  end
+  local columns = lists.append({ "" }, lists.unique(lists.flatten(lists.pluck(runs, "keys"))))
   local lines = { csv.line(columns, #columns) }
   for number, run in ipairs(runs) do
     local cells = { number - 1 }
