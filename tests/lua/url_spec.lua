@@ -39,7 +39,7 @@ describe("a request's head", function()
       ["wss://host:443/é"] = { "host", "/%C3%A9" },
       ["https://[::1]:80//v1"] = { "[::1]:80", "//v1" },
     }) do
-      local head = require("benchlua.client.http").head("GET", written, {})
+      local head = require("benchlua.client.head").new("GET", written, {})
       assert.same(expected, { head.headers:match("Host: (%S+)"), head.path })
     end
   end)

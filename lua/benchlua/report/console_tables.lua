@@ -1,5 +1,6 @@
 -- The tables of a run's console summary. Each returns "" when it has nothing to show.
 local digest = require("benchlua.report.digest")
+local digest_tables = require("benchlua.report.digest_tables")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
@@ -209,7 +210,7 @@ end
 function M.baseline(summary)
   if not summary.baseline then return "" end
   local rows = { { "Against baseline", "baseline", "this run", "change" } }
-  for i, cells in ipairs(digest.baseline(summary).rows) do
+  for i, cells in ipairs(digest_tables.baseline(summary).rows) do
     rows[i + 1] = { cells[1].term, cells[2][1], cells[3][1], cells[4][1] }
   end
   return layout.table(rows)

@@ -1,5 +1,6 @@
 -- What a study's summary says, as plain tables that both the page and the Markdown export lay out.
 local digest = require("benchlua.report.digest")
+local digest_tables = require("benchlua.report.digest_tables")
 local format = require("benchlua.metrics.format")
 local lists = require("benchlua.util.lists")
 local tables = require("benchlua.util.tables")
@@ -114,7 +115,7 @@ end
 function study_digest.columns(study)
   local summaries = lists.pluck(study.points, "summary")
   local served = (study.best or study.plans) and lists.pluck(lists.pluck(summaries, "load"), "served")[1]
-  local names = digest.columns(summaries)
+  local names = digest_tables.columns(summaries)
   for i, name in ipairs(names) do
     if served and name == "requests_per_s" then names[i] = "load.served_per_s" end
   end

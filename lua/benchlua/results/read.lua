@@ -1,186 +1,17 @@
 -- Reads a run's folder, or its shards as one run. A folder is only ever data: nothing in it is run,
 -- and no path in it is followed.
-local FORMAT = require("benchlua.record.fields").FORMAT
 local bounds = require("benchlua.metrics.bounds")
 local errors = require("benchlua.util.errors")
 local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
-local json = require("benchlua.util.json")
 local lines = require("benchlua.results.lines")
-local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
-local quantities = require("benchlua.metrics.quantities")
+local run_parts = require("benchlua.results.parts")
 local summarizer = require("benchlua.results.summarizer")
 local system = require("benchlua.native.system")
-local text = require("benchlua.util.text")
 
 local M = {}
-
-M.MAX_SHARDS = 100000
-
-local MAX_DOCUMENT_BYTES = 256 * 2 ^ 20
--- stylua: ignore
-local RUN_TYPES = {
-  name = "string", command = "table", params = "table", host = "table", versions = "table", started_unix_s = "number",
-}
-
----A stored figure keeps its name although the backend that declared it is not loaded.
----@param document table
-local function declare_quantities(document)
-  local function member(value, key)
-    return type(value) == "table" and type(value[key]) == "table" and value[key] or {}
-  end
-  local holders = { document }
-  for _, target in pairs(member(document.scenario, "targets")) do
-    holders[#holders + 1] = target
-  end
-  for _, point in ipairs(member(document, "points")) do
-    holders[#holders + 1] = member(point, "summary")
-  end
-  for _, holder in ipairs(holders) do
-    if lines.is_quantities(member(holder, "quantities")) then
-      quantities.declare(member(holder, "quantities"))
-    end
-  end
-end
-
----Reads run.json, summary.json or study.json.
----@param path string
----@return table? nil if there is no such file
-function M.document(path)
-  local info = fs.stat(path)
-  if not info then return nil end
-  if info.kind ~= "file" then errors.usage("%s is not a regular file", path) end
-  if info.size > MAX_DOCUMENT_BYTES then errors.usage("%s is over 256 MiB, so it is not benchlua's", path) end
-  local content, why = fs.read_text(path)
-  if not content then errors.usage("cannot read %s: %s", path, why) end
-  local document
-  document, why = json.decode(content --[[@as string]])
-  if type(document) ~= "table" or type(document.format) ~= "number" then
-    errors.usage("%s is damaged or not benchlua's: %s", path, why or "it states no format")
-  end
-  if document.format > FORMAT then
-    errors.usage(
-      "%s has format %s, and this benchlua reads up to %d: use a newer one",
-      path,
-      document.format,
-      FORMAT
-    )
-  end
-  declare_quantities(document)
-  return document
-end
-
----@param value any
----@param member_type string
----@return boolean
-local function is_table_of(value, member_type)
-  if type(value) ~= "table" then return value == nil end
-  for _, member in pairs(value) do
-    if type(member) ~= member_type then return false end
-  end
-  return true
-end
-
----@param run table
----@return string? field the first that the reducer could not use
-local function damaged_field(run)
-  local scenario, shard = run.scenario, run.shard
-  if type(scenario) ~= "table" then return "scenario" end
-  for _, field in ipairs(text.sorted_keys(RUN_TYPES)) do
-    if run[field] ~= nil and type(run[field]) ~= RUN_TYPES[field] then return field end
-  end
-  if not is_table_of(scenario.thresholds, "string") then return "scenario.thresholds" end
-  if not lines.is_targets(scenario.targets or {}) then return "scenario.targets" end
-  for _, target in pairs(scenario.targets or {}) do
-    if not is_table_of(target.prices, "number") then return "prices" end
-  end
-  if not is_table_of(scenario.workloads, "table") then return "scenario.workloads" end
-  for _, workload in pairs(scenario.workloads or {}) do
-    if not is_table_of(workload.slo, "number") then return "slo" end
-  end
-  if type(scenario.cost_per_hour or 0) ~= "number" then return "scenario.cost_per_hour" end
-  if type(scenario.gpus or 0) ~= "number" then return "scenario.gpus" end
-  if type(run.server or {}) ~= "table" then return "server" end
-  if not is_table_of(run.baseline_figures, "number") then return "baseline_figures" end
-  if not is_table_of(shard, "number") then return "shard" end
-  if
-    shard and not (shard.index and shard.count and shard.index < shard.count and shard.count <= M.MAX_SHARDS)
-  then
-    return "shard"
-  end
-  return nil
-end
-
----@class RunPart
----@field dir string
----@field run table
----@field index? integer its shard, when it is one of several
-
----@param dir string
----@return RunPart?
-local function read_part(dir)
-  local path = paths.join(dir, "run.json")
-  local run = M.document(path)
-  local field = run and damaged_field(run)
-  if field then errors.usage("%s is damaged: `%s` is not as benchlua writes it", path, field) end
-  return run and { dir = dir, run = run }
-end
-
----@param first RunPart
----@param part RunPart
-local function check_same_plan(first, part)
-  local differs = first.run.shard.count ~= part.run.shard.count and "number of shards"
-    or first.run.seed ~= part.run.seed and "seed"
-    or first.run.salt ~= part.run.salt and "salt"
-    or first.run.plan ~= part.run.plan and "scenario, parameters or start time"
-    or math.abs((first.run.started_unix_s or 0) - (part.run.started_unix_s or 0)) > 1 and "start time"
-  if differs then
-    errors.usage(
-      "%s ran a different plan from %s (another %s), so they cannot be merged; give every shard the same "
-        .. "command and a fresh folder",
-      part.dir,
-      first.dir,
-      differs
-    )
-  end
-end
-
----@param dir string
----@return RunPart[] in order of their index
-local function read_shards(dir)
-  local parts = {}
-  for _, name in ipairs(fs.list(dir) or {}) do
-    local index = tonumber(name:match("^shard%-(%d+)$"))
-    local part = index and read_part(paths.join(dir, name))
-    if part then
-      if not part.run.shard or part.run.shard.index ~= index or name ~= "shard-" .. index then
-        errors.usage("%s does not hold shard %d of a run: was it copied or renamed?", part.dir, index)
-      end
-      part.index, parts[#parts + 1] = index, part
-      check_same_plan(parts[1], part)
-    end
-  end
-  return lists.sort_by(parts, "index")
-end
-
----@param parts RunPart[]
----@return table run the first shard's run.json, as that of the whole
-local function merged_run(parts)
-  local run, present = parts[1].run, lists.set(lists.pluck(parts, "index"))
-  run.shards, run.shard = { count = run.shard.count, missing = json.array({}) }, nil
-  for index = 0, run.shards.count - 1 do
-    if not present[index] then table.insert(run.shards.missing, index) end
-  end
-  return run
-end
-
----@param indexes integer[]
----@return string
-function M.name_shards(indexes)
-  return "shard-" .. text.listed(indexes, ", shard-", 10)
-end
 
 ---@param parts RunPart[]
 ---@param name string
@@ -201,7 +32,7 @@ end
 ---@param endings? table<integer, table> for requests.jsonl: each part's `end` event, which counts its records
 local function note_damage(parts, readers, problems, endings)
   for i, reader in ipairs(readers) do
-    local name = (parts[i].index and M.name_shards({ parts[i].index }) .. "/" or "")
+    local name = (parts[i].index and run_parts.name_shards({ parts[i].index }) .. "/" or "")
       .. paths.basename(reader.path)
     local ending = endings and endings[i] or {}
     if reader.missing then
@@ -246,7 +77,7 @@ local function closing_events(run, parts, endings, problems, at_s)
   end
   local function lose_shards(indexes, what)
     if #indexes == 0 then return end
-    local loss = ("%s %s"):format(M.name_shards(indexes), what)
+    local loss = ("%s %s"):format(run_parts.name_shards(indexes), what)
     local message = ("%s, so the load was lower than asked"):format(loss)
     events[#events + 1], reason = { type = "fault", at_s = at_s, cause = "worker", message = message }, loss
   end
@@ -290,18 +121,11 @@ local function replay(run, parts, on_request, on_event)
   end
 end
 
----@param dir string
----@return RunPart[]
-local function find_parts(dir)
-  local parts = fs.stat(paths.join(dir, "requests.jsonl")) and {} or read_shards(dir)
-  return #parts > 0 and parts or { read_part(dir) }
-end
-
 ---Whether a folder has raw records, and not just a summary.
 ---@param dir string
 ---@return boolean
 function M.has_records(dir)
-  local first = find_parts(dir)[1]
+  local first = run_parts.find(dir)[1]
   return first ~= nil and fs.stat(paths.join(first.dir, "requests.jsonl")) ~= nil
 end
 
@@ -316,14 +140,14 @@ function M.open(dir)
   local info = fs.stat(dir)
   if not info then errors.usage("there is no folder %s", dir) end
   if info and info.kind ~= "directory" then errors.usage("%s is a file: give the run's folder", dir) end
-  local parts = find_parts(dir)
+  local parts = run_parts.find(dir)
   if #parts == 0 then
     errors.usage(
       "%s holds no run (no run.json, no shard-I folders): give a folder such as results/TIME-NAME",
       dir
     )
   end
-  local run = parts[1].index and merged_run(parts) or parts[1].run
+  local run = parts[1].index and run_parts.merged_run(parts) or parts[1].run
   return {
     run = run,
     each = function(on_request, on_event)

@@ -1,5 +1,6 @@
 -- Earlier results, as a baseline or as one side of a comparison: a run, the runs of `--repeat`, or
 -- just their summary.json, which is small enough to keep in a repository.
+local documents = require("benchlua.results.documents")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local fs = require("benchlua.native.fs")
@@ -62,7 +63,7 @@ local function locate(path)
   local dir = info and info.kind == "directory" and path or nil
   if not dir and paths.basename(path) == "summary.json" then dir = paths.dirname(path) end
   if dir and read.has_records(dir) then return dir end
-  return dir, read.document(dir and paths.join(dir, "summary.json") or path)
+  return dir, documents.read(dir and paths.join(dir, "summary.json") or path)
 end
 
 ---@param path string a folder, or a summary.json
@@ -108,8 +109,8 @@ end
 ---@param path string a folder, or a summary.json
 function M.learn_figures(path)
   local is_file = (fs.stat(path) or {}).kind == "file"
-  if not read.document(is_file and path or paths.join(path, "summary.json")) then
-    read.document(paths.join(path, "run.json"))
+  if not documents.read(is_file and path or paths.join(path, "summary.json")) then
+    documents.read(paths.join(path, "run.json"))
   end
 end
 

@@ -1,5 +1,6 @@
 -- A study's folder: study.json, a folder for each run, and the summary and page above them.
 local FORMAT = require("benchlua.record.fields").FORMAT
+local documents = require("benchlua.results.documents")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local folder = require("benchlua.results.folder")
@@ -85,7 +86,7 @@ end
 ---@return { plan: StudyPlan, conditions: Conditions }? nil if the folder has no study.json
 function M.read_plan(dir)
   local path = paths.join(dir, PLAN_FILE)
-  local document = read.document(path)
+  local document = documents.read(path)
   if document and not (is_plan(document.plan) and type(document.conditions) == "table") then
     errors.usage("%s is damaged. `benchlua report` still reads each run's own folder", path)
   end
@@ -216,7 +217,7 @@ function M.finished_run(run_dir, wanted)
   if read.has_records(run_dir) then
     summary, run = read.summarize(run_dir, wanted)
   else
-    summary = read.document(paths.join(run_dir, "summary.json"))
+    summary = documents.read(paths.join(run_dir, "summary.json"))
   end
   if summary and stored.is_run_summary(summary) and summary.complete then return summary, run end
   return nil

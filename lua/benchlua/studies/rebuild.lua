@@ -1,12 +1,12 @@
 -- `report` on a study: plays its plan again over the runs in its folder.
 local archive = require("benchlua.studies.archive")
+local documents = require("benchlua.results.documents")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local folder = require("benchlua.results.folder")
 local html = require("benchlua.report.html")
 local paths = require("benchlua.util.paths")
 local points = require("benchlua.studies.points")
-local read = require("benchlua.results.read")
 local stored = require("benchlua.results.stored")
 local studies = require("benchlua.studies.study")
 
@@ -15,7 +15,7 @@ local M = {}
 ---@param dir string
 ---@return table? study the folder's summary, if it is a study's and can be read
 local function earlier_summary(dir)
-  local readable, study = pcall(read.document, paths.join(dir, "summary.json"))
+  local readable, study = pcall(documents.read, paths.join(dir, "summary.json"))
   if not (readable and study and study.kind and type(study.points) == "table") then return nil end
   for _, point in ipairs(study.points) do
     if type(point) ~= "table" or not stored.is_run_summary(point.summary) then return nil end

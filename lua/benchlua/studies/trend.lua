@@ -1,6 +1,7 @@
 -- `trend`: the results in one folder in order of time, and the runs at which a figure shifted.
 local collection = require("benchlua.studies.collection")
 local differences = require("benchlua.studies.differences")
+local documents = require("benchlua.results.documents")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local format = require("benchlua.metrics.format")
@@ -45,10 +46,10 @@ local function identify(dir, name)
   if OWN_KINDS[kind] then return nil end
   if not KINDS[kind] then errors.usage("%s holds a %s, whose runs differ each time", path, kind) end
   -- A run's raw records are read only if it is among the latest.
-  local about = read.has_records(path) and read.document(paths.join(path, "run.json"))
+  local about = read.has_records(path) and documents.read(paths.join(path, "run.json"))
   if not about then
     local run = collection.load(path, {}).settings[1][1]
-    about = (fs.stat(run.dir) or {}).kind == "directory" and read.document(paths.join(run.dir, "run.json"))
+    about = (fs.stat(run.dir) or {}).kind == "directory" and documents.read(paths.join(run.dir, "run.json"))
       or run.summary
   end
   local started_at = type(about.started_at) == "string" and about.started_at or nil

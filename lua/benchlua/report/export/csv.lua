@@ -1,5 +1,5 @@
 -- CSV for spreadsheets and data frames: the figures, or one row for each request.
-local digest = require("benchlua.report.digest")
+local digest_tables = require("benchlua.report.digest_tables")
 local figures = require("benchlua.metrics.figures")
 local lists = require("benchlua.util.lists")
 local observation = require("benchlua.record.observation")
@@ -135,7 +135,7 @@ local csv = {}
 function csv.run(summary)
   local labels, groups = { standing(summary.name, summary) }, { summary }
   for _, key in ipairs(telling_tags(summary)) do
-    for _, value in ipairs(digest.tag_values(summary, key)) do
+    for _, value in ipairs(digest_tables.tag_values(summary, key)) do
       labels[#labels + 1] = standing(summary.name, summary, key, value)
       groups[#groups + 1] = summary.by_tag[key][value]
     end

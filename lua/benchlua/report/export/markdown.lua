@@ -1,11 +1,12 @@
 -- A summary short enough for a pull request, in GitHub's Markdown.
 local digest = require("benchlua.report.digest")
+local digest_tables = require("benchlua.report.digest_tables")
 local lists = require("benchlua.util.lists")
 local many_digest = require("benchlua.report.many_digest")
 local plan_digest = require("benchlua.report.plan_digest")
 local secrets = require("benchlua.util.secrets")
-local study_digest = require("benchlua.report.study_digest")
 local stopwatches = require("benchlua.record.stopwatches")
+local study_digest = require("benchlua.report.study_digest")
 local text = require("benchlua.util.text")
 local why = require("benchlua.report.why")
 
@@ -127,15 +128,15 @@ function markdown.run(summary, run)
   for _, entry in ipairs(summary.why or {}) do
     causes[#causes + 1] = ("%s %s %s"):format(why.heading(entry), entry.evidence, entry.advice)
   end
-  blocks[#blocks + 1] = grid(digest.thresholds(summary))
+  blocks[#blocks + 1] = grid(digest_tables.thresholds(summary))
   blocks[#blocks + 1] = bullets(causes, "")
   blocks[#blocks + 1] = headline.head[1] and grid(headline)
-  blocks[#blocks + 1] = grid(digest.baseline(summary))
-  blocks[#blocks + 1] = grid(digest.distributions(summary, latencies))
+  blocks[#blocks + 1] = grid(digest_tables.baseline(summary))
+  blocks[#blocks + 1] = grid(digest_tables.distributions(summary, latencies))
   for _, key in ipairs({ "workload", "stage", "target", "turn" }) do
-    blocks[#blocks + 1] = summary.by_tag[key] and grid((digest.by_tag(summary, key)))
+    blocks[#blocks + 1] = summary.by_tag[key] and grid((digest_tables.by_tag(summary, key)))
   end
-  blocks[#blocks + 1] = grid(digest.errors(summary))
+  blocks[#blocks + 1] = grid(digest_tables.errors(summary))
   blocks[#blocks + 1] = bullets(summary.warnings or {}, "Warning: ")
   return assemble("run", summary, digest.status(summary), blocks)
 end

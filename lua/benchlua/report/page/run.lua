@@ -1,5 +1,6 @@
 -- The page of one run.
 local digest = require("benchlua.report.digest")
+local digest_tables = require("benchlua.report.digest_tables")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
 local figures = require("benchlua.metrics.figures")
@@ -48,7 +49,7 @@ local function opening(page, summary)
   end
   local columns = #tiles > MAX_TILES_A_ROW and math.ceil(#tiles / 2) or MAX_TILES_A_ROW
   return {
-    page:verdict(digest.status(summary), page:table(digest.thresholds(summary))),
+    page:verdict(digest.status(summary), page:table(digest_tables.thresholds(summary))),
     h("div.tiles", { style = "--columns: " .. columns, tiles }),
     page:warnings(summary.warnings),
   }
@@ -83,7 +84,7 @@ local function latency_section(page, summary, collector)
     note = ("%s Thresholds also count %s that timed out or went unsent, as slowest."):format(note, lost)
   end
   if soundness.marked(summary)[1] then note = note .. " Figures that are struck through are unsound." end
-  local cards = { page:card(nil, page:table(digest.distributions(summary, times)), note) }
+  local cards = { page:card(nil, page:table(digest_tables.distributions(summary, times)), note) }
   page:section("Latency", with_charts(page, cards, charts))
 end
 
@@ -121,11 +122,12 @@ end
 ---@param x report.Axis
 local function requests_section(page, summary, collector, x)
   local has_tokens = summary.tokens.input + summary.tokens.output > 0
-  local tokens = digest.distributions(
+  local tokens = digest_tables.distributions(
     summary,
     has_tokens and { "input_tokens", "output_tokens", "user_tokens_per_s" } or {}
   )
-  local amounts = digest.distributions(summary, { "rtf", unpack(text.sorted_keys(summary.quantities or {})) })
+  local amounts =
+    digest_tables.distributions(summary, { "rtf", unpack(text.sorted_keys(summary.quantities or {})) })
   page:section("Requests", {
     page:chart(over_time.timeline(collector, x)),
     page:chart(prompt_length_chart(collector)),
@@ -140,7 +142,7 @@ local function tags_section(page, summary)
   local cards = {}
   for i, key in ipairs(text.sorted_keys(summary.by_tag or {})) do
     if i > MAX_TAG_KEYS then break end
-    local rows, left_out = digest.by_tag(summary, key)
+    local rows, left_out = digest_tables.by_tag(summary, key)
     cards[#cards + 1] =
       page:card(nil, page:table(rows), left_out > 0 and ("summary.json has %d more."):format(left_out))
   end
@@ -177,7 +179,7 @@ local function gauges_section(page, title, summary, group, charts)
     lists.append(names, #by_source > 1 and by_source or { group .. "." .. name })
   end
   local cards = with_charts(page, {}, charts)
-  cards[#cards + 1] = page:card(nil, page:table(digest.distributions(summary, names)))
+  cards[#cards + 1] = page:card(nil, page:table(digest_tables.distributions(summary, names)))
   page:section(title, cards)
 end
 
@@ -228,7 +230,7 @@ return function(summary, run, collector)
   local x = { unit = "time", min = 0, max = math.max(#traffic.sent, 1) * traffic.width_s }
   local top = { why.lead(summary, run), opening(page, summary) }
   page.marks = over_time.marks(summary, x.max)
-  page:section("Against the baseline", { page:card(nil, page:table(digest.baseline(summary))) })
+  page:section("Against the baseline", { page:card(nil, page:table(digest_tables.baseline(summary))) })
   why.engine_section(page, summary, collector.pictures, x)
   latency_section(page, summary, collector)
   page:section("Over time", with_charts(page, {}, over_time.traffic(traffic, x, summary)))
@@ -240,7 +242,7 @@ return function(summary, run, collector)
   requests_section(page, summary, collector, x)
   tags_section(page, summary)
   gauges_section(page, "Other figures", summary, "custom", over_time.gauges(collector.gauges, "custom", x))
-  page:section("Errors", { page:card(nil, page:table(digest.errors(summary))) })
+  page:section("Errors", { page:card(nil, page:table(digest_tables.errors(summary))) })
   client_section(page, summary, over_time.gauges(collector.gauges, "client", x)[1])
   reproduce.section(page, run, true)
   return page:render({

@@ -1,14 +1,15 @@
 -- A run in shards: this process is one of them, or the parent of several, and the last to end merges.
+local MAX_SHARDS = require("benchlua.results.parts").MAX_SHARDS
 local cleanup = require("benchlua.run.cleanup")
 local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
+local lifecycle = require("benchlua.run.lifecycle")
 local limits = require("benchlua.run.limits")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 local rendezvous = require("benchlua.run.shards.rendezvous")
-local lifecycle = require("benchlua.run.lifecycle")
 local result = require("benchlua.run.result")
 local system = require("benchlua.native.system")
 local tables = require("benchlua.util.tables")
@@ -120,8 +121,8 @@ function split.run(path, scenario, given)
   local options, indexes = tables.copy(given), {}
   local shard, workers = options.shard or { index = 0, count = 1 }, options.workers or 1
   local count = shard.count * workers
-  if workers > MAX_WORKERS or count > read.MAX_SHARDS then
-    errors.usage("a run has at most %d workers on a machine, and %d shards", MAX_WORKERS, read.MAX_SHARDS)
+  if workers > MAX_WORKERS or count > MAX_SHARDS then
+    errors.usage("a run has at most %d workers on a machine, and %d shards", MAX_WORKERS, MAX_SHARDS)
   end
   for i = 1, workers do
     indexes[i] = shard.index * workers + i - 1

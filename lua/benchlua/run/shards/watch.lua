@@ -1,9 +1,9 @@
 -- Shows the workers of a run as one to the live view and the other observers, by following their files.
+local documents = require("benchlua.results.documents")
 local lines = require("benchlua.results.lines")
 local log = require("benchlua.util.log")
 local observation = require("benchlua.record.observation")
 local paths = require("benchlua.util.paths")
-local read = require("benchlua.results.read")
 local system = require("benchlua.native.system")
 
 local TICK_S = 0.2
@@ -41,7 +41,7 @@ function Watch:open(index, workers)
     events = lines.follow(paths.join(dir, "events.jsonl"), lines.event),
   }
   if self.seen then return end
-  local run = read.document(paths.join(dir, "run.json")) or {}
+  local run = documents.read(paths.join(dir, "run.json")) or {}
   self.seen = observation.new(run)
   if self.quiet then return end
   run.shard = run.shard and { count = run.shard.count / workers }
