@@ -2,6 +2,7 @@
 local check_load = require("benchlua.api.load").check
 local check_scrape = require("benchlua.api.scrape").check
 local check_target = require("benchlua.api.target").check
+local lists = require("benchlua.util.lists")
 local schema = require("benchlua.util.schema")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
@@ -58,7 +59,7 @@ local WORKLOAD_FIELDS = {
   slo = "table",
   target = "string|table",
 }
-local FIELDS = {
+local FIELDS = tables.union(WORKLOAD_FIELDS, {
   name = "string",
   targets = "table",
   workloads = "table",
@@ -71,10 +72,7 @@ local FIELDS = {
   max_in_flight = { type = "integer", min = 1, max = 1e7 },
   scrape = "any",
   mock = "table",
-}
-for name, rule in pairs(WORKLOAD_FIELDS) do
-  FIELDS[name] = rule
-end
+})
 
 ---Names become tags, which thresholds must be able to spell.
 ---@param map table
@@ -226,10 +224,7 @@ function M.add_limits(scenario, slo, thresholds)
     workload.slo_as_written = tables.merge(workload.slo_as_written or {}, slo or {})
     workload.slo = schema.check(workload.slo_as_written, SLO_FIELDS, "--slo")
   end
-  scenario.thresholds = { unpack(scenario.thresholds) }
-  for _, threshold in ipairs(thresholds or {}) do
-    table.insert(scenario.thresholds, threshold)
-  end
+  scenario.thresholds = lists.append({}, scenario.thresholds, thresholds)
 end
 
 ---@param value any

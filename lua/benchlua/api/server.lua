@@ -1,4 +1,5 @@
 -- A scenario's `server`: the command that starts the server under test, and the {NAME}s in it.
+local lists = require("benchlua.util.lists")
 local schema = require("benchlua.util.schema")
 local secrets = require("benchlua.util.secrets")
 local text = require("benchlua.util.text")
@@ -90,11 +91,8 @@ end
 function server.names(declared)
   local names = {}
   local command = declared.command --[[@as any]]
-  local templates = type(command) == "table" and { unpack(command) } or { command } ---@type any[]
-  for _, name in ipairs(text.sorted_keys(declared.env)) do
-    templates[#templates + 1] = declared.env[name]
-  end
-  for _, template in ipairs(templates) do
+  local in_env = lists.values(declared.env, text.sorted_keys(declared.env))
+  for _, template in ipairs(lists.append(in_env, type(command) == "table" and command or { command })) do
     server.substitute(template, function(name)
       names[name] = true
     end)

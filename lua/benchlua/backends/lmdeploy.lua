@@ -1,12 +1,9 @@
-local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
-return bl.backend({
+return openai.text_backend({
   description = "LMDeploy: completions, or chat",
   port = 23333,
-  key_env = "OPENAI_API_KEY",
-  metrics_path = "/metrics",
   request = function(request, target)
     local http = openai.either(request, target)
     local body = http.json
@@ -18,9 +15,6 @@ return bl.backend({
     body.min_new_tokens, body.min_tokens = body.min_tokens, nil
     return http
   end,
-  decode = openai.decode,
-  borrows_events = true,
-  models = openai.models,
   tokenize = function(http, text)
     local call = { path = "/v1/encode", json = { input = text, add_bos = false } }
     return (common.ask_for(http, call, "input_ids", "table"))

@@ -32,12 +32,9 @@ local function decode(event, out)
   out:usage(event.usage)
 end
 
-return bl.backend({
+return openai.backend({
   description = "OpenAI image generation (/v1/images/generations), on any server",
   end_marker = false,
-  port = 8000,
-  key_env = "OPENAI_API_KEY",
-  metrics_path = "/metrics",
   generates = false,
   quantities = { images = {} },
   sample = { prompt = "A red square." },
@@ -67,5 +64,4 @@ return bl.backend({
     decode(whole, out)
   end,
   needs_model = false,
-  models = openai.models,
 })

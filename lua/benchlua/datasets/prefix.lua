@@ -2,17 +2,13 @@
 local bl = require("benchlua")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
-local schema = require("benchlua.util.schema")
 local shuffle = require("benchlua.datasets.shared.shuffle")
 local synthetic = require("benchlua.datasets.shared.synthetic")
-local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.prefix"
 local DEFAULT_SHARE = 0.5
 
 local FIELDS = {
-  input_tokens = { type = lengths.TYPE, default = 1024 },
-  output_tokens = { type = lengths.TYPE, default = 128 },
   groups = { type = "integer", default = 10, min = 1, max = 1e7 },
   share = { type = "number", min = 0, max = 1 },
   prefix_tokens = { type = "integer", min = 0 },
@@ -39,9 +35,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
-  local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
-  local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
+  local options, input_length, output_length = synthetic.options(given, FIELDS, WHAT)
   local fixed = options.prefix_tokens
   if fixed and options.share then errors.misuse("%s: give share or prefix_tokens, not both", WHAT) end
   if fixed and type(options.input_tokens) == "number" and fixed > options.input_tokens then

@@ -4,13 +4,10 @@ local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
 local schema = require("benchlua.util.schema")
 local synthetic = require("benchlua.datasets.shared.synthetic")
-local tables = require("benchlua.util.tables")
 
 local WHAT = "bl.datasets.random"
 
 local FIELDS = {
-  input_tokens = { type = lengths.TYPE, default = 1024 },
-  output_tokens = { type = lengths.TYPE, default = 128 },
   prefix_tokens = { type = "integer", default = 0, min = 0 },
   images = "table",
 }
@@ -36,9 +33,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
-  local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
-  local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
+  local options, input_length, output_length = synthetic.options(given, FIELDS, WHAT)
   local images = options.images and schema.check(options.images, IMAGE_FIELDS, WHAT .. ": images")
   local prefix = options.prefix_tokens
   if type(options.input_tokens) == "number" and prefix >= options.input_tokens then

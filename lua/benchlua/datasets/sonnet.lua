@@ -4,10 +4,8 @@ local assets = require("benchlua.native.assets")
 local bl = require("benchlua")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
-local schema = require("benchlua.util.schema")
 local source = require("benchlua.datasets.shared.source")
 local synthetic = require("benchlua.datasets.shared.synthetic")
-local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local WHAT = "bl.datasets.sonnet"
@@ -29,14 +27,8 @@ local FIELDS = {
 ---@param encoding string?
 ---@return string[]
 local function read_lines(path, encoding)
-  local lines = {}
-  if not path then
-    for line in assets.read("benchlua/datasets/shared/verse.txt"):gmatch("[^\n]+") do
-      lines[#lines + 1] = line
-    end
-    return lines
-  end
-  local rows = bl.rows(path, { format = "text", encoding = encoding })
+  if not path then return text.split(assets.read("benchlua/datasets/shared/verse.txt"), "[^\n]+") end
+  local rows, lines = bl.rows(path, { format = "text", encoding = encoding }), {}
   for i = 1, rows:count() do
     lines[i] = text.trim(rows:get(i))
   end
@@ -125,9 +117,7 @@ end
 ---@param given? table
 ---@return function dataset
 return function(given)
-  local options = schema.check(given, tables.union(synthetic.FIELDS, FIELDS), WHAT)
-  local input_length = lengths.parse(options.input_tokens, WHAT .. ": input_tokens")
-  local output_length = lengths.parse(options.output_tokens, WHAT .. ": output_tokens")
+  local options, input_length, output_length = synthetic.options(given, FIELDS, WHAT)
   local fixed = options.prefix_tokens
   if fixed and type(options.input_tokens) == "number" and fixed >= options.input_tokens then
     errors.misuse("%s: input_tokens includes the prefix, so it must be above prefix_tokens (%d)", WHAT, fixed)

@@ -1,5 +1,7 @@
 -- Picks the words of the list that are one token to a given tokenizer, at the start of a text, after a space
 -- and after a line break, where chat templates put a prompt. A text of n such words has n tokens.
+local lists = require("benchlua.util.lists")
+local text = require("benchlua.util.text")
 local word_list = require("benchlua.text.word_list")
 
 local M = {}
@@ -15,11 +17,7 @@ local SEPARATOR = "which"
 
 ---@return string[]
 local function candidates()
-  local words = {}
-  for word in word_list:gmatch("%a+") do
-    words[#words + 1] = word ~= SEPARATOR and word or nil
-  end
-  return words
+  return lists.without(text.split(word_list, "%a+"), SEPARATOR)
 end
 
 ---@param words string[]

@@ -1,5 +1,6 @@
 -- JSON as Lua programs expect it: null is nil, and what is read is written back the same.
 local cjson = require("cjson")
+local lists = require("benchlua.util.lists")
 local write = require("benchlua.json_writer")
 
 local parse, null, ARRAY = cjson.decode, cjson.null, { is_array = true }
@@ -21,10 +22,7 @@ end
 ---@param keys string[]
 ---@return fun(object: table): any
 function json.shape(keys)
-  local shape = { keys = keys, listed = {} }
-  for _, key in ipairs(keys) do
-    shape.listed[key] = true
-  end
+  local shape = { keys = keys, listed = lists.set(keys) }
   return function(object)
     return setmetatable(object, shape)
   end

@@ -71,10 +71,7 @@ end
 ---@param format string
 ---@param ... any
 function schema.refuse(what, field, format, ...)
-  local names = {}
-  for name in (what:find("^bl%.") and "" or what):gmatch("[%a_][%w_-]*") do
-    names[#names + 1] = name
-  end
+  local names = text.split(what:find("^bl%.") and "" or what, "[%a_][%w_-]*")
   names[#names + 1] = type(field) == "string" and field or nil
   errors.usage("%s%s: %s", place_of(names), what, format:format(...))
 end

@@ -27,10 +27,7 @@ local passing = {}
 ---@param short_lived? boolean
 function secrets.add(value, short_lived)
   if type(value) ~= "string" or #value < MIN_LENGTH or known[value] then return end
-  known[value] = {}
-  for part in value:gmatch("%w+") do
-    table.insert(known[value], part)
-  end
+  known[value] = text.split(value, "%w+")
   if short_lived then
     passing[#passing + 1] = value
     if #passing > MAX_PASSING then known[table.remove(passing, 1)] = nil end

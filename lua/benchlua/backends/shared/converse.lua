@@ -1,6 +1,7 @@
 -- Bedrock's Converse protocol, which is the same for all its models.
 local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
+local lists = require("benchlua.util.lists")
 
 local M = {}
 
@@ -27,10 +28,7 @@ local function blocks_of(message)
       { toolResult = { toolUseId = message.tool_call_id, content = { { text = common.text_of(message) } } } },
     }
   end
-  local blocks = { unpack(message.reasoning_blocks or {}) }
-  for _, part in ipairs(common.parts(message)) do
-    blocks[#blocks + 1] = block_of(part)
-  end
+  local blocks = lists.append({}, message.reasoning_blocks, lists.map(common.parts(message), block_of))
   for _, call in ipairs(message.tool_calls or {}) do
     blocks[#blocks + 1] =
       { toolUse = { toolUseId = call.id, name = call["function"].name, input = common.arguments(call) } }

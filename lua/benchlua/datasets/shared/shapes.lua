@@ -2,6 +2,7 @@
 local conversation = require("benchlua.datasets.shared.conversation")
 local loose = require("benchlua.util.loose")
 local row_settings = require("benchlua.datasets.shared.row_settings")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -207,10 +208,7 @@ function M.mapped(item)
   if type(item) ~= "table" then return M.read(item, {}) end
   local entry, why = from_value(item.prompt or item.messages or item.token_ids or item.turns or {}, "prompt")
   if not entry then return nil, "`map` gave an item in which " .. why end
-  entry.request, entry.messages = {}, item.messages
-  for name, value in pairs(item) do
-    entry.request[name] = value
-  end
+  entry.request, entry.messages = tables.copy(item), item.messages
   return entry
 end
 

@@ -1,5 +1,9 @@
 -- What the datasets of made-up text share: their common options, and prompts built from keyed pieces.
 local errors = require("benchlua.util.errors")
+local lengths = require("benchlua.datasets.shared.lengths")
+local lists = require("benchlua.util.lists")
+local schema = require("benchlua.util.schema")
+local tables = require("benchlua.util.tables")
 
 local M = {}
 
@@ -10,6 +14,23 @@ M.FIELDS = {
   tags = "table",
   extra = "table",
 }
+
+local LENGTH_FIELDS = {
+  input_tokens = { type = lengths.TYPE, default = 1024 },
+  output_tokens = { type = lengths.TYPE, default = 128 },
+}
+
+---@param given? table
+---@param fields table the dataset's own rules
+---@param what string
+---@return table options
+---@return LengthDraw input_length
+---@return LengthDraw output_length
+function M.options(given, fields, what)
+  local options = schema.check(given, tables.union(M.FIELDS, LENGTH_FIELDS, fields), what)
+  local input_length = lengths.parse(options.input_tokens, what .. ": input_tokens")
+  return options, input_length, lengths.parse(options.output_tokens, what .. ": output_tokens")
+end
 
 ---@alias Piece { tokens: integer, key: string? } without a key, text that nothing else shares
 
@@ -23,9 +44,7 @@ local function joined_ids(ctx, pieces)
     if not part then
       errors.usage("token_ids = true needs the model's tokenizer: name it with --tokenizer")
     end
-    for i = 1, #part do
-      ids[#ids + 1] = part[i]
-    end
+    lists.append(ids, part)
   end
   return ids
 end

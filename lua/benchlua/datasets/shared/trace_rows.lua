@@ -2,6 +2,7 @@
 local dates = require("benchlua.datasets.shared.dates")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local loose = require("benchlua.util.loose")
 local numbers = require("benchlua.datasets.shared.numbers")
 local text = require("benchlua.util.text")
@@ -42,9 +43,7 @@ Trace.__index = Trace
 function M.expected_columns(named)
   local names = {}
   for role, usual in pairs(COLUMNS) do
-    for _, name in ipairs(named[role] and { named[role] } or usual) do
-      names[#names + 1] = name
-    end
+    lists.append(names, named[role] and { named[role] } or usual)
   end
   return names
 end
