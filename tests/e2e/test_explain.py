@@ -45,3 +45,31 @@ def test_folders_of_the_first_release_are_explained(benchlua, tmp_path, name):
 def test_a_study_is_refused_with_the_way_on(benchlua):
     result = benchlua("explain", ROOT / "tests/compat/format-1/sweep", expect=2)
     assert "give the folder of one" in result.err
+
+
+def test_a_sweep_says_where_it_bends_and_ab_which_cost_changed(benchlua, tmp_path):
+    flags = ("--input", 16, "--output", 16, "--retries", 0)
+    sweep = benchlua(
+        "run", *CAPPED, *flags, "--concurrency", "1,8", "--requests", 8, "--out", "sweep", expect=(0, 4)
+    )
+    ab = benchlua(
+        "ab",
+        "mock:step=10ms",
+        "mock:step=30ms",
+        *flags,
+        "--requests",
+        2,
+        "--pairs",
+        2,
+        "--out",
+        "ab",
+        expect=(0, 1, 4),
+    )
+    for result, folder, words in [
+        (sweep, "sweep", "The curve bends between concurrency=1 and concurrency=8"),
+        (ab, "ab", "What changed in B: A step takes"),
+    ]:
+        (sentence,) = read_summary(tmp_path / folder)["why"]
+        assert sentence.startswith(words) and sentence in " ".join(result.out.split())
+        assert words in (tmp_path / folder / "report.html").read_text()
+    assert "--mock-option capacity" in read_summary(tmp_path / "sweep")["why"][0]

@@ -54,6 +54,29 @@ def test_a_plan_starts_each_setting_and_can_be_resumed_and_rebuilt(benchlua, tmp
     assert "another --demand" in benchlua(*flags, "--demand", 5, "--resume", "out", expect=2).err
 
 
+SESSIONS = """local gpus = bl.param("gpus", 1)
+return bl.scenario({ gpus = gpus, mock = { capacity = 2, ttft = "24ms", itl = "1ms" }, load = { requests = 24 },
+  dataset = bl.datasets.random({ input_tokens = 4, output_tokens = 2 }),
+  session = function(ctx) ctx:send(ctx.item); ctx:send(ctx.item) end })"""
+
+
+def test_a_plan_for_sessions_from_workers_pays_for_each_gpu(benchlua, scenario, tmp_path):
+    flags = ["--over", "gpus=8,1", "--gpu-price", 1.5, "--demand", 100, "--workers", 2]
+    flags += ["--precision", "60%", "--max-length", 1, "--retries", 8]
+    result = conduct(benchlua, tmp_path / "out", "plan", scenario(SESSIONS), "--mock", *flags)
+    best = result.study["plans"][0]
+    assert best["params"] == {"gpus": 1} and "For 100 sessions/s" in result.words
+    # The mock serves 40 sessions a second, on any number of GPUs. Runs of 24 may not show that.
+    assert best["low"] <= 42 or "too short to show whether the server keeps up" in result.words
+    for plan in result.study["plans"]:
+        if plan["replicas"]:
+            assert (
+                plan["cost_per_hour"] == 1.5 * plan["gpus"] == 1.5 * plan["replicas"] * plan["params"]["gpus"]
+            )
+    assert {point["summary"]["client"]["shards"] for point in result.study["points"]} == {2}
+    assert result.err.count("tokenizer:") == 1
+
+
 def test_a_hopeless_run_stops_early(spawn, tmp_path):
     flags = [
         "--mock-option",

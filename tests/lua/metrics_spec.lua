@@ -232,6 +232,19 @@ describe("users who hang up before any content", function()
   end)
 end)
 
+describe("the served rate", function()
+  it("counts a session when its last turn has ended", function()
+    local events = { { type = "stage", phase = "measure", start_s = 0, at_s = 0, rate = 10 } }
+    local first_turns = many(100, function(i)
+      events[i + 1] = { type = "session", phase = "measure", ok = true, turns = 2, tags = {} }
+      events[i + 1].due_s, events[i + 1].end_s, events[i + 1].at_s = i / 10, i / 5, i / 5
+      return { due_s = i / 10, ttft_ms = 10, frames = 1 }
+    end)
+    local summary = summarize(first_turns, { workloads = { default = { session = true } } }, events)
+    assert.near(5, summary.load.served.per_s, 0.1)
+  end)
+end)
+
 describe("the warnings", function()
   local function warnings_of(fields, events)
     return table.concat(summarize({ reply(fields) }, nil, events).warnings, "\n")

@@ -45,7 +45,7 @@ function M.bend(points)
         time(latency(before.summary)),
         time(latency(point.summary))
       )
-      local cause = why and (" The cause is %s: %s %s"):format(why.cause, why.evidence, why.advice)
+      local cause = why and (" %s %s"):format(why.evidence, why.advice)
       return {
         index = i,
         cause = why and why.cause or "unknown",
@@ -57,9 +57,9 @@ function M.bend(points)
 end
 
 local COSTS = {
-  { "step_ms", "A step takes %s, from %s" },
-  { "step_ms_per_stream", "Each stream adds %s to a step, from %s" },
-  { "prefill_ms_per_token", "1,000 prompt tokens take %s, from %s", scale = 1000 },
+  { "step_ms", "A step takes %s instead of %s" },
+  { "step_ms_per_stream", "Each stream adds %s to a step instead of %s" },
+  { "prefill_ms_per_token", "1,000 prompt tokens take %s instead of %s", scale = 1000 },
 }
 
 ---@param summaries table[]
@@ -109,10 +109,10 @@ function M.changes(a, b)
   end
   -- These two follow the load, and are the server's doing only where they slowed a side.
   if mostly_named(a, "queue") or mostly_named(b, "queue") then
-    compare("max_running", "The server runs up to %s at once, from %s", format.count)
+    compare("max_running", "The server runs up to %s at once instead of %s", format.count)
   end
   if mostly_named(a, "preemption") or mostly_named(b, "preemption") then
-    compare("preemptions", "A run has %s preemptions, from %s", format.count)
+    compare("preemptions", "A run has %s preemptions instead of %s", format.count)
   end
   return changes
 end

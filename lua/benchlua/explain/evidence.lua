@@ -10,7 +10,7 @@ local POOR_ACCEPTANCE = 0.5
 ---@return string
 function M.time(value)
   if value >= 1000 then return format.number(value / 1000) .. " s" end
-  return (value >= 10 and ("%.0f"):format(value) or format.number(value)) .. " ms"
+  return (value >= 9.995 and ("%.0f"):format(value) or format.number(value)) .. " ms"
 end
 
 local time = M.time

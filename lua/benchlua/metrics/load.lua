@@ -67,6 +67,7 @@ end
 ---@field private sends Span send times of those with a schedule; the waves of a closed loop have no rate
 ---@field private last_due_s table<string, number> by workload, for those with a schedule
 ---@field private served ServedMeter
+---@field private workloads table<string, table> as run.json describes them
 ---@field private stages table[]
 ---@field private stage_seen table<string, boolean>
 ---@field private amounts table<string, Timeline> of quantities, by the name of their rate
@@ -74,8 +75,9 @@ end
 local Meter = {}
 Meter.__index = Meter
 
+---@param run table run.json
 ---@return LoadMeter
-function M.new()
+function M.new(run)
   return setmetatable({
     in_flight = overlap.new(),
     arrivals = new_span(),
@@ -83,6 +85,7 @@ function M.new()
     sends = new_span(),
     last_due_s = {},
     served = served.new(),
+    workloads = (run.scenario or {}).workloads or {},
     stages = {},
     stage_seen = {},
     amounts = {},
@@ -112,6 +115,14 @@ function Meter:add_success(seen)
   end
 end
 
+---@param event table a measured session's
+function Meter:add_session(event)
+  local workload = (event.tags or {}).workload or next(self.workloads)
+  if self.last_due_s[workload] and event.due_s and event.end_s then
+    self.served:add_span(event.due_s, event.end_s)
+  end
+end
+
 ---@param seen Observation
 function Meter:add_measured(seen)
   local record, workload = seen.record, seen.workload
@@ -121,7 +132,7 @@ function Meter:add_measured(seen)
   if record.pacing == "schedule" then
     if record.sent_s then extend(self.sends, record.sent_s) end
     extend(self.scheduled, record.due_s)
-    self.served:add(seen)
+    self.served:add(seen, (self.workloads[workload] or {}).session)
     self.last_due_s[workload] = math.max(self.last_due_s[workload] or 0, record.due_s)
   end
 end

@@ -71,7 +71,7 @@ function M.new(run, extra_figures)
   self.events = groups.new(function()
     return event_tally.new(self.event_pool)
   end, wanted)
-  self.load, self.client = load_meter.new(), client.new(self.request_pool)
+  self.load, self.client = load_meter.new(run), client.new(self.request_pool)
   self.overload, self.warnings, self.server_rounds = overload.new(), warnings.new(), server_rounds.new()
   self.energy = energy.new()
   self.errors, self.session_failures, self.faults = causes.new(), causes.new(), causes.new()
@@ -146,6 +146,7 @@ function ON_EVENT.session(self, event)
   for i = 1, self.events:match(event.tags) do
     self.events.matched[i]:add_session(event)
   end
+  self.load:add_session(event)
   if not event.ok and not event.cancelled then self.session_failures:add(event.why) end
 end
 

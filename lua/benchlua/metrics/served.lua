@@ -3,6 +3,7 @@
 -- Throughput over a whole run counts the time in which the server filled up and drained, and random
 -- arrivals stray from their rate. So the n-th ending is set against the n-th arrival: while the server
 -- keeps up, the time between the two stays level, and the rate at which it grows is what the server lacks.
+-- A session ends with its last turn: an overloaded server serves first turns at the cost of later ones.
 local json = require("benchlua.util.json")
 local statistics = require("benchlua.metrics.statistics")
 local tidy = require("benchlua.metrics.numbers").tidy
@@ -18,7 +19,7 @@ local FILLING_SHARE = 0.25
 local STANDARD_ERRORS = 3
 
 ---@class Served
----@field per_s number successful and cancelled requests a second
+---@field per_s number successful and cancelled requests, or sessions, a second
 ---@field low number
 ---@field high number
 ---@field offered_per_s number the rate at which those requests had arrived
@@ -44,14 +45,20 @@ function M.new()
   return setmetatable(meter, Meter)
 end
 
----@param seen Observation a measured arrival with a schedule
-function Meter:add(seen)
-  local record = seen.record
-  -- The client's own lag must not be blamed on the server.
-  local due_s = record.due_s + (record.lag_ms or 0) / 1000
+---@param due_s number
+---@param end_s number
+function Meter:add_span(due_s, end_s)
   self.first_s, self.last_s = math.min(self.first_s, due_s), math.max(self.last_s, due_s)
   self.arrived:add(due_s, 1)
-  self.ended:add(record.end_s, 1)
+  self.ended:add(end_s, 1)
+end
+
+---@param seen Observation a measured arrival with a schedule
+---@param begins_session? boolean its span comes when that has ended
+function Meter:add(seen, begins_session)
+  local record = seen.record
+  -- The client's own lag must not be blamed on the server.
+  if not begins_session then self:add_span(record.due_s + (record.lag_ms or 0) / 1000, record.end_s) end
   self.count = self.count + 1
   if seen.outcome == "failed" or seen.outcome == "unsent" then self.failed = self.failed + 1 end
 end
@@ -79,6 +86,7 @@ end
 function Meter:describe()
   if self.count < MIN_REQUESTS then return nil end
   local span_s = self.last_s - self.first_s
+  if span_s < 0 then return nil end
   local from_s = self.first_s + FILLING_SHARE * span_s
   local first, last = self.ended:sum(-math.huge, from_s) + 0.5, self.ended:sum(-math.huge, self.last_s) - 0.5
   if last - first < MIN_REQUESTS / 2 then return nil end

@@ -36,10 +36,10 @@ local HOPELESS = 1.5
 ---@field guess? number where it probably is
 
 ---@param summary table
----@return number how much the lengths of prompts or replies vary: their deviation over their mean
+---@return number how much the lengths of prompts, replies or sessions vary: their deviation over their mean
 local function variation_of(summary)
   local variation = 0
-  for _, key in ipairs({ "input_tokens", "output_tokens" }) do
+  for _, key in ipairs({ "input_tokens", "output_tokens", "session_time_ms" }) do
     local lengths = summary.metrics[key]
     if lengths and lengths.mean > 0 then variation = math.max(variation, lengths.std / lengths.mean) end
   end
@@ -72,6 +72,15 @@ local function service_of(summary)
       or served.high * MIN_SHORTFALL < served.offered_per_s * (1 - summary.error_rate)
   end
   return service
+end
+
+---@param passed? { summary: table } the run that gave the answer
+---@return string? warning if it cannot have shown whether the server keeps up
+function M.too_short(passed)
+  local service = passed and service_of(passed.summary)
+  if not service or service.served then return nil end
+  return "The runs were too short to show whether the server keeps up, so the answer and its interval may be too high. "
+    .. "Raise --requests, --duration or --max-length."
 end
 
 ---A server that admits everyone slows down instead, and serves more the fuller its batch is. If each

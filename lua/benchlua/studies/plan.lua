@@ -1,6 +1,7 @@
 -- `plan`: the server setting that serves a demand for the least, and how many replicas that takes.
 local EXIT = require("benchlua.util.errors").EXIT
 local fleets = require("benchlua.studies.fleet")
+local evidence = require("benchlua.studies.evidence")
 local json = require("benchlua.util.json")
 local lists = require("benchlua.util.lists")
 local merit = require("benchlua.studies.merit")
@@ -169,7 +170,9 @@ local function warnings_of(list, best)
     deciding[i] = (point == best.passed or point == best.failed and not point.summary.overloaded) and point
       or { summary = {} }
   end
-  return points.warnings(deciding)
+  local warnings = points.warnings(deciding)
+  warnings[#warnings + 1] = evidence.too_short(best.passed)
+  return warnings
 end
 
 ---@param plan FleetPlan

@@ -3,6 +3,7 @@ local EXIT = require("benchlua.util.errors").EXIT
 local bottleneck = require("benchlua.studies.bottleneck")
 local capacity = require("benchlua.studies.capacity")
 local figures = require("benchlua.metrics.figures")
+local evidence = require("benchlua.studies.evidence")
 local format = require("benchlua.metrics.format")
 local json = require("benchlua.util.json")
 local merit = require("benchlua.studies.merit")
@@ -166,7 +167,8 @@ function M.conclude(plan, study)
     )
   end
   warnings[#warnings + 1] = too_few_samples(deciding)
-  warnings[#warnings + 1] = study.complete and wide_interval(plan, known) or nil
+  warnings[#warnings + 1] = study.complete and (evidence.too_short(deciding[1]) or wide_interval(plan, known))
+    or nil
   warnings[#warnings + 1] = bottleneck.describe(study)
   if best.value then return EXIT.ok end
   return first and outcome.nothing_succeeded(first) and EXIT.probe or EXIT.threshold

@@ -19,19 +19,22 @@ local POLL_S, MAX_REMEMBERED = 0.02, 1000
 
 local workers = {}
 
+---Who first said each line, in any run of this command; [1] counts them.
+---@type table<string|integer, any>
+local speakers = { 0 }
+
 ---Passes on what a worker says. A line that another has said already, such as a warning, is dropped.
 ---@param child Worker
----@param speakers table<string, integer> who first said each line; [1] counts them
-local function relay(child, speakers)
+local function relay(child)
   local heard = child.unfinished .. child.process:read()
   child.unfinished = heard:sub((heard:match("^.*\n()") or 1))
   for line in heard:sub(1, #heard - #child.unfinished):gmatch("([^\n]*)\n") do
     local at, last = line:find(worker.PROGRESS_MARK, 1, true)
     if at then
       child.progress = json.decode(line:sub(last + 1))
-    elseif (speakers[line] or child.index) == child.index then
+    elseif (speakers[line] or child) == child then
       if not speakers[line] and speakers[1] < MAX_REMEMBERED then
-        speakers[line], speakers[1] = child.index, speakers[1] + 1
+        speakers[line], speakers[1] = child, speakers[1] + 1
       end
       if log.before_write then log.before_write() end
       io.stderr:write(line, "\n")
@@ -62,12 +65,12 @@ end
 ---@param meeting Rendezvous
 ---@param watch Watch
 local function supervise(children, meeting, watch)
-  local running, speakers, failed, stopping = #children, { 0 }, false, false
+  local running, failed, stopping = #children, false, false
   while running > 0 do
     system.sleep(POLL_S)
     for _, child in ipairs(children) do
       local code = not child.ended and child.process:status()
-      relay(child, speakers)
+      relay(child)
       if code then
         running, failed = running - 1, note_end(child, code, meeting) or failed
         child.process:close()
