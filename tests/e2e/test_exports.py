@@ -1,6 +1,7 @@
 """What a run leaves for other programs: its folder by the schema, CSV, Markdown and JUnit XML."""
 
 import csv
+import functools
 import io
 import json
 from xml.etree import ElementTree
@@ -27,11 +28,16 @@ RICH = """return bl.scenario({ dataset = bl.datasets.random({ input_tokens = 20,
 HOSTILE = "=cmd|'/c calc'!A1 <img src=x> @team [a](b) \x1b[2J"
 
 
-def validate(name, value):
+@functools.cache
+def validator(name):
     schema = SCHEMAS[f"{name}.schema.json"]
     jsonschema.Draft202012Validator.check_schema(schema)
     resolver = jsonschema.RefResolver(f"{name}.schema.json", schema, store=SCHEMAS)
-    jsonschema.Draft202012Validator(schema, resolver=resolver).validate(value)
+    return jsonschema.Draft202012Validator(schema, resolver=resolver)
+
+
+def validate(name, value):
+    validator(name).validate(value)
 
 
 def validate_folder(folder):

@@ -269,7 +269,7 @@ def test_every_command_has_help(benchlua):
 @pytest.mark.parametrize(
     "command",
     [
-        ("replay", "datasets/agents.jsonl"),
+        ("replay", "datasets/agents.jsonl", "--speed", 100),
         ("run", "--prompts", "datasets/questions.jsonl", "--requests", 1),
         ("run", "scenarios/hello.lua", "--requests", 1),
         ("run", "call.lua", "--requests", 1),
