@@ -1,7 +1,30 @@
-/* The byte-level part of writing JSON. */
+/* The byte-level part of reading and writing JSON. */
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Returns the first quote, backslash or control code from `at` on, or `end`. With `copy`, which has
+ * room for all up to `end`, it puts the bytes before that there. Nearly all of a dataset is the
+ * inside of strings, so this takes 16 bytes a step. */
+static inline const char *json_skip_plain(const char *at, const char *end, char *copy) {
+  typedef unsigned char Bytes __attribute__((vector_size(16)));
+  for (Bytes bytes; end - at >= 16; at += 16) {
+    memcpy(&bytes, at, 16);
+    if (copy) copy = (char *)memcpy(copy, &bytes, 16) + 16;
+    Bytes special = (Bytes)((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+    uint64_t halves[2]; /* little-endian, as on every machine that we run on */
+    memcpy(halves, &special, 16);
+    if (!(halves[0] | halves[1])) continue;
+    int half = halves[0] == 0;
+    return at + 8 * half + __builtin_ctzll(halves[half]) / 8;
+  }
+  for (; at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' '; at++) {
+    if (copy) *copy++ = *at;
+  }
+  return at;
+}
 
 /* ffi:begin */
 /* Writes `text` as a quoted string into `out`, which holds 6 * size + 2 bytes, and returns the

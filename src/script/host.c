@@ -8,6 +8,7 @@
 
 #include "base/secret_names.h"
 #include "script/assets.h"
+#include "script/json_reader.h"
 #include "script/json_writer.h"
 #include "script/lua_heap.h"
 
@@ -80,6 +81,7 @@ static const char JIT_SETTINGS[] =
 void host_open_libraries(lua_State *lua) {
   static const luaL_Reg modules[] = {{"cjson", luaopen_cjson},
                                      {"yaml", luaopen_yaml},
+                                     {"benchlua.json_reader", json_reader_open},
                                      {"benchlua.json_writer", json_writer_open},
                                      {"benchlua.embedded", open_embedded},
                                      {NULL, NULL}};

@@ -1,7 +1,11 @@
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
+#include "base/json_text.h"
 #include "store/scan.h"
 
 static bool fail(Scan *scan, const char *problem) {
@@ -23,19 +27,6 @@ static void skip_space(Scan *scan) {
   for (int c; (c = peek(scan)) == ' ' || c == '\n' || c == '\r' || c == '\t';) scan->at++;
 }
 
-/* Nearly all of a dataset is the inside of strings, so this looks at eight bytes a step. */
-static const char *skip_plain_text(const char *at, const char *end) {
-  const uint64_t ones = 0x0101010101010101U;
-  for (uint64_t word; end - at >= 8; at += 8) {
-    memcpy(&word, at, sizeof word);
-    uint64_t special =
-        ((word ^ (ones * '"')) - ones) | ((word ^ (ones * '\\')) - ones) | (word - ones * ' ');
-    if (special & ~word & (ones * 0x80)) break;
-  }
-  while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ') at++;
-  return at;
-}
-
 static bool scan_escape(Scan *scan) {
   if (take(scan, 'u')) {
     for (int i = 0; i < 4; i++, scan->at++) {
@@ -43,21 +34,54 @@ static bool scan_escape(Scan *scan) {
     }
     return true;
   }
-  int c = peek(scan);
-  if (c <= 0 || !strchr("n\"\\/bfrt", c)) {
+  static const bool ESCAPES[256] = {['"'] = true, ['\\'] = true, ['/'] = true, ['b'] = true,
+                                    ['f'] = true, ['n'] = true,  ['r'] = true, ['t'] = true};
+  if (peek(scan) < 0 || !ESCAPES[peek(scan)]) {
     return fail(scan, "a string has an unknown escape; write a backslash as \\\\");
   }
   scan->at++;
   return true;
 }
 
+/* Source code has an escape in every line, and a branch for each is what takes the time. This moves
+ * on in a string, 32 bytes a step, while it holds no escapes but the usual ones. */
+static const char *skip_usual_escapes(const char *at, const char *end) {
+#ifdef __SSE2__
+  typedef unsigned char Bytes __attribute__((vector_size(16)));
+  const uint64_t odd_bits = 0xAAAAAAAAAAAAAAAAU;
+  uint64_t carried = 0; /* 1 if the step's first byte is escaped */
+  for (; end - at >= 32; at += 32) {
+    uint64_t slashes = 0, quotes = 0, letters = 0, controls = 0;
+    for (int i = 0; i < 32; i += 16) {
+      Bytes bytes = (Bytes)_mm_loadu_si128((const __m128i *)(at + i));
+      slashes |= (uint64_t)_mm_movemask_epi8((__m128i)(bytes == '\\')) << i;
+      quotes |= (uint64_t)_mm_movemask_epi8((__m128i)(bytes == '"')) << i;
+      letters |= (uint64_t)_mm_movemask_epi8((__m128i)((bytes == 'n') | (bytes == 't'))) << i;
+      controls |= (uint64_t)_mm_movemask_epi8((__m128i)(bytes < ' ')) << i;
+    }
+    /* The subtraction borrows through each run of backslashes, and leaves every other one set, and
+     * the byte after a run of odd length (Langdale and Lemire's simdjson). */
+    uint64_t opening = slashes & ~carried;
+    uint64_t escaped = (((opening << 1 | odd_bits) - opening) ^ odd_bits) ^ (slashes | carried);
+    if ((uint32_t)(controls | (quotes & ~escaped) | (escaped & ~(slashes | quotes | letters))))
+      break;
+    carried = escaped >> 32 & 1;
+  }
+  return at - carried;
+#else
+  (void)end;
+  return at;
+#endif
+}
+
 static bool scan_string(Scan *scan) {
   scan->at++;
   for (;;) {
-    scan->at = skip_plain_text(scan->at, scan->end);
+    scan->at = json_skip_plain(scan->at, scan->end, NULL);
     if (take(scan, '"')) return true;
     if (!take(scan, '\\')) break;
     if (!scan_escape(scan)) return false;
+    if (scan->at[-2] == '\\') scan->at = skip_usual_escapes(scan->at, scan->end);
   }
   if (peek(scan) == '\n' || peek(scan) == '\r') {
     return fail(scan, "a string is not closed on its line; write a line break as \\n");
@@ -184,7 +208,8 @@ static bool ascend(Scan *scan, Nesting *nesting) {
 }
 
 bool scan_json_value(Scan *scan) {
-  Nesting nesting = {0};
+  Nesting nesting;
+  nesting.depth = 0;
   do {
     if (!descend(scan, &nesting) || !ascend(scan, &nesting)) return false;
   } while (nesting.depth > 0);

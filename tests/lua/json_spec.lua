@@ -17,6 +17,63 @@ describe("json", function()
     assert.equal(source, json.encode(json.decode(source)))
   end)
 
+  it("reads and skips strings as lua-cjson does, wherever their escapes fall", function()
+    local cjson, read = require("cjson"), require("benchlua.json_reader")
+    local pieces = {
+      "a",
+      "n",
+      "some words ",
+      "é",
+      "\\n",
+      '\\"',
+      "\\\\",
+      "\\\\",
+      "\\t",
+      "\\/",
+      "\\u00e9",
+      "\\ud83d\\ude00",
+    }
+    local faults, rng = { '"', "\\x", "\\u12" }, require("benchlua.api.rng").new(1)
+    for round = 1, 4000 do
+      local parts = {}
+      for i = 1, rng:int(1, 90) do
+        parts[i] = pieces[rng:int(1, round % 3 == 0 and #pieces or 9)]
+      end
+      if round % 2 == 0 then parts[rng:int(1, #parts)] = faults[rng:int(1, #faults)] end
+      local source = '{"a":"' .. table.concat(parts) .. '","b":1}'
+      local valid, expected = pcall(cjson.decode, source)
+      assert.same(valid and { true, expected } or {}, { read(source) }, source)
+      assert.same(valid and { true, { b = 1 } } or {}, { read(source, nil, nil, { b = true }, 1) }, source)
+    end
+  end)
+
+  it("reads numbers exactly, and tables of any size", function()
+    assert.same(
+      { 0, 7, -1, 1e15, 1234567890123456789, 0.1, 25 },
+      json.decode("[0,7,-1,1000000000000000,1234567890123456789,0.1,2.5E1]")
+    )
+    for size = 30, 66 do
+      local list, object = {}, {}
+      for i = 1, size do
+        list[i], object["k" .. i] = i, i
+      end
+      assert.same({ list, object }, json.decode(json.encode({ list, object })))
+    end
+    assert.same({ a = 2 }, json.decode('{"a":1,"a":2}'))
+    for _, broken in ipairs({ "", "[1,]", "[1 2]", '{"a":1,}', '{"a"}', "[1]]", "tru", "-", '"a' }) do
+      assert.is_string(select(2, json.decode(broken)), broken)
+    end
+  end)
+
+  it("can read only some members", function()
+    local decode = json.decoder_of({ "id", "events" })
+    assert.same(
+      { id = 1, events = { { id = 2 } } },
+      decode('{"x":{"id":0},"events":[{"id":2,"y":3}],"id":1,"z":4}')
+    )
+    assert.same({}, decode('{"x":"id"}'))
+  end)
+
   it("reads null as nil", function()
     assert.same({ a = { b = 1 } }, json.decode('{"a":{"b":1,"c":null},"d":null}'))
   end)

@@ -1,6 +1,7 @@
 -- JSON as Lua programs expect it: null is nil, and what is read is written back the same.
 local cjson = require("cjson")
 local lists = require("benchlua.util.lists")
+local read = require("benchlua.json_reader")
 local write = require("benchlua.json_writer")
 
 local parse, null, ARRAY = cjson.decode, cjson.null, { is_array = true }
@@ -115,6 +116,8 @@ end
 ---@return any value
 ---@return string? why
 local function decode(source, keep_nulls)
+  local strict, strict_value = read(source, ARRAY, keep_nulls and null or nil)
+  if strict then return strict_value, nil end
   local ok, value = pcall(parse, may_hold_empty_array(source) and mark_empty_arrays(source) or source)
   if not ok then
     -- RFC 8259 lets a parser pass over a byte-order mark.
@@ -146,6 +149,18 @@ end
 ---@return string? why
 function json.decode_keeping_nulls(source)
   return decode(source, true)
+end
+
+---Returns a faster `decode` for text that is known to be valid. It may leave out members with other names, at any depth.
+---@param names string[]
+---@return fun(source: string): any, string?
+function json.decoder_of(names)
+  local wanted = lists.set(names)
+  return function(source)
+    local strict, value = read(source, ARRAY, nil, wanted, #names)
+    if strict then return value end
+    return json.decode(source)
+  end
 end
 
 return json
