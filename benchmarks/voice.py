@@ -28,7 +28,8 @@ def write_speech(path: Path, frames: int) -> None:
         file.writeframes(os.urandom(960 * frames))
 
 
-def run(sessions: int, folder: Path) -> None:
+def run(sessions: int, folder: Path) -> float:
+    """Gives the milliseconds that the host took from the client."""
     frames = round((sessions / ARRIVALS_PER_S + OVERLAP_S) * 1000 / FRAME_MS)
     write_speech(folder / "speech.wav", frames)
     cores = sorted(os.sched_getaffinity(0))
@@ -50,7 +51,18 @@ def run(sessions: int, folder: Path) -> None:
             "--quiet",
         ]
         words += [word for param in params for word in ("-p", param)]
+        before_ms = stolen_ms()
         subprocess.run(["taskset", "-c", str(cores[0]), *words], stdout=subprocess.DEVNULL, check=False)
+        return stolen_ms() - before_ms
+
+
+def stolen_ms() -> float:
+    """How long a virtual machine's host has kept the client's core from it."""
+    core = f"cpu{min(os.sched_getaffinity(0))}"
+    row = next(
+        words for words in map(str.split, Path("/proc/stat").read_text().splitlines()) if words[0] == core
+    )
+    return int(row[8]) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 def spread(values: list[float]) -> str:
@@ -95,8 +107,9 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     for sessions in map(int, sys.argv[1:] or ["300"]):
         with tempfile.TemporaryDirectory() as folder:
-            run(sessions, Path(folder))
+            lost_ms = run(sessions, Path(folder))
             report(sessions, Path(folder))
+            print(f"  the host took the core for   {lost_ms:.0f} ms")
 
 
 if __name__ == "__main__":

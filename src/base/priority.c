@@ -10,8 +10,6 @@
 
 #include "base/thread.h"
 
-enum { SHORT_SLICE_NS = 200000 };
-
 static Worker starter;
 
 typedef struct {
@@ -34,7 +32,7 @@ void priority_lower(int niceness) {
   setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
 }
 
-void priority_ask_short_slices(void) {
+void priority_ask_short_slices(int microseconds) {
   /* The kernel's struct sched_attr, which older C libraries lack. */
   struct {
     uint32_t size, policy;
@@ -44,7 +42,7 @@ void priority_ask_short_slices(void) {
     uint64_t runtime_ns, deadline_ns, period_ns;
   } attributes = {0};
   if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0)) return;
-  attributes.runtime_ns = SHORT_SLICE_NS;
+  attributes.runtime_ns = (uint64_t)microseconds * 1000;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -8,6 +8,6 @@ void priority_lower(int niceness);
 /* Runs `call` at the priority that the process began with, waits for it, and keeps its errno. */
 void priority_call_unlowered(void (*call)(void *), void *argument);
 /* From Linux 6.12 on, the calling thread then takes a shared core as soon as it wakes, rather than
- * after the running thread's slice of some milliseconds. It gets no more CPU, and needs no
- * privilege. */
-void priority_ask_short_slices(void);
+ * after the running thread's slice of some milliseconds. It also gives the core back
+ * after that long. It gets no more CPU, and needs no privilege. */
+void priority_ask_short_slices(int microseconds);

@@ -7,6 +7,10 @@
 #include "base/priority.h"
 #include "wire/link/websocket/channel.h"
 
+/* Messages fall due all the time. On a shared core, a wire that has had its share must wait for the
+ * end of the script's slice, which is otherwise some milliseconds long. */
+enum { WIRE_SLICE_US = 100, SCRIPT_SLICE_US = 150 };
+
 typedef struct {
   Route route;
   Pool pool;
@@ -27,8 +31,7 @@ static Channel **place_of(WebSocketRoute *route, int number) {
 
 static void start(Transfer *transfer) {
   WebSocketRoute *route = (WebSocketRoute *)transfer->route;
-  /* Messages fall due all the time, also while the script has the core. */
-  if (!route->capacity) priority_ask_short_slices();
+  if (!route->capacity) priority_ask_short_slices(WIRE_SLICE_US);
   Channel **place = place_of(route, transfer->job->spec.channel);
   if (!*place) {
     *place = (Channel *)pool_take(&route->pool, true);
@@ -77,6 +80,7 @@ static void close_route(Route *base) {
 
 Route *websocket_open_route(Loop *loop, const BlRoute *settings) {
   static const Link LINK = {start, stop, close_route, send_due, follow_up};
+  priority_ask_short_slices(SCRIPT_SLICE_US);
   WebSocketRoute *route = xcalloc(1, sizeof *route);
   route->route = (Route){&LINK, loop};
   pool_init(&route->pool, loop, settings, &WEBSOCKET_PROTOCOL);
