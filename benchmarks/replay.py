@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Usage: benchmarks/replay.py scale [--sessions N] [--gigabytes X] [--seconds N]
+"""Usage: benchmarks/replay.py scale [--format NAME] [--sessions N] [--gigabytes X] [--seconds N]
        benchmarks/replay.py peer AIPERF TRACES --url URL --model NAME --tokenizer PATH
 
-`scale` writes a large WEKA trace and keeps its sessions alive against the mock, with the client on one core.
+`scale` writes a large recording (rig/recordings.py) and keeps its sessions alive against the mock, with the client on one core.
 `peer` has AIPerf and benchlua replay the same folder of WEKA traces on one server, and compares what they sent
 and what it cost them. docs/replay.md has the results.
 """
@@ -19,8 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rig import recordings
+
 BINARY = os.environ.get("BENCHLUA", str(Path(__file__).resolve().parents[1] / "build" / "benchlua"))
-BLOCK, CONTEXT_TOKENS, THINK_S, POLL_S = 64, 100_000, 10, 0.25
+POLL_S = 0.25
 PEER_THINK_S = 0.1
 
 
@@ -70,31 +72,9 @@ def measure(command: list[Any], log: Path, prepare: Callable[[], None] | None = 
     )
 
 
-def write_large_trace(path: Path, sessions: int, gigabytes: float) -> int:
-    """Each session's context grows by a block a call, around CONTEXT_TOKENS. Gives the calls in each."""
-    blocks = CONTEXT_TOKENS // BLOCK
-    calls = max(
-        8,
-        round(
-            gigabytes * 1e9 / sessions / (len(json.dumps(list(range(blocks)), separators=(",", ":"))) + 90)
-        ),
-    )
-    requests = [
-        {"t": i * (THINK_S + 1), "type": "s", "in": (blocks + i) * BLOCK + 30, "out": 16, "api_time": 1}
-        | {"think_time": THINK_S, "hash_ids": list(range(blocks + i))}
-        for i in range(calls)
-    ]
-    later = json.dumps(requests[1:], separators=(",", ":"))[1:]
-    with path.open("w") as out:
-        for number in range(sessions):
-            first = json.dumps(requests[0] | {"t": 0})
-            out.write(f'{{"id":"s{number}","block_size":{BLOCK},"requests":[{first},{later}}}\n')
-    return calls
-
-
 def scale(arguments: argparse.Namespace, folder: Path) -> None:
     trace, out = folder / "trace.jsonl", folder / "run"
-    calls = write_large_trace(trace, arguments.sessions, arguments.gigabytes)
+    sessions, rows = recordings.write(trace, arguments.format, arguments.gigabytes)
     cores = sorted(os.sched_getaffinity(0))
     flags = ["--ttft", "50ms", "--itl", "10ms", "--cache-blocks", "0", "--max-context", "200000"]
     with subprocess.Popen([BINARY, "mock", "--port", "0", *flags], stdout=subprocess.PIPE, text=True) as mock:
@@ -109,7 +89,7 @@ def scale(arguments: argparse.Namespace, folder: Path) -> None:
             mock.terminate()
     summary, run = (json.loads((out / name).read_text()) for name in ("summary.json", "run.json"))
     lag = summary["client"]["lag_ms"]
-    print(f"trace: {trace.stat().st_size / 1e9:.2f} GB, {arguments.sessions} sessions of {calls} calls")
+    print(f"trace: {trace.stat().st_size / 1e9:.2f} GB, {sessions:,} sessions in {rows:,} rows")
     print(f"first send after {run['started_unix_s'] - cost.started_unix_s:.1f} s")
     print(f"{summary['sessions']['started']} sessions, {summary['requests']['ok']} calls ok", end=", ")
     print(
@@ -224,8 +204,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     commands = parser.add_subparsers(required=True)
     large = commands.add_parser("scale")
+    large.add_argument("--format", choices=recordings.FORMATS, default="weka")
     large.add_argument("--sessions", type=int, default=1000)
-    large.add_argument("--gigabytes", type=float, default=2)
+    large.add_argument("--gigabytes", type=float, default=2.2)
     large.add_argument("--seconds", type=int, default=40)
     large.set_defaults(run=scale)
     both = commands.add_parser("peer")

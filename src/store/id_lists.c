@@ -13,10 +13,25 @@ typedef struct {
   size_t size, commas;
 } IdList;
 
-static size_t count_of(char byte, const char *text, size_t size) {
-  size_t count = 0;
-  for (size_t i = 0; i < size; i++) count += text[i] == byte;
-  return count;
+enum { RUN_BYTES = 64 };
+
+/* Counts the commas, and notes whether there is more than plain numbers. Runs of a fixed length let
+ * the compiler take many bytes at once. */
+static inline size_t count_in_run(const char *text, size_t size, bool *other) {
+  unsigned char commas = 0, others = 0;
+  for (size_t i = 0; i < size; i++) {
+    commas += text[i] == ',';
+    others |= (text[i] > '9') | (text[i] == '"');
+  }
+  *other |= others;
+  return commas;
+}
+
+static size_t count_commas(const char *text, size_t size, bool *other) {
+  size_t commas = 0;
+  for (; size >= RUN_BYTES; text += RUN_BYTES, size -= RUN_BYTES)
+    commas += count_in_run(text, RUN_BYTES, other);
+  return commas + count_in_run(text, size, other);
 }
 
 /* The bytes at the start of both, in whole ids with their commas. */
@@ -29,7 +44,7 @@ static size_t common_size(const IdList *a, const IdList *b) {
   return size;
 }
 
-const char *bl_id_lists_shorten(const char *json, size_t *size) {
+const char *bl_id_lists_shorten(const char *json, size_t *size, bool count_only) {
   static Buffer out;
   const char *end = json + *size, *copied = json, *at = json;
   IdList last = {.text = json};
@@ -43,12 +58,19 @@ const char *bl_id_lists_shorten(const char *json, size_t *size) {
     IdList list = {.text = at + 1, .size = (size_t)(close - at - 1)};
     size_t common = common_size(&list, &last), added = list.size - common;
     const char *own = list.text + common;
-    if (memchr(own, '"', added) || memchr(own, '[', added)) continue;
-    size_t kept = last.commas - count_of(',', last.text + common, last.size - common);
-    list.commas = kept + count_of(',', own, added);
-    buffer_append(&out, copied, (size_t)(list.text - copied));
-    buffer_append(&out, own, added);
-    buffer_printf(&out, "],\"hash_list\":[%zu,%zu]", ++lists, kept);
+    bool other = false;
+    size_t kept = last.commas - count_commas(last.text + common, last.size - common, &other);
+    list.commas = kept + count_commas(own, added, &other);
+    if (other || (count_only && !list.commas)) continue;
+    lists++;
+    buffer_append(&out, copied, (size_t)(at - copied));
+    if (count_only) {
+      buffer_printf(&out, "{\"kept\":%zu}", list.commas + 1);
+    } else {
+      buffer_append(&out, "[", 1);
+      buffer_append(&out, own, added);
+      buffer_printf(&out, "],\"hash_list\":[%zu,%zu]", lists, kept);
+    }
     copied = at = close + 1;
     last = list;
   }

@@ -11,18 +11,19 @@ local schema = require("benchlua.util.schema")
 local PAST_END_S = 0.001
 -- A thousand sessions that all open with 100,000 tokens would be half a gigabyte at one instant. So those that
 -- start with the load are spread out once they pass the first of these, at far more than a server can prefill.
-local OPENING_TOKENS, OPENING_TOKENS_PER_S, OPENING_S = 3e6, 1e7, 0.05
+local OPENING_TOKENS, OPENING_TOKENS_PER_S, OPENING_S = 5e5, 1e7, 0.05
 
 ---A call that has ended, with the times of the longest chain of calls that led to it.
 ---@alias Step { sent_s: number, end_s: number, model_s: number, tool_s: number }
 
 ---@param ctx bl.SessionContext
----@param call PlayableCall
+---@param call integer
 ---@param after Step of its last parent
 ---@return Step? step nil if it failed, or the load ended first
 local function send(ctx, call, after)
   local graph = ctx.item --[[@as Playable]]
-  local pause_s = math.max(0, (call.from_send and after.sent_s or after.end_s) + call.delay - ctx:now())
+  local pause_s =
+    math.max(0, (graph.from_send[call] and after.sent_s or after.end_s) + graph.delay[call] - ctx:now())
   if pause_s >= ctx:time_left() then
     ctx:sleep(math.max(0, ctx:time_left()) + PAST_END_S)
     return ctx:cancel()
@@ -38,19 +39,20 @@ local function send(ctx, call, after)
     sent_s = sent_s,
     end_s = ctx:now(),
     model_s = after.model_s + (reply.e2el or 0),
-    tool_s = after.tool_s + (call.tool and math.max(0, sent_s - after.end_s) or 0),
+    tool_s = after.tool_s + (graph.tool[call] and math.max(0, sent_s - after.end_s) or 0),
   }
 end
 
 ---@param ctx bl.SessionContext
----@param calls PlayableCall[] with which the session opens
+---@param calls integer[] with which the session opens
 ---@param opened table<string, number> tokens of such calls so far, by phase
 ---@return number seconds by which it starts later
 local function stagger(ctx, calls, opened)
   local tokens = 0
   for _, call in ipairs(ctx.time < OPENING_S and calls or {}) do
-    if call.input and (call.delay == 0 or ctx.phase == "warmup") then
-      tokens = tokens + ctx.item:scaled(call.input)
+    local input = ctx.item:input(call)
+    if input and (ctx.item.delay[call] == 0 or ctx.phase == "warmup") then
+      tokens = tokens + ctx.item:scaled(input)
     end
   end
   opened[ctx.phase] = (opened[ctx.phase] or 0) + tokens
@@ -66,12 +68,12 @@ end
 local function play(ctx, start_s)
   local last = { sent_s = start_s, end_s = start_s, model_s = 0, tool_s = 0 }
   local branches, joins, succeeded = {}, {}, 0
-  ---@param children PlayableCall[]
+  ---@param children integer[]
   ---@param step Step of their parent
   local function go_on(children, step)
     local ready = {}
     for _, call in ipairs(children) do
-      local join = joins[call] or { missing = call.waits_for, after = step }
+      local join = joins[call] or { missing = ctx.item.waits_for[call], after = step }
       join.missing, join.after = join.missing - 1, step.end_s > join.after.end_s and step or join.after
       joins[call] = join.missing > 0 and join or nil
       ready[#ready + 1] = join.missing <= 0
@@ -79,7 +81,7 @@ local function play(ctx, start_s)
             local ended = send(ctx, call, join.after)
             if not ended then return end
             succeeded, last = succeeded + 1, ended.end_s > last.end_s and ended or last
-            return go_on(call.children, ended)
+            return go_on(ctx.item.children[call], ended)
           end
         or nil
     end

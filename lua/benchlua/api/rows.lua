@@ -81,12 +81,12 @@ end
 
 --- A row of JSON or text as it is in the file; a row of a table as JSON.
 ---@param i integer from 1
----@param short_lists? boolean for recorded sessions; see native.rows
+---@param lists? "short"|"counted" for recorded sessions; see native.rows
 ---@return string?
-function Rows:raw(i, short_lists)
+function Rows:raw(i, lists)
   if not self:has(i) then return nil end
   if self.wrapped or self.columns then return json.encode(self:get(i)) end
-  return self:unchanged(self.index:text(i, short_lists))
+  return self:unchanged(self.index:text(i, lists))
 end
 
 --- A JSON value, a line of text, or a table's cells (strings) by column name. Nil past the end.

@@ -61,12 +61,14 @@ function Index:position(row)
 end
 
 ---@param row integer
----@param short_lists? boolean a long row's lists of hash ids lose what they repeat; see store/id_lists.h
+---@param lists? "short"|"counted" a long row's lists of hash ids lose what they repeat, or all but their length; see store/id_lists.h
 ---@return string? text nil if the file has changed since it was indexed
-function Index:text(row, short_lists)
+function Index:text(row, lists)
   local text = C.bl_rows_get(self.handle, self:position(row), size_out)
   if text == nil then return nil end
-  if short_lists and size_out[0] > LONG_ROW_BYTES then text = C.bl_id_lists_shorten(text, size_out) end
+  if lists == "counted" or lists and size_out[0] > LONG_ROW_BYTES then
+    text = C.bl_id_lists_shorten(text, size_out, lists == "counted")
+  end
   return ffi.string(text, size_out[0])
 end
 

@@ -29,10 +29,16 @@ local JOB_KINDS = {
 
 local LARGE_BYTES = 65536
 
+-- A heap may grow by this factor between two collections that large strings have brought on.
+local GROWTH = 1.5
+local resting_kb = 0
+
 ---LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
 ---@param bytes integer of one that is garbage by now
 local function collect_for(bytes)
-  if bytes > LARGE_BYTES then collectgarbage("step", math.floor(bytes / 2048)) end
+  if bytes <= LARGE_BYTES or collectgarbage("count") < resting_kb then return end
+  local finished = collectgarbage("step", math.floor(bytes / 2048))
+  resting_kb = finished and collectgarbage("count") * GROWTH or 0
 end
 
 ---How a request ended. It is valid only during the call that hands it over.
@@ -284,6 +290,11 @@ end
 ---@param stopped boolean
 function Wire:stop_clock(stopped)
   self.stopped = stopped
+end
+
+---@return boolean
+function Wire:is_stopped()
+  return self.stopped
 end
 
 ---Makes time 0 fall `delay_s` from now, also for jobs that are not flushed yet.

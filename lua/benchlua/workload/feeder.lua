@@ -195,7 +195,13 @@ function Feeder:plan_closed(stage, now_s, taken)
   local end_s = self.start_s and stage.duration and self.start_s + stage.duration
   local following, queued = self.stages[self.position + 1], self.last - self.first + 1
   local switch_s = end_s and end_s - (following and STAGE_LEAD_S or 0) or math.huge
-  if now_s >= switch_s then return self:next_stage(end_s, now_s) end
+  if now_s >= switch_s then
+    -- What is not built yet could get no slot any more.
+    while not following and self.last >= self.first and self.stages_of[self.last] == stage do
+      self.last = self.last - 1
+    end
+    return self:next_stage(end_s, now_s)
+  end
   local wake_s = math.min(switch_s, now_s + (self.start_s and self:rest_s(stage) or POLL_S))
   if self.waits_for_gate then
     local started = self.start_s or self.drawn == 0

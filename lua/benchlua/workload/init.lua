@@ -152,6 +152,7 @@ end
 ---@return integer bytes that it takes, roughly
 local function size_of(value, seen)
   if type(value) ~= "table" or seen[value] then return type(value) == "string" and #value or 8 end
+  if getmetatable(value) and rawget(value, "held_bytes") then return value.held_bytes end -- it shares much with others
   local bytes = 0
   seen[value] = true
   for _, member in pairs(value) do

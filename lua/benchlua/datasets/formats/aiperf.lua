@@ -1,8 +1,12 @@
 -- AIPerf's multi_turn and dag_jsonl files. A row is a conversation, whose turns may start other rows: a fork
 -- inherits the history, and a spawn starts empty and is waited for.
+local json = require("benchlua.util.json")
 local turns = require("benchlua.datasets.sessions.turns")
 
 local M = { name = "AIPerf" }
+
+M.decode_keys =
+  json.decoder_of({ "session_id", "pre_session_spawns", "turns", "spawns", "children", "forks", "child" })
 
 local NONE = {}
 

@@ -1,5 +1,7 @@
 -- Alibaba's Bailian traces. A row is a call, with its time, its lengths, its block hashes and its parent.
-local M = { name = "Bailian" }
+local json = require("benchlua.util.json")
+
+local M = { name = "Bailian", decode_keys = json.decoder_of({ "chat_id", "parent_chat_id" }) }
 
 local NO_PARENT = -1
 

@@ -7,7 +7,7 @@ local loose = require("benchlua.util.loose")
 local text = require("benchlua.util.text")
 local turns = require("benchlua.datasets.sessions.turns")
 
-local M = { name = "a gateway's log" }
+local M = { name = "a gateway's log", lacks_ids = true }
 
 -- stylua: ignore
 local USUAL = {

@@ -2,8 +2,9 @@
 -- holds the recorded replies.
 local DEFAULT_MAX_TOKENS = require("benchlua.datasets.sessions.turns").DEFAULT_MAX_TOKENS
 local graphs = require("benchlua.datasets.sessions.graph")
+local json = require("benchlua.util.json")
 
-local M = { name = "MLPerf" }
+local M = { name = "MLPerf", lacks_ids = true, decode_keys = json.decoder_of({ "conversation_id" }) }
 
 ---@param row table
 ---@return boolean

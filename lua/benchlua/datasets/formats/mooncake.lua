@@ -1,7 +1,8 @@
 -- Mooncake's traces, and AIPerf's files with a row for each turn. Rows with one `session_id` follow each other.
+local json = require("benchlua.util.json")
 local turns = require("benchlua.datasets.sessions.turns")
 
-local M = { name = "Mooncake" }
+local M = { name = "Mooncake", decode_keys = json.decoder_of({ "session_id" }) }
 
 ---@param row table
 ---@return boolean

@@ -5,7 +5,9 @@ local chat = require("benchlua.datasets.sessions.genai_messages")
 local graphs = require("benchlua.datasets.sessions.graph")
 local json = require("benchlua.util.json")
 
-local M = { name = "OpenTelemetry" }
+local M = { name = "OpenTelemetry", lacks_ids = true }
+
+M.decode_keys = json.decoder_of({ "trace_id", "traceId", "spans", "resourceSpans", "scopeSpans" })
 
 local NONE = {}
 local OPERATIONS = { chat = true, generate = true, generate_content = true, text_completion = true }
@@ -98,9 +100,10 @@ end
 ---@param options bl.AgentsOptions
 ---@return bl.Graph
 function M.read(entries, options)
-  local calls, authors = {}, {}
+  local calls, authors, id = {}, {}, nil
   for _, entry in ipairs(entries) do
-    calls[#calls + 1] = read_call(entry, entry:row(), options)
+    local span = entry:row()
+    calls[#calls + 1], id = read_call(entry, span, options), span.trace_id
   end
   local start_s = graphs.sort_by(calls, "start_s")[1] and calls[1].start_s
   graphs.link_by_time(calls, 0, start_s)
@@ -116,7 +119,7 @@ function M.read(entries, options)
     end
     if call.said and call.said ~= "" then authors[call.said] = call end
   end
-  return { id = entries[1]:row().trace_id, at = start_s, calls = calls }
+  return { id = id, at = start_s, calls = calls }
 end
 
 return M

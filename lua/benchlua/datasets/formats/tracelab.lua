@@ -1,7 +1,15 @@
 -- TraceLab's traces of coding agents. A row is a call, with its lengths and how much of its prompt was cached.
 local graphs = require("benchlua.datasets.sessions.graph")
+local json = require("benchlua.util.json")
 
-local M = { name = "TraceLab" }
+local M = { name = "TraceLab", lacks_ids = true }
+
+M.decode_keys = json.decoder_of({ "session_id" })
+-- stylua: ignore
+M.decode = json.decoder_of({
+  "session_id", "round_index", "input_tokens_total", "output_tokens", "prefix_tokens", "timing_events", "timestamp",
+  "event_type", "tools", "tool_wall_latency_ms",
+})
 
 local INPUT_EVENTS = { user_message = true, tool_result = true }
 
@@ -27,14 +35,15 @@ local function read_call(entry)
   call.input_tokens = entry:required(row, "input_tokens_total", "number")
   call.output_tokens = entry:required(row, "output_tokens", "number")
   call.prefix_tokens, call.tools_s = entry:optional(row, "prefix_tokens", "number"), 0
+  local start, finish
   for _, event in ipairs(entry:optional(row, "timing_events", "table") or {}) do
-    local time_s = event.timestamp and entry:time(event.timestamp)
     if not INPUT_EVENTS[event.event_type] then
-      call.end_s = time_s or call.end_s
-    elseif not call.end_s then
-      call.start_s, call.tool = time_s, event.event_type == "tool_result"
+      finish = event.timestamp or finish
+    elseif not finish then
+      start, call.tool = event.timestamp, event.event_type == "tool_result"
     end
   end
+  call.start_s, call.end_s = start and entry:time(start), finish and entry:time(finish)
   for _, tool in ipairs(entry:optional(row, "tools", "table") or {}) do
     call.tools_s =
       math.max(call.tools_s, (entry:optional(tool, "tool_wall_latency_ms", "number") or 0) / 1000)

@@ -22,12 +22,13 @@ local CONTEXT = {
 ---@field estimated? boolean
 
 ---@param play Playable
----@param call PlayableCall
+---@param call integer
 ---@param texts PrefixTree
 ---@return number input tokens
 ---@return number shared
 local function lengths(play, call, texts)
-  if call.input then return play:scaled(call.input), play:scaled(call.input) * call.shared / call.input end
+  local input, shared = play:input(call)
+  if input then return play:scaled(input), play:scaled(input) * shared / input end
   local request = play:fields_of(call)
   play:add_recorded_text(CONTEXT, call, request)
   local share, bytes = recorded_text.remember(texts, request)
@@ -42,13 +43,13 @@ function M.of(recording)
   for place = 1, #recording.sessions do
     local play = sessions.play(recording, round, place)
     found.calls[place] = play.count
-    for _, call in ipairs(play.calls) do
+    for call = 1, play.calls do
       local input, shared = lengths(play, call, round.texts)
       all_input, all_shared, found.estimated =
-        all_input + input, all_shared + shared, found.estimated or not call.input
+        all_input + input, all_shared + shared, found.estimated or not play.node[call]
       found.input[#found.input + 1] = input
-      found.output[#found.output + 1] = call.output and play:scaled(call.output)
-      found.think_s[#found.think_s + 1] = call.waits_for > 0 and call.delay or nil
+      found.output[#found.output + 1] = play.output[call] and play:scaled(play.output[call])
+      found.think_s[#found.think_s + 1] = play.waits_for[call] > 0 and play.delay[call] or nil
     end
   end
   found.reuse = all_shared / all_input

@@ -18,6 +18,8 @@ local EPOCH_UNITS = { { 1e17, 1e9 }, { 1e14, 1e6 }, { 1e11, 1e3 }, { 1e8, 1 } }
 ---@field encoding? string
 ---@field rows? Rows while it is open
 ---@field split? fun(row: table): table[]
+---@field decode? fun(source: string): any, string? reads only the members that are needed for now
+---@field lists? "short"|"counted" how much of its lists of hash ids is needed for now; nil: they are not looked for
 
 local open_files, last_read, read_date = {}, {}, dates.reader(nil, 0)
 
@@ -66,24 +68,37 @@ local function find_lists(value, lists)
   return lists
 end
 
+---@return integer parts into which the reader splits its row
+function Entry:count_parts()
+  local file = self.file
+  last_read = { file = file, decode = file.decode, number = self.number, parts = file.split(self:row()) }
+  return #last_read.parts
+end
+
 ---@param keep_nulls? boolean as `json.null`, for what is passed on
 ---@return table
 function Entry:row(keep_nulls)
   local file = self.file
-  if self.part and last_read.file == file and last_read.number == self.number then
+  if
+    self.part
+    and last_read.file == file
+    and last_read.number == self.number
+    and last_read.decode == file.decode
+  then
     return last_read.parts[self.part]
   end
-  local source = M.rows_of(file):raw(self.number, not keep_nulls) --[[@as string]]
-  local row, why = (keep_nulls and json.decode_keeping_nulls or json.decode)(source)
+  local lists = not keep_nulls and file.lists or nil
+  local source = M.rows_of(file):raw(self.number, lists) --[[@as string]]
+  local row, why = (keep_nulls and json.decode_keeping_nulls or file.decode or json.decode)(source)
   if type(row) ~= "table" then self:refuse("%s", why or "a row must be a JSON object") end
-  if source:find('"hash_list":', 1, true) then
-    local lists = find_lists(row, {})
-    for place, list in pairs(lists) do
-      list.earlier = list.kept and lists[place - 1]
+  if lists == "short" and source:find('"hash_list":', 1, true) then
+    local found = find_lists(row, {})
+    for place, list in pairs(found) do
+      list.earlier = list.kept and found[place - 1]
     end
   end
   if not self.part then return row end
-  last_read = { file = file, number = self.number, parts = file.split(row) }
+  last_read = { file = file, decode = file.decode, number = self.number, parts = file.split(row) }
   return last_read.parts[self.part]
 end
 
@@ -128,7 +143,10 @@ end
 ---@param part? integer
 ---@return SessionEntry
 function M.new(file, number, part)
-  return setmetatable({ file = file, number = number, part = part }, Entry)
+  return setmetatable(
+    part and { file = file, number = number, part = part } or { file = file, number = number },
+    Entry
+  )
 end
 
 return M

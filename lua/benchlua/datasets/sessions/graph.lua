@@ -9,7 +9,7 @@ local NUMBERS = { "delay", "gap", "input_tokens", "output_tokens", "prefix_token
 ---@param entry bl.Entry
 local function check_fields(call, entry)
   for _, name in ipairs(NUMBERS) do
-    local value, whole = call[name], name:find("tokens", 1, true)
+    local value, whole = call[name], name ~= "delay" and name ~= "gap"
     if
       value ~= nil
       and not (type(value) == "number" and value >= 0 and value < 1e8 and not (whole and value % 1 ~= 0))
@@ -180,7 +180,11 @@ end
 ---@param field string a number in each
 ---@return T[] list
 function M.sort_by(list, field)
-  local places = {}
+  local places, sorted = {}, true
+  for place = 2, #list do
+    sorted = sorted and list[place - 1][field] <= list[place][field]
+  end
+  if sorted then return list end
   for place, member in ipairs(list) do
     places[member] = place
   end

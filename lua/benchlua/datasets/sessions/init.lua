@@ -4,8 +4,10 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
 local log = require("benchlua.util.log")
+local made_up = require("benchlua.datasets.sessions.made_up")
 local origins = require("benchlua.api.origins")
 local playable = require("benchlua.datasets.sessions.playable")
+local prefix_tree = require("benchlua.datasets.sessions.prefix_tree")
 local recordings = require("benchlua.datasets.sessions.recording")
 local rng = require("benchlua.api.rng")
 local schema = require("benchlua.util.schema")
@@ -62,7 +64,7 @@ end
 ---@class Round
 ---@field number integer from 0
 ---@field key number
----@field blocks PrefixTree of the hash ids that all sessions share
+---@field blocks BlockScope of the hash ids that all sessions share
 ---@field texts PrefixTree
 ---@field next integer the first session that it has not seen
 
@@ -73,18 +75,27 @@ end
 function M.play(recording, round, place)
   local session, key = recording.sessions[place], rng.key(round.key, "session", place)
   local graph = recording:graph(session)
-  local scope = session.global and { tree = round.blocks, key = round.key } or { tree = {}, key = key }
-  scope.block_tokens, round.next = graph.block_tokens or 1, place + 1
+  local scope = session.global and round.blocks or made_up.new_scope(key, #graph.calls)
+  round.next = place + 1
   local play = { options = recording.options, key = key, scope = scope, texts = round.texts }
   play.mark = round.number > 0 and round.key or nil
-  return playable(graph, play)
+  local made = playable(graph, play)
+  if not session.global then scope.tree.edges = {} end -- no further call will look for its prefix here
+  return made
 end
 
 ---@param number integer
 ---@param key string
 ---@return Round
 function M.new_round(number, key)
-  return { number = number, key = rng.key(0, key, number), blocks = {}, texts = {}, next = 1 }
+  local own_key = rng.key(0, key, number)
+  return {
+    number = number,
+    key = own_key,
+    blocks = made_up.new_scope(own_key, 0),
+    texts = prefix_tree.new(),
+    next = 1,
+  }
 end
 
 ---@param ctx benchlua.Context

@@ -1,4 +1,7 @@
 -- One play of a recorded session: the item that bl.replay gets. It holds the graph, and writes each call's request.
+--
+-- A call is a number, and each of its fields a column. A run may hold 300,000 calls, and with a table for each
+-- the collector would take most of the script's time.
 local log = require("benchlua.util.log")
 local made_up = require("benchlua.datasets.sessions.made_up")
 local new_table = require("table.new")
@@ -11,31 +14,30 @@ local MARK_WORDS = 8
 -- Stands in for a reply that was neither recorded nor played.
 local UNKNOWN_REPLY_TOKENS = 64
 
----@class PlayableCall: MadeUp
----@field id string
----@field parents string[]
----@field waits_for integer how many of them are played
----@field children PlayableCall[]
----@field depth integer calls in the longest chain that ends with it
----@field delay number
----@field from_send? boolean the delay counts from when its parent was sent, not from its end
----@field tool? boolean the delay is a tool's
----@field fields? table|fun(): table of its request
----@field messages? table[] this and the rest are for recorded text
----@field history? PlayableCall
----@field replies? table<integer, PlayableCall> whose replies take the place of some of its messages
----@field answer? table the message that stands for its reply
----@field sent? bl.Request while it waits for a reply that is needed
----@field live? boolean its reply is needed, once there is one
+-- About what a call takes in memory.
+local CALL_BYTES = 256
 
 ---@class Playable
 ---@field id string
 ---@field at number
----@field calls PlayableCall[] parents first
----@field roots PlayableCall[]
+---@field calls integer how many it has; parents come first
 ---@field count integer calls to play
----@field primers? PlayableCall[] what a warm-up sends in place of the session
+---@field roots integer[]
+---@field primers? integer[] what a warm-up sends in place of the session
 ---@field part_way? boolean
+---@field held_bytes integer for the workload, which limits what is built ahead
+---@field ids string[] this and the next ten are by call
+---@field parents string[][]
+---@field waits_for integer[] how many of them are played
+---@field children integer[][]
+---@field depth integer[] calls in the longest chain that ends with it
+---@field delay number[]
+---@field from_send table<integer, true> the delay counts from when its parent was sent, not from its end
+---@field tool table<integer, true> the delay is a tool's
+---@field output table<integer, integer?>
+---@field fields table<integer, table|(fun(): table)|nil> of its request
+---@field node table<integer, integer?> in `scope`, if its prompt is made up
+---@field package text table<integer, TextCall?>
 ---@field package options AgentsOptions
 ---@field package scope BlockScope
 ---@field package texts PrefixTree the recorded prompts that this round has sent
@@ -56,21 +58,30 @@ function Playable:scaled(tokens)
   return math.max(1, math.floor(tokens * self.options.scale))
 end
 
----@param call PlayableCall
+---@param call integer
+---@return integer? tokens of its made-up prompt, as recorded
+---@return integer? shared with an earlier prompt
+function Playable:input(call)
+  local node = self.node[call] or 0
+  return self.scope.input[node], self.scope.shared[node]
+end
+
+---@param call integer
 ---@return bl.Request request a copy of all that was recorded of it but its `messages`
-function Playable.fields_of(_, call)
-  local fields = call.fields
+function Playable:fields_of(call)
+  local fields = self.fields[call]
   if type(fields) == "function" then return fields() end
   return tables.copy(fields or NONE)
 end
 
 ---@param ctx bl.Context
----@param call PlayableCall
+---@param call integer
 ---@param request bl.Request gains its prompt
 function Playable:add_recorded_text(ctx, call, request)
+  local text = self.text[call] or NONE
   request.messages = request.messages
-    or call.messages
-      and recorded_text.messages(call, function(author)
+    or text.messages
+      and recorded_text.messages(text, function(author)
         return author.answer
           or {
             role = "assistant",
@@ -81,19 +92,22 @@ function Playable:add_recorded_text(ctx, call, request)
 end
 
 ---@param ctx bl.Context
----@param call PlayableCall
+---@param call integer
 ---@param max_tokens? integer in place of its own
 ---@return bl.Request
 function Playable:request(ctx, call, max_tokens)
-  local request = self:fields_of(call)
-  request.node, request.parents, request.tags = call.id, call.parents, { depth = depth_range(call.depth) }
-  if call.output then
-    request.max_tokens, request.ignore_eos = self:scaled(call.output), self.options.ignore_eos or nil
+  local request, output, node, text =
+    self:fields_of(call), self.output[call], self.node[call], self.text[call]
+  request.node, request.parents = self.ids[call], self.parents[call]
+  request.tags = { depth = depth_range(self.depth[call]) }
+  if output then
+    request.max_tokens, request.ignore_eos = self:scaled(output), self.options.ignore_eos or nil
   end
   request.max_tokens = max_tokens or request.max_tokens
-  if call.input then
-    request.messages, request.input_tokens = made_up.messages(ctx, self.scope, call, self.options.scale)
-    request.shared_tokens = math.max(0, math.floor(call.shared * self.options.scale) - ctx:overhead())
+  if node then
+    local scale = self.options.scale
+    request.messages, request.input_tokens = made_up.messages(ctx, self.scope, node, scale)
+    request.shared_tokens = math.max(0, math.floor(self.scope.shared[node] * scale) - ctx:overhead())
     request.salted = true
     return request
   end
@@ -106,16 +120,17 @@ function Playable:request(ctx, call, max_tokens)
     )
   end
   request.shared_fraction = recorded_text.remember(self.texts, request)
-  if call.live then call.sent = request end
+  if text and text.live then text.sent = request end
   return request
 end
 
----@param call PlayableCall
+---@param call integer
 ---@param reply bl.Reply
 function Playable:answered(call, reply)
-  local sent = call.sent
+  local text = self.text[call] or NONE
+  local sent = text.sent
   if not sent then return end
-  call.answer, call.sent = reply.message, nil
+  text.answer, text.sent = reply.message, nil
   local messages = tables.copy(sent.messages)
   messages[#messages + 1] = reply.message -- a server caches what it generates, too
   recorded_text.remember(self.texts, { messages = messages, tools = sent.tools, model = sent.model })
@@ -124,63 +139,79 @@ end
 ---Drops the first calls. What the rest would find in the cache becomes the primers.
 ---@param rng benchlua.Rng
 function Playable:start_part_way(rng)
-  local first, skipped, primed = rng:int(1, #self.calls), {}, {}
-  self.roots, self.primers, self.count, self.part_way = {}, {}, #self.calls - first + 1, first > 1
-  for place, call in ipairs(self.calls) do
-    if place < first then
-      skipped[call], skipped[call.id] = true, call
-      for _, waiting in ipairs(call.children) do
-        waiting.waits_for = waiting.waits_for - 1
-      end
-    else
-      local source = call.base or call.history or not call.input and skipped[call.parents[1] or ""] ---@type any
-      if source and skipped[source] and not primed[source] then
-        self.primers[#self.primers + 1], primed[source] = source, true
-      end
-      if call.waits_for == 0 then
-        -- It is met at some moment of its pause, so that the sessions do not all send at once.
-        self.roots[#self.roots + 1], call.delay = call, call.delay * rng:float()
-      end
+  local first, skipped, primed = rng:int(1, self.calls), {}, {}
+  self.roots, self.primers, self.count, self.part_way = {}, {}, self.calls - first + 1, first > 1
+  for call = 1, first - 1 do
+    skipped[self.ids[call]] = call -- ids are text, and nodes are numbers
+    if self.node[call] then skipped[self.node[call]] = call end
+    for _, waiting in ipairs(self.children[call]) do
+      self.waits_for[waiting] = self.waits_for[waiting] - 1
+    end
+  end
+  for call = first, self.calls do
+    local node, history = self.node[call], (self.text[call] or NONE).history
+    local source =
+      skipped[node and self.scope.tree.base[node] or history and history.id or self.parents[call][1]]
+    if source and not primed[source] then
+      self.primers[#self.primers + 1], primed[source] = source, true
+    end
+    if self.waits_for[call] == 0 then
+      -- It is met at some moment of its pause, so that the sessions do not all send at once.
+      self.roots[#self.roots + 1], self.delay[call] = call, self.delay[call] * rng:float()
     end
   end
 end
 
----@param call PlayableCall
----@param recorded bl.RecordedCall
----@param by_id table<string, PlayableCall>
-local function link_text(call, recorded, by_id)
-  call.messages, call.answer = recorded.messages, recorded.answer
-  call.history = recorded.history and by_id[recorded.history]
-  if call.history and not call.history.answer then call.history.live = true end
-  for place, id in pairs(recorded.replies or NONE) do
-    local author = by_id[tostring(id)]
-    call.replies = call.replies or {}
-    call.replies[place], author.live, author.answer = author, true, recorded.messages[place]
-  end
+---The same few lists of one parent or one child come up in every session.
+---@type table<string|integer, any[]>
+local lone = setmetatable({}, { __mode = "v" })
+
+---@generic T
+---@param list T[]
+---@return T[] equal
+local function share(list)
+  if #list ~= 1 then return list[1] and list or NONE end
+  lone[list[1]] = lone[list[1]] or list
+  return lone[list[1]]
 end
 
----A run may hold 300,000 calls, and the same few lists of parents come up in every session.
----@type table<string, string[]>
-local lone_parents = setmetatable({}, { __mode = "v" })
-
+---@package
 ---@param recorded bl.RecordedCall
----@param key number of its play
----@return PlayableCall
-local function new_call(recorded, key)
-  local call, parents = new_table(0, 16), recorded.parents --[[@as string[] ]]
-  if #parents == 1 then
-    parents = lone_parents[parents[1]] or parents
-    lone_parents[parents[1]] = parents
+---@param places table<string, integer> of the calls so far, by id
+---@return integer call
+function Playable:add(recorded, places)
+  local call, parents, depth = self.calls + 1, recorded.parents or NONE, 1
+  for _, id in ipairs(parents) do
+    local parent = places[id]
+    self.children[parent] = share({ call, unpack(self.children[parent]) })
+    depth = math.max(depth, self.depth[parent] + 1)
   end
-  call.id, call.parents, call.waits_for, call.children = recorded.id, parents, #parents, NONE
-  call.key, call.delay, call.depth = child(key, call.id), recorded.delay, 1
+  self.calls, places[recorded.id], self.ids[call] = call, call, recorded.id
+  self.parents[call], self.waits_for[call] = parents[1] and share(parents) or parents, #parents
+  self.children[call], self.depth[call], self.delay[call] = NONE, depth, recorded.delay
+  self.output[call] = recorded.output_tokens or recorded.input_tokens and 1
+  if not parents[1] then self.roots[#self.roots + 1] = call end
   -- Assigning nil would take room too.
-  if recorded.input_tokens then call.input = recorded.input_tokens end
-  if recorded.output_tokens then call.output = recorded.output_tokens end
-  if recorded.gap then call.from_send = true end
-  if recorded.tool then call.tool = true end
-  if recorded.request then call.fields = recorded.request end
+  if recorded.gap then self.from_send[call] = true end
+  if recorded.tool then self.tool[call] = true end
+  local fields = recorded.request
+  if fields and (type(fields) == "function" or next(fields)) then self.fields[call] = fields end
   return call
+end
+
+---@package
+---@param graph bl.Graph
+---@param places table<string, integer>
+---@param key number of its play
+function Playable:link_texts(graph, places, key)
+  local by_id = {}
+  for _, recorded in ipairs(graph.calls) do
+    local id = recorded.id --[[@as string]]
+    local text = { id = id, key = child(key, id), output = recorded.output_tokens }
+    by_id[id] = text
+    if places[id] then self.text[places[id]] = text end
+    if not recorded.input_tokens then recorded_text.link(text, recorded, by_id) end
+  end
 end
 
 ---@class Play
@@ -194,29 +225,27 @@ end
 ---@param play Play
 ---@return Playable
 return function(graph, play)
-  local self = { id = graph.id, calls = {}, roots = {}, options = play.options, texts = play.texts }
-  local by_id, in_session = {}, {}
-  self.mark = play.mark
-  -- A session's own tree has done its work once the calls are linked.
-  self.scope = { key = play.scope.key, block_tokens = play.scope.block_tokens }
-  for _, recorded in ipairs(graph.calls) do
-    local call = new_call(recorded, play.key)
-    if not call.input then
-      link_text(call, recorded, by_id)
-    elseif not recorded.left_out then
-      local history = recorded.history and by_id[recorded.history]
-      made_up.link(play.scope, call, recorded, in_session[history] and history or nil, in_session)
-      in_session[call], call.output = true, call.output or 1
-    end
-    by_id[call.id] = call
-    for _, id in ipairs(not recorded.left_out and call.parents or NONE) do
-      local parent = by_id[id]
-      parent.children, call.depth = { call, unpack(parent.children) }, math.max(call.depth, parent.depth + 1)
-    end
-    if not recorded.left_out then
-      self.calls[#self.calls + 1], self.roots[#self.roots + 1] = call, call.waits_for == 0 and call or nil
-    end
+  local self =
+    setmetatable({ id = graph.id, calls = 0, options = play.options, texts = play.texts }, Playable)
+  local places, first_node, has_messages = {}, play.scope.tree.count + 1, false
+  self.mark, self.scope, self.held_bytes = play.mark, play.scope, #graph.calls * CALL_BYTES
+  for _, name in ipairs({ "ids", "parents", "waits_for", "children", "depth", "delay", "output", "node" }) do
+    self[name] = new_table(#graph.calls, 0)
   end
-  self.count = #self.calls
-  return setmetatable(self, Playable)
+  self.roots, self.from_send, self.tool, self.fields, self.text = {}, {}, {}, {}, {}
+  for _, recorded in ipairs(graph.calls) do
+    local call = not recorded.left_out and self:add(recorded, places)
+    if call and recorded.input_tokens then
+      local history, key = self.node[places[recorded.history]], child(play.key, recorded.id)
+      self.node[call] = made_up.link(play.scope, recorded, graph.block_tokens or 1, key, history, first_node)
+    end
+    for _, message in ipairs(recorded.messages or NONE) do
+      self.held_bytes = self.held_bytes
+        + (type(message.content) == "string" and #message.content or CALL_BYTES)
+    end
+    has_messages = has_messages or recorded.messages ~= nil
+  end
+  if has_messages then self:link_texts(graph, places, play.key) end
+  self.count = self.calls
+  return self
 end

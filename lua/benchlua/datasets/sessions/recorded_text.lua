@@ -1,6 +1,5 @@
 -- Prompts for calls whose text was recorded.
 local json = require("benchlua.util.json")
-local prefix_tree = require("benchlua.datasets.sessions.prefix_tree")
 local tables = require("benchlua.util.tables")
 local child = require("benchlua.native.rng").child
 
@@ -11,10 +10,33 @@ local PIECE_BYTES = 128
 -- Stands for the tokens that a chat template puts around a message.
 local TEMPLATE_BYTES = 16
 
-local prompts = 0
+---@class TextCall
+---@field id string
+---@field key number
+---@field output? integer
+---@field messages? table[]
+---@field history? TextCall
+---@field replies? table<integer, TextCall> whose replies take the place of some of its messages
+---@field answer? table the message that stands for its reply
+---@field sent? bl.Request while it waits for a reply that is needed
+---@field live? boolean its reply is needed, once there is one
 
----@param call PlayableCall
----@param reply_of fun(call: PlayableCall): table an assistant's message
+---@param call TextCall
+---@param recorded bl.RecordedCall
+---@param by_id table<string, TextCall> the calls before it
+function M.link(call, recorded, by_id)
+  call.messages, call.answer = recorded.messages, recorded.answer
+  call.history = recorded.history and by_id[recorded.history]
+  if call.history and not call.history.answer then call.history.live = true end
+  for place, id in pairs(recorded.replies or {}) do
+    local author = by_id[tostring(id)]
+    call.replies = call.replies or {}
+    call.replies[place], author.live, author.answer = author, true, recorded.messages[place]
+  end
+end
+
+---@param call TextCall
+---@param reply_of fun(call: TextCall): table an assistant's message
 ---@return table[] messages its history, and then its own
 function M.messages(call, reply_of)
   local chain, messages = { call }, {}
@@ -73,8 +95,7 @@ function M.remember(tree, request)
     content = type(content) == "string" and content or json.encode(content)
     add(message.role, message.tool_calls and content .. json.encode(message.tool_calls) or content)
   end
-  prompts = prompts + 1
-  return ends[prefix_tree.insert(tree, ids, { key = prompts })] / bytes, bytes
+  return ends[tree.from[tree:insert(ids)]] / bytes, bytes
 end
 
 return M

@@ -13,6 +13,15 @@ local M = {}
 ---In the order in which they are asked whether a row is theirs.
 M.FORMATS = { "weka", "otel", "tracelab", "bailian", "aiperf", "mlperf", "mooncake", "log" }
 
+-- While the heap is small, every few long rows would bring on a whole collection.
+local BALLAST_BYTES = 2 ^ 22
+
+---What a built-in format adds, to be read faster.
+---@class Reader: bl.Format
+---@field decode_keys? fun(source: string): any, string? gives as much of a row as `split` and `keys` need
+---@field decode? fun(source: string): any, string? the same for `read`
+---@field lacks_ids? boolean its rows have no `hash_ids`
+
 ---@class RecordedSession
 ---@field entries SessionEntry[]
 ---@field choice integer which of the graphs that they make
@@ -20,7 +29,8 @@ M.FORMATS = { "weka", "otel", "tracelab", "bailian", "aiperf", "mlperf", "moonca
 ---@field global boolean its hash ids mean the same in other sessions
 
 ---@class Recording
----@field reader bl.Format
+---@field reader Reader
+---@field package ballast? string
 ---@field options AgentsOptions
 ---@field files SessionFile[]
 ---@field sessions RecordedSession[] in order of their start
@@ -89,9 +99,15 @@ function Recording:attempt(entry, step, ...)
 end
 
 ---@param group SessionEntry[]
+---@param checking? boolean the graphs will not be played
 ---@return bl.Graph[] checked
-function Recording:read(group)
+function Recording:read(group, checking)
+  local built_in = type(self.options.format) ~= "table"
+  local lists = not self.reader.lacks_ids and (checking and built_in and "counted" or "short") or nil
   return self:attempt(group[1], function()
+    for _, entry in ipairs(group) do
+      entry.file.decode, entry.file.lists = self.reader.decode, lists
+    end
     local made = { self.reader.read(group, self.options) }
     for _, graph in ipairs(made) do
       graph.block_tokens = self.options.block_tokens or graph.block_tokens
@@ -117,8 +133,8 @@ function Recording:each_entry()
       for number = 1, entries.rows_of(file):count() do
         local entry = entries.new(file, number)
         self.reader = self.reader or recognise(entry, self.options)
-        file.split = self.reader.split
-        for part = 1, file.split and #self:attempt(entry, file.split, entry:row())[1] or 1 do
+        file.split, file.decode, file.lists = self.reader.split, self.reader.decode_keys, nil
+        for part = 1, file.split and self:attempt(entry, entry.count_parts, entry)[1] or 1 do
           coroutine.yield(file.split and entries.new(file, number, part) or entry)
         end
       end
@@ -179,7 +195,7 @@ function Recording:check_all()
     change.calls, change.seconds, changed[what] = change.calls + 1, change.seconds + (seconds or 0), change
   end
   self:each_group(function(group)
-    for choice, graph in ipairs(self:read(group)) do
+    for choice, graph in ipairs(self:read(group, true)) do
       self.calls = self.calls + #graph.calls
       if graphs.fit(graph, self.options, count) > 0 then
         self:note_lengths(graph)
@@ -234,14 +250,16 @@ function M.open(path, options)
     setmetatable({ options = options, files = {}, sessions = {}, calls = 0, changes = {} }, Recording)
   local format = options.format
   if type(format) == "string" then format = require("benchlua.datasets.formats." .. format) end
-  self.reader = format --[[@as bl.Format]]
+  self.reader = format --[[@as Reader]]
   for i, file in ipairs((fs.stat(path) or {}).kind == "directory" and list_files(path, {}) or { path }) do
     self.files[i] = { path = file, encoding = options.encoding }
   end
   if options.fields and options.format == "log" then
     require("benchlua.datasets.formats.log").check_names(self:each_entry(), options)
   end
+  self.ballast = (" "):rep(BALLAST_BYTES)
   self:check_all()
+  self.ballast = nil
   self:schedule()
   if not self.sessions[1] then
     errors.usage(
