@@ -116,9 +116,9 @@ def test_sessions_start_part_way_with_primed_caches(replay, tmp_path):
 
 
 def test_huge_openings_are_spread_out(replay):
-    rows = [weka([call(0, [], out=1, tail=1_000_000)], name) for name in "abcd"]
+    rows = [weka([call(0, [], out=1, tail=250_000)], name) for name in "abcd"]
     due_s = [record["due_s"] for record in replay(rows, "--mock-option", "cache-blocks=0").records]
-    assert due_s == pytest.approx([0, 0, 0, 0.1])
+    assert due_s == pytest.approx([0, 0, 0.025, 0.05])
 
 
 def test_a_duration_cuts_sessions_without_failing_them(replay):
