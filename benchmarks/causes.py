@@ -7,6 +7,7 @@ those steps, so that stored runs can be scored again. docs/explain.md has the me
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,7 @@ import tempfile
 import threading
 import time
 import urllib.request
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -140,16 +142,37 @@ def figure_in(summary: Any, figure: str) -> float:
     return group["metrics"][f"{name}_ms"][statistic]
 
 
+def true_costs(folder: Path) -> dict[str, float]:
+    """The worker's costs, plus the time that vLLM spent between its steps, by the worker's own clock."""
+    steps = [[float(word) for word in line.split()] for line in (folder / "steps").read_text().splitlines()]
+    lengths = defaultdict(list)
+    for (start, streams, decodes_only), (end, _, next_decodes_only) in itertools.pairwise(steps):
+        if streams and decodes_only and next_decodes_only:
+            lengths[streams].append(1e3 * (end - start))
+    medians = {streams: statistics.median(found) for streams, found in lengths.items() if len(found) >= 4}
+    sizes = [streams for streams in medians for _ in lengths[streams]]
+    if not sizes:
+        return COSTS
+    stream_ms = COSTS["step_ms_per_stream"]
+    if len(medians) >= 3:
+        stream_ms = statistics.linear_regression(sizes, [medians[streams] for streams in sizes]).slope
+    step_ms = statistics.mean(medians[streams] - stream_ms * streams for streams in sizes)
+    return COSTS | {"step_ms": step_ms, "step_ms_per_stream": stream_ms}
+
+
 def score_costs(summaries: dict[str, Any], folder: Path) -> None:
     rows = []
-    for cost, true in COSTS.items():
-        fitted = [summary["engine"][cost] for name, summary in summaries.items() if "replica" not in name]
-        errors = [abs(value / true - 1) for value in fitted if value is not None]
-        if not errors:
-            rows.append([cost, str(true), "never shown", "", ""])
+    truths = {name: true_costs(folder / name) for name in summaries if "replica" not in name}
+    for cost in COSTS:
+        pairs = [(summaries[name]["engine"][cost], truth[cost]) for name, truth in truths.items()]
+        pairs = [(fitted, true) for fitted, true in pairs if fitted is not None]
+        if not pairs:
+            rows.append([cost, "", "never shown", "", ""])
             continue
+        errors = [abs(fitted / true - 1) for fitted, true in pairs]
+        span = f"{min(true for _, true in pairs):.3g} to {max(true for _, true in pairs):.3g}"
         within = f"{sum(error <= 0.1 for error in errors)} of {len(errors)}"
-        rows.append([cost, str(true), within, f"{statistics.median(errors):.1%}", f"{max(errors):.1%}"])
+        rows.append([cost, span, within, f"{statistics.median(errors):.1%}", f"{max(errors):.1%}"])
     print_table(
         "Fitted costs, from the records alone", ["Cost", "True", "Within 10%", "Median error", "Worst"], rows
     )

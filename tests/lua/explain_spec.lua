@@ -168,6 +168,15 @@ describe("the first cause", function()
     assert.equal("SK", advised({ kv = 9000, token = 0.005 }))
   end)
 
+  it("is no cap on sequences when prompts take all of the steps", function()
+    local fields = { server_ms = { queue = 5000 } }
+    local long = chat({ rate = 1.8, count = 16, prompt = 6000, reply = 8, seed = 1, fields = fields })
+    local list = served({ token = 0.1 }, chat({ rate = 10, count = 80, fields = fields }), long)
+    for _, why in ipairs(explain(list, nil, scrapes({ queue_length = 9, kv_cache_usage = 0.3 })).why) do
+      assert.not_matches("max-num-seqs", why.advice, 1, true)
+    end
+  end)
+
   it("is followed by a failed cache, with no share, when the queue hides what that cost", function()
     local scenario = { workloads = { default = { dataset = { options = { groups = 2 } } } } }
     local fields = { shared_tokens = 150, cached_tokens = 20 }

@@ -1,5 +1,7 @@
 -- Tells what kept waiting requests out of a full engine. Under a cap on sequences it runs as many as ever whenever
--- one waits. In a full KV cache their number varies with their lengths, and the next prompt never fits.
+-- one waits. In a full KV cache their number varies with their lengths, and the next prompt never fits. Or its
+-- steps are all spent on earlier prompts.
+local fit = require("benchlua.explain.fit")
 local series = require("benchlua.explain.series")
 
 local M = {}
@@ -12,7 +14,7 @@ local OFTEN, MOSTLY = 0.25, 0.75
 local MAX_STEPS, MIN_STEPS = 200, 20
 
 ---@class explain.Admission
----@field limit? "sequences"|"kv_cache" nil if the run cannot tell
+---@field limit? "sequences"|"kv_cache"|"prefill" nil if the run cannot tell
 ---@field fewest? integer streams that ran while a request waited, if that was often fewer than the most
 ---@field tokens number the most that the running requests held
 
@@ -43,11 +45,16 @@ end
 ---@return explain.Admission
 function M.judge(engine, kv_usage)
   local steps, peak, most, needed, counts, prompts = engine.steps, engine.running.peak, 0, {}, {}, {}
+  local kept_out_ms, prefill_ms = 0, 0
   for i = 1, #steps.to, math.ceil(#steps.to / MAX_STEPS + 1e-9) do
     local tokens, streams, prompt, entering = state_at(engine, (steps.from[i] + steps.to[i]) / 2)
     most = math.max(most, tokens)
+    local length, extra = steps.to[i] - steps.from[i], fit.extra_ms(engine, i)
+    if prompt then
+      kept_out_ms, prefill_ms = kept_out_ms + length, prefill_ms + (streams < FULL * peak and extra or 0)
+    end
     -- A long step computes a prompt, so the engine was not refusing any.
-    if prompt and steps.to[i] - steps.from[i] < 1.5 * steps.usual then
+    if prompt and extra < length / 3 then
       needed[#needed + 1], counts[#counts + 1], prompts[#prompts + 1] =
         tokens + entering + prompt, streams, prompt
     end
@@ -57,7 +64,9 @@ function M.judge(engine, kv_usage)
   local varies = counts[1] and counts[math.ceil(OFTEN * #counts)] < FULL * peak
   local never_fits = #needed >= MIN_STEPS and needed[math.ceil((1 - MOSTLY) * #needed)] >= NO_ROOM * most
   local found = { tokens = most, fewest = varies and counts[1] or nil }
-  if kv_usage then
+  if prefill_ms > kept_out_ms / 2 and (kv_usage or 0) < FULL_KV_CACHE and not never_fits then
+    found.limit = "prefill"
+  elseif kv_usage then
     -- The cache is the limit long before it is full, if a single prompt takes much of it.
     local next_share = prompts[1] and most > 0 and kv_usage * series.median(prompts) / most or 0
     found.limit = (kv_usage >= FULL_KV_CACHE or kv_usage + next_share >= 1) and "kv_cache"

@@ -77,11 +77,10 @@ function CAUSES.queue(case)
     case.worst
   )
   local kv, most = case.scraped.kv_cache_usage, case.engine.running.peak
-  if (case.facts.queued_ms or 0) < case.account.ms / 2 then
-    return words .. " Prompts came faster than the server could compute them.", "prefill"
-  end
   local found = admission.judge(case.engine, kv and kv.max)
-  if found.limit == "kv_cache" and kv then
+  if (case.facts.queued_ms or 0) < case.account.ms / 2 or found.limit == "prefill" then
+    return words .. " Prompts came faster than the server could compute them.", "prefill"
+  elseif found.limit == "kv_cache" and kv then
     words = ("%s The KV cache was up to %s full, with no room for the next prompt."):format(
       words,
       format.share(kv.max)

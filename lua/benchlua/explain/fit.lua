@@ -16,6 +16,8 @@ local USUAL_CHUNK = 2048
 ---@class explain.Costs
 ---@field step number
 ---@field stream number 0 if the run does not show it
+---@field noise? number how much steps of one size differ
+---@field token_fits? boolean the prefills agree on `token`
 ---@field token? number what a prompt token adds to a step; nil if prefill shows in no step
 ---@field chunk? number the most prompt tokens in one step, if some prompt took several
 ---@field own_token? number what a prompt token adds to its own request's TTFT
@@ -59,8 +61,9 @@ local function line_through(bins)
   end
   if weight == 0 then return { step = 0, stream = 0, sure = {} } end
   mean_x, mean_y = mean_x / weight, mean_y / weight
+  local noise = series.median(spreads)
   if #points == 1 then
-    return { step = mean_y, stream = 0, sure = { step_ms = mean_x <= 2 and mean_y or nil } }
+    return { step = mean_y, stream = 0, noise = noise, sure = { step_ms = mean_x <= 2 and mean_y or nil } }
   end
   local xx, xy, yy = 0, 0, 0
   for _, point in ipairs(points) do
@@ -70,14 +73,14 @@ local function line_through(bins)
   -- The slope is as doubtful as the medians are, or as they stray from the line, whichever is more.
   local slope = xy / xx
   local strays = math.max(0, yy - slope * xy) / math.max(1, #points - 2)
-  local doubt = math.sqrt(math.max(strays, series.median(spreads) ^ 2) / xx)
+  local doubt = math.sqrt(math.max(strays, noise ^ 2) / xx)
   local step = mean_y - math.max(0, slope) * mean_x
   local sure = {
     step_ms = doubt * mean_x < PRECISE * step and step or nil,
     step_ms_per_stream = doubt < PRECISE * slope and step > 0 and #points >= 3 and slope or nil,
   }
-  if slope <= 3 * doubt or step <= 0 then return { step = mean_y, stream = 0, sure = sure } end
-  return { step = step, stream = slope, sure = sure }
+  if slope <= 3 * doubt or step <= 0 then return { step = mean_y, stream = 0, noise = noise, sure = sure } end
+  return { step = step, stream = slope, noise = noise, sure = sure }
 end
 
 ---@param engine explain.Engine
@@ -180,7 +183,10 @@ local function fit_prefills(engine)
   local precise = count >= 2.5 and spread / math.sqrt(count) < PRECISE * cost
   -- A prompt in chunks may have begun unseen, which is harmless only where many prompts share a step.
   local unseen = waves and weight > 2 * PRECISE * tokens
-  costs.sure.prefill_ms_per_token = precise and not unseen and cost or nil
+  -- Taking a request in costs a server a moment too, so short prompts all err the same way, however many they are.
+  local stands_out = (costs.noise or 0) < 2 * PRECISE * cost * tokens / #usable
+  costs.token_fits = precise and not unseen
+  costs.sure.prefill_ms_per_token = costs.token_fits and stands_out and cost or nil
 end
 
 ---How TTFT grows with the prompt, among requests that had the engine's prefill to themselves.

@@ -120,7 +120,7 @@ function M.split(engine, context)
       local rest = math.max(0, beyond(request) - floor_ms - engine.steps.usual - request.upload_ms)
       local noise = context.distorted and math.min(rest, request.error_ms) or 0
       local others = prefilling:mean(from, request.first) * (request.first - request.sent) - request.own_ms
-      if not (engine.costs.token and engine.costs.sure.prefill_ms_per_token) then
+      if not engine.costs.token_fits then
         -- The times of those prefills are guesses, and cannot have been spent on ordinary steps.
         local steps = series.rank(engine.steps.to, request.first) - series.rank(engine.steps.to, from)
         others = math.min(others, (1 - steps * engine.steps.usual / math.max(request.first - from, 1)) * rest)

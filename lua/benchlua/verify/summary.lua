@@ -67,8 +67,9 @@ end
 local function warnings_of(idle, loaded)
   local warnings, before, under = json.array(), idle.findings, loaded.findings
   if not is_conclusive(before) then
-    warnings[#warnings + 1] = ("The model gave its own code back in only %s of the idle replies, so a leak could go "):format(
-      format.share(1 - before.wrong / before.replies)
+    warnings[#warnings + 1] = ("The model gave its own code back in %d of %d idle replies, so a leak could go "):format(
+      before.replies - before.wrong,
+      before.replies
     ) .. "unseen. Try a shorter --input, or a longer --output for a model that reasons."
   end
   if before.failed + under.failed > 0 then
