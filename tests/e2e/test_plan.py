@@ -122,9 +122,20 @@ def test_many_results_are_set_against_the_first(benchlua, tmp_path):
     )
     assert (same["verdict"], slower["verdict"], theirs["verdict"]) == ("same", "regression", "unclear")
     assert slower["change"] == pytest.approx(0.5, abs=0.01) and (theirs["b"], theirs["low"]) == (240, None)
-    assert "Cannot test vllm.json: a summary alone" in " ".join(result.out.split())
+    assert "Cannot test vllm.json against the first result: a summary alone" in " ".join(result.out.split())
     assert "c: ttft.p50" in (tmp_path / "j.xml").read_text()
     assert benchlua("report", "out", expect=1).out == result.out
+
+
+def test_a_file_that_vllm_wrote_is_read(benchlua, tmp_path):
+    path = ROOT / "tests/fixtures/vllm/bench-serve.json"
+    write_runs(benchlua, tmp_path, {"ours": 1})
+    benchlua("compare", path, "ours", "--out", "out")
+    read, theirs = read_summary(tmp_path / "out")["points"][0]["summary"], json.loads(path.read_text())
+    assert (read["requests"]["ok"], read["tokens"]["output"], read["load"]["concurrency"]) == (20, 320, 4)
+    assert read["metrics"]["ttft_ms"]["p50"] == pytest.approx(theirs["median_ttft_ms"])
+    assert read["metrics"]["itl_ms"]["p99"] == pytest.approx(theirs["p99_itl_ms"])
+    assert read["throughput"]["output_tokens_per_s"] == pytest.approx(theirs["output_throughput"])
 
 
 def test_repeats_in_vllms_files_are_tested(benchlua, tmp_path):

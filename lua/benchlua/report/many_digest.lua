@@ -37,7 +37,7 @@ function M.limits(study)
   local sentences = {}
   for i, entries in ipairs(lists.group(study.comparisons, "untested")) do
     local labels = table.concat(lists.pluck(entries, "label"), ", ")
-    sentences[i] = ("Cannot test %s: %s."):format(labels, entries.label)
+    sentences[i] = ("Cannot test %s against the first result: %s."):format(labels, entries.label)
   end
   sentences[#sentences + 1] = lists.where(study.comparisons, "method", "bootstrap")[1]
     and "With one run a side, the intervals miss run-to-run variation."
