@@ -182,10 +182,15 @@ function M.distribution(summary, figure)
   return type(found) == "table" and found or nil
 end
 
+---@type table<string, Figure> a page asks for the same few names hundreds of times
+local parsed_names = {}
+
 ---@param figure Figure|string
 ---@return Figure
 local function parsed(figure)
-  return type(figure) == "string" and assert(M.parse(figure)) or figure --[[@as Figure]]
+  if type(figure) ~= "string" then return figure end
+  parsed_names[figure] = parsed_names[figure] or assert(M.parse(figure))
+  return parsed_names[figure]
 end
 
 ---The figure as the summary states it; nil if it has no samples.

@@ -167,8 +167,11 @@ local function judge(history)
   if history.count < MIN_REQUESTS or history.last_s <= history.first_s then return nil end
   for _, window in ipairs(WINDOWS) do
     local from_s = history.last_s - (history.last_s - history.first_s) * window
-    local first, last = backlog_growth(history, from_s)
-    if first and last and latency_grew(history, from_s) then
+    local first, last
+    if latency_grew(history, from_s) then -- the cheaper of the two signs
+      first, last = backlog_growth(history, from_s)
+    end
+    if first and last then
       return ("open requests kept growing, from about %s to %s, and latency with them"):format(
         format.count(math.floor(first + 0.5)),
         format.count(math.floor(last + 0.5))

@@ -167,6 +167,16 @@ function text.thousands(number)
   return (grouped:gsub("^(%-?),", "%1"))
 end
 
+---@param a any
+---@param b any
+---@return boolean
+local function key_is_before(a, b)
+  local kind = type(a)
+  if kind ~= type(b) then return kind < type(b) end
+  if kind == "string" or kind == "number" then return a < b end
+  return tostring(a) < tostring(b)
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]
@@ -175,10 +185,7 @@ function text.sorted_keys(map)
   for key in pairs(map) do
     keys[#keys + 1] = key
   end
-  table.sort(keys, function(a, b)
-    if type(a) == "number" and type(b) == "number" then return a < b end
-    return type(a) .. tostring(a) < type(b) .. tostring(b)
-  end)
+  table.sort(keys, key_is_before)
   return keys
 end
 
