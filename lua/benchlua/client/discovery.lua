@@ -3,7 +3,7 @@ local connection = require("benchlua.client.connection")
 local diagnosis = require("benchlua.client.diagnosis")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
-local server_words = require("benchlua.reply.error_text")
+local error_text = require("benchlua.reply.error_text")
 local system = require("benchlua.native.system")
 local units = require("benchlua.util.units")
 local urls = require("benchlua.net.url")
@@ -55,7 +55,7 @@ local function list_models(target)
     if not response then
       failure = diagnosis.of(target, url, problem or { kind = "connect", message = why_not or "" })
     elseif response.status >= 300 then
-      problem = { kind = "http", message = response.headers.location or server_words(response.body) }
+      problem = { kind = "http", message = response.headers.location or error_text(response.body) }
       local unlisted = response.status == 404
         and "\n  If the server has no list of models, name one with --model."
       failure = diagnosis.of(target, url, problem, response.status) .. (unlisted or "")

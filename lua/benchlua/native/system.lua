@@ -1,4 +1,5 @@
 -- The process and the machine.
+local errors = require("benchlua.util.errors")
 local ffi = require("ffi")
 local libcurl = require("benchlua.native.libcurl")
 local C = require("benchlua.native.ffi").declare("base/system", "base/signals")
@@ -26,6 +27,10 @@ end
 ---@return boolean
 function system.interrupted()
   return C.bl_interrupted() > 0
+end
+
+function system.raise_if_interrupted()
+  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
 end
 
 ---Until the matching `false`, Ctrl-C sets `interrupted()` rather than end the process.

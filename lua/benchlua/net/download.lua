@@ -44,7 +44,7 @@ function M.get(request)
       to_file = request.to_file,
       progress = request.progress,
     })
-    if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    system.raise_if_interrupted()
     local status = response and response.status
     local transient = status == 429
       or (status or 0) >= 500 and status ~= 501

@@ -6,7 +6,7 @@ local LATE_IN_A_ROW = 16
 -- and several times as long as any reply has taken since its first token.
 local LEAST_WAIT_MS, REPLIES_WAITED = 1000, 3
 
----@class HopeWatch: report.Observer
+---@class HopelessWatch: report.Observer
 ---@field reason? string why the load should end
 ---@field private late integer in a row
 ---@field private ended integer
@@ -35,7 +35,7 @@ function Watch:tick(progress)
   self.reason = message:format(self.late, open)
 end
 
----@return HopeWatch
+---@return HopelessWatch
 function M.watch()
   return setmetatable({ late = 0, ended = 0, quickest_ms = math.huge, longest_ms = 0 }, Watch)
 end

@@ -55,7 +55,7 @@ local workloads = require("benchlua.workload")
 ---@field max_in_flight integer
 ---@field wants_replies? boolean an observer has `reply`
 ---@field reply_s number how long the probe's reply took
----@field hope? HopeWatch
+---@field hopeless? HopelessWatch
 ---@field held_events? table[] of a load that is built, until its clock starts
 ---@field package description table run.json
 ---@field dir? string
@@ -190,8 +190,8 @@ function Run:measure(baseline_figures)
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
   self.observers = { self.counter, live, unpack(self.observers) }
   self.observers[#self.observers + 1] = self.collector
-  self.hope = self.scenario.overrides.stop_if_hopeless and require("benchlua.run.hopeless").watch() or nil
-  self.observers[#self.observers + 1] = self.hope
+  self.hopeless = self.scenario.overrides.stop_if_hopeless and require("benchlua.run.hopeless").watch() or nil
+  self.observers[#self.observers + 1] = self.hopeless
   load_phase.prefill(self, false)
   local start_at = options.on_ready and options.on_ready(description) or options.start_at
   self:on_exit(function()

@@ -89,7 +89,7 @@ local function feed_and_read(run, monitor)
       monitor:tick(now_s)
       if server then require("benchlua.run.server.log").keep_up(run.dir) end
       if server and not process.about(server.keeper) then return "the server under test ended" end
-      if run.hope and run.hope.reason then return run.hope.reason end
+      if run.hopeless and run.hopeless.reason then return run.hopeless.reason end
     end
     for _, workload in ipairs(run.workloads) do
       if workload.feeder and not workload.stop then
@@ -149,7 +149,7 @@ function load_phase.measure(run, start_at)
   scraper:finish()
   monitor:finish()
   -- A run that was given up has its result: the server is overloaded.
-  if run.hope and reason and reason == run.hope.reason then
+  if run.hopeless and reason and reason == run.hopeless.reason then
     run:event({ type = "overload", message = reason })
     reason = nil
   end

@@ -186,7 +186,7 @@ function probe.run(client, workloads, options)
     targets[name].offline, failure = why ~= nil, failure or why
   end
   -- A lookup that was cut short says nothing of the server, and would hide another worker's real failure.
-  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+  system.raise_if_interrupted()
   -- A fault in the user's own files comes before one of the server.
   log.quiet = log.quiet or failure ~= nil -- notes would only bury the error
   local trials = choose(workloads, targets)

@@ -74,7 +74,7 @@ end
 ---@param plan StudyPlan
 ---@param list StudyPoint[]
 ---@return StudyPoint[] the runs whose noise may hide a regression, the noisiest first
-local function spoilers(plan, list)
+local function noisy_runs(plan, list)
   local rows, found = comparison.differences(comparison_of(plan, list), list), {}
   if differences.exit_code(rows) == errors.EXIT.threshold then return found end
   for number, point in ipairs(list) do
@@ -92,18 +92,18 @@ end
 
 ---In ABBA order, a steady drift of the machines falls on both sides alike.
 ---@param plan StudyPlan
----@param lab Lab
-function M.run(plan, lab)
+---@param runner StudyRunner
+function M.run(plan, runner)
   for pair = 1, plan.repeats do
     for _, side in ipairs(pair % 2 == 1 and { "a", "b" } or { "b", "a" }) do
       local trial = { params = {}, seed = plan.seed + pair - 1, side = side, pair = pair }
-      require_usable(plan, lab.measure(trial))
+      require_usable(plan, runner.measure(trial))
     end
   end
   repeat
     local remade
-    for _, point in ipairs(spoilers(plan, lab.points)) do
-      remade = remade or lab.remake(point) and point
+    for _, point in ipairs(noisy_runs(plan, runner.points)) do
+      remade = remade or runner.remake(point) and point
     end
     if remade then require_usable(plan, remade) end
   until not remade

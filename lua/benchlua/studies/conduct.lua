@@ -74,7 +74,7 @@ function M.settings_for(job, trial, number, tries)
 end
 
 local function stop_if_interrupted()
-  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+  system.raise_if_interrupted()
 end
 
 ---@param job StudyJob

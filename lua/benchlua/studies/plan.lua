@@ -79,11 +79,11 @@ end
 ---the leader's rate, if it can reach that, and with its seed, so that luck favours neither. Once
 ---it has lost, any rate that passes will do.
 ---@param plan FleetPlan
----@param lab Lab
+---@param runner StudyRunner
 ---@param setting Sizing
 ---@param search fun(plan: FleetPlan, setting: Sizing): Size
 ---@param leader? Entry
-local function pursue(plan, lab, setting, search, leader)
+local function search_setting(plan, runner, setting, search, leader)
   if leader then
     local rate = leader.size.capacity * fleets.weight(setting) / fleets.weight(leader.setting)
     setting.first_rate = math.min(setting.first_rate or math.huge, assert(tonumber(("%.4g"):format(rate))))
@@ -92,25 +92,25 @@ local function pursue(plan, lab, setting, search, leader)
   while size.next and (not size.passed or may_win(plan, setting, size, leader)) do
     local trial = size.next --[[@as table]]
     trial.params, trial.rate = tables.merge(setting.params, { rate = trial.rate }), nil
-    table.insert(setting.points, lab.measure(trial))
+    table.insert(setting.points, runner.measure(trial))
     size = search(plan, setting)
   end
 end
 
 ---@param plan FleetPlan
----@param lab Lab
-function M.run(plan, lab)
+---@param runner StudyRunner
+function M.run(plan, runner)
   local settings, finalists = settings_of(plan, {}), {}
   for _, setting in ipairs(settings) do
     local leader = ranking(plan, settings)[1]
     setting.first_rate = not leader and math.max(plan.demand, LEAST_FIRST_RATE) or nil
-    pursue(plan, lab, setting, sizing.screen, leader)
+    search_setting(plan, runner, setting, sizing.screen, leader)
   end
   for _, entry in ipairs(ranking(plan, settings)) do
     local leader = ranking(plan, finalists)[1]
     if may_win(plan, entry.setting, entry.size, leader) then
       entry.setting.first_rate, finalists[#finalists + 1] = entry.size.capacity, entry.setting
-      if entry.size.failed then pursue(plan, lab, entry.setting, sizing.finals, leader) end
+      if entry.size.failed then search_setting(plan, runner, entry.setting, sizing.finals, leader) end
     end
   end
 end

@@ -49,16 +49,16 @@ end
 ---is played as it went.
 ---@param plan StudyPlan
 ---@param earlier? table
----@return fun(plan: StudyPlan, lab: Lab)?
+---@return fun(plan: StudyPlan, runner: StudyRunner)?
 local function script_of(plan, earlier)
   if not ((plan.kind == "search" or plan.kind == "plan") and earlier) then return nil end
   for _, point in ipairs(earlier.points) do
     local value = type(point.params) == "table" and point.params[plan.over[#plan.over]]
     if type(value) ~= "number" or type(point.length or 1) ~= "number" then return nil end
   end
-  return function(_, lab)
+  return function(_, runner)
     for _, point in ipairs(earlier.points) do
-      lab.measure({
+      runner.measure({
         params = point.params,
         seed = point.seed,
         confirms = point.confirms,
@@ -67,7 +67,7 @@ local function script_of(plan, earlier)
       })
     end
     if earlier.complete then return end
-    local last = lab.points[#lab.points]
+    local last = runner.points[#runner.points]
     if last and last.pass == nil then points.give_up(last) end
     error(errors.new(errors.EXIT.ok, earlier.incomplete_reason or "it was not finished"), 0)
   end

@@ -25,10 +25,10 @@ local function range_of(plan)
 end
 
 ---@param plan StudyPlan
----@param lab Lab
-function M.run(plan, lab)
+---@param runner StudyRunner
+function M.run(plan, runner)
   capacity.find(range_of(plan), function(trial)
-    local point = lab.measure({
+    local point = runner.measure({
       params = { [plan.over[1]] = trial.value },
       seed = plan.seed + trial.round,
       confirms = trial.confirms or nil,

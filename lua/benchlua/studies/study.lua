@@ -30,7 +30,7 @@ local HICCUP_SHARE = 0.5
 ---@field strict? boolean no INVALID run counts
 
 ---@class StudyProgram
----@field run fun(plan: StudyPlan, lab: Lab) raises to end the study early
+---@field run fun(plan: StudyPlan, runner: StudyRunner) raises to end the study early
 ---@field conclude fun(plan: StudyPlan, study: table): integer adds its findings; gives the exit code
 ---@field count? fun(plan: StudyPlan): integer how many runs it makes, if that is known ahead
 ---@field max_error_rate? number see PointRules
@@ -38,7 +38,7 @@ local HICCUP_SHARE = 0.5
 ---@field usable? fun(point: StudyPoint): boolean whether an INVALID run will do; default: if it passes or fails
 
 ---How a program gets its runs.
----@class Lab
+---@class StudyRunner
 ---@field measure fun(trial: StudyTrial): StudyPoint makes a run, again and again while the client spoils it
 ---@field remake fun(point: StudyPoint): boolean replaces a run in place; false if it has no retry left
 ---@field points StudyPoint[] so far
@@ -114,12 +114,12 @@ end
 ---@class PlayOptions
 ---@field retries? integer how often a run that the client spoiled is made again; default: 0
 ---@field on_point? fun(point: StudyPoint, study: table) gets the study as it stands after each run
----@field script? fun(plan: StudyPlan, lab: Lab) chooses the runs, in place of the plan's program
+---@field script? fun(plan: StudyPlan, runner: StudyRunner) chooses the runs, in place of the plan's program
 
 ---@param plan StudyPlan
 ---@param source RunSource
 ---@param options PlayOptions
----@return Lab
+---@return StudyRunner
 local function open_lab(plan, source, options)
   local program, list, orders = assert(M.program(plan.kind)), {}, {}
   local rules = { strict = plan.strict, max_error_rate = program.max_error_rate, precise = program.precise }
@@ -146,22 +146,22 @@ local function open_lab(plan, source, options)
     if program.usable and not plan.strict then return program.usable(point) end
     return point.pass ~= nil
   end
-  local lab = { points = list }
-  function lab.remake(point)
+  local runner = { points = list }
+  function runner.remake(point)
     if orders[point].tries > (options.retries or 0) then return false end
     repeat
       take(point, true)
     until is_usable(point) or orders[point].tries > (options.retries or 0)
     return true
   end
-  function lab.measure(trial)
+  function runner.measure(trial)
     local point = {}
     orders[point] = { trial = trial, number = #list + 1, tries = 0 }
     take(point, false)
-    if not is_usable(point) then lab.remake(point) end
+    if not is_usable(point) then runner.remake(point) end
     return point
   end
-  return lab
+  return runner
 end
 
 ---@param plan StudyPlan
@@ -170,9 +170,9 @@ end
 ---@return StudyResult
 function M.play(plan, source, options)
   options = options or {}
-  local lab = open_lab(plan, source, options)
-  local list, script = lab.points, options.script or assert(M.program(plan.kind)).run
-  local ok, raised = xpcall(script, errors.explain, plan, lab)
+  local runner = open_lab(plan, source, options)
+  local list, script = runner.points, options.script or assert(M.program(plan.kind)).run
+  local ok, raised = xpcall(script, errors.explain, plan, runner)
   local failure = not ok and raised or nil ---@type any
   local study, exit_code = conclude(plan, list, failure and failure.message)
   return { study = study, exit_code = failure and failure.code or exit_code, failure = failure }

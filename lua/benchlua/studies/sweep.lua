@@ -50,11 +50,11 @@ end
 
 ---Repeats go round the whole sweep, so that a server's drift does not pass for an effect of the values.
 ---@param plan StudyPlan
----@param lab Lab
-function M.run(plan, lab)
+---@param runner StudyRunner
+function M.run(plan, runner)
   for round = 0, plan.repeats - 1 do
     for _, params in ipairs(M.combinations(plan)) do
-      lab.measure({ params = params, seed = plan.seed + round })
+      runner.measure({ params = params, seed = plan.seed + round })
     end
   end
 end
@@ -125,7 +125,7 @@ end
 ---@return Setting[] eligible those that may be called best
 ---@return string[] failed why each of those that did not pass did not
 ---@return string[] barred why each of the others is not eligible
-local function sift(settings)
+local function split_by_eligibility(settings)
   local eligible, failed, barred, least = {}, {}, {}, 1
   for _, setting in ipairs(settings) do
     least = math.min(least, merit.failed_share(points.summaries(setting)))
@@ -171,7 +171,7 @@ end
 ---@param sentences string[] added to
 local function add_findings(study, sentences)
   local settings = points.settings(study.points, study.over)
-  local eligible, failed, barred = sift(settings)
+  local eligible, failed, barred = split_by_eligibility(settings)
   local qualifier = barred[1] and " among the points that qualify" or failed[1] and " that passes" or ""
   lists.append(sentences, winners(study, eligible, qualifier))
   local all = format.plural(#settings, "point")

@@ -32,7 +32,7 @@ local shift_shape =
 ---@class TrendSettings: CompareSettings
 ---@field last? integer
 
----@class Night: Collection
+---@class TrendResult: Collection
 ---@field name string in the folder
 ---@field started_at? string
 ---@field order? string sorts by time
@@ -60,9 +60,9 @@ end
 ---@param dir string
 ---@param settings TrendSettings
 ---@param notes string[] gains what cannot be used, and why
----@return Night[] the oldest first
-local function load_nights(dir, settings, notes)
-  local found, nights, timed = {}, {}, true
+---@return TrendResult[] the oldest first
+local function load_results(dir, settings, notes)
+  local found, results, timed = {}, {}, true
   local function attempt(action, ...)
     local done, result = xpcall(action, errors.explain, ...)
     notes[#notes + 1] = not done and "Left out: " .. result.message or nil
@@ -70,28 +70,28 @@ local function load_nights(dir, settings, notes)
   end
   for _, name in ipairs(fs.list(dir) or errors.usage("there is no folder %s", dir)) do
     local is_result = (fs.stat(paths.join(dir, name)) or {}).kind == "directory" or name:find("%.jsonl?$")
-    local night = is_result and name:find("^[^.]") and attempt(identify, dir, name) or nil
-    found[#found + 1], timed = night, timed and (not night or night.order ~= nil)
+    local result = is_result and name:find("^[^.]") and attempt(identify, dir, name) or nil
+    found[#found + 1], timed = result, timed and (not result or result.order ~= nil)
   end
   lists.sort_by(found, timed and "order" or "name")
   notes[#notes + 1] = not timed and "Some results have no start time, so all are in the order of their names."
     or nil
   for i = math.max(1, #found - (settings.last or #found) + 1), #found do
-    local night =
+    local result =
       attempt(collection.load, paths.join(dir, found[i].name), figures.parse_all(settings.figures or {}))
-    nights[#nights + 1] = night and tables.merge(night, found[i])
+    results[#results + 1] = result and tables.merge(result, found[i])
   end
-  return nights
+  return results
 end
 
 ---Only runs of one scenario, workload and setting belong on one line.
----@param nights Night[]
+---@param results TrendResult[]
 ---@param left_out string[]
----@return { label: string, nights: { number: integer, runs: StoredRun[] }[] }[]
-local function series_of(nights, left_out)
+---@return { label: string, results: { number: integer, runs: StoredRun[] }[] }[]
+local function series_of(results, left_out)
   local list, by_key, named = {}, {}, {}
-  for number, night in ipairs(nights) do
-    for _, setting in ipairs(night.settings) do
+  for number, result in ipairs(results) do
+    for _, setting in ipairs(result.settings) do
       local summary, runs = setting[1].summary, {}
       local load = summary.workload_hash or json.encode(summary.load)
       local key = table.concat({ tostring(summary.name), setting.label, load, tostring(summary.mock) }, "\n")
@@ -101,11 +101,11 @@ local function series_of(nights, left_out)
       end
       if runs[1] and not by_key[key] then
         local label = tostring(summary.name) .. (setting.label ~= "" and ", " .. setting.label or "")
-        local again = named[label] and (", with the workload of %s"):format(night.name) or ""
-        by_key[key], named[label] = { label = label .. again, nights = {} }, true
+        local again = named[label] and (", with the workload of %s"):format(result.name) or ""
+        by_key[key], named[label] = { label = label .. again, results = {} }, true
         list[#list + 1] = by_key[key]
       end
-      if runs[1] then table.insert(by_key[key].nights, { number = number, runs = runs }) end
+      if runs[1] then table.insert(by_key[key].results, { number = number, runs = runs }) end
     end
   end
   return list
@@ -156,10 +156,10 @@ local function follow(study, series, figure, alpha)
   local function change(before, after)
     return tidy(is_share and after - before or math.exp(after - before) - 1)
   end
-  for _, night in ipairs(series.nights) do
-    local value, range = scaled_mean(night.runs, figure)
+  for _, result in ipairs(series.results) do
+    local value, range = scaled_mean(result.runs, figure)
     bounds[#bounds + 1] = range
-    values[#values + 1], line[#line + 1] = value, value and { run = night.number, value = plain(value) }
+    values[#values + 1], line[#line + 1] = value, value and { run = result.number, value = plain(value) }
   end
   table.insert(
     study.lines,
@@ -221,17 +221,17 @@ end
 ---@return StudyResult
 function M.folder(dir, settings)
   local left_out, runs = {}, json.array({})
-  local nights = load_nights(dir, settings, left_out)
-  if #nights == 0 then
+  local results = load_results(dir, settings, left_out)
+  if #results == 0 then
     errors.usage("%s holds no results: give the folder that holds each run's folder", dir)
   end
-  for number, night in ipairs(nights) do
-    runs[number] = { name = night.name, started_at = night.started_at }
+  for number, result in ipairs(results) do
+    runs[number] = { name = result.name, started_at = result.started_at }
   end
-  local study = collection.study("trend", dir, nights, lists.pluck(nights, "name"))
+  local study = collection.study("trend", dir, results, lists.pluck(results, "name"))
   study.runs, study.lines, study.shifts, study.tolerance =
     runs, json.array({}), json.array({}), settings.tolerance
-  local series = series_of(nights, left_out)
+  local series = series_of(results, left_out)
   local wanted = settings.figures and figures.parse_all(settings.figures)
     or points.usual_figures(study.points)
   for _, each in ipairs(series) do

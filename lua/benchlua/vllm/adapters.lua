@@ -3,7 +3,7 @@ local errors = require("benchlua.util.errors")
 local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
-local server_words = require("benchlua.reply.error_text")
+local error_text = require("benchlua.reply.error_text")
 
 local FIELDS = {
   path = { type = "string", required = true },
@@ -31,7 +31,7 @@ end
 ---@param response table
 ---@return string
 local function refusal(response)
-  return response.error or ("HTTP %d: %s"):format(response.status, server_words(response.body))
+  return response.error or ("HTTP %d: %s"):format(response.status, error_text(response.body))
 end
 
 ---@param given { path: string, count: integer? }

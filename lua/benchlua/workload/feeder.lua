@@ -295,7 +295,7 @@ function Feeder:prefill()
   repeat
     local wake_s = self:feed(0)
     if loop.failure then error(loop.failure, 0) end
-    if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    system.raise_if_interrupted()
   until wake_s > 0
   -- The dataset has outlasted every slot, with nothing else to end or to pace the load.
   if self.stage and self.stage.pacing == "burst" and not self.stage.requests then

@@ -60,7 +60,7 @@ function Instance:await_ready(timeout_s)
   local started_s = system.now()
   while true do
     local status, waited_s = self.address:ask(self.ready), system.now() - started_s
-    if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    system.raise_if_interrupted()
     if self.keeper:status() == 0 then
       return "exited with 0 before it was ready; it must stay in the foreground"
     end

@@ -76,7 +76,7 @@ function Rendezvous:await(is_over)
   local began_s, told = system.now(), false
   while true do
     local notes, waited_s = self:notes() or {}, system.now() - began_s
-    if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+    system.raise_if_interrupted()
     if is_over(notes) then return end
     for name in pairs(notes) do
       local index = name:match("^ended%-(%d+)$")

@@ -108,7 +108,7 @@ local function run_shards(path, scenario, options, meeting, indexes)
   if measured then return conclude(meeting, options, own, failure) end
   meeting:abandon()
   folder.release(meeting.dir)
-  if system.interrupted() then errors.raise(EXIT.interrupted, "interrupted") end
+  system.raise_if_interrupted()
   error(failure or errors.new(EXIT.probe, "the workers died before the start"), 0)
 end
 

@@ -55,7 +55,7 @@ local function benchmark(args, pair, words, path)
     files.prepare(path)
     return pair.server:start() or bench_serve(flags)
   end)
-  if system.interrupted() then errors.raise(errors.EXIT.interrupted, "interrupted") end
+  system.raise_if_interrupted()
   local saved = ok and result == 0 and json.decode(fs.read(path) or "")
   pair.server:examine(files.beside(path, ".server.log"), not saved or saved.failed > 0)
   if not ok then error(result, 0) end
