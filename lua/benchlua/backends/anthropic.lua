@@ -1,6 +1,5 @@
 local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
-local lists = require("benchlua.util.lists")
 local openai = require("benchlua.backends.shared.openai")
 
 local VERSION = "2023-06-01"
@@ -32,7 +31,10 @@ local function message_of(message)
   elseif type(message.content) == "string" and not message.tool_calls then
     return { role = message.role, content = message.content }
   end
-  local blocks = lists.append({}, message.thinking_blocks, lists.map(common.parts(message), block_of))
+  local blocks = { unpack(message.thinking_blocks or {}) }
+  for _, part in ipairs(common.parts(message)) do
+    blocks[#blocks + 1] = block_of(part)
+  end
   for _, call in ipairs(message.tool_calls or {}) do
     local name = call["function"].name
     blocks[#blocks + 1] = { type = "tool_use", id = call.id, name = name, input = common.arguments(call) }

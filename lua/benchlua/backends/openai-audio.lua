@@ -13,8 +13,11 @@ local function decode_end(event, out)
   out:results(1) -- the transcript of silence is rightly empty
 end
 
-return openai.backend({
+return bl.backend({
   description = "OpenAI transcription (/v1/audio/transcriptions), on any server",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   quantities = { audio_s = { unit = "s" } },
   sample = { audio = { data = common.SILENCE } },
   unsupported = common.cannot(
@@ -66,4 +69,5 @@ return openai.backend({
       if out.finish_reason then decode_end(event, out) end
     end
   end,
+  models = openai.models,
 })

@@ -1,3 +1,4 @@
+local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
@@ -15,9 +16,12 @@ local function decode(event, out)
   out:usage({ input_tokens = usage.prompt_tokens or usage.total_tokens, output_tokens = 0 })
 end
 
-return openai.backend({
+return bl.backend({
   description = "OpenAI embeddings (/v1/embeddings), on any server",
   framing = "body",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   generates = false,
   request = function(request)
     local input = request.input or request.token_ids or common.prompt(request)
@@ -29,5 +33,6 @@ return openai.backend({
   end,
   decode = decode,
   counts_vectors = decode,
+  models = openai.models,
   tokenize = openai.tokenize,
 })

@@ -32,9 +32,12 @@ local function decode(event, out)
   out:usage(event.usage)
 end
 
-return openai.backend({
+return bl.backend({
   description = "OpenAI image generation (/v1/images/generations), on any server",
   end_marker = false,
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   generates = false,
   quantities = { images = {} },
   sample = { prompt = "A red square." },
@@ -64,4 +67,5 @@ return openai.backend({
     decode(whole, out)
   end,
   needs_model = false,
+  models = openai.models,
 })

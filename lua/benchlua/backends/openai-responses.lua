@@ -1,5 +1,5 @@
+local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
-local lists = require("benchlua.util.lists")
 local openai = require("benchlua.backends.shared.openai")
 
 ---@param message table
@@ -21,7 +21,9 @@ end
 local function input_of(messages)
   local items = {}
   for _, message in ipairs(messages) do
-    lists.append(items, message.reasoning_items)
+    for _, reasoning in ipairs(message.reasoning_items or {}) do
+      items[#items + 1] = reasoning
+    end
     if message.role == "tool" then
       local output = common.text_of(message)
       items[#items + 1] = { type = "function_call_output", call_id = message.tool_call_id, output = output }
@@ -78,8 +80,11 @@ local REASONING =
   { ["response.reasoning_text.delta"] = true, ["response.reasoning_summary_text.delta"] = true }
 local END = { ["response.completed"] = true, ["response.incomplete"] = true }
 
-return openai.backend({
+return bl.backend({
   description = "OpenAI responses (/v1/responses), on any server",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   unsupported = common.cannot("seed", "stop", "response_format"),
   request = function(request, target)
     local top_logprobs = common.top_logprobs(request)
@@ -126,5 +131,6 @@ return openai.backend({
       decode_end(event, out)
     end
   end,
+  models = openai.models,
   tokenize = openai.tokenize,
 })

@@ -5,10 +5,13 @@ local openai = require("benchlua.backends.shared.openai")
 -- Unlike pcm, it tells its sample rate.
 local DEFAULT_FORMAT = "wav"
 
-return openai.backend({
+return bl.backend({
   description = "OpenAI text to speech (/v1/audio/speech), on any server",
   framing = "raw",
   end_marker = "sse",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   generates = false,
   quantities = { audio_s = { unit = "s" } },
   request = function(request, target)
@@ -47,4 +50,5 @@ return openai.backend({
     end
   end,
   needs_model = false,
+  models = openai.models,
 })

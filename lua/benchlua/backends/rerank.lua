@@ -1,12 +1,16 @@
+local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
 -- For a dataset of plain prompts: each is ranked as the one document.
 local DEFAULT_QUERY = "What is this about?"
 
-return openai.backend({
+return bl.backend({
   description = "Reranking (/v1/rerank) on vLLM, llama.cpp and SGLang",
   framing = "body",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   generates = false,
   request = function(request)
     local body = {
@@ -25,5 +29,6 @@ return openai.backend({
     local usage = event.usage or {}
     out:usage({ input_tokens = usage.prompt_tokens or usage.total_tokens, output_tokens = 0 })
   end,
+  models = openai.models,
   tokenize = openai.tokenize,
 })

@@ -1,3 +1,4 @@
+local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 local sglang = require("benchlua.backends.shared.sglang")
@@ -34,9 +35,11 @@ local function decode_progress(event, out)
   end
 end
 
-return openai.backend({
+return bl.backend({
   description = "SGLang's own /generate",
   port = 30000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   needs_model = false,
   unsupported = common.cannot("tools", "tool_choice", "response_format"),
   request = function(request)
@@ -73,6 +76,7 @@ return openai.backend({
     common.count(out, meta.prompt_tokens, meta.completion_tokens, meta.cached_tokens)
     if reason then out:finish(reason.type) end
   end,
+  models = openai.models,
   tokenize = openai.tokenize,
   reset_cache = sglang.reset_cache,
 })

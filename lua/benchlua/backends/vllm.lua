@@ -1,9 +1,17 @@
+local bl = require("benchlua")
 local common = require("benchlua.backends.shared.common")
 local openai = require("benchlua.backends.shared.openai")
 
-return openai.text_backend({
+return bl.backend({
   description = "vLLM: completions, or chat",
+  port = 8000,
+  key_env = "OPENAI_API_KEY",
+  metrics_path = "/metrics",
   request = openai.either,
+  decode = openai.decode,
+  borrows_events = true,
+  models = openai.models,
+  tokenize = openai.tokenize,
   apply_template = openai.apply_template,
   reset_cache = function(http)
     local answer, why = common.ask(http, { method = "POST", path = "/reset_prefix_cache" })

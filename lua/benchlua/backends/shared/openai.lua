@@ -1,8 +1,6 @@
 -- OpenAI's completions and chat protocols, which most servers speak.
-local bl = require("benchlua")
 local chunks = require("benchlua.backends.shared.openai_chunks")
 local common = require("benchlua.backends.shared.common")
-local tables = require("benchlua.util.tables")
 local urls = require("benchlua.net.url")
 
 local M = { decode = chunks.decode, logprobs = chunks.logprobs }
@@ -131,23 +129,6 @@ function M.apply_template(http, messages, target, arguments)
   local call = { path = "/apply-template", json = body }
   if ids and #ids > 0 then call = { path = "/detokenize", json = { model = target.model, tokens = ids } } end
   return (common.ask_for(http, call, "prompt", "string"))
-end
-
-local SERVER = { port = 8000, key_env = "OPENAI_API_KEY", metrics_path = "/metrics", models = M.models }
-local TEXT = { decode = M.decode, borrows_events = true, tokenize = M.tokenize }
-
----`bl.backend`, with what the servers that imitate OpenAI have in common as defaults.
----@param spec table
----@return bl.Backend
-function M.backend(spec)
-  return bl.backend(tables.union(SERVER, spec))
-end
-
----The same, for one that sends completions or chat.
----@param spec table
----@return bl.Backend
-function M.text_backend(spec)
-  return M.backend(tables.union(TEXT, spec))
 end
 
 return M
