@@ -27,7 +27,7 @@ local FIELDS = {
 ---@param encoding string?
 ---@return string[]
 local function read_lines(path, encoding)
-  if not path then return text.split(assets.read("benchlua/datasets/shared/verse.txt"), "[^\n]+") end
+  if not path then return text.split(assert(assets.read("benchlua/datasets/shared/verse.txt")), "[^\n]+") end
   local rows, lines = bl.rows(path, { format = "text", encoding = encoding }), {}
   for i = 1, rows:count() do
     lines[i] = text.trim(rows:get(i))

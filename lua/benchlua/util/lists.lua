@@ -96,9 +96,8 @@ function lists.present(...)
   return values
 end
 
----@generic T
----@param list? T[]
----@return table<T, boolean>
+---@param list? any[]
+---@return table<any, boolean>
 function lists.set(list)
   local set = {}
   for _, item in ipairs(list or NONE) do
