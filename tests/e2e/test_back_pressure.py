@@ -4,11 +4,15 @@ import base64
 import json
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from harness import read_records, read_summary
 from stub_server import chat_chunk
 
+# More than the client reads ahead, and than the kernel's buffers hold at both ends.
+KERNEL_BUFFERS = sum(int(Path(f"/proc/sys/net/ipv4/tcp_{way}mem").read_text().split()[2]) for way in "rw")
+FLOOD_MB = 150 + KERNEL_BUFFERS // 2**20
 LINE = b"[1]" + b" " * 2**20 + b"\n"
 
 # The first measured reply keeps the script busy until the file `go` exists.
@@ -74,18 +78,18 @@ def test_no_request_starts_while_replies_lie_unread(benchlua, scenario, server, 
 
 
 def test_a_reply_waits_in_its_socket_and_no_timeout_counts_that(benchlua, scenario, server, tmp_path):
-    flood = Flood(tmp_path, 160, at_least=120, quiet_s=3)
+    flood = Flood(tmp_path, FLOOD_MB, at_least=120, quiet_s=3)
     text = STUCK % (server(flood).url, "idle_timeout = 2.5", "{ concurrency = 1, requests = 1 }")
     done = benchlua("run", scenario(text), "--out", "out")
     summary = read_summary(tmp_path / "out")
-    assert flood.sent_when_stuck < 160
+    assert flood.sent_when_stuck < FLOOD_MB
     assert summary["complete"] and summary["requests"]["ok"] == 1
     assert summary["verdict"]["findings"][0]["cause"] == "queue"
     assert "stopped reading" in " ".join((done.out + done.err).split())
 
 
 def test_a_server_that_gives_up_on_our_pause_is_not_blamed(benchlua, scenario, server, tmp_path):
-    flood = Flood(tmp_path, 160, at_least=120, quiet_s=2.5, hang_up=True)
+    flood = Flood(tmp_path, FLOOD_MB, at_least=120, quiet_s=2.5, hang_up=True)
     text = STUCK % (server(flood).url, "", "{ concurrency = 1, requests = 1 }")
     benchlua("run", scenario(text), "--out", "out", expect=None)
     error = read_records(tmp_path / "out")[0]["error"]

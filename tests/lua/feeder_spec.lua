@@ -135,6 +135,16 @@ describe("a feeder", function()
     assert.same({ 0, 1, 6 }, column(load.events, "start_s"))
   end)
 
+  it("keeps the items of a timed stage that were built only after the last stage had begun", function()
+    local load = open("{ stages = { { concurrency = 1, duration = 1 }, { concurrency = 1, requests = 9 } } }")
+    load.feeder:plan_closed(load.feeder.stage, 0, 0)
+    load.feed(1)
+    local first = load.wire.jobs[1]
+    assert.same({ 1, "1" }, { first.item, first.exchange.tags.stage })
+    first.exchange:on_end({ outcome = "dropped" })
+    assert.same({ 1 }, load.feeder.spare)
+  end)
+
   it("ends with its dataset, and then allows the drain", function()
     local load = open("{ concurrency = 2, drain = 7 }", 3)
     load.feed(0)

@@ -15,7 +15,7 @@ local MAX_BACKLOG = 1e6
 local BATCH, BATCH_S = 64, 0.02
 -- The next stage's first requests must be with the wire when it starts.
 local STAGE_LEAD_S = 0.05
-local POLL_S, REST_S = 0.004, 0.1
+local POLL_S, REST_S = 0.004, 0.25
 local LONGEST_STAGGER_S = 10
 local DEFAULT_DRAIN_S = 600
 
@@ -135,7 +135,7 @@ function Feeder:start_first(now_s)
     entry = items:take(index, due_s - self.workload.origin_s)
   end
   if entry then
-    if stage.cut_by_time and not stage.warmup and self.stages[self.position + 1] then
+    if stage.cut_by_time and not stage.warmup and stage ~= self.stages[#self.stages] then
       entry.reusable = true
     end
     return self.workload:start(stage, index, entry, due_s, self.slots[stage])
