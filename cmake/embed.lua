@@ -33,7 +33,7 @@ local function write(path, content)
 end
 
 -- Saved bytecode forgets how many fields a table constructor has, so its tables grow a field at a time and
--- cost four times as much. These modules make tables for every request, and stay source.
+-- cost four times as much. These modules make tables for every request, and stay source, less their comments.
 local KEPT_AS_SOURCE = {}
 for name in
   ([[api.rng backends.shared.openai client.http client.measure datasets.shared.synthetic reply.assemble
@@ -50,7 +50,7 @@ end
 local function add_module(name, source)
   local module = name:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
   local bytecode = string.dump(assert(loadstring(source, "=[" .. name .. "]")))
-  assets["module:" .. module] = KEPT_AS_SOURCE[module] and source or bytecode
+  assets["module:" .. module] = KEPT_AS_SOURCE[module] and source:gsub("\n *%-%-[^\n]*", "\n") or bytecode
 end
 
 for i = 5, #arg do

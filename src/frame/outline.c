@@ -65,8 +65,29 @@ int bl_outline_numbers(const char *json, size_t from, const char *ending, double
   return strcmp(at, ending) == 0 ? count : -1;
 }
 
+static const char *read_value(const char *at, char *strings, BlScalar *value) {
+  return *at == '"' ? read_string(at, strings, value) : read_number(at, value);
+}
+
+/* Reads the values, if all between them is as in the last text. */
+static bool fits_last_outline(BlOutline *outline, const char *at, const char *end) {
+  int from = 0, strings_size = 0;
+  for (BlScalar *value = outline->values; value < outline->values + outline->count; value++) {
+    int between = value->mark - from;
+    if (between >= end - at || memcmp(at, outline->text + from, between) != 0) return false;
+    value->start = strings_size;
+    at = read_value(at + between, outline->strings, value);
+    if (!at || *at == ':') return false;
+    strings_size += value->size > 0 ? value->size : 0;
+    from = value->mark + 1;
+  }
+  return end - at == outline->size - from && memcmp(at, outline->text + from, end - at) == 0;
+}
+
 bool bl_outline(BlOutline *outline, const char *json, size_t size) {
   if (size >= BL_OUTLINE_BYTES - 1) return false;
+  if (outline->size && fits_last_outline(outline, json, json + size)) return true;
+  outline->size = 0;
   char *out = outline->text;
   int count = 0, strings_size = 0;
   for (const char *at = json, *end = json + size; at < end;) {
@@ -78,12 +99,12 @@ bool bl_outline(BlOutline *outline, const char *json, size_t size) {
     if (count == BL_OUTLINE_VALUES) return false;
     BlScalar *value = &outline->values[count];
     value->start = strings_size;
-    const char *next =
-        *at == '"' ? read_string(at, outline->strings, value) : read_number(at, value);
+    const char *next = read_value(at, outline->strings, value);
     if (!next || next > end) return false;
     if (*at == '"' && *next == ':') {
       out = mempcpy(out, at, next - at);
     } else {
+      value->mark = (int)(out - outline->text);
       *out++ = '#';
       strings_size += value->size > 0 ? value->size : 0;
       count++;

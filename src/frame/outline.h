@@ -11,18 +11,19 @@ enum { BL_OUTLINE_BYTES = 2048, BL_OUTLINE_VALUES = 96 };
 typedef struct {
   double number;
   int start, size; /* in `strings`; a negative size for a number */
+  int mark;        /* where its # is in the outline's text */
 } BlScalar;
 
 typedef struct {
-  int size, count;
+  int size, count; /* a size of 0: it holds none */
   BlScalar values[BL_OUTLINE_VALUES];
   char text[BL_OUTLINE_BYTES]; /* the JSON text with a # for each value */
   char strings[BL_OUTLINE_BYTES];
 } BlOutline;
 
-/* `json` ends in a NUL, or goes on with `,"`. False if it is too large, or has anything unusual:
- * the full parser then decides. Otherwise the text is valid JSON exactly if the outline is, with a
- * number for each #. */
+/* `outline` is zeroed, or as the last call left it. `json` ends in a NUL, or goes on with `,"`.
+ * False if it is too large, or has anything unusual: the full parser then decides. Otherwise the
+ * text is valid JSON exactly if the outline is, with a number for each #. */
 bool bl_outline(BlOutline *outline, const char *json, size_t size);
 /* Reads a list of finite numbers, with no spaces, from byte `from` to the `ending` that must end
  * `json`. `numbers` has room for one in every two bytes. Returns their count, or -1. */

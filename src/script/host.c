@@ -76,7 +76,7 @@ static int find_module(lua_State *lua) {
  * is out of reach, since LuaJIT 2.1 can corrupt its stack when a trace meets that limit. */
 static const char JIT_SETTINGS[] =
     "jit.opt.start('hotloop=500', 'hotexit=50', 'maxtrace=4000', 'maxrecord=16000', "
-    "'maxsnap=32000', 'maxmcode=16384', 'sizemcode=256', 'maxirconst=2000', 'loopunroll=40')";
+    "'maxsnap=32000', 'maxmcode=16384', 'sizemcode=256', 'maxirconst=2000', 'loopunroll=20')";
 
 void host_open_libraries(lua_State *lua) {
   static const luaL_Reg modules[] = {{"cjson", luaopen_cjson},

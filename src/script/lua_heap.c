@@ -33,11 +33,9 @@ static size_t class_of(size_t size) {
 
 static bool add_run(size_t class) {
   if (arena == arena_end) {
-    /* A command that ends soon should not wait for a huge page to be cleared. */
-    bool grown = arena != NULL;
     char *fresh = aligned_alloc(ARENA_BYTES, ARENA_BYTES);
     if (!fresh) return false;
-    if (grown) madvise(fresh, ARENA_BYTES, MADV_HUGEPAGE);
+    madvise(fresh, ARENA_BYTES, MADV_HUGEPAGE);
     arena = fresh;
     arena_end = fresh + ARENA_BYTES;
   }

@@ -10,8 +10,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-/* With more than BEHIND_BYTES unread, the blocks are no longer coming back for reuse. */
-enum { BLOCK_BYTES = 32768, BEHIND_BYTES = 32 * BLOCK_BYTES };
+/* A block is one batch, and a large one holds several frames of each stream (wire/grouping.h).
+ * With more than BEHIND_BYTES unread, the blocks are no longer coming back for reuse. */
+enum { BLOCK_BYTES = 1 << 20, BEHIND_BYTES = BLOCK_BYTES };
 
 struct Block {
   Letter letter;

@@ -17,11 +17,11 @@ enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
 
 /* See pace_reads. */
 static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US, LONGEST_CALM_NAP_NS = NS_PER_MS;
-enum { NAPS_PER_FRAME_GAP = 32, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
+enum { NAPS_PER_FRAME_GAP = 20, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
 
 /* See batch_is_due. */
-static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 100 * NS_PER_MS;
-enum { BATCH_BYTES = 128 << 10, BATCH_ENDS = 8 };
+static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 200 * NS_PER_MS;
+enum { BATCH_BYTES = 1 << 20, BATCH_ENDS = 8, READY_PER_END = 8 };
 
 static const int64_t CALM_AFTER_NS = 1000 * NS_PER_MS;
 
@@ -252,28 +252,32 @@ static void pace_reads(Reactor *reactor, int64_t span_ns) {
   int64_t frames = reactor->transfers.frames, nap_ns = 0;
   if (frames > reactor->ends * FRAMES_PER_END) {
     nap_ns = span_ns * reactor->in_flight / frames / NAPS_PER_FRAME_GAP;
-    int64_t longest_ns = is_calm(reactor) ? LONGEST_CALM_NAP_NS : LONGEST_NAP_NS;
-    if (nap_ns > longest_ns) nap_ns = longest_ns;
   }
-  reactor->nap_ns = nap_ns * frames >= span_ns * FRAMES_PER_NAP ? nap_ns : 0;
+  reactor->nap_ns = nap_ns;
+  reactor->least_nap_ns = frames ? span_ns * FRAMES_PER_NAP / frames : 0;
   reactor->transfers.frames = reactor->ends = 0;
 }
 
 /* Never past a deadline, nor while a request waits for its connection. */
 static void nap(const Reactor *reactor) {
-  if (!reactor->nap_ns || reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
-  int64_t until_ns = reactor->poll_ns + reactor->nap_ns;
+  int64_t nap_ns = is_calm(reactor) ? LONGEST_CALM_NAP_NS : LONGEST_NAP_NS;
+  if (nap_ns > reactor->nap_ns) nap_ns = reactor->nap_ns;
+  if (nap_ns <= reactor->least_nap_ns) return;
+  if (reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
+  int64_t until_ns = reactor->poll_ns + nap_ns;
   if (until_ns > reactor->armed_ns) until_ns = reactor->armed_ns;
   if (until_ns <= clock_now_ns()) return;
   struct timespec until = clock_timespec(until_ns);
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-/* Waking the script costs more than dozens of events do. It keeps far more than BATCH_ENDS
- * requests ready, so no slot waits for it. */
+/* Waking the script costs more than hundreds of events do. It is woken when a small share of the
+ * requests that it keeps ready has left, so no slot waits for it. */
 static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
   if (age_ns < SHORTEST_BATCH_NS) return false;
-  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || reactor->ends >= BATCH_ENDS ||
+  bool needs_requests =
+      reactor->ends >= BATCH_ENDS && reactor->ends * READY_PER_END >= reactor->gauges.waiting;
+  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || needs_requests ||
          reactor->outbox.queued_bytes > BATCH_BYTES;
 }
 

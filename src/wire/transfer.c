@@ -89,11 +89,26 @@ static void on_frame(void *user, const Frame *frame) {
 }
 
 static void keep_tail(Transfer *transfer, const char *bytes, size_t size) {
-  size_t added = size < TAIL_BYTES ? size : TAIL_BYTES, had = transfer->progress.tail_size;
-  size_t kept = had + added > TAIL_BYTES ? TAIL_BYTES - added : had;
-  memmove(transfer->tail, transfer->tail + had - kept, kept);
-  memcpy(transfer->tail + kept, bytes + size - added, added);
-  transfer->progress.tail_size = kept + added;
+  size_t skipped = size > TAIL_BYTES ? size - TAIL_BYTES : 0, added = size - skipped;
+  size_t at = (transfer->progress.reply_bytes + skipped) % TAIL_BYTES;
+  size_t before_end = added < TAIL_BYTES - at ? added : TAIL_BYTES - at;
+  memcpy(transfer->tail + at, bytes + skipped, before_end);
+  if (added > before_end) memcpy(transfer->tail, bytes + skipped + before_end, added - before_end);
+}
+
+static size_t copy_tail(const Transfer *transfer, char tail[TAIL_BYTES]) {
+  size_t all = transfer->progress.reply_bytes, newer = all % TAIL_BYTES;
+  size_t older = all > newer ? TAIL_BYTES - newer : 0;
+  memcpy(mempcpy(tail, transfer->tail + newer, older), transfer->tail, newer);
+  return older + newer;
+}
+
+void transfer_prefetch(const Transfer *transfer) {
+  enum { LINE_BYTES = 64 };
+  for (const char *at = (const char *)transfer; at < transfer->tail; at += LINE_BYTES)
+    __builtin_prefetch(at, 1);
+  __builtin_prefetch(&transfer->job->spec.id);
+  __builtin_prefetch(&transfer->job->spec.max_reply_bytes);
 }
 
 static bool is_framed(const Transfer *transfer) {
@@ -182,11 +197,12 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
   Job *job = transfer->job;
   BlEnd end = transfer->progress.end;
   bool framed = is_framed(transfer);
+  char tail[TAIL_BYTES];
   end.sent_s = (double)transfer->progress.sent_ns / 1e9;
   if (!end.sent) end.lag_s = (double)(transfer->progress.started_ns - job->ready_ns) / 1e9;
   end.head_size = (int32_t)transfer->head.size;
-  end.body_size = (int32_t)(framed ? transfer->progress.tail_size : transfer->error_body.size);
-  const char *body = framed ? transfer->tail : transfer->error_body.data;
+  end.body_size = (int32_t)(framed ? copy_tail(transfer, tail) : transfer->error_body.size);
+  const char *body = framed ? tail : transfer->error_body.data;
   report_end(transfers->outbox, job, end_ns, transfer->progress.cause, end,
              (const char *[]){transfer->head.data, body, transfer->message});
 

@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "base/priority.h"
 #include "base/thread.h"
+#include "wire/grouping.h"
 #include "wire/link/link.h"
 #include "wire/link/socket.h"
 #include "wire/reactor.h"
@@ -25,6 +26,7 @@ static const double LONGEST_S = 1e9;
 
 struct BlWire {
   Reactor reactor;
+  Grouping grouping;
   int64_t origin_ns;
   int route_count;
   bool is_inline;
@@ -78,6 +80,7 @@ void bl_wire_close(BlWire *wire) {
   else
     worker_await(&thread);
   reactor_free(&wire->reactor);
+  grouping_free(&wire->grouping);
   free(wire);
 }
 
@@ -167,6 +170,11 @@ void bl_wire_wait(BlWire *wire, double timeout_s) {
 
 const char *bl_wire_events(BlWire *wire, int *size) {
   return outbox_read(&wire->reactor.outbox, size);
+}
+
+const int *bl_wire_order(BlWire *wire, const char *batch, int *size) {
+  *size = grouping_order(&wire->grouping, batch, *size);
+  return wire->grouping.order;
 }
 
 double bl_wire_event_offset(const BlWire *wire) {

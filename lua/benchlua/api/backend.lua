@@ -3,7 +3,6 @@ local assets = require("benchlua.native.assets")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local paths = require("benchlua.util.paths")
-local quantities = require("benchlua.metrics.quantities")
 local schema = require("benchlua.util.schema")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
@@ -81,15 +80,15 @@ local FIELDS = {
   reset_cache = "callable",
 }
 
----@param declared table?
+---@param declared table
 local function declare_quantities(declared)
-  for name, quantity in pairs(declared or {}) do
+  for name, quantity in pairs(declared) do
     if type(name) ~= "string" then
       errors.misuse('bl.backend: `quantities` goes by name; write { audio_s = { unit = "s" } }')
     end
     schema.check(quantity, { unit = "string" }, "bl.backend: quantities." .. name)
   end
-  local why = quantities.declare(declared)
+  local why = require("benchlua.metrics.quantities").declare(declared)
   if why then errors.misuse("bl.backend: %s", why) end
 end
 
@@ -98,7 +97,7 @@ end
 ---@return Backend
 function M.define(spec)
   local backend = schema.check(spec, FIELDS, "bl.backend")
-  declare_quantities(backend.quantities)
+  if backend.quantities then declare_quantities(backend.quantities) end
   if backend.needs_model == nil then
     -- A backend that cannot ask for a model's name must not insist on one unasked.
     backend.needs_model = backend.models ~= nil

@@ -4,7 +4,7 @@ local errors = require("benchlua.util.errors")
 local heap = require("benchlua.util.heap")
 local system = require("benchlua.native.system")
 
-local LONGEST_WAIT_S = 0.1
+local LONGEST_WAIT_S = 0.25
 -- After so many batches of events, timers and arrivals get their turn.
 local BATCHES_PER_STEP = 4
 local SUSPENDED, NONE = {}, {}

@@ -3,6 +3,7 @@ local assemble = require("benchlua.reply.assemble")
 local audio = require("benchlua.reply.audio")
 local counts = require("benchlua.reply.counts")
 local decode = require("benchlua.reply.decode")
+local end_trace = require("benchlua.util.end_trace")
 local error_text = require("benchlua.reply.error_text")
 local errors = require("benchlua.util.errors")
 local headers = require("benchlua.util.headers")
@@ -149,7 +150,7 @@ function M.new_record(exchange, ending)
     cancelled = false,
     due_s = round.seconds(exchange.due_s or ending.ready_s),
     end_s = round.seconds(ending.end_s),
-    -- Named so that the table is born with room for them: adding a field later costs far more.
+    -- Named so that the table is born with room for them: adding a field later, even a nil, costs far more.
     status = nil, error = nil, sent_s = nil, lag_ms = nil, ttft_ms = nil, ttfa_ms = nil, e2el_ms = nil,
     itl_ms = nil, stamp_error_ms = nil, input_tokens = nil, output_tokens = nil, cached_tokens = nil,
     reasoning_tokens = nil, asked_input_tokens = nil, asked_output_tokens = nil, token_source = nil,
@@ -192,6 +193,7 @@ function M.record(exchange, ending)
     M.new_record(exchange, ending), M.conclude(exchange, ending), exchange.request
   local out = exchange.out --[[@as Out]]
   local target = exchange.target
+  end_trace()
   record.asked_input_tokens = reply.input_tokens and request.input_tokens
   if out.others then record.choices = 1 + #out.others end
   if request.model ~= target.model then record.asked_model = request.model and tags.clean(request.model) end
@@ -200,7 +202,7 @@ function M.record(exchange, ending)
       record.least_input_tokens = counts.least_of_cut(request, reply.input_tokens)
     end
     record.token_source = counts.complete(reply, out, request, target)
-    record.hung = timed_out(exchange, ending) or nil
+    if timed_out(exchange, ending) then record.hung = true end
   end
   if ending.sent then
     add_transfer(exchange, record, ending)
@@ -209,7 +211,9 @@ function M.record(exchange, ending)
     reply.ttft, reply.e2el = record.ttft_ms and record.ttft_ms / 1e3, record.e2el_ms and record.e2el_ms / 1e3
   end
   if reply.ok and exchange.check then run_check(exchange, reply) end
-  record.model, record.quantities, record.server_ms = model_of(reply), reply.quantities, out.server_ms
+  record.model = model_of(reply)
+  if reply.quantities then record.quantities = reply.quantities end
+  if out.server_ms then record.server_ms = out.server_ms end
   local reason = reply.finish_reason
   record.finish_reason = reason and (USUAL_REASONS[reason] and reason or tags.clean(reason))
   record.ok, record.cancelled, record.status, record.error =

@@ -106,8 +106,9 @@ function Meter:add_success(seen)
   if seen.good then by_time.good:add(record.end_s, 1) end
   by_time.input:add(seen.first_content_s, record.input_tokens or 0)
   if not seen.measured then seen:add_output_to(by_time.warmup_output) end
+  if not record.quantities then return end
   for _, quantity in ipairs(quantities.LIST) do
-    local amount = record.quantities and record.quantities[quantity.name]
+    local amount = record.quantities[quantity.name]
     if amount then
       self.amounts[quantity.rate] = self.amounts[quantity.rate] or timeline.new()
       self.amounts[quantity.rate]:add(record.end_s, amount)

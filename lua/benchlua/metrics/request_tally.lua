@@ -28,6 +28,18 @@ for _, entry in ipairs(catalog.DISTRIBUTIONS) do
 end
 local metrics_shape = json.shape(metric_keys)
 
+-- Straight code, which the JIT compiles far better than a loop over fields that come and go.
+local add_figures = assert(
+  load(
+    "return function(seen, record, sets) local value "
+      .. table
+        .concat(metric_keys, " ")
+        :gsub("%S+", 'value = seen.%0 or record.%0 if type(value) == "number" then sets.%0:add(value) end')
+      .. " end",
+    "=[benchlua/tally]"
+  )
+)()
+
 -- Figures in which a request that never finished has no place, even as the slowest.
 local UNRANKED = { connect_ms = true, upload_ms = true, cancelled_ttft_ms = true }
 
@@ -70,11 +82,7 @@ end
 ---@param seen Observation
 function Tally:add_samples(seen)
   local record, sets = seen.record, self.sets
-  for i = 1, #metric_keys do
-    local key = metric_keys[i]
-    local value = seen[key] or record[key]
-    if type(value) == "number" then sets[key]:add(value) end
-  end
+  add_figures(seen, record, sets)
   sets.itl_ms:add_all(seen.gaps_ms)
   if seen.spoiled then self.soundness:add(seen.unsound) end
   for i = 1, record.quantities and #quantities.LIST or 0 do

@@ -242,14 +242,14 @@ end
 function Wire:dispatch()
   local batch = C.bl_wire_events(self.handle, self.size)
   if batch == nil then return false end
-  local at, size, offset_s = 0, self.size[0], C.bl_wire_event_offset(self.handle)
-  local waiters = self.waiters
-  while at < size do
-    local event = cast(EVENT, batch + at)
-    at = at + event.size
+  local large_bytes, offset_s = 0, C.bl_wire_event_offset(self.handle)
+  local waiters, order = self.waiters, C.bl_wire_order(self.handle, batch, self.size)
+  for i = 0, self.size[0] - 1 do
+    local event = cast(EVENT, batch + order[i])
     if event.kind == C.BL_EVENT_FRAME then
       local name_size = event.name_size
       local name = name_size > 0 and ffi.string(event.bytes, name_size) or nil
+      if event.data_size > LARGE_BYTES then large_bytes = large_bytes + event.data_size end
       local bytes, waiter = event.bytes + name_size, waiters[event.id] --[[@as Waiter]]
       local frame = event.frame_kind == C.FRAME_DATA
         and waiter.decode_in_place
@@ -269,7 +269,7 @@ function Wire:dispatch()
       self:finish(event, offset_s)
     end
   end
-  collect_for(size)
+  collect_for(large_bytes)
   return true
 end
 

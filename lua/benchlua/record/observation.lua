@@ -2,7 +2,6 @@
 -- One Observation is reused for a whole run, so an observer copies what it wants to keep.
 local pace = require("benchlua.record.pace")
 local samples = require("benchlua.native.samples")
-local stopwatches = require("benchlua.record.stopwatches")
 local to_ms = require("benchlua.record.round").to_ms
 
 local M = {}
@@ -106,10 +105,8 @@ function Observation:derive(reply)
   self.ttft_due_ms = ttft_ms and to_ms((self.wait_ms + ttft_ms) / 1000)
   self.e2el_due_ms = e2el_ms and to_ms((self.wait_ms + e2el_ms) / 1000)
   local audio_s = reply.quantities and reply.quantities.audio_s or 0
-  for i = 1, #stopwatches.LIST do
-    local key = stopwatches.LIST[i].key
-    self[key] = reply[key]
-  end
+  self.response_latency_ms, self.transcript_lag_ms = reply.response_latency_ms, reply.transcript_lag_ms
+  self.interrupt_latency_ms = reply.interrupt_latency_ms
   -- No answer can be made while the user is still speaking.
   local speech_ms = reply.response_latency_ms and reply.ttfa_ms and reply.ttfa_ms - reply.response_latency_ms
     or 0

@@ -24,6 +24,7 @@ end
 ---@param seen Observation
 ---@param histograms table<string, Histogram> by the stopwatches' names
 function M.add_to(seen, histograms)
+  if not (seen.response_latency_ms or seen.transcript_lag_ms or seen.interrupt_latency_ms) then return end
   for i = 1, #M.LIST do
     local stopwatch = M.LIST[i]
     if seen[stopwatch.key] then histograms[stopwatch.name]:add(math.max(0, seen[stopwatch.key])) end

@@ -68,8 +68,9 @@ function M.forget_prompt(request, target, body_bytes)
         or nil,
     }
   end
-  request.prompt, request.messages, request.token_ids = nil, nil, nil
-  request.audio = request.audio and {}
+  request.prompt, request.messages = nil, nil
+  if request.token_ids then request.token_ids = nil end -- storing even a nil makes room for the field
+  if request.audio then request.audio = {} end
 end
 
 ---Shows without a tokenizer that the server cut a prompt. Words are counted only in a prompt that has

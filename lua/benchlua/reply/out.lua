@@ -3,6 +3,7 @@
 local audio = require("benchlua.reply.audio")
 local endings = require("benchlua.reply.endings")
 local error_text = require("benchlua.reply.error_text")
+local new_table = require("table.new")
 local playback = require("benchlua.reply.playback")
 local tables = require("benchlua.util.tables")
 local usage = require("benchlua.reply.usage")
@@ -44,6 +45,7 @@ local usage = require("benchlua.reply.usage")
 ---@field listed_tokens? integer tokens that the frames listed one by one
 ---@field running? RunningCount
 ---@field text_parts string[] one for each frame with text
+---@field text_count integer of those
 ---@field text_lead integer how many frames so far had content but no text
 ---@field text_leads? table<integer, integer> the same at each part where it changed
 ---@field thinks_in_text? boolean
@@ -79,6 +81,8 @@ Out.__index = Out
 local BLANK, REASONING, ANSWER = Out.BLANK, Out.REASONING, Out.ANSWER
 local max = math.max
 local ONE_CHOICE = { choices = 1 }
+-- The lists start with room for so many frames, since growing them is slow.
+local MAX_FIRST_FRAMES = 127
 
 ---@param piece any
 ---@param what string
@@ -97,16 +101,17 @@ end
 ---@param asked Asked?
 ---@return Out
 function Out.new(backend, framing, asked)
+  local frames = math.min(asked and asked.tokens or 0, MAX_FIRST_FRAMES)
   -- stylua: ignore
   return setmetatable({
     backend = backend, framing = framing or backend.framing, state = {}, carried = Out.NOTHING,
     asked = asked or ONE_CHOICE,
-    frames = 0, blanks = 0, leading_blanks = 0, inner_blanks = 0, itl_ms = {},
-    text_parts = {}, text_lead = 0, began = false, finished = false,
+    frames = 0, blanks = 0, leading_blanks = 0, inner_blanks = 0, itl_ms = new_table(frames, 0),
+    text_parts = new_table(frames, 0), text_count = 0, text_lead = 0, began = false, finished = false,
     -- Named so that the table is born with room for them.
     first_s = nil, first_answer_s = nil, answer_frame = nil, last_s = nil, finish_s = nil,
     input_tokens = nil, output_tokens = nil, cached_tokens = nil, reasoning_tokens = nil,
-    finish_reason = nil, event_name = nil, model_name = nil, expects_text = nil,
+    finish_reason = nil, event_name = nil, model_name = nil, expects_text = nil, unlisted_tokens = nil, blank_s = nil,
   }, Out)
 end
 
@@ -134,8 +139,7 @@ end
 function Out:text(piece)
   self.expects_text = true
   if not has_text(piece, "the text") then return end
-  local parts = self.text_parts
-  local count = #parts
+  local parts, count = self.text_parts, self.text_count
   local lead = self.frames - count
   if lead < self.text_lead then
     parts[count] = parts[count] .. piece -- this frame has had text already
@@ -144,7 +148,7 @@ function Out:text(piece)
       self.text_leads = self.text_leads or {}
       self.text_leads[count + 1], self.text_lead = lead, lead
     end
-    parts[count + 1] = piece
+    parts[count + 1], self.text_count = piece, count + 1
   end
   self.carried = ANSWER
 end

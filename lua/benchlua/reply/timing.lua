@@ -85,8 +85,8 @@ function M.add(record, out, reply, sent_s, target)
   add_times(record, out, span, sent_s)
   if out.playback then playback.write(record, out.playback, sent_s) end
   if media and record.ttft_ms then record.paced_tokens = 0 end
-  record.untimed_sound = out.audio_stream and out.audio_stream.untimed
-  if record.untimed_sound then
+  if out.audio_stream and out.audio_stream.untimed then
+    record.untimed_sound = out.audio_stream.untimed
     record.ttft_ms, record.ttfa_ms, record.itl_ms = nil, nil, nil
   end
   if not span then return end
@@ -98,7 +98,8 @@ function M.add(record, out, reply, sent_s, target)
   local early = math.min(math.floor((span.early or 1) + 0.5), tokens - late)
   if early > 1 then record.early_tokens = early end
   if late > 0 then record.late_tokens = late end
-  record.unsound = unsoundness(record, out, span, target)
+  local unsound = unsoundness(record, out, span, target)
+  if unsound then record.unsound = unsound end
 end
 
 return M

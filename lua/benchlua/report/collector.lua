@@ -57,7 +57,12 @@ function Collector:sample_request(seen)
     cached_tokens = record.cached_tokens,
     workload = record.tags and record.tags.workload,
   }
-  if #self.sample <= MAX_SAMPLE then return end
+  if #self.sample > MAX_SAMPLE then self:halve_sample() end
+end
+
+---Apart from its caller, since the JIT compiles no function that makes a closure.
+---@private
+function Collector:halve_sample()
   self.share = self.share / 2
   self.sample = lists.map(self.sample, function(request)
     return request.draw < self.share and request

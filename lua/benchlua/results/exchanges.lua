@@ -4,7 +4,6 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local heap = require("benchlua.util.heap")
 local json = require("benchlua.util.json")
-local lines = require("benchlua.results.lines")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local secrets = require("benchlua.util.secrets")
@@ -167,7 +166,7 @@ end
 ---@param source? string
 ---@return boolean found a file of them
 function M.each(dir, on_exchange, source)
-  local reader = lines.open(paths.join(dir, M.FILE), parse)
+  local reader = require("benchlua.results.lines").open(paths.join(dir, M.FILE), parse)
   local found = not reader.missing
   for exchange in reader.next, reader do
     exchange.source = source

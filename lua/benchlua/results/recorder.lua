@@ -1,5 +1,6 @@
 -- Takes a run's records and events to its files, and to whoever watches them.
 local buffer = require("string.buffer")
+local end_trace = require("benchlua.util.end_trace")
 local errors = require("benchlua.util.errors")
 local json = require("benchlua.util.json")
 local line = require("benchlua.record.line")
@@ -39,11 +40,13 @@ end
 function Recorder:request(record)
   if self.held then return table.insert(self.held, record) end
   local observers, file = self.observers, self.files[1]
+  end_trace()
   if file then
     line.put(file.text, record)
     if #file.text > FLUSH_BYTES then self:flush() end
   end
   self.records = self.records + 1
+  end_trace()
   observation.show(self.seen:read(record), observers)
 end
 

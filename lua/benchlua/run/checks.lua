@@ -2,7 +2,6 @@
 local log = require("benchlua.util.log")
 local origins = require("benchlua.api.origins")
 local text = require("benchlua.util.text")
-local thresholds = require("benchlua.metrics.thresholds")
 
 local checks = {}
 
@@ -13,6 +12,7 @@ local LONGEST_LIKELY_WAIT_S = 30
 ---@param scenario Scenario
 ---@param has_baseline boolean
 function checks.thresholds(scenario, has_baseline)
+  if not next(scenario.thresholds or {}) then return end
   local stages, has_slo, has_sessions = {}, false, false
   for _, workload in pairs(scenario.workloads) do
     for _, stage in ipairs(workload.stages) do
@@ -24,7 +24,7 @@ function checks.thresholds(scenario, has_baseline)
   for _, target in pairs(scenario.targets) do
     has_cost = has_cost or target.prices ~= nil
   end
-  thresholds.check(scenario.thresholds, {
+  require("benchlua.metrics.thresholds").check(scenario.thresholds, {
     tags = {
       workload = scenario.names_workloads and text.sorted_keys(scenario.workloads) or {},
       target = scenario.names_targets and text.sorted_keys(scenario.targets) or {},
@@ -60,7 +60,8 @@ local function warn_of_bare_times(scenario)
     end
     seen[slo] = true
   end
-  for _, threshold in ipairs(thresholds.parse_all(scenario.thresholds)) do
+  if not next(scenario.thresholds or {}) then return end
+  for _, threshold in ipairs(require("benchlua.metrics.thresholds").parse_all(scenario.thresholds)) do
     local figure = threshold.figure
     if figure.unit == "ms" and not figure.spelled_in_ms then
       local bare = threshold.text:match("[<>=+]%s*([%d.]+)%s*$")

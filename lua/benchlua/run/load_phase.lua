@@ -81,11 +81,11 @@ end
 local function feed_and_read(run, monitor)
   local loop, server = run.client.loop, run.options.server
   while true do
-    local now_s, wake_s, running = loop.wire:now(), monitor and monitor.next_s or math.huge, false
+    local now_s, wake_s, running = loop.wire:now(), math.huge, false
     if system.interrupted() then return "interrupted" end
     if loop.failure then return RAISED end
     if run.recorder.failure then return "results could not be written" end
-    if monitor and now_s >= wake_s then
+    if monitor and now_s >= monitor.earliest_s then
       monitor:tick(now_s)
       if server then require("benchlua.run.server.log").keep_up(run.dir) end
       if server and not process.about(server.keeper) then return "the server under test ended" end
@@ -105,7 +105,7 @@ local function feed_and_read(run, monitor)
       end
     end
     if not running then return nil end
-    loop:step(wake_s - loop.wire:now())
+    loop:step(math.min(wake_s, monitor and monitor.next_s or wake_s) - loop.wire:now())
   end
 end
 

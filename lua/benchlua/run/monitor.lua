@@ -2,11 +2,13 @@
 local system = require("benchlua.native.system")
 local to_ms = require("benchlua.record.round").to_ms
 
-local TICK_S, REPORT_S = 0.2, 1
+-- A tick may come early, so that it shares a wake-up with the wire's events.
+local TICK_S, EARLY_TICK_S, REPORT_S = 0.25, 0.18, 1
 local HARMLESS_PAUSE_S = 0.01
 
 ---@class Monitor
 ---@field next_s number when it has to look again
+---@field earliest_s number when it may
 ---@field package wire Wire
 ---@field package run Run
 ---@field package planned { requests: integer?, seconds: number? }
@@ -62,7 +64,7 @@ end
 
 ---@param now_s number
 function Monitor:tick(now_s)
-  self.next_s = now_s + TICK_S
+  self.next_s, self.earliest_s = now_s + TICK_S, now_s + EARLY_TICK_S
   if now_s >= self.report_s then self:report(now_s) end
   self.run.recorder:flush()
   local state = self.wire:state(false)
@@ -104,7 +106,8 @@ local M = {}
 ---@return Monitor
 function M.new(run)
   local wire, shard = run.client.loop.wire, run.options.shard
-  local monitor = setmetatable({ run = run, wire = wire, next_s = 0, report_s = REPORT_S }, Monitor)
+  local monitor =
+    setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0, report_s = REPORT_S }, Monitor)
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
   local state = wire:state(true)
   monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, state.cpu_s

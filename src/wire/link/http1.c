@@ -126,6 +126,7 @@ static void on_readable(Connection *connection) {
   Transfer *transfer = response->transfer;
   Stamps *stamps = connection->socket.stamps;
   size_t size;
+  transfer_prefetch(transfer);
   SocketStatus status = connection->pool->functions->read(&connection->socket, bytes, &size);
   bool gone = status == SOCKET_ENDED || status == SOCKET_FAILED;
   http->answered |= size > 0;

@@ -44,7 +44,7 @@ typedef struct {
   int64_t attempt_ns;                 /* as sent_ns, but of the latest resend */
   int64_t paused_before_ns;           /* the transfers' paused_ns at its start */
   int64_t last_send_ns, next_send_ns; /* of messages; INT64_MAX if none is to come */
-  size_t reply_bytes, tail_size;
+  size_t reply_bytes;
 } Progress;
 
 struct Transfer {
@@ -57,7 +57,8 @@ struct Transfer {
   Decompressor *decompressor;
   Framer framer;
   Buffer head, error_body;
-  char tail[TAIL_BYTES], message[MESSAGE_BYTES];
+  char tail[TAIL_BYTES]; /* a ring of the reply's last bytes */
+  char message[MESSAGE_BYTES];
 };
 
 /* The first decision stands. The message is used if the cause has none of its own. */
@@ -71,6 +72,8 @@ void transfer_mark_sent(Transfer *transfer, int64_t sent_ns);
 void transfer_confirm_sent(Transfer *transfer, int64_t now_ns);
 /* Its last byte has left. */
 void transfer_mark_uploaded(Transfer *transfer);
+/* Call it before a read, so that the memory comes while the kernel works. */
+void transfer_prefetch(const Transfer *transfer);
 void transfer_note_arrival(Transfer *transfer);
 /* Both return false once the transfer is decided, and should be ended. */
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size);

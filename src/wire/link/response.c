@@ -22,7 +22,7 @@ static int on_header_value(llhttp_t *parser, const char *bytes, size_t size) {
 static int pause_at_chunk_line(llhttp_t *parser) {
   Response *response = (Response *)parser;
   if (response->in_last_chunk) return HPE_OK;
-  response->chunk_line = CHUNK_SIZE;
+  response->chunk_line = CHUNK_START;
   return HPE_PAUSED;
 }
 
@@ -73,11 +73,11 @@ void response_init(Response *response, Transfer *transfer) {
  * no switch for that, so of such a line it is shown only the digits. Returns the bytes used. */
 static size_t feed_chunk_line(Response *response, const char *bytes, size_t size) {
   size_t digits = 0;
-  if (response->chunk_line == CHUNK_SIZE) {
+  if (response->chunk_line != CHUNK_LINE_REST) {
     while (digits < size && isxdigit((unsigned char)bytes[digits])) digits++;
     bool stray = digits < size && !strchr(" \t;\r\n", bytes[digits]); /* for llhttp to refuse */
     llhttp_execute(&response->parser, bytes, digits + stray);
-    if (digits < size) response->chunk_line = CHUNK_LINE_REST;
+    response->chunk_line = digits < size ? CHUNK_LINE_REST : CHUNK_SIZE;
   }
   const char *end = memchr(bytes + digits, '\n', size - digits);
   if (!end) return size;
@@ -86,11 +86,30 @@ static size_t feed_chunk_line(Response *response, const char *bytes, size_t size
   return end + 1 - bytes;
 }
 
+/* Nearly every read is one whole, plain chunk, which would leave llhttp where it is. Returns the
+ * bytes used, or 0 for anything else. */
+static size_t take_whole_chunk(Response *response, const char *bytes, size_t size) {
+  enum { MAX_DIGITS = 4 };
+  size_t digits = 0, length = 0;
+  for (; digits < size && digits < MAX_DIGITS && isxdigit((unsigned char)bytes[digits]); digits++)
+    length = 16 * length + (bytes[digits] & 15) + (bytes[digits] > '9' ? 9 : 0);
+  size_t used = digits + length + 4;
+  if (!length || used > size) return 0;
+  if (memcmp(bytes + digits, "\r\n", 2) != 0 || memcmp(bytes + used - 2, "\r\n", 2) != 0) return 0;
+  if (!transfer_take_body(response->transfer, bytes + digits + 2, length))
+    response->parser.error = HPE_USER;
+  return used;
+}
+
 size_t response_feed(Response *response, const char *bytes, size_t size) {
   llhttp_t *parser = &response->parser;
   const char *end = bytes + size;
   while (bytes < end && !response->complete && !parser->error) {
-    if (response->chunk_line) {
+    size_t used =
+        response->chunk_line == CHUNK_START ? take_whole_chunk(response, bytes, end - bytes) : 0;
+    if (used) {
+      bytes += used;
+    } else if (response->chunk_line) {
       bytes += feed_chunk_line(response, bytes, end - bytes);
     } else if (llhttp_execute(parser, bytes, end - bytes) == HPE_PAUSED) {
       bytes = llhttp_get_error_pos(parser);

@@ -11,7 +11,7 @@ typedef struct {
   bool in_header_name, in_last_chunk, complete;
   bool upgrades;   /* set by the owner: a 101 is the final response */
   bool keep_alive; /* once complete: the connection can take another request */
-  enum { NO_CHUNK_LINE, CHUNK_SIZE, CHUNK_LINE_REST } chunk_line;
+  enum { NO_CHUNK_LINE, CHUNK_START, CHUNK_SIZE, CHUNK_LINE_REST } chunk_line;
 } Response;
 
 void response_init(Response *response, Transfer *transfer);

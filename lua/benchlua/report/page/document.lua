@@ -188,13 +188,22 @@ function Document:add_definitions()
   self:section("Definitions", { self:card(nil, items[1] and h("dl", items), note) })
 end
 
+---@param value number
+---@return number? rounded
+local function to_seven_digits(value)
+  -- A timeline has tens of thousands, and formatting is slow.
+  if not (value >= 0.1 and value < 1e7) then return tonumber(("%.7g"):format(value)) end
+  local scale = 10 ^ (6 - math.floor(math.log10(value)))
+  return math.floor(value * scale + 0.5) / scale
+end
+
 ---Chart data as the page holds it: text made safe, numbers cut to what a chart can show.
 ---@param value any
 ---@param in_point? boolean
 ---@return any
 local function for_script(value, in_point)
   if type(value) == "string" then return text.printable(secrets.redact(value)) end
-  if type(value) == "number" then return tonumber(("%.7g"):format(value)) or json.null end
+  if type(value) == "number" then return to_seven_digits(value) or json.null end
   if value == false and in_point then return json.null end
   if type(value) ~= "table" then return value end
   local copy = setmetatable({}, getmetatable(value))
