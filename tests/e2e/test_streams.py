@@ -138,6 +138,20 @@ def test_failures_are_told_by_kind_and_cause_and_enter_no_figure(benchlua, serve
     assert "boom" in run.out
 
 
+@pytest.mark.parametrize("piece", [7, 300, 2000])
+def test_the_tail_of_a_broken_stream_is_its_last_bytes(benchlua, server, tmp_path, piece):
+    sent = "data: " + " ".join(map(str, range(400)))
+
+    def answer(exchange):
+        exchange.begin()
+        for at in range(0, len(sent), piece):
+            exchange.write(sent[at : at + piece])
+        exchange.hang_up()
+
+    run = measure(benchlua, tmp_path, server(after_probe(answer)).url, items=[ITEM], expect=None)
+    assert run.records[1]["error"]["tail"] == sent[-256:]
+
+
 def test_a_proxys_page_is_reduced_to_its_words(benchlua, server, tmp_path):
     page = b"<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1><hr>nginx</body></html>"
     stub = server(after_probe(lambda exchange: exchange.reply(502, page, {"Content-Type": "text/html"})))
