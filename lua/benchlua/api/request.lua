@@ -149,7 +149,7 @@ function request.check(given, index)
         name,
         'no built-in backend reads a request\'s `system`; put { role = "system", content = ... } first in `messages`'
       )
-    elseif not wanted and meant_by(name) and given[meant_by(name)] == nil then
+    elseif not (wanted or USUAL_TYPES[name]) and meant_by(name) and given[meant_by(name)] == nil then
       warn(name, "no built-in backend reads a request's `%s`; did you mean `%s`?", name, meant_by(name))
     end
     copy[name] = value

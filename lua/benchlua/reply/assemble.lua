@@ -84,9 +84,8 @@ return function(out, clean_end)
   -- Gateways that do not count fill in zeros. Beside a prompt or content, a zero means "unknown".
   local said_something = text ~= "" or out.reasoning_parts or out.calls
   local uncounted = out.output_tokens == 0 and said_something
-  return {
+  local reply = {
     ok = not problem,
-    error = problem,
     text = text,
     reasoning = out.reasoning_parts and table.concat(out.reasoning_parts) or "",
     tool_calls = tool_calls(out, message),
@@ -96,9 +95,7 @@ return function(out, clean_end)
     output_tokens = not uncounted and out.output_tokens or nil,
     cached_tokens = out.cached_tokens,
     reasoning_tokens = out.reasoning_tokens,
-    logprobs = out.logprobs,
     model = out.model_name,
-    quantities = out.quantities,
     state = out.state,
     -- The client's, named for room.
     status = nil,
@@ -106,4 +103,9 @@ return function(out, clean_end)
     ttft = nil,
     e2el = nil,
   }
+  -- Apart, since a 17th field would double the size of every reply.
+  if problem or out.logprobs or out.quantities then
+    reply.error, reply.logprobs, reply.quantities = problem, out.logprobs, out.quantities
+  end
+  return reply
 end

@@ -26,7 +26,12 @@ function html.write(dir, summary, run, gathered)
     gathered = collector.new()
     require("benchlua.results.read").summarize(dir, nil, gathered)
   end
-  save(dir, require("benchlua.report.page.run")(summary, run, gathered))
+  -- A page is of bounded size, and compiling the code that makes it takes longer than it saves.
+  local compiles = jit.status()
+  jit.off()
+  local page = require("benchlua.report.page.run")(summary, run, gathered)
+  if compiles then jit.on() end
+  save(dir, page)
 end
 
 ---The folders of a study's runs that are still there.
