@@ -4,6 +4,7 @@ Each function gives the rows of one session, whose context is about CONTEXT_TOKE
 """
 
 import json
+import os
 import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -76,13 +77,18 @@ def otel(session: int) -> Rows:
 
 def mlperf(session: int) -> Rows:
     for i, message in enumerate(conversation(session)):
-        yield {"conversation_id": f"s{session}", "turn": i + 1, "delay_seconds": THINK_S} | message
+        yield {
+            "conversation_id": f"s{session}",
+            "turn": i + 1,
+            "delay_seconds": THINK_S if i else 0,
+        } | message
 
 
 def aiperf(session: int) -> Rows:
     turns = [
         {"text": m["content"], "output_length": 16, "delay": THINK_S * 1000} for m in conversation(session)
     ]
+    del turns[0]["delay"]
     yield {"session_id": f"s{session}", "turns": turns}
 
 
@@ -146,4 +152,5 @@ def write(path: Path, name: str, gigabytes: float) -> tuple[int, int]:
             made[model % DISTINCT_SESSIONS] = text
             out.write(text.replace(f'"s{model}"', f'"s{sessions}"'))
             sessions, rows = sessions + 1, rows + text.count("\n")
+        os.fsync(out)  # or the kernel would write it during the measurement
     return sessions, rows

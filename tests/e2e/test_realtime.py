@@ -1,13 +1,15 @@
-"""The two Realtime backends, against the mock."""
+"""The two Realtime backends, against the mock and a recording."""
 
 import base64
 import math
 import struct
+from pathlib import Path
 
 import pytest
 from harness import read_lines, read_records, read_summary
 from socket_server import write_wav
 
+RECORDED = Path(__file__).parents[1] / "fixtures/streams/speech-to-speech.jsonl"
 LOUD = b"\x00\x10"
 
 
@@ -101,6 +103,40 @@ def test_a_later_turn_sends_only_what_the_server_has_not_heard(speak):
         "Be brief.",
     ]
     assert [(record["output_tokens"], "quantities" in record) for record in run.records] == [(3, False)] * 2
+    asked = [event["response"] for event in run.heard if event["type"] == "response.create"]
+    assert asked == [{"output_modalities": ["text"]}] * 2
+
+
+@pytest.mark.parametrize("options", ["silence_ms = 400", "", 'output = "text"'])
+def test_a_real_servers_turn_and_what_it_ignores(benchlua, scenario, socket_server, tmp_path, options):
+    async def probe(socket):
+        await socket.send('{"type":"response.output_text.delta","delta":"hi"}')
+        await socket.send('{"type":"response.done","response":{"status":"completed"}}')
+
+    async def recorded(socket):
+        while "buffer.append" not in await socket.recv():
+            pass
+        for event in RECORDED.read_text().splitlines():
+            await socket.send(event)
+        async for _ in socket:
+            pass
+
+    write_wav(tmp_path / "speech.wav", LOUD * 480)
+    path = scenario(
+        f"""return bl.scenario({{ target = {{ backend = "openai-realtime", model = "m", options = {{ {options} }} }},
+          load = {{ requests = 1 }}, session = function(ctx) ctx:send({{ audio = bl.media.file("speech.wav") }}) end }})"""
+    )
+    benchlua("run", path, "--url", socket_server(recorded, probe=probe).url, "--out", "out", expect=None)
+    (record,) = read_records(tmp_path / "out")
+    warned = any(
+        "it was told not to" in str(warning) for warning in read_summary(tmp_path / "out")["warnings"]
+    )
+    assert warned == ("silence_ms" not in options)
+    if "text" in options:
+        assert "answers with sound" in record["error"]["message"]
+    else:
+        assert (record["ok"], record["input_tokens"], record["output_tokens"]) == (True, 265, 16)
+        assert record["quantities"]["audio_s"] == 0.191375
 
 
 def test_the_transcript_trails_the_speech(speak):

@@ -7,6 +7,8 @@ local RATE = 24000
 local FORMAT = { type = "audio/pcm", rate = RATE }
 -- The microphone stays on after the speech, for this long beyond the silence that ends a turn.
 local SPARE_SILENCE_S = 2
+local OWN_DETECTION = "the server detects speech although it was told not to, so it may have answered before it "
+  .. "had heard the question, and response_latency would be too short. Set target.options.silence_ms"
 
 ---@param send bl.Message[] gains the messages that the server has not heard
 ---@param messages table[]
@@ -25,6 +27,14 @@ local function add_items(send, messages, connection)
   end
 end
 
+---Some servers take the kind of answer only from here, and not from the session.
+---@param target bl.Target
+---@return table event
+local function ask_for_answer(target)
+  local written = common.option(target, "output") == "text"
+  return { type = "response.create", response = written and { output_modalities = { "text" } } or nil }
+end
+
 ---@param send bl.Message[]
 ---@param samples string
 ---@param silence_ms? integer after which the server ends the turn; nil: we end it
@@ -37,7 +47,7 @@ local function add_speech(send, samples, silence_ms, target)
     speech.append(send, ("\0\0"):rep(RATE * (silence_ms / 1000 + SPARE_SILENCE_S)), RATE, end_s, target)
   else
     send[#send + 1] = { json = { type = "input_audio_buffer.commit" }, at = last.at }
-    send[#send + 1] = { json = { type = "response.create" }, at = last.at }
+    send[#send + 1] = { json = ask_for_answer(target), at = last.at }
   end
 end
 
@@ -104,15 +114,19 @@ return bl.backend({
     if request.audio then
       add_speech(send, bl.media.pcm(request.audio, RATE), silence_ms, target)
     else
-      send[#send + 1] = { json = { type = "response.create" }, starts = "response_latency" }
+      send[#send + 1] = { json = ask_for_answer(target), starts = "response_latency" }
     end
     local named = request.model and not target.url:find("[?&]model=")
     local path = "/v1/realtime" .. (named and "?model=" .. common.escape(request.model) or "")
-    return { path = path, send = send, state = { interrupt = request.interrupt } }
+    local state = { interrupt = request.interrupt, written = session.output_modalities[1] == "text" }
+    state.commits = request.audio and not silence_ms
+    return { path = path, send = send, state = state }
   end,
   decode = function(event, out)
     local kind = event.type
-    if SOUND[kind] then
+    if SOUND[kind] and out.state.written then
+      out:fail('the server answers with sound, although `output` is "text"')
+    elseif SOUND[kind] then
       local padding = event.delta:sub(-2) == "==" and 2 or event.delta:sub(-1) == "=" and 1 or 0
       out:sound((#event.delta * 3 / 4 - padding) / 2 / RATE)
       interrupt_once(out)
@@ -125,6 +139,8 @@ return bl.backend({
       out:tool_call({ index = event.output_index, arguments = event.delta })
     elseif kind == "response.output_item.added" and event.item.type == "function_call" then
       out:tool_call({ index = event.output_index, id = event.item.call_id, name = event.item.name })
+    elseif kind == "input_audio_buffer.speech_started" and out.state.commits then
+      common.warn_once("realtime detection", OWN_DETECTION)
     elseif kind == "response.done" then
       decode_end(event.response, out)
     elseif kind == "error" and event.error.code ~= "response_cancel_not_active" then -- the reply had just ended

@@ -8,6 +8,7 @@ local to_ms = require("benchlua.record.round").to_ms
 ---@class Turn: Exchange
 ---@field channel Channel
 ---@field message_lag_ms number[]
+---@field messages_sent integer
 ---@field started_s table<integer, number> by stopwatch
 ---@field speaks? boolean a message that marks the end of the user's speech has yet to leave
 ---@field ended_s? number when the message came that finished or failed the reply
@@ -25,7 +26,7 @@ end
 ---@return Turn
 function Turn.new(exchange, prepared)
   exchange.channel = prepared.channel
-  exchange.message_lag_ms, exchange.started_s = {}, {}
+  exchange.message_lag_ms, exchange.started_s, exchange.messages_sent = {}, {}, 0
   for _, message in ipairs(prepared.messages) do
     exchange.speaks = exchange.speaks or ends_speech(message.mark)
   end
@@ -37,7 +38,8 @@ end
 ---@param mark integer
 function Turn:on_sent(time_s, lag_s, mark)
   if self.ended_s then return end
-  self.message_lag_ms[#self.message_lag_ms + 1] = to_ms(lag_s)
+  self.messages_sent = self.messages_sent + 1
+  self.message_lag_ms[self.messages_sent] = to_ms(lag_s)
   if mark > 0 then self.started_s[mark] = time_s end
   if ends_speech(mark) then self.speaks = false end
 end

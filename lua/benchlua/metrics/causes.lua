@@ -55,7 +55,7 @@ end
 ---@return string? kind with the status, if that says anything
 ---@return string message
 function M.words(cause)
-  local status = cause.status and cause.status ~= 200 and " " .. cause.status or ""
+  local status = cause.status and cause.status > 200 and " " .. cause.status or ""
   return cause.kind and cause.kind .. status, (cause.message:gsub("^HTTP %d+:? *", ""))
 end
 

@@ -251,4 +251,6 @@ function M.count(out, input, output, cached)
   out:usage(counts)
 end
 
+M.warn_once = log.warn_once
+
 return M
