@@ -149,7 +149,7 @@ def test_the_tail_of_a_broken_stream_is_its_last_bytes(benchlua, server, tmp_pat
         exchange.hang_up()
 
     run = measure(benchlua, tmp_path, server(after_probe(answer)).url, items=[ITEM], expect=None)
-    assert run.records[1]["error"]["tail"] == sent[-256:]
+    assert run.record["error"]["tail"] == sent[-256:]
 
 
 def test_a_proxys_page_is_reduced_to_its_words(benchlua, server, tmp_path):
