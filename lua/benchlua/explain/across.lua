@@ -45,7 +45,7 @@ function M.bend(points)
         time(latency(before.summary)),
         time(latency(point.summary))
       )
-      local cause = why and (" %s %s"):format(why.evidence, why.advice)
+      local cause = why and (" At %s: %s %s"):format(point.label, why.evidence, why.advice)
       return {
         index = i,
         cause = why and why.cause or "unknown",

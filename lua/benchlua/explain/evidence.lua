@@ -39,9 +39,11 @@ local function queue_witness(case)
   local facts, queue = case.facts, case.scraped.queue_length
   if (facts.told_queued_ms or 0) > 0 then
     local share = math.min(1, facts.told_queued_ms / facts.queued_ms)
-    return (" Its own timings put %.0f%% of that time in its queue."):format(100 * share)
+    return (" The server's own timings put %.0f%% of that time in its queue."):format(100 * share)
   end
-  return queue and queue.max > 0 and (" Its metrics show up to %s waiting."):format(format.count(queue.max))
+  return queue
+      and queue.max > 0
+      and (" The server's metrics show up to %s waiting."):format(format.count(queue.max))
     or ""
 end
 
