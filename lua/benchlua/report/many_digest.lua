@@ -22,7 +22,8 @@ function M.changes(study)
       row[i] = { "-" }
     end
     for _, difference in ipairs(entry.differences) do
-      local words = format.change(difference.change) .. (MARKS[difference.verdict] or " ?")
+      local words = format.change(difference.change)
+        .. (MARKS[difference.verdict] or difference.change and " ?" or "")
       local decided = difference.verdict == "regression" or difference.verdict == "improvement"
       row[column[difference.figure]] = { words, tone = decided and study_digest.tone(difference) or nil }
     end
