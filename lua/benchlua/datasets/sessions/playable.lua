@@ -186,7 +186,7 @@ function Playable:add(recorded, places)
     self.children[parent] = share({ call, unpack(self.children[parent]) })
     depth = math.max(depth, self.depth[parent] + 1)
   end
-  self.calls, places[recorded.id], self.ids[call] = call, call, recorded.id
+  self.calls, places[recorded.id], self.ids[call] = call, call, tostring(recorded.id)
   self.parents[call], self.waits_for[call] = parents[1] and share(parents) or parents, #parents
   self.children[call], self.depth[call], self.delay[call] = NONE, depth, recorded.delay
   self.output[call] = recorded.output_tokens or recorded.input_tokens and 1
