@@ -45,7 +45,8 @@ def main() -> None:
     rows, command = [], [BINARY, "mock", "--port", "0", "--ttft", "0", "--itl", "20ms"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
         try:
-            url = next(word for word in next(iter(mock.stdout or [])).split() if "://" in word)
+            assert mock.stdout
+            url = next(word for word in mock.stdout.readline().split() if "://" in word)
             for name, flags, pairs in LOADS:
                 sides = (flags + " -p explain=false --keep none", flags)
                 runs = [measure(url, side) for _ in range(pairs) for side in sides]

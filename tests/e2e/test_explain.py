@@ -1,5 +1,6 @@
 """A run, `report` and `explain` say the same of why the run was slow."""
 
+import html
 import shutil
 
 import pytest
@@ -29,7 +30,7 @@ def test_a_queue_is_told_alike_everywhere(benchlua, tmp_path):
     assert read_summary(again) == summary
     assert (out / "summary.json").read_bytes() == stored
     for folder in (out, again):
-        page = (folder / "report.html").read_text()
+        page = html.unescape((folder / "report.html").read_text())
         assert queue["evidence"] in page and "The engine's steps" in page
 
 
