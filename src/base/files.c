@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,10 +18,6 @@ int bl_file_info(const char *path, BlFileInfo *info) {
   return 0;
 }
 
-int bl_make_directory(const char *path) {
-  return mkdir(path, 0777);
-}
-
 int bl_lock_directory(const char *path) {
   int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0 || !flock(descriptor, LOCK_EX | LOCK_NB)) return descriptor;
@@ -30,27 +25,7 @@ int bl_lock_directory(const char *path) {
   return -1;
 }
 
-void bl_unlock_directory(int descriptor) {
-  close(descriptor);
-}
-
-const char *bl_working_directory(char *out) {
-  return getcwd(out, 4096);
-}
-
-const char *bl_real_path(const char *path, char *out) {
-  return realpath(path, out);
-}
-
-void *bl_directory_open(const char *path) {
-  return opendir(path);
-}
-
 const char *bl_directory_next(void *directory) {
   const struct dirent *entry = readdir(directory);
   return entry ? entry->d_name : NULL;
-}
-
-void bl_directory_close(void *directory) {
-  closedir(directory);
 }

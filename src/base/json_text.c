@@ -1,12 +1,30 @@
 #include "base/json_text.h"
 
 #include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <utf8proc.h>
+
+static int code_unit_at(const char *at, const char *end) {
+  if (end - at < 6 || at[0] != '\\' || at[1] != 'u') return -1;
+  int unit = 0;
+  for (int i = 2; i < 6; i++) {
+    char digit = at[i], letter = (char)(digit | 0x20);
+    bool decimal = digit >= '0' && digit <= '9';
+    if (!decimal && (letter < 'a' || letter > 'f')) return -1;
+    unit = unit * 16 + (decimal ? digit - '0' : letter - 'a' + 10);
+  }
+  return unit;
+}
+
+int json_read_code(const char **at, const char *end) {
+  int code = code_unit_at(*at, end);
+  if (code >= 0) *at += 6;
+  int low = code >= 0xD800 && code < 0xDC00 ? code_unit_at(*at, end) : -1;
+  if (low < 0xDC00 || low >= 0xE000) return code;
+  *at += 6;
+  return 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+}
 
 /* Whether any of eight bytes is a control code, a quote, a backslash or beyond ASCII. */
 static bool needs_care(uint64_t word) {
@@ -50,8 +68,7 @@ size_t bl_json_quote(char *out, const char *text, size_t size) {
   return write - out;
 }
 
-/* Writes `units` with a point before its last `decimals` digits, less trailing zeros. */
-static int put_fixed(char *out, int64_t units, int decimals) {
+int json_put_fixed(char *out, int64_t units, int decimals) {
   char digits[24], *first = digits + sizeof digits;
   uint64_t rest = llabs(units);
   for (; decimals && rest % 10 == 0; decimals--) rest /= 10;
@@ -70,11 +87,11 @@ int bl_json_number(char *out, double value) {
   if (!isfinite(value)) return snprintf(out, 32, "null");
   /* Counts and rounded times are nearly all that we write, and printf is ten times slower. */
   if (fabs(value) < 9e15 && value == (double)(int64_t)value) {
-    return put_fixed(out, (int64_t)value, 0);
+    return json_put_fixed(out, (int64_t)value, 0);
   }
   if (fabs(value) < 1e9) {
     int64_t millionths = (int64_t)(value * 1e6 + copysign(0.5, value));
-    if ((double)millionths / 1e6 == value) return put_fixed(out, millionths, 6);
+    if ((double)millionths / 1e6 == value) return json_put_fixed(out, millionths, 6);
   }
   for (int digits = 15;; digits++) {
     int size = snprintf(out, 32, "%.*g", digits, value);

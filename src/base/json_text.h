@@ -1,6 +1,7 @@
 /* The byte-level part of reading and writing JSON. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -25,6 +26,17 @@ static inline const char *json_skip_plain(const char *at, const char *end, char 
   }
   return at;
 }
+
+/* Passes an escape such as \u00e9, or two that are a surrogate pair. Negative if there is none. */
+int json_read_code(const char **at, const char *end);
+
+static inline bool json_is_surrogate(int code) {
+  return code >= 0xD800 && code < 0xE000;
+}
+
+/* Writes `units` with a point before its last `decimals` digits, less trailing zeros, into `out`,
+ * which holds 32 bytes. Returns the length. */
+int json_put_fixed(char *out, int64_t units, int decimals);
 
 /* ffi:begin */
 /* Writes `text` as a quoted string into `out`, which holds 6 * size + 2 bytes, and returns the

@@ -14,7 +14,3 @@ int bl_free_port(void) {
   close(descriptor);
   return ntohs(address.sin_port);
 }
-
-int bl_read_link(const char *path, char *target, int size) {
-  return (int)readlink(path, target, (size_t)size);
-}

@@ -57,10 +57,6 @@ int bl_process_status(int id, bool wait) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void bl_process_signal(int id, int number) {
-  kill(id, number);
-}
-
 int bl_process_first_line(int output, char *line, int size) {
   int length = 0;
   while (length < size && read(output, line + length, 1) == 1 && line[length] != '\n') length++;
@@ -80,8 +76,4 @@ void bl_process_send(int channel, const char *bytes, size_t size) {
 int bl_process_receive(int channel, char *bytes, int size, bool wait) {
   ssize_t received = recv(channel, bytes, (size_t)size, wait ? 0 : MSG_DONTWAIT);
   return received > 0 ? (int)received : 0;
-}
-
-void bl_process_close(int channel) {
-  close(channel);
 }

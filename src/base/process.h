@@ -12,12 +12,12 @@
 int bl_process_start(const char *const *argv, int *output, int *channel);
 /* Its exit code, 128 + the signal that ended it, or -1 while it runs. */
 int bl_process_status(int id, bool wait);
-void bl_process_signal(int id, int number);
+void bl_process_signal(int id, int number) __asm__("kill");
 /* Reads one line of at most `size` bytes, without its end, and closes the descriptor. */
 int bl_process_first_line(int output, char *line, int size);
 /* Writes all of it to a channel, and ends that direction. */
 void bl_process_send(int channel, const char *bytes, size_t size);
 /* Reads what has come over a channel; 0 at its end or, unless it is to wait, if nothing has. */
 int bl_process_receive(int channel, char *bytes, int size, bool wait);
-void bl_process_close(int channel);
+void bl_process_close(int channel) __asm__("close");
 /* ffi:end */

@@ -84,7 +84,3 @@ double bl_random_key(void) {
   }
   return (double)(bits >> 11);
 }
-
-const char *bl_error_text(int number) {
-  return strerror(number);
-}

@@ -27,5 +27,5 @@ void bl_usage(BlUsage *usage);
 void bl_host(BlHost *host);
 double bl_descriptor_limit(void);
 double bl_random_key(void);
-const char *bl_error_text(int number);
+const char *bl_error_text(int number) __asm__("strerror");
 /* ffi:end */

@@ -1,6 +1,5 @@
 /* Cuts a reply's bytes into frames. The frames are the same wherever the reads were cut. */
-#ifndef BENCHLUA_FRAME_FRAMER_H
-#define BENCHLUA_FRAME_FRAMER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -69,5 +68,3 @@ bool framer_feed(Framer *framer, const char *bytes, size_t size);
 void framer_finish(Framer *framer);
 
 void framer_free(Framer *framer);
-
-#endif

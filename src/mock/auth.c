@@ -1,14 +1,14 @@
 #include "mock/auth.h"
 
 #include <inttypes.h>
-#include <openssl/hmac.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/clock.h"
+#include "base/hash.h"
 #include "base/rng.h"
 #include "mock/emit.h"
-#include "mock/quantity.h"
 
 enum { TOKEN_BYTES = 64 };
 #define TOKEN_PREFIX "mock-"
@@ -51,13 +51,11 @@ void auth_check_access(Call *call, const Dialect *dialect) {
 void auth_check_signature(Call *call) {
   const char *secret = call->server->options.signing_secret;
   if (!secret) return;
-  unsigned char digest[EVP_MAX_MD_SIZE];
-  unsigned size = 0;
+  unsigned char digest[32];
   const Buffer *body = &call->http->body;
-  HMAC(EVP_sha256(), secret, (int)strlen(secret), (unsigned char *)body->data, body->size, digest,
-       &size);
-  char hex[2 * EVP_MAX_MD_SIZE + 1] = "";
-  for (size_t i = 0; i < size; i++) snprintf(hex + 2 * i, 3, "%02x", digest[i]);
+  bl_hmac_sha256(secret, strlen(secret), body->data, body->size, digest);
+  char hex[2 * sizeof digest + 1];
+  for (size_t i = 0; i < sizeof digest; i++) snprintf(hex + 2 * i, 3, "%02x", digest[i]);
   const char *given = http_header(call->http, "x-signature");
   if (!given || strcasecmp(given, hex) != 0) {
     call_refuse(call, 403, "x-signature must be the HMAC-SHA256 of the body, in hex.");
@@ -71,5 +69,5 @@ void auth_issue_token(Call *call, Buffer *out) {
   char token[TOKEN_BYTES];
   spell_token(call->server, (uint64_t)(call->arrived_ns + ttl_ns), token);
   emit(out, "{'access_token':%s,'token_type':'Bearer','expires_in':%f}", token,
-       (double)ttl_ns / NS_IN_S);
+       (double)ttl_ns / NS_PER_S);
 }

@@ -4,16 +4,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/json_text.h"
+
 static void append_integer(Buffer *out, int64_t value) {
-  char digits[24];
-  char *first = digits + sizeof digits;
-  uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-  do {
-    *--first = (char)('0' + rest % 10);
-    rest /= 10;
-  } while (rest);
-  if (value < 0) *--first = '-';
-  buffer_append(out, first, (size_t)(digits + sizeof digits - first));
+  char digits[32];
+  buffer_append(out, digits, (size_t)json_put_fixed(digits, value, 0));
 }
 
 static void append_string(Buffer *out, const char *text) {

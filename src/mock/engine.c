@@ -64,7 +64,7 @@ static int64_t under_load(const Engine *engine, Sequence *sequence, double delay
 
 static size_t visit_cache(Engine *engine, const Sequence *sequence) {
   if (sequence->skips_cache) return 0;
-  return prefix_cache_visit(engine->cache, sequence->cache_salt, sequence->tokens->ids,
+  return prefix_cache_visit(engine->cache, sequence->cache_salt, sequence->tokens->items,
                             sequence->tokens->count);
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct Sequence {
   /* The owner fills these before engine_submit. */
-  Tokens *tokens;
+  Ids *tokens;
   uint64_t cache_salt;
   bool skips_cache;
   int adapter; /* -1 for none */

@@ -125,11 +125,11 @@ const char *job_word(const Job *job, int position) {
 }
 
 uint32_t job_word_id(const Job *job, int position) {
-  Tokens tokens = {0};
+  Ids tokens = {0};
   const char *word = job_word(job, position);
   vocabulary_encode(job->server->vocabulary, word, strlen(word), &tokens);
-  uint32_t id = tokens.count ? tokens.ids[tokens.count - 1] : 0;
-  free(tokens.ids);
+  uint32_t id = tokens.count ? tokens.items[tokens.count - 1] : 0;
+  free(tokens.items);
   return id;
 }
 

@@ -10,7 +10,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "mock/emit.h"
-#include "mock/quantity.h"
 
 enum {
   READ_BYTES = 64 << 10,
@@ -223,7 +222,7 @@ void peer_start_body(Peer *peer, const ReplyHead *head, size_t body_size) {
   if (head->status == 429 || head->status == 503) {
     /* Retry-After holds whole seconds, so OpenAI adds a finer header. */
     emit(&peer->output, "Retry-After: %l\r\nRetry-After-Ms: %l\r\n",
-         (head->retry_after_ns + NS_IN_S - 1) / NS_IN_S, head->retry_after_ns / NS_IN_MS);
+         (head->retry_after_ns + NS_PER_S - 1) / NS_PER_S, head->retry_after_ns / NS_PER_MS);
   }
   emit(&peer->output, "Content-Length: %l\r\n\r\n", (int64_t)body_size);
   peer->chunked = false;

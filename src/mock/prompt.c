@@ -10,7 +10,7 @@ void prompt_init(Prompt *prompt, Vocabulary *vocabulary, const MockOptions *opti
                  bool special_tokens) {
   *prompt = (Prompt){.vocabulary = vocabulary, .image_tokens = options->image_tokens};
   buffer_append_text(&prompt->text, "");
-  if (options->bos && special_tokens) tokens_add(&prompt->tokens, BOS_ID);
+  if (options->bos && special_tokens) ids_push(&prompt->tokens, BOS_ID);
 }
 
 static void encode_rest(Prompt *prompt) {
@@ -35,14 +35,14 @@ bool prompt_add_plain(Prompt *prompt, const json_t *value) {
     const json_t *id = json_array_get(value, i);
     if (!json_is_integer(id) || json_integer_value(id) < 0 || json_integer_value(id) > INT32_MAX)
       return false;
-    tokens_add(&prompt->tokens, (uint32_t)json_integer_value(id));
+    ids_push(&prompt->tokens, (uint32_t)json_integer_value(id));
   }
   return json_is_array(value);
 }
 
 void prompt_add_media(Prompt *prompt, uint64_t identity, size_t count) {
   encode_rest(prompt);
-  for (size_t i = 0; i < count; i++) tokens_add(&prompt->tokens, (uint32_t)rng_next(&identity));
+  for (size_t i = 0; i < count; i++) ids_push(&prompt->tokens, (uint32_t)rng_next(&identity));
 }
 
 static bool has_text(const json_t *object, const char *key, const char *text) {
@@ -160,6 +160,6 @@ bool prompt_add_chat(Prompt *prompt, const json_t *messages) {
 }
 
 void prompt_free(Prompt *prompt) {
-  free(prompt->tokens.ids);
+  free(prompt->tokens.items);
   buffer_free(&prompt->text);
 }

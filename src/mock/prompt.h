@@ -9,7 +9,7 @@
 typedef struct {
   Vocabulary *vocabulary;
   int image_tokens;
-  Tokens tokens;
+  Ids tokens;
   Buffer text;         /* with the chat template applied */
   size_t encoded_size; /* how much of `text` is in `tokens` */
   int tool_results;    /* since the user last spoke */

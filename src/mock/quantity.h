@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NS_IN_MS INT64_C(1000000)
-#define NS_IN_S INT64_C(1000000000)
-
 /* "20ms", "1.5s", "2m", or bare seconds; at most a day. */
 bool quantity_time(const char *text, int64_t *ns);
 /* "0.1" or "10%"; from 0 to 1. */

@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/secret_names.h"
 #include "mock/emit.h"
-#include "mock/quantity.h"
 
 static void write_headers(Buffer *line, const HttpRequest *request) {
   const char *name = NULL;
@@ -24,13 +23,10 @@ static int append_dump(const char *bytes, size_t size, void *line) {
 void request_log_write(const Call *call, bool needs_model) {
   Server *server = call->server;
   if (!server->log) return;
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
   Buffer line = {0};
   emit(&line, "{'at_s':%f,'unix_s':%f,'method':%s,'path':%s,'in_flight':%d,'headers':{",
-       (double)(call->arrived_ns - server->started_ns) / NS_IN_S,
-       (double)now.tv_sec + (double)now.tv_nsec / NS_IN_S, call->http->method,
-       call->http->path.data,
+       (double)(call->arrived_ns - server->started_ns) / NS_PER_S,
+       (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S, call->http->method, call->http->path.data,
        server->engine.running + server->engine.waiting + (needs_model ? 1 : 0));
   write_headers(&line, call->http);
   emit(&line, "},'body':");

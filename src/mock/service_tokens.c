@@ -21,11 +21,11 @@ static Prompt read_prompt(Call *call, const char *key, bool special_tokens) {
   return prompt;
 }
 
-static void write_ids(const Tokens *tokens, const char *shape, Buffer *out) {
+static void write_ids(const Ids *tokens, const char *shape, Buffer *out) {
   emit(out, "[");
   for (size_t i = 0; i < tokens->count; i++) {
     emit(out, i ? "," : "");
-    emit(out, shape, (int64_t)tokens->ids[i]);
+    emit(out, shape, (int64_t)tokens->items[i]);
   }
   emit(out, "]");
 }
@@ -66,9 +66,9 @@ void service_detokenize(Call *call, Buffer *out) {
   prompt_init(&prompt, server->vocabulary, &server->options, false);
   if (!json_is_array(ids) || !prompt_add_plain(&prompt, ids))
     call_refuse(call, 400, "'tokens' must be a list of ids");
-  Tokens visible = prompt.tokens;
-  if (visible.count && visible.ids[0] == BOS_ID)
-    visible = (Tokens){.ids = visible.ids + 1, .count = visible.count - 1};
+  Ids visible = prompt.tokens;
+  if (visible.count && visible.items[0] == BOS_ID)
+    visible = (Ids){.items = visible.items + 1, .count = visible.count - 1};
   vocabulary_decode(server->vocabulary, &visible, &prompt.text);
   emit(out, "{'prompt':%s,'content':%s}", prompt.text.data, prompt.text.data);
   prompt_free(&prompt);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "mock/quantity.h"
 
 /* An overloaded mock must still accept connections and notice those that closed. */
 enum { MAX_FIRED_PER_TURN = 256 };
@@ -28,7 +27,7 @@ static void on_before_wait(struct ev_loop *loop, ev_prepare *watcher, int events
   const HeapNode *first = heap_top(&timers->heap);
   int64_t due_ns = first ? first->key : 0;
   if (due_ns == timers->set_for_ns) return;
-  struct itimerspec when = {.it_value = {.tv_sec = due_ns / NS_IN_S, .tv_nsec = due_ns % NS_IN_S}};
+  struct itimerspec when = {.it_value = clock_timespec(due_ns)};
   timerfd_settime(timers->expiry.fd, TFD_TIMER_ABSTIME, &when, NULL);
   timers->set_for_ns = due_ns;
 }

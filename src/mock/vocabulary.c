@@ -23,14 +23,6 @@ struct Vocabulary {
   json_t *words;        /* keyed by the bytes of the id */
 };
 
-void tokens_add(Tokens *tokens, uint32_t id) {
-  if (tokens->count == tokens->capacity) {
-    tokens->capacity = tokens->capacity ? 2 * tokens->capacity : 256;
-    tokens->ids = xrealloc(tokens->ids, tokens->capacity * sizeof *tokens->ids);
-  }
-  tokens->ids[tokens->count++] = id;
-}
-
 /* False, with errno set, when the file cannot be read. */
 static bool read_file(const char *path, Buffer *content) {
   FILE *file = fopen(path, "rbe");
@@ -91,11 +83,11 @@ static uint32_t word_id(const char *word, size_t size) {
   return (uint32_t)XXH3_64bits(word, size) & INT32_MAX;
 }
 
-void vocabulary_encode(Vocabulary *vocabulary, const char *text, size_t size, Tokens *tokens) {
+void vocabulary_encode(Vocabulary *vocabulary, const char *text, size_t size, Ids *tokens) {
   if (vocabulary->tokenizer) {
     size_t count = 0;
     const uint32_t *ids = bl_tokenizer_encode(vocabulary->tokenizer, text, size, &count);
-    for (size_t i = 0; ids && i < count; i++) tokens_add(tokens, ids[i]);
+    for (size_t i = 0; ids && i < count; i++) ids_push(tokens, ids[i]);
     if (!ids)
       fprintf(stderr, "benchlua mock: a text counts as no tokens: %s\n",
               bl_tokenizer_error(vocabulary->tokenizer));
@@ -103,7 +95,7 @@ void vocabulary_encode(Vocabulary *vocabulary, const char *text, size_t size, To
   }
   const char *end = text + size;
   for (size_t length = 0; (length = next_word(&text, end)); text += length) {
-    tokens_add(tokens, word_id(text, length));
+    ids_push(tokens, word_id(text, length));
   }
 }
 
@@ -120,16 +112,16 @@ void vocabulary_remember(Vocabulary *vocabulary, const char *text, size_t size) 
   }
 }
 
-void vocabulary_decode(Vocabulary *vocabulary, const Tokens *tokens, Buffer *text) {
+void vocabulary_decode(Vocabulary *vocabulary, const Ids *tokens, Buffer *text) {
   if (vocabulary->tokenizer) {
     size_t size = 0;
     const char *decoded =
-        bl_tokenizer_decode(vocabulary->tokenizer, tokens->ids, tokens->count, false, &size);
+        bl_tokenizer_decode(vocabulary->tokenizer, tokens->items, tokens->count, false, &size);
     if (decoded) buffer_append(text, decoded, size);
     return;
   }
   for (size_t i = 0; i < tokens->count; i++) {
-    const uint32_t *id = &tokens->ids[i];
+    const uint32_t *id = &tokens->items[i];
     const json_t *word = json_object_getn(vocabulary->words, (const char *)id, sizeof *id);
     if (i) buffer_append_text(text, " ");
     if (word) {

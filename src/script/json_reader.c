@@ -10,17 +10,18 @@
 #include "store/scan.h"
 
 /* The arguments' places on the stack. */
-enum { TEXT = 1, EMPTY_ARRAY, NULL_VALUE, WANTED, WANTED_COUNT };
+enum { TEXT = 1, EMPTY_ARRAY, NULL_VALUE, WANTED, WANTED_COUNT, LENIENT };
 
-/* So many members wait on the stack, so that most tables are made at their final size. */
-enum { BATCH = 32 };
+/* So many members wait on the stack, so that most tables are made at their final size. Deep
+ * tables go without, since the stack has 8,000 places. */
+enum { BATCH = 32, MAX_BATCH_DEPTH = 32, MAX_LENIENT_DEPTH = 1000 };
 enum { EXACT_DIGITS = 15, KEPT_BYTES = 1 << 21 };
 
 /* The text ends in a NUL, which is no part of any token. So only long steps need look at `end`. */
 typedef struct {
   lua_State *lua;
   const char *at, *end;
-  bool selects;
+  bool selects, lenient;
   lua_Integer missing; /* wanted members that the outermost object has yet to give */
 } Reader;
 
@@ -41,34 +42,20 @@ static bool take(Reader *reader, char token) {
   return true;
 }
 
-/* Passes an escape such as \u00e9. Negative if there is none. */
-static int read_code_unit(Reader *reader) {
-  if (reader->at[0] != '\\' || reader->at[1] != 'u') return -1;
-  int unit = 0;
-  for (int i = 2; i < 6; i++) {
-    char digit = reader->at[i], letter = (char)(digit | 0x20);
-    bool decimal = digit >= '0' && digit <= '9';
-    if (!decimal && (letter < 'a' || letter > 'f')) return -1;
-    unit = unit * 16 + (decimal ? digit - '0' : letter - 'a' + 10);
-  }
-  reader->at += 6;
-  return unit;
-}
-
-/* Returns the end of what it wrote, or NULL. */
+/* Passes an escape or a bare control code. Returns the end of what it wrote, or NULL. */
 static char *read_escape(Reader *reader, char *out) {
   static const char MEANINGS[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
                                      ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+  if (*reader->at != '\\') {
+    *out = *reader->at++;
+    return reader->lenient ? out + 1 : NULL;
+  }
   if ((*out = MEANINGS[(unsigned char)reader->at[1]])) {
     reader->at += 2;
     return out + 1;
   }
-  int code = read_code_unit(reader);
-  if (code >= 0xD800 && code < 0xE000) {
-    int low = read_code_unit(reader);
-    if (code >= 0xDC00 || low < 0xDC00 || low >= 0xE000) return NULL;
-    code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-  }
+  int code = json_read_code(&reader->at, reader->end);
+  if (json_is_surrogate(code)) code = reader->lenient ? 0xFFFD : -1;
   return code < 0 ? NULL : out + utf8proc_encode_char(code, (utf8proc_uint8_t *)out);
 }
 
@@ -81,7 +68,7 @@ static bool read_string(Reader *reader) {
   }
   char *first = buffer_reserve(&unescaped, (size_t)(reader->end - start));
   char *out = mempcpy(first, start, (size_t)(reader->at - start));
-  while (*reader->at == '\\' && (out = read_escape(reader, out))) {
+  while (*reader->at != '"' && *reader->at && (out = read_escape(reader, out))) {
     start = reader->at;
     reader->at = json_skip_plain(start, reader->end, out);
     out += reader->at - start;
@@ -109,9 +96,10 @@ static bool read_number(Reader *reader) {
     lua_pushnumber(reader->lua, (double)whole);
     return true;
   }
-  if (!skip_value(reader)) return false;
-  lua_pushnumber(reader->lua, strtod(start, NULL));
-  return true;
+  lua_pushnumber(reader->lua, strtod(start, (char **)&at));
+  if (!reader->lenient) return skip_value(reader);
+  reader->at = at;
+  return at > start && strchr("+-0123456789iInN", *start);
 }
 
 /* Pushes an element, or a key and its value, or nothing for a member that is not wanted. */
@@ -146,14 +134,16 @@ static void store(lua_State *lua, int table, bool keyed, int stored) {
 
 static bool read_table(Reader *reader, bool keyed, int depth) {
   lua_State *lua = reader->lua;
-  if (depth > SCAN_MAX_DEPTH || !lua_checkstack(lua, 2 * BATCH + 4)) return false;
+  int max_depth = reader->lenient ? MAX_LENIENT_DEPTH : SCAN_MAX_DEPTH;
+  int batch = depth > MAX_BATCH_DEPTH ? 1 : BATCH;
+  if (depth > max_depth || !lua_checkstack(lua, 2 * BATCH + 4)) return false;
   lua_pushnil(lua);
   int table = lua_gettop(lua);
   char closer = keyed ? '}' : ']';
   reader->at++;
   bool empty = take(reader, closer), more = !empty;
-  for (int stored = 0; stored == 0 || more; stored += BATCH) {
-    for (int i = 0; more && i < BATCH; i++) {
+  for (int stored = 0; stored == 0 || more; stored += batch) {
+    for (int i = 0; more && i < batch; i++) {
       if (!read_member(reader, keyed, depth)) return false;
       more = !has_all(reader, depth) && take(reader, ',');
     }
@@ -175,7 +165,7 @@ static bool read_value(Reader *reader, int depth) {
   char token = next_token(reader);
   if (token == '"') return read_string(reader);
   if (token == '{' || token == '[') return read_table(reader, token == '{', depth + 1);
-  if (token == 'n') {
+  if (token == 'n' && reader->at[1] == 'u') {
     lua_pushvalue(reader->lua, NULL_VALUE);
   } else if (token == 't' || token == 'f') {
     lua_pushboolean(reader->lua, token == 't');
@@ -189,12 +179,15 @@ static int read_json(lua_State *lua) {
   if (lua_type(lua, TEXT) != LUA_TSTRING) return 0;
   size_t size;
   const char *text = lua_tolstring(lua, TEXT, &size);
-  lua_settop(lua, WANTED_COUNT);
+  lua_settop(lua, LENIENT);
   Reader reader = {.lua = lua, .at = text, .end = text + size, .selects = lua_istable(lua, WANTED)};
   reader.missing = lua_tointeger(lua, WANTED_COUNT);
+  reader.lenient = lua_toboolean(lua, LENIENT);
+  bool may_end_at_nul = reader.lenient && size > 1 && text[1]; /* else it is UTF-16 */
   lua_pushboolean(lua, true);
   bool good = read_value(&reader, 0) &&
-              (has_all(&reader, 1) || (!next_token(&reader) && reader.at == reader.end));
+              (has_all(&reader, 1) ||
+               (!next_token(&reader) && (may_end_at_nul || reader.at == reader.end)));
   if (unescaped.capacity > KEPT_BYTES) buffer_free(&unescaped);
   return good ? 2 : 0;
 }

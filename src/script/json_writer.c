@@ -26,11 +26,6 @@ static void put_byte(char byte) {
   text.size++;
 }
 
-static void put_string(const char *string, size_t size) {
-  char *end = buffer_reserve(&text, size * 6 + 2);
-  text.size += bl_json_quote(end, string, size);
-}
-
 static void put_line(int depth) {
   if (!indented) return;
   put_byte('\n');
@@ -48,7 +43,7 @@ static size_t put_member(lua_State *lua, int depth) {
   lua_pushvalue(lua, -2); /* converting the key itself would break the iteration */
   const char *key = lua_tolstring(lua, -1, &size);
   if (!key) luaL_error(lua, "a %s cannot be a key in JSON", luaL_typename(lua, -1));
-  put_string(key, size);
+  buffer_append_json(&text, key, size);
   lua_pop(lua, 1);
   size_t key_size = text.size - start - 1;
   put_byte(':');
@@ -184,7 +179,7 @@ static void put_value(lua_State *lua, int depth) {
   if (type == LUA_TSTRING) {
     size_t size;
     const char *string = lua_tolstring(lua, -1, &size);
-    put_string(string, size);
+    buffer_append_json(&text, string, size);
   } else if (type == LUA_TNUMBER) {
     char *end = buffer_reserve(&text, NUMBER_BYTES);
     text.size += bl_json_number(end, lua_tonumber(lua, -1));

@@ -1,7 +1,6 @@
 /* An index of the rows of a JSON, CSV or text file. It checks the syntax of the whole file once,
  * keeps eight bytes a row, and reads a row again when it is asked for. Rows count from 0. */
-#ifndef BENCHLUA_STORE_ROWS_H
-#define BENCHLUA_STORE_ROWS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,5 +51,3 @@ void bl_rows_close(Rows *rows);
 
 /* As bl_rows_open, for a descriptor, which it takes over. */
 Rows *rows_open_descriptor(int fd, const char *encoding);
-
-#endif

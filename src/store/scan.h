@@ -1,6 +1,5 @@
 /* Finds where one row ends, in bytes that are in memory. Nothing here allocates or reads files. */
-#ifndef BENCHLUA_STORE_SCAN_H
-#define BENCHLUA_STORE_SCAN_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -33,5 +32,3 @@ bool scan_csv_record(Scan *scan, char delimiter, CsvShape *shape, Buffer *cells)
 
 /* Passes one line, up to its line end. */
 void scan_line(Scan *scan);
-
-#endif

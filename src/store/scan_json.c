@@ -36,7 +36,8 @@ static bool scan_escape(Scan *scan) {
   }
   static const bool ESCAPES[256] = {['"'] = true, ['\\'] = true, ['/'] = true, ['b'] = true,
                                     ['f'] = true, ['n'] = true,  ['r'] = true, ['t'] = true};
-  if (peek(scan) < 0 || !ESCAPES[peek(scan)]) {
+  int letter = peek(scan);
+  if (letter < 0 || !ESCAPES[letter]) {
     return fail(scan, "a string has an unknown escape; write a backslash as \\\\");
   }
   scan->at++;
@@ -137,17 +138,11 @@ static bool scan_scalar(Scan *scan) {
 }
 
 static bool scan_key(Scan *scan) {
-  skip_space(scan);
   if (peek(scan) != '"') return fail_unexpected(scan, "expected a key in double quotes");
   if (!scan_string(scan)) return false;
   skip_space(scan);
   return take(scan, ':') || fail(scan, "expected a colon after the key");
 }
-
-typedef struct {
-  char closers[SCAN_MAX_DEPTH];
-  int depth;
-} Nesting;
 
 enum { RUN_BYTES = 32 };
 
@@ -175,43 +170,26 @@ static void skip_whole_numbers(Scan *scan) {
     at += RUN_BYTES;
   while (at > scan->at && at[-1] != ',') at--;
   scan->at = at;
+}
+
+static bool scan_nested(Scan *scan, int depth) {
   skip_space(scan);
-}
-
-/* Opens brackets until it has passed a scalar or an empty container. */
-static bool descend(Scan *scan, Nesting *nesting) {
-  for (;;) {
+  int c = peek(scan);
+  if (c != '{' && c != '[') return scan_scalar(scan);
+  if (depth == SCAN_MAX_DEPTH) return fail(scan, "nested over the limit of 100 levels");
+  char closer = c == '{' ? '}' : ']';
+  scan->at++;
+  skip_space(scan);
+  if (take(scan, closer)) return true;
+  do {
     skip_space(scan);
-    bool in_list = nesting->depth > 0 && nesting->closers[nesting->depth - 1] == ']';
-    if (in_list && isdigit(peek(scan))) skip_whole_numbers(scan);
-    int c = peek(scan);
-    if (c != '{' && c != '[') return scan_scalar(scan);
-    if (nesting->depth == SCAN_MAX_DEPTH) return fail(scan, "nested over the limit of 100 levels");
-    char closer = c == '{' ? '}' : ']';
-    scan->at++;
+    if (c == '[' && isdigit(peek(scan))) skip_whole_numbers(scan);
+    if ((c == '{' && !scan_key(scan)) || !scan_nested(scan, depth + 1)) return false;
     skip_space(scan);
-    if (take(scan, closer)) return true;
-    nesting->closers[nesting->depth++] = closer;
-    if (closer == '}' && !scan_key(scan)) return false;
-  }
-}
-
-/* Closes brackets until another value must follow, or none is open. */
-static bool ascend(Scan *scan, Nesting *nesting) {
-  for (; nesting->depth > 0; nesting->depth--) {
-    char closer = nesting->closers[nesting->depth - 1];
-    skip_space(scan);
-    if (take(scan, ',')) return closer == ']' || scan_key(scan);
-    if (!take(scan, closer)) return fail(scan, "expected a comma or the closing bracket");
-  }
-  return true;
+  } while (take(scan, ','));
+  return take(scan, closer) || fail(scan, "expected a comma or the closing bracket");
 }
 
 bool scan_json_value(Scan *scan) {
-  Nesting nesting;
-  nesting.depth = 0;
-  do {
-    if (!descend(scan, &nesting) || !ascend(scan, &nesting)) return false;
-  } while (nesting.depth > 0);
-  return true;
+  return scan_nested(scan, 0);
 }

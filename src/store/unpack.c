@@ -6,10 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
 
-enum { BLOCK_BYTES = 64 * 1024 };
+#include "base/decompressor.h"
+
+enum { BLOCK_BYTES = 64 * 1024, ZSTD_WINDOW_LOG = 27 };
 
 /* Text packs 3 to 20 times. These stop an archive that was made to fill the disk. */
 enum { MAX_RATIO = 200, ALWAYS_ALLOWED_BYTES = 256 * 1024 * 1024 };
@@ -33,7 +33,8 @@ static size_t copy_read(Copy *copy, size_t kept) {
   return (size_t)got;
 }
 
-static void copy_write(Copy *copy, const char *data, size_t size) {
+static bool copy_write(void *user, const char *data, size_t size) {
+  Copy *copy = user;
   copy->written_bytes += (int64_t)size;
   if (copy->written_bytes > ALWAYS_ALLOWED_BYTES &&
       copy->written_bytes / MAX_RATIO > copy->read_bytes) {
@@ -44,67 +45,43 @@ static void copy_write(Copy *copy, const char *data, size_t size) {
     ssize_t done = write(copy->to, data, size);
     if (done < 0) {
       copy->problem = "its unpacked copy could not be written; set TMPDIR to a folder with room";
-      return;
+      break;
     }
     data += done;
     size -= (size_t)done;
   }
+  return !copy->problem;
+}
+
+/* Frees the decompressor. */
+static const char *unpack(int from, int to, Decompressor *decompressor, const char *damaged,
+                          const char *cut_short) {
+  Copy copy = {.from = from, .to = to};
+  for (size_t size; (size = copy_read(&copy, 0)) > 0;) {
+    bool fed = decompressor_feed(decompressor, copy.in, size, copy_write, &copy);
+    if (!fed && !copy.problem) copy.problem = damaged;
+  }
+  if (!copy.problem && !decompressor_is_whole(decompressor)) copy.problem = cut_short;
+  decompressor_free(decompressor);
+  return copy.problem;
 }
 
 const char *unpack_plain(int from, int to) {
-  Copy copy = {.from = from, .to = to};
-  for (size_t size; (size = copy_read(&copy, 0)) > 0;) copy_write(&copy, copy.in, size);
-  return copy.problem;
+  return unpack(from, to, NULL, NULL, NULL);
 }
 
 /* Not gzread: it stops without an error at whatever follows the last member, so rows that were
  * appended to a packed file would be lost in silence. */
 const char *unpack_gzip(int from, int to) {
-  Copy copy = {.from = from, .to = to};
-  z_stream stream = {0};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) return "out of memory";
-  bool whole = false;
-  for (size_t size; (size = copy_read(&copy, 0)) > 0;) {
-    stream.next_in = (Bytef *)copy.in;
-    stream.avail_in = (uInt)size;
-    do {
-      if (whole) inflateReset(&stream); /* joined files are a valid gzip file */
-      stream.next_out = (Bytef *)copy.out;
-      stream.avail_out = sizeof copy.out;
-      int status = inflate(&stream, Z_NO_FLUSH);
-      whole = status == Z_STREAM_END;
-      if (!whole && status != Z_OK && status != Z_BUF_ERROR) {
-        copy.problem = "its gzip data is damaged; fetch or pack it again";
-      }
-      copy_write(&copy, copy.out, sizeof copy.out - stream.avail_out);
-    } while (!copy.problem && (stream.avail_in > 0 || (!whole && stream.avail_out == 0)));
-  }
-  inflateEnd(&stream);
-  if (!copy.problem && !whole) return "its gzip data is cut short; fetch or pack it again";
-  return copy.problem;
+  return unpack(from, to, decompressor_gzip(), "its gzip data is damaged; fetch or pack it again",
+                "its gzip data is cut short; fetch or pack it again");
 }
 
 const char *unpack_zstd(int from, int to) {
-  Copy copy = {.from = from, .to = to};
-  ZSTD_DStream *stream = ZSTD_createDStream();
-  if (!stream) return "out of memory";
-  size_t pending = 1;
-  for (size_t size; (size = copy_read(&copy, 0)) > 0;) {
-    ZSTD_inBuffer in = {copy.in, size, 0};
-    ZSTD_outBuffer out;
-    do {
-      out = (ZSTD_outBuffer){copy.out, sizeof copy.out, 0};
-      pending = ZSTD_decompressStream(stream, &out, &in);
-      if (ZSTD_isError(pending)) {
-        copy.problem = "its zstd data is damaged, or needs a window over 128 MiB; unpack it "
-                       "yourself to see which";
-      }
-      copy_write(&copy, copy.out, out.pos);
-    } while (!copy.problem && (in.pos < in.size || (pending > 0 && out.pos == out.size)));
-  }
-  ZSTD_freeDStream(stream);
-  if (!copy.problem && pending > 0) return "its zstd data is cut short; fetch or pack it again";
-  return copy.problem;
+  return unpack(
+      from, to, decompressor_zstd(ZSTD_WINDOW_LOG),
+      "its zstd data is damaged, or needs a window over 128 MiB; unpack it yourself to see which",
+      "its zstd data is cut short; fetch or pack it again");
 }
 
 const char *unpack_encoding(int from, int to, const char *encoding) {

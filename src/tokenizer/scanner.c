@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
+
 static size_t line_number(const Scanner *scanner) {
   size_t line = 1;
   for (size_t at = 0; at < scanner->at; at++) line += scanner->text.data[at] == '\n';
@@ -50,29 +52,16 @@ static bool take(Scanner *scanner, const char *word) {
   return true;
 }
 
-/* The four hex digits of a \u escape, or -1. */
-static int32_t read_code_unit(Scanner *scanner) {
-  char digits[5] = {0};
-  if (scanner->text.size - scanner->at < 4) return -1;
-  memcpy(digits, scanner->text.data + scanner->at, 4);
-  if (strspn(digits, "0123456789abcdefABCDEF") != 4) return -1;
-  scanner->at += 4;
-  return (int32_t)strtol(digits, NULL, 16);
-}
-
 static bool read_escape(Scanner *scanner, Buffer *out) {
   static const char NAMES[] = "\"\\/bfnrt", VALUES[] = "\"\\/\b\f\n\r\t";
-  if (take(scanner, "\\u")) {
-    int32_t code = read_code_unit(scanner);
-    if (code >= 0xD800 && code < 0xDC00 && take(scanner, "\\u")) {
-      int32_t low = read_code_unit(scanner);
-      if (low >= 0xDC00 && low < 0xE000) code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00;
-    }
-    if (code < 0 || (code >= 0xD800 && code < 0xE000)) return false;
+  const char *at = scanner->text.data + scanner->at;
+  int code = json_read_code(&at, scanner->text.data + scanner->text.size);
+  scanner->at = (size_t)(at - scanner->text.data);
+  if (code >= 0 && !json_is_surrogate(code)) {
     unicode_append(out, code);
     return true;
   }
-  if (!take(scanner, "\\") || scanner->at == scanner->text.size) return false;
+  if (code >= 0 || !take(scanner, "\\") || scanner->at == scanner->text.size) return false;
   const char *name = memchr(NAMES, scanner->text.data[scanner->at], sizeof NAMES - 1);
   if (!name) return false;
   buffer_append(out, &VALUES[name - NAMES], 1);
@@ -83,13 +72,11 @@ static bool read_escape(Scanner *scanner, Buffer *out) {
 bool scanner_string(Scanner *scanner, Buffer *out) {
   if (scanner_peek(scanner) != '"') return scanner_fail(scanner, "a string");
   const char *data = scanner->text.data;
-  size_t size = scanner->text.size;
   scanner->at++;
   do {
-    size_t end = scanner->at;
-    while (end < size && data[end] != '"' && data[end] != '\\' && (uint8_t)data[end] >= ' ') end++;
-    buffer_append(out, data + scanner->at, end - scanner->at);
-    scanner->at = end;
+    const char *start = data + scanner->at;
+    scanner->at = (size_t)(json_skip_plain(start, data + scanner->text.size, NULL) - data);
+    buffer_append(out, start, (size_t)(data + scanner->at - start));
     if (take(scanner, "\"")) return true;
   } while (read_escape(scanner, out));
   return scanner_fail(scanner, "a closing quote or a valid escape");

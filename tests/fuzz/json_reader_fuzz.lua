@@ -17,5 +17,6 @@ end
 return function(input)
   local strict, value = read(input, {}, cjson.null)
   read(input, {}, nil, { a = true }, 1) -- must not crash
+  read(input, {}, nil, nil, nil, true) -- nor must the lenient reader
   if strict then assert(same(value, cjson.decode(input))) end
 end

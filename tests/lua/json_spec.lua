@@ -82,6 +82,13 @@ describe("json", function()
     assert.same({ "\239\191\189 😀 \\ud83d" }, json.decode('["\\ud83d \\ud83d\\ude00 \\\\ud83d"]'))
   end)
 
+  it("takes what lenient writers write, and keeps empty arrays there too", function()
+    local value = json.decode('[NaN,-Infinity,0x10,+1,007,"a\tb",[],{}]\0')
+    assert.equal('[null,null,16,1,7,"a\\tb",[],{}]', json.encode(value))
+    assert.is_table(json.decode(("[0,1,2,3,4,5,6,7,8,9,"):rep(1000) .. "0" .. ("]"):rep(1000)))
+    assert.matches("nested", select(2, json.decode(("["):rep(1001) .. ("]"):rep(1001))))
+  end)
+
   it("says why text is not JSON", function()
     local value, why = json.decode('{"a":[],"b":')
     assert.is_nil(value)

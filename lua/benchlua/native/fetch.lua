@@ -29,9 +29,7 @@ local fetch = {}
 ---@field url string
 ---@field method? string
 ---@field headers? table<string, string?>
----@field body? string
 ---@field timeout? number seconds; default 30, or none with `to_file`
----@field connect_timeout? number seconds; default 10
 ---@field follow? boolean follow redirects
 ---@field to_file? string gets the body, whatever the status
 ---@field progress? fun(done: integer, total: integer?)
@@ -47,20 +45,15 @@ local fetch = {}
 ---@param progress? fun(done: integer, total: integer?)
 ---@return benchlua.Response?
 ---@return string? why
----@return { kind: string, code: string?, message: string }? problem
+---@return string? kind of failure; src/wire/cause.h lists them
 local function await(handle, progress)
   local state
   repeat
-    if system.interrupted() then
-      return nil, "interrupted", { kind = "cancelled", message = "interrupted" }
-    end
+    if system.interrupted() then return nil, "interrupted", "cancelled" end
     state = C.bl_fetch_step(handle)
     if progress then progress(state.received, state.total > 0 and state.total or nil) end
   until state.done
-  if state.error ~= nil then
-    local why = ffi.string(state.error)
-    return nil, why, { kind = ffi.string(state.kind), code = ffi.string(state.code), message = why }
-  end
+  if state.error ~= nil then return nil, ffi.string(state.error), ffi.string(state.kind) end
   return {
     status = state.status,
     headers = headers.parse(ffi.string(state.head)),
@@ -71,28 +64,21 @@ end
 ---@param request benchlua.FetchRequest
 ---@return benchlua.Response?
 ---@return string? why
----@return { kind: string, code: string?, message: string }? problem
+---@return string? kind of failure; src/wire/cause.h lists them
 function fetch.request(request)
   libcurl.load()
   local header_lines =
     headers.format(headers.merge({ ["User-Agent"] = "benchlua/" .. system.version }, request.headers))
   local handle = C.bl_fetch_start(ffi.new("BlFetchRequest", {
-    request = {
-      url = request.url,
-      method = request.method or (request.body and "POST" or "GET"),
-      headers = header_lines,
-      body = request.body,
-      body_size = request.body and #request.body or 0,
-    },
+    request = { url = request.url, method = request.method or "GET", headers = header_lines },
     to_file = request.to_file,
     timeout_s = request.timeout or (request.to_file and 0 or 30),
-    connect_timeout_s = request.connect_timeout or 10,
     follow = request.follow or false,
     route = request.connection or {},
   }))
-  local response, why, problem = await(ffi.gc(handle, C.bl_fetch_close), request.progress)
+  local response, why, kind = await(ffi.gc(handle, C.bl_fetch_close), request.progress)
   C.bl_fetch_close(ffi.gc(handle, nil))
-  return response, why, problem
+  return response, why, kind
 end
 
 return fetch

@@ -7,7 +7,7 @@ local C = require("benchlua.native.ffi").declare("base/files", "store/text_file"
 
 local fs = {}
 
-local EWOULDBLOCK = 11
+local EWOULDBLOCK, FOLDER_MODE = 11, tonumber("777", 8)
 
 ---@param path string
 ---@return { kind: "file"|"directory"|"other", size: integer, mtime: number }?
@@ -103,7 +103,7 @@ end
 ---@return boolean? ok
 ---@return string? why
 function fs.mkdir(path)
-  if C.bl_make_directory(path) ~= 0 then return nil, system.error_text() end
+  if C.bl_make_directory(path, FOLDER_MODE) ~= 0 then return nil, system.error_text() end
   return true
 end
 
@@ -156,7 +156,7 @@ end
 ---@return string
 function fs.absolute(path)
   local buffer = ffi.new("char[4096]")
-  if path:sub(1, 1) == "/" or C.bl_working_directory(buffer) == nil then return path end
+  if path:sub(1, 1) == "/" or C.bl_working_directory(buffer, 4096) == nil then return path end
   return ffi.string(buffer) .. "/" .. path:gsub("^%./", "")
 end
 

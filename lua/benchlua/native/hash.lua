@@ -25,7 +25,7 @@ end
 ---@return string
 function hash.base64(data)
   local out = ffi.new("unsigned char[?]", math.ceil(#data / 3) * 4 + 1)
-  return ffi.string(out, C.bl_base64(data, #data, out))
+  return ffi.string(out, C.bl_base64(out, data, #data))
 end
 
 ---@param text string

@@ -41,99 +41,17 @@ function json.pretty(value)
   return write(value, true)
 end
 
--- lua-cjson reads [] and {} alike, so an empty array is given this element to be known by.
-local EMPTY_MARK, EMPTY_MARK_TEXT = "\0[]", '["\\u0000[]"]'
-
----A pattern would try every byte, which takes longer than parsing does.
----@param source string
----@return boolean
-local function may_hold_empty_array(source)
-  local at = source:find("[", 1, true)
-  while at do
-    local after = source:byte(at + 1) or 0
-    if after == 93 or after <= 32 and source:find("^%s*%]", at + 1) then return true end
-    at = source:find("[", at + 1, true)
-  end
-  return false
-end
-
----@param source string
----@return string
-local function mark_empty_arrays(source)
-  local quote, string_end = source:find('"', 1, true), 0
-  return (
-    source:gsub("()%[%s*%]", function(at)
-      while quote and quote < at do
-        string_end = quote
-        repeat
-          string_end = source:find('["\\]', string_end + 1) or #source + 1
-          local escape = source:byte(string_end) == 92
-          string_end = string_end + (escape and 1 or 0)
-        until not escape
-        quote = source:find('"', string_end + 1, true)
-      end
-      return at > string_end and EMPTY_MARK_TEXT or nil
-    end)
-  )
-end
-
----Half a surrogate pair is legal JSON, but lua-cjson refuses it.
----@param source string
----@return string
-local function replace_lone_surrogates(source)
-  local paired_until = 0
-  return (
-    source
-      :gsub("()\\(.)", function(at, letter)
-        if letter == "u" and at > paired_until and source:find("^[dD][89a-fA-F]%x%x", at + 2) then
-          if not source:find("^[dD][89abAB]%x%x\\u[dD][c-fC-F]%x%x", at + 2) then return "\\ufffd\1" end
-          paired_until = at + 6
-        end
-      end)
-      :gsub("\1%x%x%x%x", "")
-  )
-end
-
----@param value table
----@param keep_nulls boolean
----@return table
-local function tidy(value, keep_nulls)
-  for key, member in pairs(value) do
-    if type(member) == "table" then
-      tidy(member, keep_nulls)
-    elseif member == null and not keep_nulls then
-      value[key] = nil
-    elseif member == EMPTY_MARK then
-      value[key] = nil
-      return json.array(value)
-    end
-  end
-  return value
-end
-
 ---@param source string
 ---@param keep_nulls boolean
 ---@return any value
 ---@return string? why
 local function decode(source, keep_nulls)
-  local strict, strict_value = read(source, ARRAY, keep_nulls and null or nil)
-  if strict then return strict_value, nil end
-  local ok, value = pcall(parse, may_hold_empty_array(source) and mark_empty_arrays(source) or source)
-  if not ok then
-    -- RFC 8259 lets a parser pass over a byte-order mark.
-    if source:find("^\239\187\191[^\239]") then return decode(source:sub(4), keep_nulls) end
-    ok, value = pcall(parse, source) -- so that the position in the message is right
-    if not ok and source:find("\\u[dD]") and not source:find("\1") then
-      ok, value = pcall(parse, mark_empty_arrays(replace_lone_surrogates(source)))
-    end
-  end
-  if not ok then
-    return nil, value
-  elseif type(value) == "table" then
-    return tidy(value, keep_nulls), nil
-  elseif value ~= null or keep_nulls then
-    return value
-  end
+  local good, value = read(source, ARRAY, keep_nulls and null or nil, nil, nil, true)
+  if good then return value, nil end
+  -- RFC 8259 lets a parser pass over a byte-order mark.
+  if source:find("^\239\187\191[^\239]") then return decode(source:sub(4), keep_nulls) end
+  -- lua-cjson words the fault. It would stop at half a surrogate pair, which is legal JSON.
+  return nil, select(2, pcall(parse, (source:gsub("\\u[dD]", "\\u0"))))
 end
 
 ---@param source string

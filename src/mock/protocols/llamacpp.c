@@ -1,7 +1,7 @@
 /* llama-server's own /completion. */
+#include "base/clock.h"
 #include "mock/emit.h"
 #include "mock/protocols/protocols.h"
-#include "mock/quantity.h"
 
 static void write_error(Buffer *out, int status, const char *message) {
   const char *type = status >= 500 ? "server_error" : "invalid_request_error";
@@ -41,8 +41,8 @@ static void write_stop(const Job *job, Buffer *out) {
          "d,'predicted_ms':%f}",
          job->input_tokens + job->generated - 1, sequence->cached_tokens,
          job->input_tokens - sequence->cached_tokens,
-         (double)(sequence->first_ns - sequence->started_ns) / NS_IN_MS, job->generated,
-         (double)(job->due_ns - sequence->first_ns) / NS_IN_MS);
+         (double)(sequence->first_ns - sequence->started_ns) / NS_PER_MS, job->generated,
+         (double)(job->due_ns - sequence->first_ns) / NS_PER_MS);
   }
   emit(out, "}");
 }

@@ -2,7 +2,7 @@
  * A new transport is one more Link; a new layer under ours is one more SocketFunctions. */
 #pragma once
 
-#include "frame/decompressor.h"
+#include "base/decompressor.h"
 #include "frame/framer.h"
 #include "wire/transfer.h"
 

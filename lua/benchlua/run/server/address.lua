@@ -26,9 +26,9 @@ Address.__index = Address
 ---@return boolean? busy the answer did not come in time
 function Address:ask(path, method)
   local url = urls.join(self.base, path or "/health")
-  local response, _, problem =
+  local response, _, failure =
     fetch.request({ url = url, method = method, timeout = ASK_TIMEOUT_S, connection = self.connection })
-  return response and response.status, problem and problem.kind == "timeout"
+  return response and response.status, failure == "timeout"
 end
 
 ---@param keeper integer the process from which all of the server's descend

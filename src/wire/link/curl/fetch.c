@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "frame/decompressor.h"
+#include "base/decompressor.h"
 #include "wire/link/curl/failure.h"
 #include "wire/link/curl/options.h"
 
@@ -28,7 +28,6 @@ static size_t fail(BlFetch *fetch, Cause cause, const char *why) {
   if (!fetch->state.error) {
     fetch->state.error = CAUSES[cause].message ? CAUSES[cause].message : why;
     fetch->state.kind = CAUSES[cause].kind;
-    fetch->state.code = CAUSES[cause].code;
   }
   fetch->state.done = true;
   return 0;
@@ -74,8 +73,7 @@ static void configure(BlFetch *fetch, const BlFetchRequest *request) {
   libcurl.curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow);
   libcurl.curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 10L);
   libcurl.curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
-  libcurl.curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
-                           (long)(request->connect_timeout_s * 1000));
+  libcurl.curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, 10000L);
   libcurl.curl_easy_setopt(easy, CURLOPT_QUICK_EXIT,
                            1L); /* a stuck name look-up must not outlast these */
   libcurl.curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);

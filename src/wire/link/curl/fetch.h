@@ -11,14 +11,13 @@ typedef struct {
   BlRoute route;
   const char *to_file; /* else the body is kept, up to 256 MiB */
   double timeout_s;    /* 0: none, but a minute without a byte still fails */
-  double connect_timeout_s;
   bool follow;
 } BlFetchRequest;
 
 typedef struct {
   bool done;
   int status;
-  const char *error, *kind, *code; /* NULL on success; see cause.h */
+  const char *error, *kind; /* NULL on success; see cause.h */
   const char *head, *body;
   size_t body_size;
   double received, total;

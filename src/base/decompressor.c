@@ -1,4 +1,4 @@
-#include "frame/decompressor.h"
+#include "base/decompressor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +19,24 @@ struct Decompressor {
   bool whole;
 };
 
+static Decompressor *new_zlib(int window_bits) {
+  Decompressor *decompressor = xcalloc(1, sizeof *decompressor);
+  inflateInit2(&decompressor->zlib, window_bits);
+  return decompressor;
+}
+
+Decompressor *decompressor_gzip(void) {
+  return new_zlib(GZIP_WINDOW);
+}
+
+Decompressor *decompressor_zstd(int window_log) {
+  Decompressor *decompressor = xcalloc(1, sizeof *decompressor);
+  decompressor->zstd = ZSTD_createDStream();
+  if (decompressor->zstd)
+    ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax, window_log);
+  return decompressor;
+}
+
 static bool is_word(const char *text, const char *word) {
   size_t size = strlen(word);
   return strncasecmp(text, word, size) == 0 && strchr(" \t\r\n,", text[size]);
@@ -31,19 +49,13 @@ Decompressor *decompressor_for(const char *head, char first_byte) {
   const char *name = head ? strcasestr(head, HEADER) : NULL;
   if (!name) return NULL;
   name += strlen(HEADER) + strspn(name + strlen(HEADER), " \t");
-  bool gzip = (is_word(name, "gzip") || is_word(name, "x-gzip")) && first_byte == GZIP_START;
-  bool zstd = is_word(name, "zstd") && first_byte == ZSTD_START;
-  bool deflated = is_word(name, "deflate");
-  if (!gzip && !zstd && !deflated && !is_word(name, "br")) return NULL;
-  Decompressor *decompressor = xcalloc(1, sizeof *decompressor);
-  if (gzip) inflateInit2(&decompressor->zlib, GZIP_WINDOW);
+  if ((is_word(name, "gzip") || is_word(name, "x-gzip")) && first_byte == GZIP_START)
+    return decompressor_gzip();
+  if (is_word(name, "zstd") && first_byte == ZSTD_START) return decompressor_zstd(ZSTD_WINDOW_LOG);
   /* "deflate" should have zlib's wrapper, and often has none. */
-  if (deflated)
-    inflateInit2(&decompressor->zlib, (first_byte & 15) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS);
-  if (zstd && (decompressor->zstd = ZSTD_createDStream())) {
-    ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
-  }
-  return decompressor;
+  if (is_word(name, "deflate"))
+    return new_zlib((first_byte & 15) == Z_DEFLATED ? MAX_WBITS : -MAX_WBITS);
+  return is_word(name, "br") ? xcalloc(1, sizeof(Decompressor)) : NULL;
 }
 
 static bool step(Decompressor *decompressor, ZSTD_inBuffer *in, ZSTD_outBuffer *out) {

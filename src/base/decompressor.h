@@ -1,4 +1,4 @@
-/* Undoes a reply's Content-Encoding as its bytes come. NULL stands for a reply that has none. */
+/* Unpacks a reply or a file as its bytes come. NULL stands for bytes that are not packed. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,10 @@ typedef struct Decompressor Decompressor;
 /* Returns false to stop. */
 typedef bool ContentSink(void *user, const char *bytes, size_t size);
 
-/* `head` holds the response's header lines, or is NULL. */
+Decompressor *decompressor_gzip(void);
+/* It refuses a window of over 2^`window_log` bytes. */
+Decompressor *decompressor_zstd(int window_log);
+/* By a reply's Content-Encoding. `head` holds the response's header lines, or is NULL. */
 Decompressor *decompressor_for(const char *head, char first_byte);
 /* Hands over, in bounded pieces, all that these bytes yield. False if they are damaged, or if the
  * sink stopped. */
