@@ -68,3 +68,8 @@ void gate_release(Gate *gate, int64_t at_ns) {
   if (gate->freed_count == gate->freed_capacity) grow_ring(gate);
   gate->freed_ns[(gate->freed_first + gate->freed_count++) % gate->freed_capacity] = at_ns;
 }
+
+bool gate_note_end(Gate *gate) {
+  enum { FEWEST_ENDS = 8, READY_PER_END = 8 };
+  return ++gate->ends >= FEWEST_ENDS && gate->ends * READY_PER_END >= gate->waiting_count;
+}

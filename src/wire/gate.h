@@ -7,6 +7,7 @@ typedef struct {
   JobQueue waiting;
   int waiting_count, held;
   int closed_stage; /* jobs up to this stage get no slot */
+  int ends;         /* of its requests, since the last batch of events */
   bool aborted;
   int64_t last_ready_ns;
   /* When each slot that now stands empty was freed, oldest first, in a ring. */
@@ -22,3 +23,5 @@ void gate_leave(Gate *gate, Job *job);
  * that slot, so a job that came late shows its lag. */
 Job *gate_admit(Gate *gate);
 void gate_release(Gate *gate, int64_t at_ns);
+/* True once the ends have used up a small share of the requests that the script keeps ready. */
+bool gate_note_end(Gate *gate);

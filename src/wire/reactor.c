@@ -21,7 +21,7 @@ enum { NAPS_PER_FRAME_GAP = 20, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
 
 /* See batch_is_due. */
 static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 200 * NS_PER_MS;
-enum { BATCH_BYTES = 1 << 20, BATCH_ENDS = 8, READY_PER_END = 8 };
+enum { BATCH_BYTES = 1 << 20 };
 
 static const int64_t CALM_AFTER_NS = 1000 * NS_PER_MS;
 
@@ -193,7 +193,10 @@ static void catch_up(Reactor *reactor, int64_t until_ns) {
 
 static void on_end(void *user, Job *job, int64_t end_ns) {
   Reactor *reactor = user;
-  if (job->spec.gate != BL_NO_GATE) reactor->in_flight--;
+  if (job->spec.gate != BL_NO_GATE) {
+    reactor->in_flight--;
+    reactor->needs_requests |= gate_note_end(gate_of(reactor, job));
+  }
   reactor->ends++;
   heap_remove(&reactor->timers, &job->timer);
   if (job->holds_slot) catch_up(reactor, end_ns);
@@ -271,13 +274,11 @@ static void nap(const Reactor *reactor) {
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-/* Waking the script costs more than hundreds of events do. It is woken when a small share of the
- * requests that it keeps ready has left, so no slot waits for it. */
+/* Waking the script costs more than hundreds of events do. It is woken when any one workload needs
+ * requests, so no slot waits for it. */
 static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
   if (age_ns < SHORTEST_BATCH_NS) return false;
-  bool needs_requests =
-      reactor->ends >= BATCH_ENDS && reactor->ends * READY_PER_END >= reactor->gauges.waiting;
-  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || needs_requests ||
+  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || reactor->needs_requests ||
          reactor->outbox.queued_bytes > BATCH_BYTES;
 }
 
@@ -285,6 +286,8 @@ static void report(Reactor *reactor, int64_t now_ns) {
   if (batch_is_due(reactor, now_ns - reactor->batch_ns)) {
     pace_reads(reactor, now_ns - reactor->batch_ns);
     reactor->batch_ns = now_ns;
+    reactor->needs_requests = false;
+    for (int gate = 0; gate < reactor->gate_count; gate++) reactor->gates[gate].ends = 0;
   } else if (!reactor->urgent && !reactor->transfers.urgent && !reactor->idle) {
     return;
   }

@@ -36,7 +36,7 @@ typedef struct {
   ev_io timer;
   int64_t armed_ns, batch_ns, poll_ns, turn_ns;
   int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
-  bool urgent, idle;
+  bool urgent, idle, needs_requests;
   int64_t nap_ns, least_nap_ns; /* what the streams' pace allows, and what would be worth it */
   int64_t ends;                 /* since the last batch of events */
 } Reactor;

@@ -34,6 +34,21 @@ static void a_job_is_ready_when_it_is_due_and_a_slot_has_freed(void **unused) {
   gate_free(&gate);
 }
 
+static int ends_until_refill(int ready) {
+  Gate gate;
+  gate_init(&gate);
+  gate.waiting_count = ready;
+  while (!gate_note_end(&gate)) gate.waiting_count -= gate.waiting_count > 0;
+  return gate.ends;
+}
+
+static void each_gate_asks_for_requests_long_before_its_own_run_out(void **unused) {
+  (void)unused;
+  assert_int_equal(ends_until_refill(0), 8);
+  assert_int_equal(ends_until_refill(128), 15);
+  assert_int_equal(ends_until_refill(4096), 456);
+}
+
 static void a_lowered_limit_waits_for_the_surplus_to_end(void **unused) {
   (void)unused;
   Gate gate;
@@ -71,6 +86,7 @@ static void deadlines_leave_in_order_and_ties_as_they_came(void **unused) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_job_is_ready_when_it_is_due_and_a_slot_has_freed),
+      cmocka_unit_test(each_gate_asks_for_requests_long_before_its_own_run_out),
       cmocka_unit_test(a_lowered_limit_waits_for_the_surplus_to_end),
       cmocka_unit_test(deadlines_leave_in_order_and_ties_as_they_came),
   };
