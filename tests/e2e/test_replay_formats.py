@@ -193,10 +193,25 @@ def test_a_format_of_ones_own(benchlua, scenario, tmp_path):
           end
           return { calls = calls }
         end }
+        function format.decode() error("a helper of the user's") end
         return bl.scenario({ dataset = bl.datasets.agents({ path = "t.jsonl", format = format }),
           session = bl.replay(), load = { concurrency = 1 } })""")
     benchlua("run", path, *FAST, "--out", "r")
     assert [(r["node"], r["parents"]) for r in read_records(tmp_path / "r")] == [("a", []), ("b", ["a"])]
+    (line,) = benchlua("run", path, "--mock", "--dry-run").out.splitlines()
+    assert json.loads(line)["input_tokens"] == 50
+
+
+def test_a_dry_run_offers_a_session_all_of_its_methods(benchlua, scenario):
+    path = scenario("""
+        return bl.scenario({ dataset = function() return "Hi" end, load = { concurrency = 1, duration = 9 },
+          session = function(ctx)
+            ctx:cancel()
+            ctx:reset_cache()
+            while ctx:running("default") do ctx:sleep(2) end
+            ctx:send(("%g s left"):format(ctx:time_left() + ctx.time))
+          end })""")
+    assert "7 s left" in benchlua("run", path, "--mock", "--dry-run").out
 
 
 @pytest.mark.parametrize(("folder", "calls"), [("weka", 43), ("tracelab", 19), ("otel", 16)])

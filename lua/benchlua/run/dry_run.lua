@@ -7,6 +7,7 @@ local log = require("benchlua.util.log")
 local messages = require("benchlua.reply.messages")
 local round = require("benchlua.record.round")
 local runs = require("benchlua.run.lifecycle")
+local sessions = require("benchlua.workload.session")
 local tables = require("benchlua.util.tables")
 local tokens = require("benchlua.reply.counts")
 local units = require("benchlua.util.units")
@@ -37,7 +38,13 @@ end
 local function first_requests(workload, index, entry, time_s)
   ---@type table<string, function>, any[], function[]
   local methods, found, branches = tables.copy(context.methods), {}, {}
-  methods.fail, methods.record = nothing, nothing
+  methods.fail, methods.cancel, methods.record, methods.reset_cache = nothing, nothing, nothing, nothing
+  methods.time_left = sessions.methods.time_left
+  local asked = 0
+  function methods.running()
+    asked = asked + 1
+    return asked == 1 -- so that a loop on it ends, even if it sends nothing
+  end
   function methods.send_all(_, _, requests)
     table.move(requests, 1, #requests, #found + 1, found)
     coroutine.yield()

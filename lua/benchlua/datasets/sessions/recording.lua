@@ -249,7 +249,11 @@ function M.open(path, options)
   local self =
     setmetatable({ options = options, files = {}, sessions = {}, calls = 0, changes = {} }, Recording)
   local format = options.format
-  if type(format) == "string" then format = require("benchlua.datasets.formats." .. format) end
+  if type(format) == "string" then
+    format = require("benchlua.datasets.formats." .. format)
+  elseif format then -- a user's table may hold helpers with the names that a Reader adds
+    format = { name = format.name, read = format.read, keys = format.keys, split = format.split }
+  end
   self.reader = format --[[@as Reader]]
   for i, file in ipairs((fs.stat(path) or {}).kind == "directory" and list_files(path, {}) or { path }) do
     self.files[i] = { path = file, encoding = options.encoding }
