@@ -79,15 +79,16 @@ void outbox_retire(Outbox *outbox, Letter *spent) {
   if (!outbox->oldest_spent) outbox->oldest_spent = spent;
 }
 
-/* Swaps the newest block for a copy with no room to spare, since it may hold a single frame. */
-static void trim_newest(Outbox *outbox) {
-  Block *block = (Block *)outbox->newest;
+/* Swaps a block for a copy with no room to spare, since it may hold a single small event: the last
+ * before a publish, or one between two large frames. */
+static void trim(Outbox *outbox, Letter **place) {
+  Block *block = (Block *)*place;
   if (block->capacity != BLOCK_BYTES || block->size > BLOCK_BYTES / 2) return;
   Block *copy = memcpy(xmalloc(sizeof *block + block->size), block, sizeof *block + block->size);
   copy->capacity = block->size;
   outbox->queued_bytes -= BLOCK_BYTES - block->size;
-  if (outbox->oldest == outbox->newest) outbox->oldest = &copy->letter;
-  outbox->newest = &copy->letter;
+  if (outbox->oldest == *place) outbox->oldest = &copy->letter;
+  *place = &copy->letter;
   block->letter.next = outbox->spare;
   outbox->spare = &block->letter;
 }
@@ -97,7 +98,9 @@ void outbox_publish(Outbox *outbox) {
     mailbox_post(&outbox->spent, outbox->newest_spent, outbox->oldest_spent);
   outbox->newest_spent = outbox->oldest_spent = NULL;
   if (!outbox->newest) return;
-  if (outbox->queued_bytes > BEHIND_BYTES) trim_newest(outbox);
+  if (outbox->queued_bytes > BEHIND_BYTES) {
+    for (Letter **place = &outbox->newest; *place; place = &(*place)->next) trim(outbox, place);
+  }
   mailbox_post(&outbox->full, outbox->newest, outbox->oldest);
   outbox->newest = outbox->oldest = NULL;
   if (atomic_exchange(&outbox->reader_asleep, false)) eventfd_write(outbox->wake_descriptor, 1);

@@ -70,10 +70,28 @@ static void lone_events_that_lie_unread_take_little_room(void **unused) {
   outbox_free(&outbox);
 }
 
+static void small_events_between_large_frames_take_little_room(void **unused) {
+  (void)unused;
+  enum { COUNT = 8, LARGE = 1100000 };
+  Outbox outbox = {.newest = NULL};
+  int size, seen = 0;
+  assert_true(outbox_init(&outbox));
+  for (int id = 0; id < 2 * COUNT; id++) outbox_add(&outbox, BL_EVENT_FRAME, id, 0, id % 2 * LARGE);
+  outbox_publish(&outbox);
+  assert_in_range(outbox.queued_bytes, COUNT * LARGE, COUNT * (LARGE + 1000));
+  for (const char *batch; (batch = outbox_read(&outbox, &size)); seen++) {
+    assert_int_equal(((const BlEvent *)batch)->id, seen);
+  }
+  assert_int_equal(seen, 2 * COUNT);
+  assert_int_equal(outbox.queued_bytes, 0);
+  outbox_free(&outbox);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(events_of_any_size_come_in_order_once_published),
       cmocka_unit_test(lone_events_that_lie_unread_take_little_room),
+      cmocka_unit_test(small_events_between_large_frames_take_little_room),
       cmocka_unit_test(the_reader_sleeps_only_while_nothing_is_published),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
