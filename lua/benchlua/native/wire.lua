@@ -29,16 +29,21 @@ local JOB_KINDS = {
 
 local LARGE_BYTES = 65536
 
--- A heap may grow by this factor between two collections that large strings have brought on.
-local GROWTH = 1.5
-local resting_kb = 0
+-- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
+-- A heap of a few large strings is quick to collect, and one of many tables is not.
+local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
+local resting_kb, spent_s = 0, 0
 
 ---LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
 ---@param bytes integer of one that is garbage by now
 local function collect_for(bytes)
   if bytes <= LARGE_BYTES or collectgarbage("count") < resting_kb then return end
+  local began_s = system.now()
   local finished = collectgarbage("step", math.floor(bytes / 2048))
-  resting_kb = finished and collectgarbage("count") * GROWTH or 0
+  resting_kb, spent_s = 0, spent_s + system.now() - began_s
+  if not finished then return end
+  local live_kb = collectgarbage("count")
+  resting_kb, spent_s = live_kb + math.min(live_kb * MAX_GROWTH, spent_s * GROWTH_KB_PER_S), 0
 end
 
 ---How a request ended. It is valid only during the call that hands it over.
