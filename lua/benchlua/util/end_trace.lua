@@ -1,4 +1,5 @@
 -- Ends the JIT's trace where it is called, and starts another: that is what any function does that LuaJIT
 -- cannot compile. A request's whole path is too long for one trace, which then fails after milliseconds of work.
----@type fun()
-return coroutine.running
+return function()
+  local _ = coroutine.running()
+end
