@@ -24,6 +24,9 @@ static int make_mask(wslay_event_context_ptr context, uint8_t *mask, size_t size
   return 0;
 }
 
+/* wslay checks a close frame's reason wrongly if it comes in pieces, and not at all if those are
+ * single bytes. So it gets a frame's start and a close frame that way, and the code always counts.
+ */
 static ssize_t take_input(wslay_event_context_ptr context, uint8_t *room, size_t size, int flags,
                           void *user) {
   (void)flags;
@@ -34,6 +37,7 @@ static ssize_t take_input(wslay_event_context_ptr context, uint8_t *room, size_t
     return -1;
   }
   if (size > left) size = left;
+  if (size > socket->payload_left) size = socket->payload_left ? socket->payload_left : 1;
   memcpy(room, socket->input, size);
   socket->input += size;
   return (ssize_t)size;
@@ -50,6 +54,7 @@ static void on_frame_start(wslay_event_context_ptr context,
                            const struct wslay_event_on_frame_recv_start_arg *frame, void *user) {
   WebSocket *socket = user;
   socket->in_control_frame = wslay_is_ctrl_frame(frame->opcode);
+  socket->payload_left = socket->in_control_frame ? 0 : frame->payload_length;
   if (socket->in_control_frame || socket->state != WEBSOCKET_OPEN) return;
   if (frame->payload_length + socket->message.size > socket->max_message_bytes) {
     socket->state = WEBSOCKET_TOO_LARGE;
@@ -62,6 +67,7 @@ static void on_chunk(wslay_event_context_ptr context,
   (void)context;
   WebSocket *socket = user;
   if (socket->in_control_frame || socket->state != WEBSOCKET_OPEN) return;
+  socket->payload_left -= chunk->data_length;
   buffer_append(&socket->message, chunk->data, chunk->data_length);
 }
 
@@ -113,7 +119,9 @@ WebSocketState websocket_feed(WebSocket *socket, const char *bytes, size_t size)
   socket->input = bytes;
   socket->input_end = bytes + size;
   socket->control_frames = 0;
-  bool reads = !wslay_event_recv(socket->context) && wslay_event_want_read(socket->context);
+  bool reads = true;
+  while (reads && socket->state == WEBSOCKET_OPEN && socket->input < socket->input_end)
+    reads = !wslay_event_recv(socket->context) && wslay_event_want_read(socket->context);
   size_t waiting = socket->output->size;
   wslay_event_send(socket->context);
   if (waiting > MAX_OUTPUT_FOR_PONGS) buffer_truncate(socket->output, waiting);

@@ -32,6 +32,7 @@ typedef struct {
   const char *input, *input_end;
   Buffer message;
   bool in_control_frame;
+  uint64_t payload_left; /* of the data frame under way */
 } WebSocket;
 
 void websocket_init(WebSocket *socket, bool is_server);
