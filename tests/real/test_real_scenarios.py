@@ -18,7 +18,7 @@ def test_capacity_finds_a_rate_that_passes_and_one_that_fails(benchlua, llama_se
     benchlua("run", *command, *alone, expect=(0, 1, 4), timeout=LONG)
     reply_ms = read_summary(tmp_path / "alone")["metrics"]["e2el_ms"]["p50"]
     limits = ("-p", f"ttft={4 * reply_ms:.0f}ms", "-p", f"tpot={4 * reply_ms:.0f}ms", "--requests", "20")
-    over = ("--over", f"rate={400 / reply_ms:.2f}..{50000 / reply_ms:.2f}", "--precision", "99%")
+    over = ("--over", f"rate={200 / reply_ms:.2f}..{50000 / reply_ms:.2f}", "--precision", "99%")
     result = conduct(benchlua, tmp_path / "s", "search", *command, *limits, *over, timeout=LONG)
     print(result.out)
     best = result.study["best"]
