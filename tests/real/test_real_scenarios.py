@@ -12,13 +12,15 @@ def target(server):
 
 
 def test_capacity_finds_a_rate_that_passes_and_one_that_fails(benchlua, llama_server, tmp_path):
-    command = (SCENARIOS / "capacity.lua", *target(llama_server()), "-p", "input=48", "-p", "output=4")
+    # On a CPU, a prompt of under 64 tokens is several times slower.
+    command = (SCENARIOS / "capacity.lua", *target(llama_server()), "-p", "input=72", "-p", "output=4")
     # The limits follow from this machine's speed for one request at a time.
     alone = ("--rate", "inf", "--concurrency", "1", "--requests", "3", "--out", "alone")
     benchlua("run", *command, *alone, expect=(0, 1, 4), timeout=LONG)
     reply_ms = read_summary(tmp_path / "alone")["metrics"]["e2el_ms"]["p50"]
     limits = ("-p", f"ttft={4 * reply_ms:.0f}ms", "-p", f"tpot={4 * reply_ms:.0f}ms", "--requests", "20")
     over = ("--over", f"rate={200 / reply_ms:.2f}..{50000 / reply_ms:.2f}", "--precision", "99%")
+    over += ("--max-length", "1")
     result = conduct(benchlua, tmp_path / "s", "search", *command, *limits, *over, timeout=LONG)
     print(result.out)
     best = result.study["best"]
