@@ -8,26 +8,22 @@ local study = require("benchlua.cli.study")
 local tables = require("benchlua.util.tables")
 local urls = require("benchlua.net.url")
 
-local M = {}
-
 local DEFAULT_PAIRS = 6
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "ab",
-    "Tell whether server B is worse than server A, from pairs of runs. In place of a URL, a side may be "
-      .. "NAME=VALUE for a bl.param, or the simulated server: mock, or mock:itl=6ms,ttft=30ms."
-  )
-  local pairs_flag = { "--pairs", "N", "Pairs of runs, as --repeat also says. Default: 6." }
-  parsers.add(parser, "Study", { pairs_flag }, study.FLAGS)
-  parsers.add(parser, "Comparison", study.COMPARISON_FLAGS)
-  options.add(parser)
-  parser:argument("url_a", "The server to compare against."):argname("URL_A")
-  parser:argument("url_b", "The server under test."):argname("URL_B"):args("?")
-  outputs.add(parser, { load = true })
-  return parser
-end
+local parser = parsers.new(
+  "ab",
+  "Tell whether server B is worse than server A, from pairs of runs. In place of a URL, a side may be "
+    .. "NAME=VALUE for a bl.param, or the simulated server: mock, or mock:itl=6ms,ttft=30ms."
+)
+local pairs_flag = { "--pairs", "N", "Pairs of runs, as --repeat also says. Default: 6." }
+parsers.add(parser, "Study", { pairs_flag }, study.FLAGS)
+parsers.add(parser, "Comparison", study.COMPARISON_FLAGS)
+options.add(parser)
+parser:argument("url_a", "The server to compare against."):argname("URL_A")
+parser:argument("url_b", "The server under test."):argname("URL_B"):args("?")
+outputs.add(parser, { load = true })
+
+local M = { parser = parser }
 
 ---@class AbSide
 ---@field overrides Overrides
@@ -81,18 +77,16 @@ local function pair_count(args, given)
   return count
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local parser = M.parser()
-  local args = parser:parse(argv)
+function M.main(args)
   if not args.url_b then
     if args.scenario:find("%.lua$") then parser:error("missing argument 'URL_B'") end
     args.scenario, args.url_a, args.url_b = nil, args.scenario, args.url_a
   end
   args.over = { args.url_a, args.url_b }
   local wish = { needs_no_server = not args.url_a:find("^[%w_-]+=") }
-  local overrides, given = options.read(args, { "ab", unpack(argv) }, wish)
+  local overrides, given = options.read(args, wish)
   local sides, labels, trials = {}, {}, {}
   for i, side in ipairs({ "a", "b" }) do
     local written = args["url_" .. side]

@@ -2,8 +2,6 @@
 local lists = require("benchlua.util.lists")
 local parser = require("benchlua.cli.parser")
 
-local M = {}
-
 local PLACEHOLDERS = {
   integer = "N",
   number = "X",
@@ -36,7 +34,7 @@ end
 ---@param command VllmCommand
 ---@param word? string show only the flags whose name or group holds it
 ---@return string
-function M.of_command(command, word)
+return function(command, word)
   word = word ~= "all" and word and word:lower():gsub("_", "-") or ""
   local made = parser.new("bench " .. command.name, command.summary):add_help(false)
   made:usage(("Usage: benchlua bench %s [OPTIONS]"):format(command.name))
@@ -49,16 +47,3 @@ function M.of_command(command, word)
   end
   return made:get_help() .. "\n"
 end
-
----@param commands VllmCommand[]
----@return any
-function M.parser(commands)
-  local made = parser.new("bench", "Stand in for `vllm bench`: the same flags, table and result files.")
-  made:usage("Usage: benchlua bench COMMAND [OPTIONS]"):epilog("Each command has its own --help.")
-  for _, command in ipairs(commands) do
-    made:command(command.name):summary(command.summary)
-  end
-  return made
-end
-
-return M

@@ -10,8 +10,6 @@ local system = require("benchlua.native.system")
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
-local M = {}
-
 local AMPLE_DESCRIPTORS, AMPLE_PORTS = 65536, 50000
 local LIMITED_BY = {
   client = "the next step was INVALID",
@@ -20,19 +18,17 @@ local LIMITED_BY = {
   ceiling = "no higher step was tried (see --steps)",
 }
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "calibrate",
-    "Find how many streams, events and requests one benchlua process can generate truthfully here. "
-      .. "The load goes to the built-in mock, on loopback, and doubles at each step."
-  )
-  parser:option("--step-time", "How long each step holds its load.", "2s"):argname("TIME")
-  parser:option("--steps", "The most steps for each kind of load.", "6"):argname("N")
-  parser:flag("--json", "Print JSON in place of the table.")
-  parser:flag("--quiet -q", "Show no progress.")
-  return parser
-end
+local parser = parsers.new(
+  "calibrate",
+  "Find how many streams, events and requests one benchlua process can generate truthfully here. "
+    .. "The load goes to the built-in mock, on loopback, and doubles at each step."
+)
+parser:option("--step-time", "How long each step holds its load.", "2s"):argname("TIME")
+parser:option("--steps", "The most steps for each kind of load.", "6"):argname("N")
+parser:flag("--json", "Print JSON in place of the table.")
+parser:flag("--quiet -q", "Show no progress.")
+
+local M = { parser = parser }
 
 ---@return { cores: integer, descriptors: integer, ports: integer? }
 local function machine_limits()
@@ -85,10 +81,9 @@ local function describe(reaches, advice)
   return table.concat(lines, "\n") .. "\n" .. table.concat(advice, "\n") .. "\n"
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   local seconds, steps = units.seconds(args.step_time) or 0, tonumber(args.steps) or 0
   if seconds <= 0 then errors.usage("--step-time needs a time such as 2s") end
   if not (steps >= 1 and steps % 1 == 0) then errors.usage("--steps needs a whole number of 1 or more") end

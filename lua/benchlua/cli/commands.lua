@@ -1,4 +1,5 @@
--- Each command is the module benchlua.cli.NAME, except `mock`, which is C.
+-- Each command is the module benchlua.cli.NAME, except `mock`, which is C. Its `main` gets what its `parser`
+-- read, or the bare words if it has none, with the whole command line as `command`.
 ---@type { name: string, summary: string }[]
 return {
   { name = "run", summary = "measure a server, given its URL or a scenario" },

@@ -3,32 +3,27 @@ local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
 
-local M = {}
-
 -- stylua: ignore
 local FLAGS = {
   { "--out", "DIR", "Where summary.json and report.html go. Default: nowhere for two runs, else results/TIME-compare." },
   { "--allow-unlike", false, "Compare even if the datasets, sessions or loads differ." },
 }
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "compare",
-    "Tell whether each result B is worse than result A. Each is the folder of a run or a study, its summary.json, "
-      .. "or a result file of `vllm bench serve`."
-  )
-  parser:argument("dir_a", "The result to compare against."):argname("A")
-  parser:argument("dir_b", "The results under test."):args("+"):argname("B")
-  parsers.add(parser, "Comparison", FLAGS, study.COMPARISON_FLAGS)
-  outputs.add(parser, {})
-  return parser
-end
+local parser = parsers.new(
+  "compare",
+  "Tell whether each result B is worse than result A. Each is the folder of a run or a study, its summary.json, "
+    .. "or a result file of `vllm bench serve`."
+)
+parser:argument("dir_a", "The result to compare against."):argname("A")
+parser:argument("dir_b", "The results under test."):args("+"):argname("B")
+parsers.add(parser, "Comparison", FLAGS, study.COMPARISON_FLAGS)
+outputs.add(parser, {})
 
----@param argv string[]
+local M = { parser = parser }
+
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   outputs.prepare(args)
   local paths = { args.dir_a, unpack(args.dir_b) }
   local is_pair = #paths == 2

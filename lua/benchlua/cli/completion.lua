@@ -2,10 +2,8 @@
 local help_pages = require("benchlua.cli.manual.help_pages")
 local log = require("benchlua.util.log")
 local man_page = require("benchlua.cli.manual.man_page")
-local parser = require("benchlua.cli.parser")
+local parsers = require("benchlua.cli.parser")
 local shells = require("benchlua.cli.manual.shells")
-
-local completion = {}
 
 local EXAMPLES = [[
 Examples:
@@ -14,16 +12,18 @@ Examples:
    benchlua completion fish > ~/.config/fish/completions/benchlua.fish
    benchlua completion man | man -l -]]
 
----@param argv string[]
+local parser = parsers.new("completion", "Print the completions for a shell, or the man page.")
+parser:argument("format", "What to print."):choices({ "bash", "zsh", "fish", "man" })
+parser:epilog(EXAMPLES)
+
+local M = { parser = parser }
+
+---@param args table
 ---@return integer exit_code
-function completion.main(argv)
-  local command = parser.new("completion", "Print the completions for a shell, or the man page.")
-  command:argument("format", "What to print."):choices({ "bash", "zsh", "fish", "man" })
-  command:epilog(EXAMPLES)
-  local format = command:parse(argv).format
+function M.main(args)
   local pages = help_pages.read()
-  log.out(format == "man" and man_page.render(pages) or shells.script(format, pages))
+  log.out(args.format == "man" and man_page.render(pages) or shells.script(args.format, pages))
   return 0
 end
 
-return completion
+return M

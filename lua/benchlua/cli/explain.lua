@@ -8,25 +8,20 @@ local parsers = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
 local read = require("benchlua.results.read")
 
-local M = {}
+local parser = parsers.new(
+  "explain",
+  "Say what made a stored run slow, with the evidence and what to try, and what the engine's steps cost."
+)
+parser:argument("dir", "The folder of a run, or of its shards."):argname("DIR")
+parser:option("--out", "Also write summary.json and report.html to this folder."):argname("DIR")
+parser:flag("--json", "Print summary.json in place of the sentences.")
+parser:flag("--quiet -q", "Print no notes; warnings and results still come.")
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "explain",
-    "Say what made a stored run slow, with the evidence and what to try, and what the engine's steps cost."
-  )
-  parser:argument("dir", "The folder of a run, or of its shards."):argname("DIR")
-  parser:option("--out", "Also write summary.json and report.html to this folder."):argname("DIR")
-  parser:flag("--json", "Print summary.json in place of the sentences.")
-  parser:flag("--quiet -q", "Print no notes; warnings and results still come.")
-  return parser
-end
+local M = { parser = parser }
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   log.quiet = log.quiet or args.quiet or false
   if fs.stat(paths.join(args.dir, "study.json")) then
     errors.usage(

@@ -5,12 +5,10 @@ local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local installed = require("benchlua.api.installed")
 local log = require("benchlua.util.log")
-local parser = require("benchlua.cli.parser")
+local parsers = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
 local presets = require("benchlua.cli.shortcut.presets")
 local text = require("benchlua.util.text")
-
-local M = {}
 
 local KINDS = { "backends", "datasets", "arrivals", "presets", "files" }
 local PURPOSES = {
@@ -33,14 +31,12 @@ local PURPOSES = {
   },
 }
 
----@return any
-function M.parser()
-  local made =
-    parser.new("list", "Show the backends, datasets, arrival patterns, presets and installed files.")
-  made:argument("kind", "backends, datasets, arrivals, presets or files (default: all)."):args("?")
-  made:option("--scenario", "Look for backends/ beside this file, not in this folder."):argname("FILE")
-  return made
-end
+local parser =
+  parsers.new("list", "Show the backends, datasets, arrival patterns, presets and installed files.")
+parser:argument("kind", "backends, datasets, arrivals, presets or files (default: all)."):args("?")
+parser:option("--scenario", "Look for backends/ beside this file, not in this folder."):argname("FILE")
+
+local M = { parser = parser }
 
 ---@param rows string[][]
 ---@return string
@@ -124,10 +120,9 @@ local SECTIONS = {
   files = files_section,
 }
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   if args.kind and not SECTIONS[args.kind] then
     errors.usage("cannot list `%s`; %s", args.kind, text.suggest(args.kind, KINDS))
   elseif args.scenario and not fs.stat(args.scenario) then

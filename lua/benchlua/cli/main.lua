@@ -39,7 +39,12 @@ local function dispatch(argv)
     return 0
   end
   local names = lists.pluck(commands, "name")
-  if lists.contains(names, name) then return require("benchlua.cli." .. name).main(rest) end
+  if lists.contains(names, name) then
+    local command = require("benchlua.cli." .. name)
+    local args = command.parser and command.parser:parse(rest) or rest
+    args.command = { "benchlua", unpack(argv) }
+    return command.main(args)
+  end
   local hint = (name:find("%.lua$") or name:find("^[^@?]*:[/%d][^@?]*$"))
     and ("did you mean `benchlua run %s`?"):format(name)
   return errors.usage("unknown command `%s`; %s", name, hint or text.suggest(name, names)) --[[@as integer]]

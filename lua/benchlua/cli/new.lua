@@ -3,20 +3,16 @@ local assets = require("benchlua.native.assets")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
 local log = require("benchlua.util.log")
-local parser = require("benchlua.cli.parser")
+local parsers = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
 local text = require("benchlua.util.text")
 
-local M = {}
+local parser = parsers.new("new", "Write a scenario or a backend to start from. No file is overwritten.")
+parser:argument("file", "The file to write (default: scenario.lua, or backends/NAME.lua)."):args("?")
+parser:option("--backend", "Write a backend of this name instead of a scenario."):argname("NAME")
+parser:option("--from", "Start the backend as a copy of this built-in one."):argname("BUILT_IN")
 
----@return any
-function M.parser()
-  local made = parser.new("new", "Write a scenario or a backend to start from. No file is overwritten.")
-  made:argument("file", "The file to write (default: scenario.lua, or backends/NAME.lua)."):args("?")
-  made:option("--backend", "Write a backend of this name instead of a scenario."):argname("NAME")
-  made:option("--from", "Start the backend as a copy of this built-in one."):argname("BUILT_IN")
-  return made
-end
+local M = { parser = parser }
 
 ---@param template string
 ---@param values table<string, string>
@@ -71,10 +67,9 @@ local function new_backend(args)
   )
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   if args.backend then
     new_backend(args)
   elseif args.from then

@@ -173,13 +173,28 @@ local function slo_of(list)
   return next(limits) and limits or nil
 end
 
+---Turns a flag with a list, such as --rate 5,10, into --over rate=5,10.
+---@param args table
+---@return boolean whether anything is varied
+function options.take_lists(args)
+  for _, name in ipairs({ "input", "output", "concurrency", "rate" }) do
+    if args[name] and args[name]:find(",") then
+      if args[name]:find(",0%d") then
+        errors.usage("--%s %s would be a list: write a number without commas", name, args[name])
+      end
+      table.insert(args.over, name .. "=" .. args[name])
+      args[name] = nil
+    end
+  end
+  return args.over[1] ~= nil
+end
+
 ---Also settles `args.scenario`: without a file, it comes to name a scenario that is written from the flags.
 ---@param args table
----@param command string[] the command's name and arguments
 ---@param wish? ScenarioWish
 ---@return Overrides overrides
 ---@return CommandOptions options
-function options.read(args, command, wish)
+function options.read(args, wish)
   shortcut.take_url(args)
   secrets.add(args.api_key)
   if args.url then secrets.add_url(args.url) end
@@ -224,7 +239,7 @@ function options.read(args, command, wish)
   end
   return overrides,
     {
-      command = { "benchlua", unpack(command) },
+      command = args.command,
       mock = args.mock and (mock_flags or {}),
       out = args.out,
       short_context = lengths_are_ours and require("benchlua.run.short_context").new() or nil,

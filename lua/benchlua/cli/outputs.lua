@@ -9,8 +9,6 @@ local parsers = require("benchlua.cli.parser")
 local paths = require("benchlua.util.paths")
 local text = require("benchlua.util.text")
 
-local flag_of = text.flag
-
 local RUN_FILES = require("benchlua.results.folder").RUN_FILES
 local STDOUT = "-"
 local EXPORTS = { "csv", "markdown", "junit" }
@@ -48,17 +46,17 @@ end
 local function check_destination(key, path)
   local info = fs.stat(path)
   if path == "" or path:sub(-1) == "/" or info and info.kind == "directory" then
-    errors.usage("%s %s: name a file, not a folder", flag_of(key), path)
+    errors.usage("%s %s: name a file, not a folder", text.flag(key), path)
   end
   local folder = paths.dirname(path)
   if lists.contains(RUN_FILES, paths.basename(path)) and fs.stat(paths.join(folder, "run.json")) then
-    errors.usage("%s %s would overwrite a run's own file: choose another name", flag_of(key), path)
+    errors.usage("%s %s would overwrite a run's own file: choose another name", text.flag(key), path)
   end
   while not fs.stat(folder) and folder ~= paths.dirname(folder) do
     folder = paths.dirname(folder)
   end
   if (fs.stat(folder) or {}).kind ~= "directory" then
-    errors.usage("%s %s: %s is not a folder", flag_of(key), path, folder)
+    errors.usage("%s %s: %s is not a folder", text.flag(key), path, folder)
   end
 end
 
@@ -97,9 +95,14 @@ function outputs.prepare(args)
       local place = path == STDOUT and path or fs.absolute(path)
       if taken[place] then
         local where = path == STDOUT and "standard output" or path
-        errors.usage("%s and %s both write to %s: give each its own file", taken[place], flag_of(key), where)
+        errors.usage(
+          "%s and %s both write to %s: give each its own file",
+          taken[place],
+          text.flag(key),
+          where
+        )
       end
-      taken[place] = flag_of(key)
+      taken[place] = text.flag(key)
       if path ~= STDOUT then check_destination(key, path) end
     end
   end

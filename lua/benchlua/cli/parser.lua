@@ -6,11 +6,11 @@ local log = require("benchlua.util.log")
 local parser = {}
 
 ---An argparse parser whose errors are ours.
----@param name string the command, with or without "benchlua "
+---@param name string the command, without "benchlua "
 ---@param description string
 ---@return any
 function parser.new(name, description)
-  local command = "benchlua " .. name:gsub("^benchlua ", "")
+  local command = "benchlua " .. name
   local made = argparse(command, description):help_max_width(100):usage_max_width(100)
   made.error = function(_, message)
     errors.usage("%s\nSee `%s --help`.", message, command)

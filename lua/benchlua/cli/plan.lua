@@ -5,10 +5,9 @@ local options = require("benchlua.cli.options")
 local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
+local sweep = require("benchlua.cli.sweep")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
-
-local M = {}
 
 local FINEST_PRECISION, DEFAULT_MAX_LENGTH = 0.005, 20
 -- Without a scenario, a short run ends at whichever of these comes first.
@@ -26,17 +25,15 @@ local FLAGS = {
   { "--max-length", "N", "Make their runs at most this many times as long. Default: 20." },
 }
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "plan",
-    "Find each server setting's capacity within the SLO, and the cheapest fleet that serves a demand."
-  )
-  parsers.add(parser, "Plan", FLAGS, study.FLAGS)
-  options.add(parser, { rate = true, ["repeat"] = true })
-  outputs.add(parser, { load = true, axes = true })
-  return parser
-end
+local parser = parsers.new(
+  "plan",
+  "Find each server setting's capacity within the SLO, and the cheapest fleet that serves a demand."
+)
+parsers.add(parser, "Plan", FLAGS, study.FLAGS)
+options.add(parser, { rate = true, ["repeat"] = true })
+outputs.add(parser, { load = true, axes = true })
+
+local M = { parser = parser }
 
 ---@param flag string
 ---@param given? string such as "50", "50/s" or "$2.50"
@@ -87,10 +84,9 @@ local function price_of(args, scenario)
   return price or gpu_price and gpu_price * scenario.gpus or own
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args, sweep = M.parser():parse(argv), require("benchlua.cli.sweep")
+function M.main(args)
   local plan = {
     kind = "plan",
     demand = amount("demand", args.demand, "50"),
@@ -103,8 +99,8 @@ function M.main(argv)
   if not (args.scenario or args.requests or args.duration) then
     args.requests, args.duration = SHORT_REQUESTS, SHORT_DURATION
   end
-  sweep.take_lists(args)
-  local job, varied = study.varying(args, options.read(args, { "plan", unpack(argv) }, { varies = "rate" }))
+  options.take_lists(args)
+  local job, varied = study.varying(args, { varies = "rate" })
   plan.over, plan.values = sweep.read_lists(args.over, varied)
   if plan.values.rate then
     errors.usage("a plan finds the rate itself: give the one that you need as --demand")

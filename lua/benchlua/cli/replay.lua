@@ -12,23 +12,19 @@ local scenario_file = require("benchlua.run.scenario_file")
 local study = require("benchlua.cli.study")
 local units = require("benchlua.util.units")
 
-local M = {}
-
 local UNUSED = lists.set({ "scenario", "replay", "input", "output", "prompts", "column", "preset" })
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "replay",
-    "Play recorded agent sessions or a gateway's log, on the recording's clock or with --concurrency sessions "
-      .. "alive. --dry-run describes the recording."
-  )
-  parser:argument("replay", "The recording. Its format is told by its content."):argname("FILE|FOLDER")
-  options.add(parser, UNUSED)
-  parsers.add(parser, "With --repeat or a list", study.FLAGS)
-  outputs.add(parser, { load = true })
-  return parser
-end
+local parser = parsers.new(
+  "replay",
+  "Play recorded agent sessions or a gateway's log, on the recording's clock or with --concurrency sessions "
+    .. "alive. --dry-run describes the recording."
+)
+parser:argument("replay", "The recording. Its format is told by its content."):argname("FILE|FOLDER")
+options.add(parser, UNUSED)
+parsers.add(parser, "With --repeat or a list", study.FLAGS)
+outputs.add(parser, { load = true })
+
+local M = { parser = parser }
 
 ---@param label string
 ---@param values number[]
@@ -74,12 +70,11 @@ local function describe(recording)
   return layout.page({ table.concat(lines, "\n"), layout.table(rows) .. note })
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args, command = M.parser():parse(argv), { "replay", unpack(argv) }
-  if not args.dry_run then return require("benchlua.cli.run").conduct(args, command) end
-  local overrides = options.read(args, command)
+function M.main(args)
+  if not args.dry_run then return require("benchlua.cli.run").main(args) end
+  local overrides = options.read(args)
   local dataset = scenario_file.file(args.scenario, overrides).workloads.default.dataset
   log.out(describe(assert(origins.of(dataset)).recording()))
   return 0

@@ -6,20 +6,16 @@ local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local read = require("benchlua.results.read")
 
-local M = {}
+local parser = parsers.new(
+  "report",
+  "Rebuild summary.json and report.html from the raw records of a run or a study, also after a crash. "
+    .. "DIR/shard-I folders are merged into one run."
+)
+parser:argument("dir", "The folder of a run, of its shards, or of a study."):argname("DIR")
+parser:flag("--strict", "Exit 4 if the run is INVALID, even without thresholds.")
+outputs.add(parser, { axes = true })
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "report",
-    "Rebuild summary.json and report.html from the raw records of a run or a study, also after a crash. "
-      .. "DIR/shard-I folders are merged into one run."
-  )
-  parser:argument("dir", "The folder of a run, of its shards, or of a study."):argname("DIR")
-  parser:flag("--strict", "Exit 4 if the run is INVALID, even without thresholds.")
-  outputs.add(parser, { axes = true })
-  return parser
-end
+local M = { parser = parser }
 
 ---@param args table
 ---@return integer exit_code
@@ -37,10 +33,9 @@ local function report_run(args)
   return outcome.exit_code(summary, args.strict or run.strict or lacks_shards)
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   outputs.prepare(args)
   local result = require("benchlua.studies.rebuild").study(args.dir, args.strict)
   if not result then return report_run(args) end

@@ -7,43 +7,31 @@ local parsers = require("benchlua.cli.parser")
 local presets = require("benchlua.cli.shortcut.presets")
 local runs = require("benchlua.run")
 local study = require("benchlua.cli.study")
-local sweep = require("benchlua.cli.sweep")
 
-local M = {}
+local parser = parsers.new(
+  "run",
+  "Measure a server, given its URL or a scenario. A list of values for --concurrency, --rate, --input or "
+    .. "--output, such as 1,2,4, makes a sweep."
+)
+options.add(parser)
+parsers.add(parser, "With --repeat or a list", study.FLAGS)
+outputs.add(parser, { load = true })
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "run",
-    "Measure a server, given its URL or a scenario. A list of values for --concurrency, --rate, --input or "
-      .. "--output, such as 1,2,4, makes a sweep."
-  )
-  options.add(parser)
-  parsers.add(parser, "With --repeat or a list", study.FLAGS)
-  outputs.add(parser, { load = true })
-  return parser
-end
+local M = { parser = parser }
 
 ---@param args table
----@param overrides Overrides
----@param given CommandOptions
 ---@return integer exit_code
-local function run_repeatedly(args, overrides, given)
-  local function prepare()
-    return overrides
-  end
-  local job = { overrides = overrides, options = given, prepare = prepare }
-  return study.conduct(args, job, { kind = "repeat", over = {} }, { { params = {} } })
-end
-
----@param args table
----@param command string[] its name and arguments
----@return integer exit_code
-function M.conduct(args, command)
+function M.main(args)
   args.over = {}
-  if sweep.take_lists(args) then return sweep.conduct(args, command) end
-  local overrides, given = options.read(args, command)
-  if (given.repeats or 1) > 1 then return run_repeatedly(args, overrides, given) end
+  if options.take_lists(args) then return require("benchlua.cli.sweep").main(args) end
+  local overrides, given = options.read(args)
+  if (given.repeats or 1) > 1 then
+    local job = { overrides = overrides, options = given }
+    function job.prepare()
+      return overrides
+    end
+    return study.conduct(args, job, { kind = "repeat", over = {} }, { { params = {} } })
+  end
   if args.resume then
     errors.usage("--resume goes on from the finished runs of a study: it needs --repeat")
   end
@@ -71,12 +59,6 @@ function M.conduct(args, command)
     log.note("That was one user. For more, add --concurrency 1,4,16 or --rate 1,2,4.")
   end
   return result.exit_code
-end
-
----@param argv string[]
----@return integer exit_code
-function M.main(argv)
-  return M.conduct(M.parser():parse(argv), { "run", unpack(argv) })
 end
 
 return M

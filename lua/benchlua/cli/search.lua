@@ -5,8 +5,6 @@ local outputs = require("benchlua.cli.outputs")
 local parsers = require("benchlua.cli.parser")
 local study = require("benchlua.cli.study")
 
-local M = {}
-
 local FINEST_PRECISION, DEFAULT_MAX_LENGTH, FIRST_RATE = 0.001, 64, 4
 -- stylua: ignore
 local FLAGS = {
@@ -16,18 +14,16 @@ local FLAGS = {
   { "--max-length", "N", "Make a run that cannot tell at most this many times as long. Default: 64." },
 }
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "search",
-    "Find the highest value that passes the scenario's thresholds, that the server keeps up with, and that has "
-      .. "under 1% errors."
-  )
-  parsers.add(parser, "Study", FLAGS, study.FLAGS)
-  options.add(parser)
-  outputs.add(parser, { load = true, axes = true })
-  return parser
-end
+local parser = parsers.new(
+  "search",
+  "Find the highest value that passes the scenario's thresholds, that the server keeps up with, and that has "
+    .. "under 1% errors."
+)
+parsers.add(parser, "Study", FLAGS, study.FLAGS)
+options.add(parser)
+outputs.add(parser, { load = true, axes = true })
+
+local M = { parser = parser }
 
 ---An open search starts where the scenario stands.
 ---@param name "rate"|"concurrency"
@@ -61,11 +57,10 @@ local function parse_range(given, path, varied)
   return name, range
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
-  local job, varied = study.varying(args, options.read(args, { "search", unpack(argv) }))
+function M.main(args)
+  local job, varied = study.varying(args)
   local name, range = parse_range(args.over, args.scenario, varied)
   range.precision = study.share("precision", args.precision, FINEST_PRECISION)
   range.max_length = parsers.whole_number("max-length", args.max_length, 1) or DEFAULT_MAX_LENGTH

@@ -4,29 +4,26 @@ local exchanges = require("benchlua.results.exchanges")
 local format = require("benchlua.metrics.format")
 local fs = require("benchlua.native.fs")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local parsers = require("benchlua.cli.parser")
 local text = require("benchlua.util.text")
 
-local M = {}
-
 local DEFAULT_SLOWEST = 3
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "show",
-    "Print the prompts and replies that a run kept. With no flag: the failed ones, or else the three slowest."
-  )
-  parser:argument("dir", "The folder of a run, of a study or of `verify`."):argname("DIR")
-  parser:mutex(
-    parser:flag("--failed", "Those that failed."),
-    parser:option("--slowest", "The N that took longest, the slowest first."):argname("N"),
-    parser:option("--index", "The request, or the session's turns, with this index."):argname("I")
-  )
-  parser:flag("--json", "Print a JSON line for each.")
-  return parser
-end
+local parser = parsers.new(
+  "show",
+  "Print the prompts and replies that a run kept. With no flag: the failed ones, or else the three slowest."
+)
+parser:argument("dir", "The folder of a run, of a study or of `verify`."):argname("DIR")
+parser:mutex(
+  parser:flag("--failed", "Those that failed."),
+  parser:option("--slowest", "The N that took longest, the slowest first."):argname("N"),
+  parser:option("--index", "The request, or the session's turns, with this index."):argname("I")
+)
+parser:flag("--json", "Print a JSON line for each.")
+
+local M = { parser = parser }
 
 ---@param body string
 ---@return { [1]: string, [2]: any }[] parts who said what
@@ -78,20 +75,18 @@ local function shown(kept)
 end
 
 ---@param list KeptExchange[]
----@param count integer
-local function cut_to_slowest(list, count)
+---@param count? integer
+---@return KeptExchange[]
+local function slowest_of(list, count)
   table.sort(list, function(a, b)
     return a.took_ms > b.took_ms
   end)
-  for i = #list, count + 1, -1 do
-    list[i] = nil
-  end
+  return lists.first(list, count or DEFAULT_SLOWEST)
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   local index, count =
     parsers.whole_number("index", args.index, 1), parsers.whole_number("slowest", args.slowest, 1)
   if not fs.stat(args.dir) then errors.usage("there is no folder %s", args.dir) end
@@ -101,7 +96,7 @@ function M.main(argv)
       table.insert(chosen, kept)
     end
     table.insert(slowest, kept)
-    if #slowest > 2 * (count or DEFAULT_SLOWEST) then cut_to_slowest(slowest, count or DEFAULT_SLOWEST) end
+    if #slowest > 2 * (count or DEFAULT_SLOWEST) then slowest = slowest_of(slowest, count) end
   end)
   if not found then
     errors.usage("%s has no %s: it is from 1.0 or --keep none, or no request ended", args.dir, exchanges.FILE)
@@ -111,8 +106,7 @@ function M.main(argv)
       index
     )
   elseif not (chosen[1] or args.failed) then
-    cut_to_slowest(slowest, count or DEFAULT_SLOWEST)
-    chosen = slowest
+    chosen = slowest_of(slowest, count)
   end
   for _, kept in ipairs(chosen) do
     log.out(args.json and json.encode(kept) .. "\n" or shown(kept))

@@ -81,11 +81,11 @@ end
 
 ---A job without its plan, whose runs differ by the values that they are given.
 ---@param args table
----@param overrides Overrides
----@param options CommandOptions
+---@param wish? ScenarioWish
 ---@return table job
 ---@return Varied
-function M.varying(args, overrides, options)
+function M.varying(args, wish)
+  local overrides, options = require("benchlua.cli.options").read(args, wish)
   local varied = require("benchlua.studies.varied").new(args.scenario, overrides)
   local function prepare(trial)
     return varied:apply(trial.params)
@@ -136,18 +136,6 @@ local function dry_run(job, trials)
 end
 
 ---@param args table
----@param options CommandOptions
----@return boolean resume
-local function settle_folder(args, options)
-  local named = args.resume and args.resume[1]
-  if named and options.out and named ~= options.out then
-    errors.usage("--resume %s and --out %s name two folders: give one", named, options.out)
-  end
-  options.out = named or options.out
-  return args.resume ~= nil
-end
-
----@param args table
 ---@param job table a StudyJob that lacks its plan, and what the command line and the scenario tell
 ---@param plan table
 ---@param trials table[] one for each setting that is known ahead, without its seed
@@ -167,7 +155,12 @@ function M.conduct(args, job, plan, trials)
   check(job, trials)
   plan.figures = M.figures(args.figure or {})
   plan.name, plan.mock = secrets.redact(job.scenario.name), plan.mock or options.mock ~= nil
-  job.axes, job.resume = outputs.axes(args, plan.over), settle_folder(args, options)
+  job.axes, job.resume = outputs.axes(args, plan.over), args.resume ~= nil
+  local resumed = args.resume and args.resume[1]
+  if resumed and options.out and resumed ~= options.out then
+    errors.usage("--resume %s and --out %s name two folders: give one", resumed, options.out)
+  end
+  options.out = resumed or options.out
   if options.dry_run then
     dry_run(job, trials)
     return 0

@@ -9,17 +9,13 @@ local study = require("benchlua.cli.study")
 local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 
-local M = {}
+local parser = parsers.new("sweep", "Run a scenario once for each combination of the listed values.")
+local help = "Values for a bl.param, rate, concurrency or url. Give it again for more names."
+parsers.add(parser, "Study", { { "--over", "NAME=1,2,4", help, count = "*" } }, study.FLAGS)
+options.add(parser)
+outputs.add(parser, { load = true, axes = true })
 
----@return any
-function M.parser()
-  local parser = parsers.new("sweep", "Run a scenario once for each combination of the listed values.")
-  local help = "Values for a bl.param, rate, concurrency or url. Give it again for more names."
-  parsers.add(parser, "Study", { { "--over", "NAME=1,2,4", help, count = "*" } }, study.FLAGS)
-  options.add(parser)
-  outputs.add(parser, { load = true, axes = true })
-  return parser
-end
+local M = { parser = parser }
 
 ---@param given string such as "rate=1,2,4"
 ---@param varied Varied
@@ -71,22 +67,6 @@ local function fewest_starts(plan, setting_with)
   return not tables.same(outer, plan.over) and outer or nil
 end
 
----Turns a flag with a list, such as --rate 5,10, into --over rate=5,10.
----@param args table
----@return boolean whether anything is varied
-function M.take_lists(args)
-  for _, name in ipairs({ "input", "output", "concurrency", "rate" }) do
-    if args[name] and args[name]:find(",") then
-      if args[name]:find(",0%d") then
-        errors.usage("--%s %s would be a list: write a number without commas", name, args[name])
-      end
-      table.insert(args.over, name .. "=" .. args[name])
-      args[name] = nil
-    end
-  end
-  return args.over[1] ~= nil
-end
-
 ---@param given string[] each --over
 ---@param varied Varied
 ---@return string[] names
@@ -102,10 +82,10 @@ function M.read_lists(given, varied)
 end
 
 ---@param args table
----@param command string[]
 ---@return integer exit_code
-function M.conduct(args, command)
-  local job, varied = study.varying(args, options.read(args, command))
+function M.main(args)
+  if not options.take_lists(args) then parser:error("missing option '--over'") end
+  local job, varied = study.varying(args)
   local plan, trials = { kind = "sweep" }, {}
   plan.over, plan.values = M.read_lists(args.over, varied)
   plan.order = not job.options.mock
@@ -117,15 +97,6 @@ function M.conduct(args, command)
     trials[i] = { params = params }
   end
   return study.conduct(args, job, plan, trials)
-end
-
----@param argv string[]
----@return integer exit_code
-function M.main(argv)
-  local parser = M.parser()
-  local args = parser:parse(argv)
-  if not M.take_lists(args) then parser:error("missing option '--over'") end
-  return M.conduct(args, { "sweep", unpack(argv) })
 end
 
 return M

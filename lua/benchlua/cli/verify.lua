@@ -14,8 +14,6 @@ local runs = require("benchlua.run")
 local summaries = require("benchlua.verify.summary")
 local tables = require("benchlua.util.tables")
 
-local M = {}
-
 local IDLE_REQUESTS = 100
 -- stylua: ignore
 local UNUSED_FLAGS = lists.set({
@@ -43,18 +41,16 @@ return bl.scenario({
 })
 ]]
 
----@return any
-function M.parser()
-  local parser = parsers.new(
-    "verify",
-    "Plant a code in each prompt and ask for it back, first idle and then under load. Exit 1 if a reply holds "
-      .. "another request's code, or if load brings more wrong answers, loops or malformed JSON."
-  )
-  options.add(parser, UNUSED_FLAGS)
-  parser:flag("--quiet -q", "Show no progress; warnings and results still come.")
-  parser:flag("--json", "Print summary.json in place of the table.")
-  return parser
-end
+local parser = parsers.new(
+  "verify",
+  "Plant a code in each prompt and ask for it back, first idle and then under load. Exit 1 if a reply holds "
+    .. "another request's code, or if load brings more wrong answers, loops or malformed JSON."
+)
+options.add(parser, UNUSED_FLAGS)
+parser:flag("--quiet -q", "Show no progress; warnings and results still come.")
+parser:flag("--json", "Print summary.json in place of the table.")
+
+local M = { parser = parser }
 
 ---@param run fun(phase: Phase, out: string|false)
 ---@param codes Codes
@@ -71,13 +67,12 @@ local function forms_taken(run, codes)
   return forms
 end
 
----@param argv string[]
+---@param args table
 ---@return integer exit_code
-function M.main(argv)
-  local args = M.parser():parse(argv)
+function M.main(args)
   log.quiet = log.quiet or args.quiet or false
   local wish = { name = "verify", source = SCENARIO }
-  local overrides, given = options.read(args, { "verify", unpack(argv) }, wish)
+  local overrides, given = options.read(args, wish)
   given.shard, given.salt = nil, given.salt or require("benchlua.run.lifecycle").new_salt()
   local dir, codes = folder.claim(args.out, "verify"), code_sets.new(rng.key(0, given.salt))
   local function run(phase, out)

@@ -80,13 +80,6 @@ local function target_fields(overrides)
 end
 
 ---@param draft Draft
----@param overrides Overrides
-local function fill_target(draft, overrides)
-  local target = lua_source.fields(target_fields(overrides))
-  if target[1] and not draft:mentions("\n  target = ") then draft:set("target", target, true) end
-end
-
----@param draft Draft
 ---@param args table
 ---@param varied table<string, boolean>
 local function fill_prompts(draft, args, varied)
@@ -206,7 +199,8 @@ function M.settle(args, overrides, wish)
   end
   local name = not args.preset and wish.name or args.preset or presets.DEFAULT
   local draft = drafts.new(not args.preset and wish.source or presets.source(name))
-  fill_target(draft, overrides)
+  local target = lua_source.fields(target_fields(overrides))
+  if target[1] and not draft:mentions("\n  target = ") then draft:set("target", target, true) end
   fill_prompts(draft, args, varied)
   fill_load(draft, overrides, varied)
   fill_parameters(draft, overrides.params or {})
