@@ -1,6 +1,7 @@
 -- What vLLM's datasets share: a plan of requests made once, and counts as its tokenizer makes them.
 local counting = require("benchlua.vllm.datasets.counting")
 local datasets = require("benchlua.api.dataset")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local schema = require("benchlua.util.schema")
 local tables = require("benchlua.util.tables")
@@ -8,19 +9,21 @@ local text = require("benchlua.util.text")
 
 local M = {}
 
+---@alias VllmItemMaker fun(ctx: table, index: integer): table
+
 ---@class VllmDatasetSpec
 ---@field name string
 ---@field fields table its options, as schema rules
 ---@field made_up? boolean its prompts have exact lengths, so its plan follows what the server counts
----@field plan fun(options: table, ctx: table): integer, (fun(ctx: table, index: integer): table)
+---@field plan fun(options: table, ctx: table): VllmItemMaker, integer?
 
 local SHARED_FIELDS = {
   count = { type = "integer", min = 0, required = true },
   seed = { type = "integer", min = 0, max = 2 ^ 32 - 1 },
 }
 
----Makes a dataset's constructor. `plan` runs at the first item, and gives the number of requests and a maker
----of items. An item's `input_tokens` counts its own text; what the server adds is added here.
+---Makes a dataset's constructor. `plan` runs at the first item, and gives a maker of items, and their number if
+---that is not `count`. An item's `input_tokens` counts its own text; what the server adds is added here.
 ---@param spec VllmDatasetSpec
 ---@return fun(options: table): function
 function M.define(spec)
@@ -32,7 +35,8 @@ function M.define(spec)
       if spec.made_up and not total then counting.align_with_server(ctx) end
       if not total or spec.made_up and overhead ~= counting.overhead(ctx) then
         overhead = counting.overhead(ctx)
-        total, make = spec.plan(tables.union({ seed = ctx.seed }, options), ctx)
+        make, total = spec.plan(tables.union({ seed = ctx.seed }, options), ctx)
+        total = total or options.count
       end
       return total
     end
@@ -74,14 +78,16 @@ local function learn_template(ctx, messages, arguments)
   return { pieces = pieces, trims = trims }
 end
 
----Returns a function that renders messages as one prompt. The server is asked once, with marks in place
+---Returns a function that renders a user's turn as one prompt. The server is asked once, with marks in place
 ---of the contents, since a call for each of a thousand prompts would hold up the start.
 ---@param ctx table
 ---@param options { template: boolean?, template_arguments: table? }
----@return fun(messages: table[]): string every call has the same roles
+---@return fun(user: string, system: string?): string every call has a system prompt, or none has
 function M.renderer(ctx, options)
   local template
-  return function(messages)
+  return function(user, system)
+    local messages =
+      lists.present(system and { role = "system", content = system }, { role = "user", content = user })
     if template == nil then
       template = options.template and learn_template(ctx, messages, options.template_arguments) or false
     end

@@ -9,29 +9,6 @@ local tables = require("benchlua.util.tables")
 
 local M = {}
 
----@class VllmFileSpec
----@field name string
----@field fields table
----@field convert VllmConvert
----@field skip? fun(rows: bl.Rows, i: integer, options: table): string?
----@field file? fun(options: table): string default: the path
-
----@param spec VllmFileSpec
----@return fun(options: table): function
-local function define(spec)
-  return common.define({
-    name = spec.name,
-    fields = tables.union(sample.FIELDS, spec.fields),
-    plan = function(options, ctx)
-      local rows = open_rows(spec.file and spec.file(options) or options.path)
-      local function skip(_, i)
-        return spec.skip and spec.skip(rows, i, options)
-      end
-      return sample.plan({ rows = rows, convert = spec.convert, skip = skip }, options, ctx)
-    end,
-  })
-end
-
 ---Decides from a row's text, since decoding all of a 700 MB file would take many seconds. Inside a JSON
 ---string every quote is escaped, so only keys can match.
 ---@param rows bl.Rows
@@ -57,7 +34,7 @@ function M.first_turn(row, from)
   )
 end
 
-M.sharegpt = define({
+M.sharegpt = sample.define({
   name = "sharegpt",
   fields = { media = "boolean" },
   skip = lacks_two_turns,
@@ -81,7 +58,7 @@ local function output_tokens_of(row, from)
   return math.floor(tokens)
 end
 
-M.custom = define({
+M.custom = sample.define({
   name = "custom",
   fields = common.TEMPLATE_FIELDS,
   convert = function(row, from)
@@ -106,7 +83,7 @@ local function content_part(part, from)
   return made
 end
 
-M.custom_image = define({
+M.custom_image = sample.define({
   name = "custom_image",
   fields = { inline = "boolean" },
   convert = function(row, from)
@@ -122,7 +99,7 @@ M.custom_image = define({
   end,
 })
 
-M.custom_audio = define({
+M.custom_audio = sample.define({
   name = "custom_audio",
   fields = { chat = "boolean" },
   convert = function(row, from)
@@ -150,7 +127,7 @@ local function in_other_category(rows, i, options)
   end
 end
 
-M.spec_bench = define({
+M.spec_bench = sample.define({
   name = "spec_bench",
   fields = tables.union(common.TEMPLATE_FIELDS, { category = "string" }),
   skip = in_other_category,
@@ -159,14 +136,14 @@ M.spec_bench = define({
   end,
 })
 
-M.speed_bench = define({
+M.speed_bench = sample.define({
   name = "speed_bench",
   fields = tables.union(common.TEMPLATE_FIELDS, {
     category = "string",
     subset = { type = "string", default = "qualitative" },
   }),
-  file = function(options)
-    return paths.join(options.path, options.subset .. ".jsonl")
+  open = function(options)
+    return open_rows(paths.join(options.path, options.subset .. ".jsonl"))
   end,
   skip = in_other_category,
   convert = function(row, from)

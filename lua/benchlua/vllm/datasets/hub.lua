@@ -79,10 +79,9 @@ local function category_rows(options, folder)
 end
 
 ---@param options table
----@param entry VllmHubEntry
 ---@return bl.Rows
-local function rows_of(options, entry)
-  local path = paths.resolve(options.path)
+local function rows_of(options)
+  local entry, path = catalog.find(options.name or options.path), paths.resolve(options.path)
   local status = fs.stat(path)
   local subset, split = options.subset or entry.subset, options.split or entry.split
   if status and status.kind ~= "directory" then return open_rows(path) end
@@ -93,9 +92,9 @@ local function rows_of(options, entry)
   return hub_rows.open({ name = options.path, subset = subset, split = split, max_rows = max_rows })
 end
 
-return common.define({
+return sample.define({
   name = "hf",
-  fields = tables.union(sample.FIELDS, common.TEMPLATE_FIELDS, {
+  fields = tables.union(common.TEMPLATE_FIELDS, {
     name = "string",
     subset = "string",
     split = "string",
@@ -106,12 +105,9 @@ return common.define({
     max_seconds = { type = "number", default = 1e9 },
     categories = { type = "list", default = { "simple", "live_simple", "multiple" } },
   }),
-  plan = function(options, ctx)
-    local entry = catalog.find(options.name or options.path)
-    local function convert(row, from)
-      if row.truncated_cells then return nil, "cells that the hub cut short" end
-      return entry.convert(row, from)
-    end
-    return sample.plan({ rows = rows_of(options, entry), convert = convert }, options, ctx)
+  open = rows_of,
+  convert = function(row, from)
+    if row.truncated_cells then return nil, "cells that the hub cut short" end
+    return catalog.find(from.options.name or from.options.path).convert(row, from)
   end,
 })

@@ -126,12 +126,11 @@ end
 
 ---@type VllmConvert
 local function mlperf(row, from)
-  local messages = {
-    { role = "system", content = from:text(row, "system_prompt") },
-    { role = "user", content = from:text(row, "question") },
-  }
-  local item = from:item(from.render(messages), counting.count(from.ctx, from:text(row, "output")))
-  item.messages = not from.options.template and messages or nil
+  local system, question = from:text(row, "system_prompt"), from:text(row, "question")
+  local item = from:item(from.render(question, system), counting.count(from.ctx, from:text(row, "output")))
+  if not from.options.template then
+    item.messages = { { role = "system", content = system }, { role = "user", content = question } }
+  end
   return from:filtered(item)
 end
 

@@ -89,19 +89,18 @@ return common.define({
   }),
   plan = function(options, first_ctx)
     local text_item, least, most = synthetic.random_items(options, first_ctx), item_counts(options)
-    return options.count,
-      function(ctx, index)
-        local item, left, media = text_item(ctx, index), tables.union(options.limits), {}
-        for i = 1, ctx.rng:int(least, most) do
-          local bucket = draw_bucket(ctx, options.buckets, left)
-          left[kind_of(bucket)] = left[kind_of(bucket)] - 1
-          media[i] = make_part(ctx, bucket, options.frames_per_s)
-        end
-        return {
-          messages = common.with_media(item.prompt, media),
-          shared_tokens = item.shared_tokens,
-          max_tokens = item.max_tokens,
-        }
+    return function(ctx, index)
+      local item, left, media = text_item(ctx, index), tables.union(options.limits), {}
+      for i = 1, ctx.rng:int(least, most) do
+        local bucket = draw_bucket(ctx, options.buckets, left)
+        left[kind_of(bucket)] = left[kind_of(bucket)] - 1
+        media[i] = make_part(ctx, bucket, options.frames_per_s)
       end
+      return {
+        messages = common.with_media(item.prompt, media),
+        shared_tokens = item.shared_tokens,
+        max_tokens = item.max_tokens,
+      }
+    end
   end,
 })

@@ -4,6 +4,8 @@ local counting = require("benchlua.vllm.datasets.counting")
 local drops = require("benchlua.datasets.shared.drops")
 local errors = require("benchlua.util.errors")
 local log = require("benchlua.util.log")
+local open_rows = require("benchlua.api.rows")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local twister = require("benchlua.vllm.random.twister")
 
@@ -19,16 +21,18 @@ M.FIELDS = {
 ---@alias VllmConvert fun(row: table, from: VllmRowReader): table?, string?
 
 ---@class VllmSource
----@field rows bl.Rows
+---@field name string
+---@field fields table its options beyond FIELDS
+---@field open? fun(options: table): bl.Rows default: the file at `path`
 ---@field convert VllmConvert an item, or nil and why the row is dropped
----@field skip? fun(rows: bl.Rows, i: integer): string? why a row is left out before the shuffle
+---@field skip? fun(rows: bl.Rows, i: integer, options: table): string? why a row is left out before the shuffle
 
 ---@class VllmRowReader what a converter needs beside its row
 ---@field ctx table
 ---@field options table
 ---@field rows bl.Rows
 ---@field row_number integer
----@field render fun(messages: table[]): string
+---@field render fun(user: string, system: string?): string
 local Reader = {}
 Reader.__index = Reader
 
@@ -79,7 +83,7 @@ end
 ---@param output_tokens integer
 ---@return table item
 function Reader:templated(prompt, output_tokens)
-  return self:item(self.render({ { role = "user", content = prompt } }), output_tokens)
+  return self:item(self.render(prompt), output_tokens)
 end
 
 ---vLLM's filter on lengths.
@@ -109,37 +113,27 @@ local function top_up(items, options)
   log.warn("%s has %d usable rows for %d prompts: %s", options.path, usable, options.count, outcome)
   local generator = twister.python(options.seed)
   for i = usable + 1, options.oversample and options.count or 0 do
-    items[i] = items[generator:python_index(usable)]
+    items[i] = items[generator:index(usable)]
   end
 end
 
----Row numbers in the order of sampling.
----@param source VllmSource
----@param options table
----@param dropped Drops
----@return integer[]
-local function order_of(source, options, dropped)
-  local order = {}
-  for i = 1, source.rows:count() do
-    local why = source.skip and source.skip(source.rows, i)
-    if why then dropped:add("with " .. why, i) end
-    order[#order + 1] = not why and i or nil
-  end
-  if options.shuffle then twister.python(options.seed):python_shuffle(order) end
-  return order
-end
-
----A dataset's `plan`. A count of 0 takes every row.
+---A count of 0 takes every row.
 ---@param source VllmSource
 ---@param options table
 ---@param ctx table
----@return integer total
----@return fun(ctx: table, index: integer): table
-function M.plan(source, options, ctx)
-  local rows, items, dropped = source.rows, {}, drops.new(source.rows)
+---@return table[] items
+local function sample(source, options, ctx)
+  local rows = source.open and source.open(options) or open_rows(options.path)
+  local order, items, dropped = {}, {}, drops.new(rows)
+  for i = 1, rows:count() do
+    local why = source.skip and source.skip(rows, i, options)
+    if why then dropped:add("with " .. why, i) end
+    order[#order + 1] = not why and i or nil
+  end
+  if options.shuffle then twister.python(options.seed):shuffle(order) end
   local reader = setmetatable({ ctx = ctx, options = options, rows = rows }, Reader)
   reader.render = common.renderer(ctx, options)
-  for _, number in ipairs(order_of(source, options, dropped)) do
+  for _, number in ipairs(order) do
     local row = rows:get(number)
     reader.row_number = number
     if type(row) ~= "table" then reader:refuse("a row must be a JSON object") end
@@ -150,9 +144,19 @@ function M.plan(source, options, ctx)
   end
   if #items == 0 then dropped:report(rows:count()) end
   top_up(items, options)
-  return #items, function(_, index)
-    return items[index]
+  return items
+end
+
+---@param source VllmSource
+---@return fun(options: table): function
+function M.define(source)
+  local function plan(options, ctx)
+    local items = sample(source, options, ctx)
+    return function(_, index)
+      return items[index]
+    end, #items
   end
+  return common.define({ name = source.name, fields = tables.union(M.FIELDS, source.fields), plan = plan })
 end
 
 return M

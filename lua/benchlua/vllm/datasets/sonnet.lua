@@ -14,11 +14,8 @@ return common.define({
   }),
   plan = function(options, first_ctx)
     local render = common.renderer(first_ctx, options)
-    local function templated(prompt)
-      return render({ { role = "user", content = prompt } })
-    end
     local tokenizer = first_ctx.tokenizer
-    local around = tokenizer:count(templated("a")) - tokenizer:count("a")
+    local around = tokenizer:count(render("a")) - tokenizer:count("a")
     local own = options.input_tokens - around
     if own <= math.max(options.prefix_tokens - around, 0) then
       errors.usage(
@@ -32,16 +29,15 @@ return common.define({
       output_tokens = options.output_tokens,
       prefix_tokens = math.max(options.prefix_tokens - around, 0),
     })
-    return options.count,
-      function(ctx)
-        local item = verse(ctx)
-        local prompt = templated(item.prompt)
-        return {
-          prompt = prompt,
-          input_tokens = ctx.tokenizer:count(prompt),
-          shared_tokens = item.shared_tokens + around,
-          max_tokens = options.output_tokens,
-        }
-      end
+    return function(ctx)
+      local item = verse(ctx)
+      local prompt = render(item.prompt)
+      return {
+        prompt = prompt,
+        input_tokens = ctx.tokenizer:count(prompt),
+        shared_tokens = item.shared_tokens + around,
+        max_tokens = options.output_tokens,
+      }
+    end
   end,
 })

@@ -70,7 +70,7 @@ end
 ---@param options table RANDOM_FIELDS
 ---@param ctx table
 ---@param reserved? integer tokens of the input length that are not the prompt's own. Default: such as BOS
----@return fun(ctx: table, index: integer): table
+---@return VllmItemMaker
 function M.random_items(options, ctx, reserved)
   local legacy = options.legacy_range
   reserved = reserved or legacy and 0 or counting.specials(ctx)
@@ -101,17 +101,14 @@ end
 ---Prompts whose length includes the chat template, whether it is applied here or by a chat route.
 ---@param options table
 ---@param ctx table
----@return fun(ctx: table, index: integer): table
+---@return VllmItemMaker
 local function templated_items(options, ctx)
   local render = common.renderer(ctx, options)
-  local function wrap(prompt)
-    return render({ { role = "user", content = prompt } })
-  end
-  local added = counting.count(ctx, wrap("a")) - counting.count(ctx, "a")
+  local added = counting.count(ctx, render("a")) - counting.count(ctx, "a")
   local bare_item = M.random_items(options, ctx, added + counting.overhead(ctx))
   return function(item_ctx, index)
     local item = bare_item(item_ctx, index)
-    item.prompt, item.input_tokens = wrap(item.prompt), item.input_tokens + added
+    item.prompt, item.input_tokens = render(item.prompt), item.input_tokens + added
     item.shared_tokens = (item.shared_tokens or 0) + added
     return item
   end
@@ -128,18 +125,18 @@ M.random = common.define({
   plan = function(options, ctx)
     local single, batch =
       (options.count_template and templated_items or M.random_items)(options, ctx), options.batch
-    if batch == 1 then return options.count, single end
-    return math.ceil(options.count / batch),
-      function(item_ctx, index)
-        local item = { input = {}, input_tokens = 0 }
-        for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
-          local one = single(item_ctx, i)
-          table.insert(item.input, one.prompt)
-          item.input_tokens = item.input_tokens + one.input_tokens + counting.specials(item_ctx)
-          item.shared_tokens = one.shared_tokens and (item.shared_tokens or 0) + one.shared_tokens
-        end
-        return item
+    if batch == 1 then return single end
+    local function batched(item_ctx, index)
+      local item = { input = {}, input_tokens = 0 }
+      for i = (index - 1) * batch + 1, math.min(index * batch, options.count) do
+        local one = single(item_ctx, i)
+        table.insert(item.input, one.prompt)
+        item.input_tokens = item.input_tokens + one.input_tokens + counting.specials(item_ctx)
+        item.shared_tokens = one.shared_tokens and (item.shared_tokens or 0) + one.shared_tokens
       end
+      return item
+    end
+    return batched, math.ceil(options.count / batch)
   end,
 })
 
@@ -171,14 +168,14 @@ M.random_rerank = common.define({
     local query = lengths(1, paired and math.floor(asked / 2) - 1 or asked)(1)
     generator:word() -- vLLM draws the query's first token here
     local document_of = lengths(count, paired and asked - query - 1 or asked)
-    return math.ceil(count / batch),
-      function(item_ctx, index)
-        local item = { input = { item_ctx:text(query, "query") } }
-        for i = (index - 1) * batch + 1, math.min(index * batch, count) do
-          table.insert(item.input, item_ctx:text(document_of(i)))
-        end
-        return item
+    local function make(item_ctx, index)
+      local item = { input = { item_ctx:text(query, "query") } }
+      for i = (index - 1) * batch + 1, math.min(index * batch, count) do
+        table.insert(item.input, item_ctx:text(document_of(i)))
       end
+      return item
+    end
+    return make, math.ceil(count / batch)
   end,
 })
 
@@ -207,16 +204,15 @@ M.prefix_repetition = common.define({
     for i = 1, count do
       prefix_of[i] = math.floor((i - 1) * options.prefixes / count)
     end
-    if options.shuffle then twister.python(options.seed):python_shuffle(prefix_of) end
-    return count,
-      function(ctx, index)
-        return {
-          prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
-          input_tokens = input_tokens,
-          shared_tokens = options.prefix_tokens,
-          max_tokens = options.output_tokens,
-        }
-      end
+    if options.shuffle then twister.python(options.seed):shuffle(prefix_of) end
+    return function(ctx, index)
+      return {
+        prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),
+        input_tokens = input_tokens,
+        shared_tokens = options.prefix_tokens,
+        max_tokens = options.output_tokens,
+      }
+    end
   end,
 })
 
@@ -246,19 +242,18 @@ M.random_ids = common.define({
     batch = { type = "integer", min = 1, default = 8 },
   },
   plan = function(options)
-    return options.count,
-      function(ctx)
-        local batch = {}
-        for i = 1, options.batch do
-          batch[i] = {
-            token_ids = M.token_ids(ctx, options.input_tokens),
-            input_tokens = options.input_tokens,
-            max_tokens = options.output_tokens,
-            ignore_eos = true,
-          }
-        end
-        return tables.union(batch[1], { batch = batch })
+    return function(ctx)
+      local batch = {}
+      for i = 1, options.batch do
+        batch[i] = {
+          token_ids = M.token_ids(ctx, options.input_tokens),
+          input_tokens = options.input_tokens,
+          max_tokens = options.output_tokens,
+          ignore_eos = true,
+        }
       end
+      return tables.union(batch[1], { batch = batch })
+    end
   end,
 })
 

@@ -69,16 +69,16 @@ M.burstgpt = common.define({
     if count > #usable then
       chosen = {}
       for i = 1, count do
-        chosen[i] = usable[options.shuffle and generator:numpy_index(#usable) or (i - 1) % #usable + 1]
+        chosen[i] = usable[options.shuffle and generator:index(#usable) or (i - 1) % #usable + 1]
       end
     elseif options.shuffle then
-      generator:numpy_shuffle(usable)
+      generator:shuffle(usable)
     end
-    return count,
-      function(ctx, index)
-        local lengths = chosen[index]
-        return { prompt = ctx:text(lengths.input), input_tokens = lengths.input, max_tokens = lengths.output }
-      end
+    local function make(ctx, index)
+      local lengths = chosen[index]
+      return { prompt = ctx:text(lengths.input), input_tokens = lengths.input, max_tokens = lengths.output }
+    end
+    return make, count
   end,
 })
 
@@ -145,17 +145,17 @@ M.timed_trace = common.define({
     local entries = trace_entries(options)
     local origin = entries[1].at > YEAR_S and entries[1].at or 0
     if origin > 0 then log.warn("the trace's timestamps are dates, so they count from its first row") end
-    return #entries,
-      function(ctx, index)
-        local entry = entries[index]
-        return {
-          token_ids = trace_ids(ctx, entry, options.block_tokens),
-          input_tokens = entry.input,
-          shared_tokens = math.min(entry.input, #entry.hashes * options.block_tokens),
-          max_tokens = entry.output,
-          at = entry.at - origin,
-        }
-      end
+    local function make(ctx, index)
+      local entry = entries[index]
+      return {
+        token_ids = trace_ids(ctx, entry, options.block_tokens),
+        input_tokens = entry.input,
+        shared_tokens = math.min(entry.input, #entry.hashes * options.block_tokens),
+        max_tokens = entry.output,
+        at = entry.at - origin,
+      }
+    end
+    return make, #entries
   end,
 })
 
