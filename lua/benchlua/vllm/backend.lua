@@ -215,10 +215,6 @@ local function decode_any(event, out)
   if event.data or next(event) == nil then out:results(#(event.data or {})) end
   local usage = event.usage or {}
   common.count(out, usage.prompt_tokens or usage.input_tokens or usage.total_tokens, 0)
-  out:usage({
-    input_tokens = usage.prompt_tokens or usage.input_tokens or usage.total_tokens,
-    output_tokens = 0,
-  })
 end
 
 ---@param name string one of vLLM's backends

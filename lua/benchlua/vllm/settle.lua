@@ -11,8 +11,6 @@ local text = require("benchlua.util.text")
 
 local M = {}
 
-local flag_of = text.flag
-
 local SAMPLING = {
   "temperature",
   "top_p",
@@ -41,7 +39,7 @@ local function settle_shared(args)
     if args[field] then
       log.note(
         "%s does nothing: the tokenizer is read from tokenizer.json, and no remote code runs",
-        flag_of(field)
+        text.flag(field)
       )
     end
   end
@@ -109,11 +107,11 @@ local function settle_body(args, protocol)
   args.body = {}
   for _, field in ipairs(SAMPLING) do
     if args[field] and protocol.body then
-      log.warn("%s is not sent: --backend %s generates nothing", flag_of(field), args.backend)
+      log.warn("%s is not sent: --backend %s generates nothing", text.flag(field), args.backend)
     elseif args[field] and not protocol.samples then
       errors.usage(
         "%s is for OpenAI-compatible backends; give %s its own field in --extra-body",
-        flag_of(field),
+        text.flag(field),
         args.backend
       )
     else

@@ -9,7 +9,6 @@ local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
 local python = require("benchlua.vllm.output.python")
 local results = require("benchlua.vllm.output.result")
-local server = require("benchlua.vllm.server")
 local settle = require("benchlua.vllm.settle")
 local verdict = require("benchlua.vllm.output.verdict")
 
@@ -59,27 +58,6 @@ local function write_files(result, run, args)
 end
 
 ---@param args VllmArgs
----@param lua string
----@return VllmRun run
----@return VllmObject result
-local function measure_serving(args, lua)
-  local before
-  local run = measure.run(args, lua, {
-    ready = function(ready)
-      log.out(console.opening(args, ready))
-    end,
-    starting = function(starting)
-      log.out((starting.profiling and "Profiler started\n" or "") .. console.traffic(args))
-      before = server.counters(starting.target)
-    end,
-  })
-  local result, after = results.totals(run, args), before and server.counters(run.target)
-  if after then counters.add(result, before, after) end
-  results.add_blocks(result, run, args)
-  return run, result
-end
-
----@param args VllmArgs
 ---@return integer exit_code
 return function(args)
   settle.serve(args)
@@ -92,14 +70,26 @@ return function(args)
     log.warn("no result file is written without --save-result")
   end
 
-  local run, result = measure_serving(args, lua)
+  local before
+  local run = measure.run(args, lua, {
+    ready = function(ready)
+      log.out(console.opening(args, ready))
+    end,
+    starting = function(starting)
+      log.out((starting.profiling and "Profiler started\n" or "") .. console.traffic(args))
+      before = counters.read(starting.target)
+    end,
+  })
+  local result, after = results.totals(run, args), before and counters.read(run.target)
+  if after then counters.add(result, before, after) end
+  results.add_blocks(result, run, args)
   local failures, warmup = run.tally.errors, run.tally.warmup_errors
   log.out(console.failures(failures) .. console.table(result, args, run.failed))
   if warmup.first then log.warn("%d warm-up requests failed: %s", warmup.count, warmup.first) end
   verdict.tell(run, args)
   if run.profiling then
     log.out("Stopping profiler...\n")
-    if server.profile(run.target, "stop") then log.out("Profiler stopped\n") end
+    if measure.profile(run.target, "stop") then log.out("Profiler stopped\n") end
   end
   local code = measure.cut_short(run)
   if code then return code end

@@ -54,39 +54,6 @@ local function add_details(result, run)
 end
 
 ---@param result VllmObject
----@param run VllmRun
----@param args VllmArgs
-local function add_totals(result, run, args)
-  local tally, completed, tokens = run.tally, run.figures.requests.ok, run.figures.tokens
-  local function rate(key, amount)
-    result:float(key, amount and (run.duration_s > 0 and amount / run.duration_s or 0))
-  end
-  result:float("duration", run.duration_s):set("completed", completed)
-  if run.generates then
-    result:set("failed", run.failed):set("total_input_tokens", tokens.input)
-    result:set("total_output_tokens", tokens.output)
-    rate("request_throughput", completed)
-    rate("request_goodput", args.limits_ms and tally.good)
-    rate("output_throughput", tokens.output)
-  else
-    result:set("total_input_tokens", tokens.input):set("total_input_sequences", tally.sequences)
-    rate("request_throughput", completed)
-    rate("input_sequence_throughput", tally.sequences)
-  end
-  rate("total_token_throughput", tokens.input + tokens.output)
-  if args.save_detailed then add_details(result, run) end
-  if run.generates then
-    result:float("max_output_tokens_per_s", highest(tally.chunks_by_second))
-    result:set("max_concurrent_requests", highest(tally.requests_by_second))
-    rate("rtfx", tally.audio_s)
-  end
-  if args.save_detailed and tally.has_server_times then
-    result:float("server_queue_times", tally.columns.server_queue_times)
-    result:float("server_ttfts", tally.columns.server_ttfts)
-  end
-end
-
----@param result VllmObject
 ---@param tally VllmTally
 local function add_probes(result, tally)
   local completed, failed, times = 0, 0, tally.times.probes
@@ -123,8 +90,34 @@ end
 ---@return VllmObject
 function M.totals(run, args)
   local result = python.object()
-  add_totals(result, run, args)
-  if run.tally.probes[1] then add_probes(result, run.tally) end
+  local tally, completed, tokens = run.tally, run.figures.requests.ok, run.figures.tokens
+  local function rate(key, amount)
+    result:float(key, amount and (run.duration_s > 0 and amount / run.duration_s or 0))
+  end
+  result:float("duration", run.duration_s):set("completed", completed)
+  if run.generates then
+    result:set("failed", run.failed):set("total_input_tokens", tokens.input)
+    result:set("total_output_tokens", tokens.output)
+    rate("request_throughput", completed)
+    rate("request_goodput", args.limits_ms and tally.good)
+    rate("output_throughput", tokens.output)
+  else
+    result:set("total_input_tokens", tokens.input):set("total_input_sequences", tally.sequences)
+    rate("request_throughput", completed)
+    rate("input_sequence_throughput", tally.sequences)
+  end
+  rate("total_token_throughput", tokens.input + tokens.output)
+  if args.save_detailed then add_details(result, run) end
+  if run.generates then
+    result:float("max_output_tokens_per_s", highest(tally.chunks_by_second))
+    result:set("max_concurrent_requests", highest(tally.requests_by_second))
+    rate("rtfx", tally.audio_s)
+  end
+  if args.save_detailed and tally.has_server_times then
+    result:float("server_queue_times", tally.columns.server_queue_times)
+    result:float("server_ttfts", tally.columns.server_ttfts)
+  end
+  if tally.probes[1] then add_probes(result, tally) end
   if args.ramp then result:set("rps_change_events", rate_changes(run, args.ramp)) end
   return result
 end

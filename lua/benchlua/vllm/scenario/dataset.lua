@@ -10,7 +10,6 @@ local source = require("benchlua.util.lua_source")
 local M = {}
 
 ---@class VllmDatasetKind
----@field call? string its name in vllm.datasets, if not the same
 ---@field path? boolean needs --dataset-path; the others refuse one
 ---@field rows? boolean takes --disable-shuffle and --no-oversample
 ---@field all_rows? boolean --num-prompts may be 0, for all of them
@@ -114,7 +113,7 @@ local CUSTOM_OUTPUT = { "output_tokens", "custom_output_len", -1 }
 local KINDS = {
   random = { more = random_fields, { "batch", "random_batch_size", 1 }, { "count_template", "use_chat_template" } },
   ["random-mm"] = {
-    call = "random_mm", needs = "media", more = random_fields,
+    needs = "media", more = random_fields,
     { "items", "random_mm_base_items_per_request" },
     { "items_range", "random_mm_num_mm_items_range_ratio", 0 },
     { "limits", "random_mm_limit_mm_per_prompt" },
@@ -122,7 +121,7 @@ local KINDS = {
     { "frames_per_s", "random_mm_video_encode_fps", 30 },
   },
   ["random-rerank"] = {
-    call = "random_rerank", needs = "batches", more = rerank_fields,
+    needs = "batches", more = rerank_fields,
     { "input_tokens", "random_input_len" },
     { "batch", "random_batch_size" },
   },
@@ -248,7 +247,7 @@ function M.call(args, protocol)
   for _, option in ipairs(kind) do
     fields[#fields + 1] = { option[1], unless(args[option[2]], option[3]) }
   end
-  return source.call("vllm.datasets." .. (kind.call or args.dataset_name), source.fields(fields))
+  return source.call("vllm.datasets." .. args.dataset_name:gsub("-", "_"), source.fields(fields))
 end
 
 return M

@@ -1,6 +1,7 @@
 -- The parameter files of `vllm bench sweep`, and what a setting does to a command.
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local lists = require("benchlua.util.lists")
 local python = require("benchlua.vllm.output.python")
 
 local NAME_KEY = "_benchmark_name"
@@ -76,7 +77,7 @@ end
 ---@return string[]
 function M.apply(setting, command)
   local words = { unpack(command) }
-  for _, key in ipairs(setting.keys) do
+  for _, key in ipairs(lists.without(setting.keys, NAME_KEY)) do
     local value, flag, place, length = setting:get(key), dashed(key), #words + 1, 0
     local new = { "--" .. flag, M.text(setting, key) }
     if type(value) == "boolean" then
@@ -88,10 +89,10 @@ function M.apply(setting, command)
         place, length = i, new[2] and not word:find("=") and 2 or 1
       end
     end
-    for _ = 1, key ~= NAME_KEY and length or 0 do
+    for _ = 1, length do
       table.remove(words, place)
     end
-    for i, word in ipairs(key ~= NAME_KEY and new or {}) do
+    for i, word in ipairs(new) do
       table.insert(words, place + i - 1, word)
     end
   end
