@@ -103,7 +103,7 @@ function M.run(plan, runner)
   repeat
     local remade
     for _, point in ipairs(noisy_runs(plan, runner.points)) do
-      remade = remade or runner.remake(point) and point
+      remade = remade or runner.remake(point)
     end
     if remade then require_usable(plan, remade) end
   until not remade

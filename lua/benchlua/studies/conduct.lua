@@ -73,10 +73,6 @@ function M.settings_for(job, trial, number, tries)
   return overrides, options
 end
 
-local function stop_if_interrupted()
-  system.raise_if_interrupted()
-end
-
 ---@param job StudyJob
 ---@param dir string
 ---@return RunSource
@@ -85,7 +81,7 @@ local function run_source(job, dir)
   local count = assert(studies.program(plan.kind)).count
   local of_count = count and (" of %d"):format(count(plan)) or ""
   return function(trial, name, number, again)
-    stop_if_interrupted()
+    system.raise_if_interrupted()
     local run_dir = paths.join(dir, name)
     local readable, kept, kept_run = false, nil, nil
     if not again then
@@ -101,7 +97,7 @@ local function run_source(job, dir)
     local result = runs.file(job.path, overrides, options)
     if result.summary.server_failure then return result.summary end
     if result.summary.complete then return result.summary, result.failure end
-    stop_if_interrupted()
+    system.raise_if_interrupted()
     local code = result.exit_code > errors.EXIT.threshold and result.exit_code or errors.EXIT.invalid
     error(
       result.failure

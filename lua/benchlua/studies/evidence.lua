@@ -146,12 +146,6 @@ local function pool_of(runs, services)
   return pool.scale and pool
 end
 
----@param rate number
----@return string
-local function shown(rate)
-  return format.figure(rate, "/s")
-end
-
 ---@param run CapacityRun
 ---@param service Service
 ---@param pool Pool
@@ -168,12 +162,14 @@ local function judge(run, service, pool, range)
   local unproven = longest and not proven and limit and limit.served < asked * NEAR_LIMIT
   local most = math.max(pool.proven, limit and limit.served or 0)
   local why = run.why
-    or service.behind and asked > pool.proven and ("is served at only %s"):format(shown(service.served))
+    or service.behind and asked > pool.proven and ("is served at only %s"):format(
+      format.figure(service.served, "/s")
+    )
     or limit
       and (beyond or unproven)
       and ("is %s the %s that the server served at its limit"):format(
         asked > most and "above" or "too close to",
-        shown(most)
+        format.figure(most, "/s")
       )
   if why then
     local saturated = (service.behind or not run.why) and limit

@@ -200,21 +200,16 @@ end
 ---@param points StudyPoint[]
 ---@return string[]
 function M.warnings(points)
-  local kinds, by_wording, said = {}, {}, json.array({})
+  local remarks, said = {}, json.array({})
   for number, point in ipairs(points) do
     for _, warning in ipairs(remarks_on(point.summary)) do
-      local wording = warning:gsub("[%d.,]+", "")
-      if not by_wording[wording] then
-        by_wording[wording] = { warning = warning, first = number, last = number, others = 0 }
-        kinds[#kinds + 1] = by_wording[wording]
-      end
-      local kind = by_wording[wording]
-      kind.others, kind.last = kind.others + (number > kind.last and 1 or 0), number
+      remarks[#remarks + 1] = { warning = warning, wording = warning:gsub("[%d.,]+", ""), run = number }
     end
   end
-  for i, kind in ipairs(kinds) do
-    local others = kind.others > 0 and (" (and %d more)"):format(kind.others) or ""
-    said[i] = ("Run %d%s: %s"):format(kind.first, others, kind.warning)
+  for i, alike in ipairs(lists.group(remarks, "wording")) do
+    local others = #lists.group(alike, "run") - 1
+    local more = others > 0 and (" (and %d more)"):format(others) or ""
+    said[i] = ("Run %d%s: %s"):format(alike[1].run, more, alike[1].warning)
   end
   return said
 end

@@ -40,7 +40,7 @@ local HICCUP_SHARE = 0.5
 ---How a program gets its runs.
 ---@class StudyRunner
 ---@field measure fun(trial: StudyTrial): StudyPoint makes a run, again and again while the client spoils it
----@field remake fun(point: StudyPoint): boolean replaces a run in place; false if it has no retry left
+---@field remake fun(point: StudyPoint): StudyPoint? the run that replaces it; nil if it has no retry left
 ---@field points StudyPoint[] so far
 
 -- stylua: ignore
@@ -123,23 +123,17 @@ end
 local function open_lab(plan, source, options)
   local program, list, orders = assert(M.program(plan.kind)), {}, {}
   local rules = { strict = plan.strict, max_error_rate = program.max_error_rate, precise = program.precise }
-  local function take(point, again)
-    local order = orders[point]
-    local name = folder_name(plan, order.trial, order.number)
-    local summary, failure, earlier = source(order.trial, name, order.number, again)
-    local made = points.new(order.trial, name, summary, rules)
-    for key in pairs(point) do
-      point[key] = nil
-    end
-    for key, value in pairs(made) do
-      point[key] = value
-    end
-    list[order.number] = setmetatable(point, getmetatable(made))
+  local retries = options.retries or 0
+  local function take(order, again)
+    local summary, failure, earlier = source(order.trial, order.name, order.number, again)
+    local point = points.new(order.trial, order.name, summary, rules)
+    list[order.number], orders[point] = point, order
     order.tries = order.tries + (earlier and 0 or 1)
     if failure then error(failure, 0) end
     if options.on_point then
       options.on_point(point, (conclude(plan, list, "it is still going, or was killed")))
     end
+    return point
   end
   local function is_usable(point)
     if (points.unsound_share(point) or 1) < HICCUP_SHARE then return false end
@@ -148,18 +142,17 @@ local function open_lab(plan, source, options)
   end
   local runner = { points = list }
   function runner.remake(point)
-    if orders[point].tries > (options.retries or 0) then return false end
+    local order = orders[point]
+    if order.tries > retries then return nil end
     repeat
-      take(point, true)
-    until is_usable(point) or orders[point].tries > (options.retries or 0)
-    return true
+      point = take(order, true)
+    until is_usable(point) or order.tries > retries
+    return point
   end
   function runner.measure(trial)
-    local point = {}
-    orders[point] = { trial = trial, number = #list + 1, tries = 0 }
-    take(point, false)
-    if not is_usable(point) then runner.remake(point) end
-    return point
+    local number = #list + 1
+    local point = take({ trial = trial, number = number, name = folder_name(plan, trial, number), tries = 0 })
+    return not is_usable(point) and runner.remake(point) or point
   end
   return runner
 end

@@ -41,11 +41,7 @@ end
 ---@param plan StudyPlan
 ---@return integer
 function M.count(plan)
-  local count = plan.repeats
-  for _, name in ipairs(plan.over) do
-    count = count * #plan.values[name]
-  end
-  return count
+  return plan.repeats * #M.combinations(plan)
 end
 
 ---Repeats go round the whole sweep, so that a server's drift does not pass for an effect of the values.

@@ -22,22 +22,16 @@ function Varied:is_parameter(name)
   return self.declared.help[name] ~= nil
 end
 
----@private
 ---@param name string
-function Varied:check_name(name)
+---@param written string
+---@return any value as results hold it
+function Varied:value(name, written)
   if not (self:is_parameter(name) or FLAGS[name]) then
     local known = text.sorted_keys(tables.merge(self.declared.help, FLAGS))
     errors.usage("cannot vary `%s`: it is no bl.param of the scenario; %s", name, text.suggest(name, known))
   elseif (self.overrides.params or {})[name] or FLAGS[name] and self.overrides[name] then
     errors.usage("`%s` is both varied and set by a flag: give one of the two", name)
   end
-end
-
----@param name string
----@param written string
----@return any value as results hold it
-function Varied:value(name, written)
-  self:check_name(name)
   local value = tonumber(written) ---@type any
   if self:is_parameter(name) then
     value =
