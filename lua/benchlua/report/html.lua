@@ -1,5 +1,6 @@
 -- Writes report.html: one file that needs no network.
 local collector = require("benchlua.report.collector")
+local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
 local lists = require("benchlua.util.lists")
@@ -10,12 +11,6 @@ local html = {}
 
 ---An observer that gathers a run's charts as its records pass by.
 html.collector = collector.new
-
----@param dir string
----@param page string
-local function save(dir, page)
-  folder.write(dir, "report.html", page)
-end
 
 ---@param dir string a run folder
 ---@param summary table
@@ -29,9 +24,12 @@ function html.write(dir, summary, run, gathered)
   -- A page is of bounded size, and compiling the code that makes it takes longer than it saves.
   local compiles = jit.status()
   jit.off()
-  local page = require("benchlua.report.page.run")(summary, run, gathered)
+  local drawn, page = xpcall(function()
+    return require("benchlua.report.page.run")(summary, run, gathered)
+  end, errors.explain)
   if compiles then jit.on() end
-  save(dir, page)
+  if not drawn then error(page, 0) end
+  folder.write(dir, "report.html", page)
 end
 
 ---The folders of a study's runs that are still there.
@@ -53,10 +51,11 @@ end
 function html.write_study(dir, study, axes)
   local first = run_folders(dir, study)[1]
   local run = first and require("benchlua.results.read").open(first).run
-  if not study.sides then return save(dir, require("benchlua.report.page.study")(study, run, axes or {})) end
-  local sides =
-    { a = collector.read(run_folders(dir, study, "a")), b = collector.read(run_folders(dir, study, "b")) }
-  save(dir, require("benchlua.report.page.comparison")(study, run, sides))
+  local sides = study.sides
+    and { a = collector.read(run_folders(dir, study, "a")), b = collector.read(run_folders(dir, study, "b")) }
+  local page = sides and require("benchlua.report.page.comparison")(study, run, sides)
+    or require("benchlua.report.page.study")(study, run, axes or {})
+  folder.write(dir, "report.html", page)
 end
 
 return html
