@@ -23,6 +23,10 @@ void job_init(Job *job, Call *call, const Protocol *protocol) {
                .max_tokens = NOT_GIVEN,
                .logprobs = NOT_GIVEN};
   prompt_init(&job->prompt, server->vocabulary, &server->options, true);
+  if (!call->name[0]) return;
+  /* A name in the URL is the model's, whatever the body says. */
+  json_object_set_new(job->body, "model", json_string(call->name));
+  job->model = json_string_value(json_object_get(job->body, "model"));
 }
 
 void job_read_prompt(Job *job, Call *call, const char *key) {
@@ -59,11 +63,6 @@ void job_read_tools(Job *job, Call *call, const json_t *tools) {
   job->tool_parameter =
       json_object_iter_key(json_object_iter(json_object_get(schema, "properties")));
   if (!job->tool_parameter) job->tool_parameter = "input";
-}
-
-void job_name_model(Job *job, const char *name) {
-  json_object_set_new(job->body, "model", json_string(name));
-  job->model = json_string_value(json_object_get(job->body, "model"));
 }
 
 static void plan_model(Job *job, Call *call) {

@@ -27,12 +27,14 @@ typedef struct {
   bool chat; /* it has a place for reasoning */
   bool refuses_in_stream; /* a bad streamed request gets 200 and an error event */
   const char *ping;       /* NULL for an SSE comment */
+  /* Ends a failed stream, with %r for the dialect's error. NULL for an ordinary frame. */
+  const char *error_frame;
   /* Fills the job's "asked" fields and its prompt, or refuses the call. */
   void (*read)(Call *call, Job *job);
   void (*open)(Job *job, Buffer *out);
   void (*piece)(Job *job, const Piece *piece, Buffer *out);
   void (*close)(Job *job, Buffer *out);
-  /* Ends a stream with an error. The default is the dialect's error as one frame. */
+  /* In place of `error_frame`, where a stream's error is more than the dialect's. */
   void (*fail)(Job *job, int status, const char *message, Buffer *out);
   /* The reply when it is not streamed. */
   void (*whole)(Job *job, Buffer *out);
@@ -74,6 +76,10 @@ void job_init(Job *job, Call *call, const Protocol *protocol);
 void job_plan(Job *job, Call *call);
 /* Generates the next chunk. Its text is valid until the next call. */
 Piece job_next_piece(Job *job);
+/* Where a kind stands among the reply's parts: reasoning if any, then text or a tool call. */
+static inline int job_part_index(const Job *job, PieceKind kind) {
+  return kind != PIECE_REASONING && job->reasoning_tokens;
+}
 /* All the text of one kind so far. */
 const char *job_said(const Job *job, PieceKind kind);
 /* Token `position` of the reply, from 0. */
@@ -86,5 +92,3 @@ void job_read_prompt(Job *job, Call *call, const char *key);
 void job_read_chat(Job *job, Call *call, const char *key);
 /* Offers the first of `tools`, in any protocol's shape. Call it before job_read_chat. */
 void job_read_tools(Job *job, Call *call, const json_t *tools);
-/* Keeps a name from the URL as the job's model. */
-void job_name_model(Job *job, const char *name);

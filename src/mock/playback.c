@@ -64,15 +64,20 @@ static void abort_reply(Playback *playback) {
   release(playback);
 }
 
+static const char *plain_frame(const Protocol *protocol) {
+  return protocol->stream_type ? "%r\n" : "data: %r\n\n";
+}
+
 static void write_stream_error(Job *job, int status, const char *message, Buffer *out) {
   const Protocol *protocol = job->protocol;
   if (protocol->fail) {
     protocol->fail(job, status, message, out);
     return;
   }
-  emit(out, protocol->stream_type ? "" : "data: ");
-  protocol->dialect->write_error(out, status, message);
-  emit(out, protocol->stream_type ? "\n" : "\n\n");
+  Buffer error = {0};
+  protocol->dialect->write_error(&error, status, message);
+  emit(out, protocol->error_frame ? protocol->error_frame : plain_frame(protocol), error.data);
+  buffer_free(&error);
 }
 
 static Piece generate(Playback *playback) {
@@ -148,9 +153,7 @@ static bool inject_fault(Playback *playback, Buffer *out) {
     queue_output(playback);
     peer_flush(playback->peer);
     return true;
-  case FAULT_MALFORMED:
-    emit(out, job->protocol->stream_type ? "%r\n" : "data: %r\n\n", BROKEN_JSON);
-    return false;
+  case FAULT_MALFORMED: emit(out, plain_frame(job->protocol), BROKEN_JSON); return false;
   default: return false;
   }
 }

@@ -72,12 +72,10 @@ static void write_block(const Job *job, PieceKind kind, bool filled, Buffer *out
 static void write_message(Job *job, Buffer *out) {
   emit(out, "{'id':'msg_%l','type':'message','role':'assistant','model':%s,'content':[",
        job->number, job->model);
-  const char *comma = "";
   for (PieceKind kind = 0; kind < PIECE_KINDS; kind++) {
     if (!job->said[kind].size) continue;
-    emit(out, comma);
+    if (job_part_index(job, kind)) emit(out, ",");
     write_block(job, kind, true, out);
-    comma = ",";
   }
   emit(out, "],'stop_reason':%s,'stop_sequence':null",
        job->generated ? STOP_REASONS[job->finish] : NULL);
@@ -101,7 +99,7 @@ static void write_piece(Job *job, const Piece *piece, Buffer *out) {
       [PIECE_REASONING] = ",'index':%d,'delta':{'type':'thinking_delta','thinking':%s}}\n\n",
       [PIECE_TEXT] = ",'index':%d,'delta':{'type':'text_delta','text':%s}}\n\n",
       [PIECE_TOOL] = ",'index':%d,'delta':{'type':'input_json_delta','partial_json':%s}}\n\n"};
-  int index = piece->kind != PIECE_REASONING && job->reasoning_tokens;
+  int index = job_part_index(job, piece->kind);
   if (piece->opens) {
     open_event("content_block_start", out);
     emit(out, ",'index':%d,'content_block':", index);
@@ -128,13 +126,6 @@ static void close_stream(Job *job, Buffer *out) {
   emit(out, "}\n\n");
 }
 
-static void fail_stream(Job *job, int status, const char *message, Buffer *out) {
-  (void)job;
-  emit(out, "event: error\ndata: ");
-  write_error(out, status, message);
-  emit(out, "\n\n");
-}
-
 const Protocol ANTHROPIC_MESSAGES = {.dialect = &ANTHROPIC,
                                      .chat = true,
                                      .ping = "event: ping\ndata: {'type': 'ping'}\n\n",
@@ -142,5 +133,5 @@ const Protocol ANTHROPIC_MESSAGES = {.dialect = &ANTHROPIC,
                                      .open = open_stream,
                                      .piece = write_piece,
                                      .close = close_stream,
-                                     .fail = fail_stream,
+                                     .error_frame = "event: error\ndata: %r\n\n",
                                      .whole = write_message};

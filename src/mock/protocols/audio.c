@@ -83,5 +83,5 @@ const Protocol OPENAI_AUDIO = {.dialect = &OPENAI,
                                .read = read_request,
                                .piece = write_piece,
                                .close = close_stream,
-                               .fail = openai_fail,
+                               .error_frame = OPENAI_ERROR_FRAME,
                                .whole = write_whole};

@@ -55,7 +55,6 @@ static void fail_stream(Job *job, int status, const char *message, Buffer *out) 
 }
 
 static void read_converse(Call *call, Job *job) {
-  job_name_model(job, call->name);
   job_read_tools(job, call, json_object_get(json_object_get(call->body, "toolConfig"), "tools"));
   prompt_add_message(&job->prompt, "system", json_object_get(call->body, "system"));
   job_read_chat(job, call, "messages");
@@ -76,7 +75,7 @@ static void write_converse_piece(Job *job, const Piece *piece, Buffer *out) {
       [PIECE_REASONING] = "{'contentBlockIndex':%d,'delta':{'reasoningContent':{'text':%s}}}",
       [PIECE_TEXT] = "{'contentBlockIndex':%d,'delta':{'text':%s}}",
       [PIECE_TOOL] = "{'contentBlockIndex':%d,'delta':{'toolUse':{'input':%s}}}"};
-  int index = piece->kind != PIECE_REASONING && job->reasoning_tokens;
+  int index = job_part_index(job, piece->kind);
   Buffer event = {0};
   if (piece->opens && piece->kind == PIECE_TOOL) {
     emit(&event,
@@ -143,7 +142,6 @@ static const Protocol *inner(const Job *job) {
 }
 
 static void read_invoke(Call *call, Job *job) {
-  job_name_model(job, call->name);
   inner(job)->read(call, job);
   job->stream = strstr(call->http->path.data, "/invoke-with-response-stream");
 }

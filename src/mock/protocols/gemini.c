@@ -36,7 +36,6 @@ static void read_conversation(Call *call, Job *job) {
 }
 
 static void read_request(Call *call, Job *job) {
-  job_name_model(job, call->name);
   read_conversation(call, job);
   job->max_tokens = call_count(call, json_object_get(call->body, "generationConfig"),
                                "maxOutputTokens", NOT_GIVEN);
@@ -93,21 +92,13 @@ static void write_piece(Job *job, const Piece *piece, Buffer *out) {
   emit(out, "\r\n\r\n");
 }
 
-/* The error is bare JSON, with no "data:" before it. */
-static void fail_stream(Job *job, int status, const char *message, Buffer *out) {
-  (void)job;
-  write_error(out, status, message);
-}
-
 static void write_whole(Job *job, Buffer *out) {
   if (job->in_list) emit(out, "[");
   open_candidate(out);
-  const char *comma = "";
   for (PieceKind kind = 0; kind < PIECE_KINDS; kind++) {
     if (!job->said[kind].size) continue;
-    emit(out, comma);
+    if (job_part_index(job, kind)) emit(out, ",");
     write_part(job, kind, job_said(job, kind), out);
-    comma = ",";
   }
   close_candidate(job, out);
   if (job->in_list) emit(out, "]");
@@ -117,5 +108,5 @@ const Protocol GEMINI_GENERATE = {.dialect = &GEMINI,
                                   .chat = true,
                                   .read = read_request,
                                   .piece = write_piece,
-                                  .fail = fail_stream,
+                                  .error_frame = "%r", /* bare JSON, with no "data:" before it */
                                   .whole = write_whole};

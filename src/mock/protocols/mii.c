@@ -3,7 +3,6 @@
 #include "mock/protocols/protocols.h"
 
 static void read_request(Call *call, Job *job) {
-  job_name_model(job, call->name);
   job->max_tokens = call_count(call, call->body, "max_new_tokens", NOT_GIVEN);
   job->min_tokens = call_count(call, call->body, "min_new_tokens", 0);
   job->ignore_eos = call_flag(call, call->body, "ignore_eos", false);

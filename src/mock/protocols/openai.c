@@ -14,17 +14,9 @@ static void write_error(Buffer *out, int status, const char *message) {
 
 const Dialect OPENAI = {.key_header = "api-key", .write_error = write_error};
 
-void openai_fail(Job *job, int status, const char *message, Buffer *out) {
-  (void)job;
-  emit(out, "data: ");
-  write_error(out, status, message);
-  emit(out, "\n\ndata: [DONE]\n\n");
-}
-
 static void read_common(Call *call, Job *job) {
   const json_t *body = call->body;
   const json_t *stream_options = json_object_get(body, "stream_options");
-  if (call->name[0]) job_name_model(job, call->name);
   job->stream = call_flag(call, body, "stream", false);
   job->usage = !job->stream || call_flag(call, stream_options, "include_usage", false);
   job->running_usage =
@@ -125,7 +117,7 @@ const Protocol OPENAI_COMPLETIONS = {.dialect = &OPENAI,
                                      .read = read_completion,
                                      .piece = completion_piece,
                                      .close = close_stream,
-                                     .fail = openai_fail,
+                                     .error_frame = OPENAI_ERROR_FRAME,
                                      .whole = completion_whole};
 
 static void read_chat(Call *call, Job *job) {
@@ -213,7 +205,7 @@ const Protocol OPENAI_CHAT = {.dialect = &OPENAI,
                               .open = chat_open,
                               .piece = chat_piece,
                               .close = chat_close,
-                              .fail = openai_fail,
+                              .error_frame = OPENAI_ERROR_FRAME,
                               .whole = chat_whole};
 
 /* Azure opens with a chunk that has no choices and is not the usage chunk. */
@@ -229,5 +221,5 @@ const Protocol AZURE_CHAT = {.dialect = &OPENAI,
                              .open = azure_open,
                              .piece = chat_piece,
                              .close = chat_close,
-                             .fail = openai_fail,
+                             .error_frame = OPENAI_ERROR_FRAME,
                              .whole = chat_whole};

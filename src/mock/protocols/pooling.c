@@ -33,7 +33,6 @@ static const json_t *input_at(const json_t *input, size_t at) {
 
 static void read_embeddings(Call *call, Job *job) {
   start_pooling(job);
-  if (call->name[0]) job_name_model(job, call->name);
   const json_t *input = json_object_get(call->body, "input");
   if (!input && json_object_get(call->body, "messages")) job_read_chat(job, call, "messages");
   for (size_t i = 0; i < input_count(input) && (input || !job->prompt.text.size); i++) {

@@ -20,7 +20,7 @@ extern const Protocol LLAMACPP_COMPLETION, TGI_GENERATE, SGLANG_GENERATE, TRITON
 /* The chat format's logprobs for `count` tokens from `first`, as a JSON list. Others borrow it. */
 void openai_write_logprobs(const Job *job, int first, int count, Buffer *out);
 /* An error event, then [DONE], as vLLM and SGLang end a broken stream. */
-void openai_fail(Job *job, int status, const char *message, Buffer *out);
+#define OPENAI_ERROR_FRAME "data: %r\n\ndata: [DONE]\n\n"
 
 void anthropic_count_tokens(Call *call, Buffer *out);
 void gemini_count_tokens(Call *call, Buffer *out);

@@ -47,12 +47,10 @@ static void open_response(const Job *job, const char *status, Buffer *out) {
 static void write_whole(Job *job, Buffer *out) {
   bool cut = job->finish == FINISH_LENGTH;
   open_response(job, cut ? "incomplete" : "completed", out);
-  const char *comma = "";
   for (PieceKind kind = 0; kind < PIECE_KINDS; kind++) {
     if (!job->said[kind].size) continue;
-    emit(out, comma);
+    if (job_part_index(job, kind)) emit(out, ",");
     write_item(job, kind, true, out);
-    comma = ",";
   }
   emit(out, cut ? "],'incomplete_details':{'reason':'max_output_tokens'}"
                 : "],'incomplete_details':null");
@@ -78,13 +76,9 @@ static void open_stream(Job *job, Buffer *out) {
   }
 }
 
-static int output_index(const Job *job, PieceKind kind) {
-  return kind != PIECE_REASONING && job->reasoning_tokens;
-}
-
 static void write_item_event(Job *job, PieceKind kind, bool done, Buffer *out) {
   open_event(job, done ? "response.output_item.done" : "response.output_item.added", out);
-  emit(out, "'output_index':%d,'item':", output_index(job, kind));
+  emit(out, "'output_index':%d,'item':", job_part_index(job, kind));
   write_item(job, kind, done, out);
   emit(out, "}\n\n");
 }
@@ -92,7 +86,7 @@ static void write_item_event(Job *job, PieceKind kind, bool done, Buffer *out) {
 static void open_content_event(Job *job, PieceKind kind, const char *type, Buffer *out) {
   open_event(job, type, out);
   emit(out, "'item_id':'item_%l_%d','output_index':%d,", job->number, (int)kind,
-       output_index(job, kind));
+       job_part_index(job, kind));
   if (kind != PIECE_TOOL) emit(out, "'content_index':0,");
 }
 

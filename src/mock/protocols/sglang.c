@@ -45,5 +45,5 @@ const Protocol SGLANG_GENERATE = {.dialect = &OPENAI,
                                   .refuses_in_stream = true,
                                   .read = read_request,
                                   .piece = write_piece,
-                                  .fail = openai_fail,
+                                  .error_frame = OPENAI_ERROR_FRAME,
                                   .whole = write_state};

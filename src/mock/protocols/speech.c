@@ -57,8 +57,10 @@ static void write_done(Job *job, Buffer *out) {
   }
 
 static const Protocol WAV = BARE_SOUND("audio/wav"), PCM = BARE_SOUND("audio/pcm");
-static const Protocol EVENTS = {
-    .dialect = &OPENAI, .piece = write_delta, .close = write_done, .fail = openai_fail};
+static const Protocol EVENTS = {.dialect = &OPENAI,
+                                .piece = write_delta,
+                                .close = write_done,
+                                .error_frame = OPENAI_ERROR_FRAME};
 
 static void read_request(Call *call, Job *job) {
   const char *input = call_text(call, call->body, "input");

@@ -6,7 +6,6 @@
 
 static void read_request(Call *call, Job *job) {
   const json_t *body = call->body;
-  job_name_model(job, call->name);
   job->stream = strstr(call->http->path.data, "/generate_stream") != NULL;
   job->max_tokens = call_count(call, body, "max_tokens",
                                call_count(call, body, "sampling_param_max_tokens", NOT_GIVEN));
