@@ -4,9 +4,7 @@ local cause_words = require("benchlua.metrics.causes").words
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
 local layout = require("benchlua.report.layout")
-local line = require("benchlua.report.console_line").new
 local lists = require("benchlua.util.lists")
-local render = require("benchlua.report.console_line").render
 local soundness = require("benchlua.metrics.soundness")
 local tables = require("benchlua.report.console_tables")
 local text = require("benchlua.util.text")
@@ -14,6 +12,8 @@ local totals = require("benchlua.report.console_totals")
 local why = require("benchlua.report.why")
 
 local M = {}
+
+local line, said = layout.line, layout.labelled
 
 local MAX_CAUSES = 8
 
@@ -42,7 +42,7 @@ local function heading(summary, run)
       )
       :add(target.proxy, "through the proxy %s", target.proxy)
   end
-  return render(lines)
+  return layout.render(lines)
 end
 
 ---@param title string
@@ -106,7 +106,7 @@ local function judgement(summary)
   for _, hint in ipairs(lists.unique(lists.pluck(summary.verdict.findings, "cure"))) do
     say("  hint", hint)
   end
-  return render(lines)
+  return layout.render(lines)
 end
 
 ---@param summary table
@@ -115,19 +115,14 @@ end
 local function causes_of_slowness(summary, most)
   local lines = {}
   for i, sentence in ipairs(why.slo_misses(summary)) do
-    lines[i] = line(i == 1 and "SLO" or ""):add(true, "%s", sentence)
+    lines[i] = said(i == 1 and "SLO" or "", sentence)
   end
   for i, entry in ipairs(summary.why or {}) do
-    local whole = i <= most
-    lines[#lines + 1] = line(i == 1 and "Why slow" or "  also"):add(
-      true,
-      "%s %s",
-      why.heading(entry),
-      whole and entry.evidence or ""
-    )
-    lines[#lines + 1] = line("  try"):add(whole, "%s", entry.advice)
+    local evidence = i <= most and entry.evidence or ""
+    lines[#lines + 1] = said(i == 1 and "Why slow" or "  also", why.heading(entry) .. " " .. evidence)
+    lines[#lines + 1] = i <= most and said("  try", entry.advice) or nil
   end
-  return render(lines)
+  return table.concat(lines, "\n")
 end
 
 ---The first line, which warns of whatever below it would change how it is read.
@@ -139,7 +134,7 @@ local function answer(summary)
   local failed = summary.requests.failed > 0
     and (" %s of requests failed."):format(format.share(summary.error_rate))
   local caveat = status.reasons[1] and status.title .. ". "
-  return render({ line("Result"):add(true, "%s%s%s", caveat or "", result, failed or "") }) .. "\n"
+  return said("Result", (caveat or "") .. result .. (failed or "")) .. "\n"
 end
 
 ---What `benchlua explain` prints.
@@ -148,25 +143,18 @@ end
 ---@return string
 function M.explanation(summary, run)
   local engine, result, status = why.engine(summary), why.result(summary), digest.status(summary)
-  local calm = result and not summary.why[1]
-  return layout.page({
-    heading(summary, run),
-    render({
-      line("Load"):add(true, "%s", why.load(summary, run)),
-      line("Result"):add(result, "%s", result),
-      line("Engine"):add(engine, "%s", engine),
-    }),
-    causes_of_slowness(summary, math.huge),
-    render({
-      line("Why slow"):add(calm, "Nothing stands out in this run."),
-      line("Note"):add(
-        status.reasons[1] or not result,
-        "%s. %s",
-        status.title,
-        table.concat(status.reasons, " ")
-      ),
-    }),
-  })
+  local lead = lists.present(
+    said("Load", why.load(summary, run)),
+    result and said("Result", result),
+    engine and said("Engine", engine)
+  )
+  local notes = lists.present(
+    result and not summary.why[1] and said("Why slow", "Nothing stands out in this run."),
+    (status.reasons[1] or not result)
+      and said("Note", status.title .. ". " .. table.concat(status.reasons, " "))
+  )
+  local causes = causes_of_slowness(summary, math.huge)
+  return layout.page({ heading(summary, run), table.concat(lead, "\n"), causes, table.concat(notes, "\n") })
 end
 
 ---@param summary table

@@ -1,13 +1,14 @@
 -- The counts, rates and server figures at the top of a run's summary in a terminal.
 local digest = require("benchlua.report.digest")
 local format = require("benchlua.metrics.format")
-local line = require("benchlua.report.console_line").new
+local layout = require("benchlua.report.layout")
 local lists = require("benchlua.util.lists")
-local render = require("benchlua.report.console_line").render
 local text = require("benchlua.util.text")
 local units = require("benchlua.util.units")
 
 local M = {}
+
+local line = layout.line
 
 local TOKEN_SOURCES = {
   server = "counted by the server",
@@ -67,6 +68,7 @@ local function rate_lines(summary)
   local source = TOKEN_SOURCES[tokens.source]
   local drift = tokens.input_drift or 0
   local off = math.abs(drift) >= 0.0005 and (" (%s against asked)"):format(format.change(drift)) or ""
+  local gpus = generates and summary.gpus
   local function rates_line(label, of, note)
     local parts = line(label):add(true, "%s requests/s", format.number(of.requests_per_s))
     parts:add(generates, "%s output tokens/s%s", format.number(of.output_tokens_per_s), note)
@@ -93,16 +95,8 @@ local function rate_lines(summary)
     rates_line("Throughput", rates, (" (peak %s)"):format(format.number(rates.peak_output_tokens_per_s))),
     summary.steady and rates_line("  steady", summary.steady, "") or line(""),
     line("  each GPU")
-      :add(
-        generates and summary.gpus,
-        "%s output tokens/s",
-        format.number(summary.output_tokens_per_s_per_gpu)
-      )
-      :add(
-        generates and summary.gpus,
-        "%s tokens/s for each user",
-        format.number((summary.metrics.user_tokens_per_s or {}).p50)
-      ),
+      :add(gpus, "%s output tokens/s", format.number(summary.output_tokens_per_s_per_gpu))
+      :add(gpus, "%s tokens/s for each user", format.number((summary.metrics.user_tokens_per_s or {}).p50)),
     line("Goodput")
       :add(summary.slo_attainment ~= nil, "%s requests/s", format.number(rates.goodput_per_s))
       :add(summary.slo_attainment ~= nil, "%s met the slo", format.share(summary.slo_attainment)),
@@ -144,7 +138,7 @@ end
 ---@return string
 function M.render(summary)
   local rates = summary.requests.ok > 0 and rate_lines(summary)
-  return render(lists.append(count_lines(summary), rates, server_lines(summary)))
+  return layout.render(lists.append(count_lines(summary), rates, server_lines(summary)))
 end
 
 return M

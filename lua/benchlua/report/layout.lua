@@ -13,26 +13,18 @@ local function width_of(line)
   return characters + wide
 end
 
----@param line string
----@param width integer
----@return string head at most `width` columns
----@return string rest
-local function split_at(line, width)
-  local used = 0
-  for at, character in line:gmatch("()([^\128-\191][\128-\191]*)") do
-    ---@cast at any
-    used = used + width_of(character)
-    if used > width then return line:sub(1, at - 1), line:sub(at) end
-  end
-  return line, ""
-end
-
 ---@param value string
 ---@param width integer
 ---@return string
 function M.fit(value, width)
   local line = text.printable(value)
-  return width_of(line) <= width and line or split_at(line, width - 3) .. "..."
+  if width_of(line) <= width then return line end
+  local head = ""
+  for character in line:gmatch("[^\128-\191][\128-\191]*") do
+    if width_of(head .. character) > width - 3 then break end
+    head = head .. character
+  end
+  return head .. "..."
 end
 
 ---Wraps `body` to the right of `label`. A word that is too long, such as a path, is left whole.
@@ -64,6 +56,36 @@ end
 ---@return string
 function M.lines(items, show)
   return table.concat(lists.map(items, show), "\n")
+end
+
+---A labelled line, built from the parts that apply.
+---@class Line
+---@field label string
+---@field [integer] string
+local Line = {}
+Line.__index = Line
+
+---@param label string
+---@return Line
+function M.line(label)
+  return setmetatable({ label = label }, Line)
+end
+
+---@param condition any the part is left out if this is nil, false or 0
+---@param template string
+---@param ... any
+---@return Line
+function Line:add(condition, template, ...)
+  if condition and condition ~= 0 then self[#self + 1] = template:format(...) end
+  return self
+end
+
+---@param lines Line[]
+---@return string
+function M.render(lines)
+  return M.lines(lines, function(parts)
+    return parts[1] and M.labelled(parts.label, table.concat(parts, ", "))
+  end)
 end
 
 ---@param rows string[][] the heading first

@@ -205,26 +205,17 @@ end
 ---@param study table
 ---@return string
 function M.summary(study)
-  -- A plan's runs are many, and are left to its page.
-  if study.plans then
-    local answer = layout.paragraph("", study.conclusion)
-    return layout.page({
-      heading(study),
-      findings.plans(study),
-      judgement(study),
-      findings.assumptions(study),
-      answer,
-    })
-  end
   return layout.page({
     heading(study),
-    runs(study),
-    failures(study),
+    -- A plan's runs are many, and are left to its page.
+    study.plans and findings.plans(study) or runs(study),
+    study.plans and "" or failures(study),
     spread(study),
     differences(study),
     findings.changes(study),
     findings.shifts(study),
     judgement(study),
+    findings.assumptions(study),
     layout.paragraph("", study.conclusion),
   })
 end

@@ -179,27 +179,19 @@ function study_digest.failures(study)
   return { head = head, rows = rows }
 end
 
----@param value number?
----@param unit string
----@return report.Cell
-local function measured(value, unit)
-  return { format.figure(value, unit) }
-end
-
 ---@param study table
 ---@return report.Table
 function study_digest.spread(study)
   local rows = {}
   for i, entry in ipairs(study.spread or {}) do
     local function range(low, high)
-      return {
-        low and high and measured(low, entry.unit)[1] .. " to " .. measured(high, entry.unit)[1] or "-",
-      }
+      local ends = { format.figure(low, entry.unit), format.figure(high, entry.unit) }
+      return { low and high and table.concat(ends, " to ") or "-" }
     end
     rows[i] = {
       digest.term(entry.figure),
       { study_digest.label(entry.params or {}, study.over or {}) },
-      measured(entry.mean, entry.unit),
+      { format.figure(entry.mean, entry.unit) },
       range(entry.low, entry.high),
       range(entry.min, entry.max),
       { text.thousands(entry.runs) },
@@ -231,8 +223,8 @@ function study_digest.differences(study)
     rows[i] = {
       digest.term(difference.figure),
       { difference.note or "" },
-      measured(difference.a, difference.unit),
-      measured(difference.b, difference.unit),
+      { format.figure(difference.a, difference.unit) },
+      { format.figure(difference.b, difference.unit) },
       { format.change(difference.change), figure = "change|" .. difference.figure },
       { bounded and format.change(difference.low) .. " to " .. format.change(difference.high) or "-" },
       { difference.verdict, tone = study_digest.tone(difference) },

@@ -68,9 +68,7 @@ function M.engine(summary)
   add(engine.step_ms_per_stream, "%s more for each stream", time)
   add(engine.prefill_ms_per_token and 1000 * engine.prefill_ms_per_token, "%s for 1,000 prompt tokens", time)
   add(engine.max_running, "at most %s running", format.count)
-  add(engine.preemptions, "%s", function(count)
-    return format.plural(count, "preemption")
-  end)
+  parts[#parts + 1] = engine.preemptions and format.plural(engine.preemptions, "preemption")
   return parts[1] and table.concat(parts, ", ")
 end
 

@@ -136,17 +136,10 @@ function junit.study(study)
       problem = difference.verdict == "regression" and "failure" or PROBLEMS[difference.code],
     }
   end
-  if study.best then
-    cases[1] = {
-      name = "a value passes",
-      words = study.conclusion,
-      problem = not study.best.value and "failure" or nil,
-    }
-  end
-  if study.plans then
-    local found = study.plans[1] and study.plans[1].capacity
-    cases[1] =
-      { name = "a setting meets the SLO", words = study.conclusion, problem = not found and "failure" or nil }
+  if study.best or study.plans then
+    local found = study.best and study.best.value or study.plans and (study.plans[1] or {}).capacity
+    local question = study.plans and "a setting meets the SLO" or "a value passes"
+    cases[1] = { name = question, words = study.conclusion, problem = not found and "failure" or nil }
   end
   for i, point in ipairs(not (study.best or study.plans or study.tolerance) and study.points or {}) do
     local label = study_digest.label(point.params or {}, study.over or {})

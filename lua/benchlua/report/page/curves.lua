@@ -198,14 +198,11 @@ function curves.chart(study, run, x_name, y_name)
     series[#series + 1] = { label = "frontier", colour = "green", style = "halo", points = points }
   end
   local rules = {}
-  for key, name in pairs({ x = x_name, y = y_name }) do
-    for _, limit in ipairs(limits_on(study, run, name)) do
-      table.insert(
-        rules,
-        key == "x" and 1 or #rules + 1,
-        { [key] = limit.value, label = limit.label, colour = "red" }
-      )
-    end
+  for _, limit in ipairs(limits_on(study, run, x_name)) do
+    table.insert(rules, 1, { x = limit.value, label = limit.label, colour = "red" })
+  end
+  for _, limit in ipairs(limits_on(study, run, y_name)) do
+    table.insert(rules, { y = limit.value, label = limit.label, colour = "red" })
   end
   return { title = title, x = x.axis, y = y.axis, series = series, rules = rules }
 end

@@ -88,9 +88,8 @@ end
 ---Each further nine of the percentile gets the same width, as far as the samples reach.
 ---@param name string
 ---@param samples report.Sample[]
----@param rules? table[]
 ---@return report.Chart?
-function distributions.percentiles(name, samples, rules)
+function distributions.percentiles(name, samples)
   local series, widest = {}, 1
   for i, sample in ipairs(with_values(samples)) do
     local nines = math.min(math.max(math.log10((sample.histogram:range())), 1), 5)
@@ -104,13 +103,7 @@ function distributions.percentiles(name, samples, rules)
     widest = math.max(widest, points[#points][1])
   end
   local x = { unit = "nines", min = 0, max = widest }
-  return {
-    title = digest.title(name) .. " by percentile",
-    x = x,
-    y = { unit = "ms" },
-    series = series,
-    rules = rules,
-  }
+  return { title = digest.title(name) .. " by percentile", x = x, y = { unit = "ms" }, series = series }
 end
 
 return distributions
