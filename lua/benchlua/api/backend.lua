@@ -111,9 +111,7 @@ end
 ---@param source string
 ---@return Backend
 local function named(backend, name, source)
-  local copy = tables.copy(backend)
-  copy.name, copy.source = name, source
-  return setmetatable(copy, Backend)
+  return setmetatable(tables.union(backend, { name = name, source = source }), Backend)
 end
 
 ---@param path string

@@ -1,4 +1,5 @@
 -- Works out a file's format and, for a table, its separator and header.
+local lists = require("benchlua.util.lists")
 local loose = require("benchlua.util.loose")
 
 local M = {}
@@ -91,10 +92,7 @@ end
 ---@return SampledRecord? named the best header with an expected name in it
 ---@return SampledRecord? shaped the best guess without names
 local function find_header(index, options)
-  local expected = {}
-  for _, name in ipairs(options.expect or USUAL_COLUMNS) do
-    expected[loose.name(name)] = true
-  end
+  local expected = lists.set(lists.map(options.expect or USUAL_COLUMNS, loose.name))
   local named, shaped, first = {}, nil, nil
   for _, delimiter in ipairs(options.delimiter and { options.delimiter } or DELIMITERS) do
     local records = sample(index, delimiter, expected)

@@ -24,12 +24,8 @@ return function(given)
   if not options.name:find("^[%w_][%w._-]*/?[%w._-]*$") then
     errors.misuse('%s: `name` looks like "openai/gsm8k"; for a local file use bl.datasets.file', WHAT)
   end
-  return prompts.dataset("hf", options, function(ctx)
-    return hub_rows.open({
-      name = options.name,
-      subset = options.subset,
-      split = options.split,
-      max_rows = options.max_rows or math.min(math.max(ctx.requests or 0, MIN_ROWS), MAX_ROWS),
-    })
+  return prompts.dataset("hf", options, function(_, ctx)
+    local max_rows = options.max_rows or math.min(math.max(ctx.requests or 0, MIN_ROWS), MAX_ROWS)
+    return hub_rows.open(tables.union(options, { max_rows = max_rows }))
   end)
 end

@@ -1,5 +1,4 @@
 -- bl.datasets.sharegpt: real chats in a shuffled order, each asking for a reply as long as the recorded one.
-local public_sets = require("benchlua.datasets.shared.public_sets")
 local lengths = require("benchlua.datasets.shared.lengths")
 local prompts = require("benchlua.datasets.shared.prompts")
 local schema = require("benchlua.util.schema")
@@ -24,8 +23,5 @@ local DEFAULTS = {
 return function(given)
   local options = schema.check(given, tables.union(source.FIELDS, prompts.FIELDS, DEFAULTS), WHAT)
   if not options.path then options.name = options.name or "sharegpt" end
-  local open = source.opener(options, public_sets.PROMPTS, WHAT)
-  return prompts.dataset("sharegpt", options, function()
-    return open(prompts.expected_columns(options))
-  end)
+  return prompts.dataset("sharegpt", options, source.opener(options, source.PROMPTS, WHAT))
 end

@@ -57,12 +57,13 @@ end
 
 --- Adds whole lines to `start`, then filler words up to exactly `tokens`. It always ends in a
 --- word, since a line's last mark may merge with what a chat template puts after it.
+---@param ctx table
 ---@param start string of at most `tokens`
 ---@param tokens integer
 ---@param next_line fun(): string
----@param filler fun(tokens: integer): string
+---@param filler_key? string where the filler words are shared
 ---@return string
-function Verse:extend(start, tokens, next_line, filler)
+function Verse:extend(ctx, start, tokens, next_line, filler_key)
   local parts, used = { start }, self.tokenizer:count(start)
   local line = next_line()
   while used + self:cost(line) < tokens do
@@ -74,7 +75,7 @@ function Verse:extend(start, tokens, next_line, filler)
     whole = table.concat(parts, "\n")
     used = self.tokenizer:count(whole)
   until used < tokens or #parts == 1 or not table.remove(parts)
-  return used < tokens and whole .. " " .. filler(tokens - used) or whole
+  return used < tokens and whole .. " " .. ctx:text(tokens - used, filler_key) or whole
 end
 
 ---@param ctx table
@@ -86,14 +87,8 @@ function Verse:prefix(ctx, tokens)
     taken = taken + 1
     return taken == 1 and INSTRUCTION or self.lines[(taken - 2) % #self.lines + 1]
   end
-  return self:extend(
-    ctx:text(math.min(tokens, TITLE_TOKENS), self.key .. "sonnet title"),
-    tokens,
-    next_line,
-    function(count)
-      return ctx:text(count, "sonnet filler")
-    end
-  )
+  local title = ctx:text(math.min(tokens, TITLE_TOKENS), self.key .. "sonnet title")
+  return self:extend(ctx, title, tokens, next_line, "sonnet filler")
 end
 
 ---@param ctx table
@@ -109,9 +104,7 @@ function Verse:prompt(ctx, prefix_tokens, tokens)
     instructed = true
     return line
   end
-  return self:extend(start, tokens, next_line, function(count)
-    return ctx:text(count)
-  end)
+  return self:extend(ctx, start, tokens, next_line)
 end
 
 ---@param given? table

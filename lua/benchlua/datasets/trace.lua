@@ -1,6 +1,5 @@
 -- bl.datasets.trace: the times, lengths and shared prefixes of recorded traffic, with made-up text.
 local bl = require("benchlua")
-local public_sets = require("benchlua.datasets.shared.public_sets")
 local drops = require("benchlua.datasets.shared.drops")
 local errors = require("benchlua.util.errors")
 local lengths = require("benchlua.datasets.shared.lengths")
@@ -36,21 +35,6 @@ local COLUMN_FIELDS =
 ---@field rows integer[] the usable ones
 ---@field times number[] theirs, from the first
 ---@field drops Drops
-
----@param input integer
----@param output integer
----@param options table
----@return string?
-local function reason_to_drop(input, output, options)
-  if output == 0 then return "without output" end
-  if input == 0 then return "without input" end
-  if input > (options.max_input_tokens or input) then
-    return "over max_input_tokens = " .. options.max_input_tokens
-  end
-  if input + output > (options.max_total_tokens or math.huge) then
-    return "over max_total_tokens = " .. options.max_total_tokens
-  end
-end
 
 ---@param rows bl.Rows
 ---@param row integer
@@ -101,7 +85,9 @@ local function read_trace(rows, options)
     read = row
     check_blocks(rows, row, input, ids, options.block_tokens)
     local why = math.max(time, latest) < options.from and "before `from`"
-      or reason_to_drop(input, output, options)
+      or output == 0 and "without output"
+      or input == 0 and "without input"
+      or drops.outside_limits(input, output, options)
     if why then
       replay.drops:add(why, row)
     else
@@ -161,7 +147,7 @@ return function(given)
   local options = schema.check(given, tables.union(synthetic.FIELDS, source.FIELDS, FIELDS), WHAT)
   options.columns = schema.check(options.columns, COLUMN_FIELDS, WHAT .. ": columns")
   if options.to and options.to <= options.from then errors.misuse("%s: `to` must be after `from`", WHAT) end
-  local open = source.opener(options, public_sets.TRACES, WHAT)
+  local open = source.opener(options, source.TRACES, WHAT)
   local replay ---@type Replay
 
   local function size()

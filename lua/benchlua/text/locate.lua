@@ -10,23 +10,15 @@ local locate = {}
 local NO_FILES = "there is neither a tokenizer.json nor a vocab.json with merges.txt"
 
 ---@param name string
----@return string? path from the scenario's folder, else from the current one
----@return string? kind
-local function existing_path(name)
-  for _, path in ipairs({ paths.resolve(name), name }) do
-    local info = fs.stat(path)
-    if info then return path, info.kind end
-  end
-end
-
----@param name string
 ---@return ExactTokenizer?
 ---@return string? why
 local function load_named(name)
-  local path, kind = existing_path(name)
-  if path then
-    local tokenizer, why = (kind == "directory" and files.load_folder or files.load_file)(path)
-    return tokenizer, why or NO_FILES
+  for _, path in ipairs({ paths.resolve(name), name }) do -- from the scenario's folder, else the current one
+    local info = fs.stat(path)
+    if info then
+      local tokenizer, why = (info.kind == "directory" and files.load_folder or files.load_file)(path)
+      return tokenizer, why or NO_FILES
+    end
   end
   local hub_name = not name:find("%.json$") and hub_tokenizer.parse(name)
   if not hub_name then return nil, "there is no such file or folder" end

@@ -1,5 +1,6 @@
 -- The ways to make text of a given length in tokens.
 local estimate = require("benchlua.text.estimate")
+local lists = require("benchlua.util.lists")
 local word_list = require("benchlua.text.word_list")
 local words = require("benchlua.native.words")
 
@@ -54,10 +55,7 @@ local function cut_to_length(name, tokenizer)
       ids = tokenizer:encode(pool:text(count * words_per_token + SPARE_WORDS, key))
       if #ids > count then break end
     end
-    for i = #ids, count + 1, -1 do
-      ids[i] = nil
-    end
-    return ids
+    return lists.first(ids, count)
   end
   function source:text(count, key)
     return tokenizer:decode(self:ids(count, key))

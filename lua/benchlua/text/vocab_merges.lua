@@ -1,6 +1,7 @@
 -- Turns the older pair of files, vocab.json and merges.txt, into the text of a tokenizer.json. They do not say
 -- how text is split into words; the class named in tokenizer_config.json does.
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local text = require("benchlua.util.text")
 
 local vocab_merges = {}
@@ -35,9 +36,7 @@ local function added_tokens(config, class, vocabulary)
       added[#added + 1] = token
     end
   end
-  table.sort(added, function(a, b)
-    return a.id < b.id
-  end)
+  lists.sort_by(added, "id")
   for _, content in ipairs(added[1] and {} or class.specials) do
     if vocabulary:find(json.encode(content), 1, true) then
       added[#added + 1] = { content = content, special = true, lstrip = content == "<mask>" }

@@ -4,6 +4,7 @@ local errors = require("benchlua.util.errors")
 local graphs = require("benchlua.datasets.sessions.graph")
 local json = require("benchlua.util.json")
 local loose = require("benchlua.util.loose")
+local tables = require("benchlua.util.tables")
 local text = require("benchlua.util.text")
 local turns = require("benchlua.datasets.sessions.turns")
 
@@ -93,10 +94,7 @@ end
 ---@param next_entry fun(): SessionEntry?
 ---@param options bl.AgentsOptions
 function M.check_names(next_entry, options)
-  local missing, names, rows = {}, {}, 0
-  for what, path in pairs(options.fields or {}) do
-    missing[what] = path
-  end
+  local missing, names, rows = tables.copy(options.fields or {}), {}, 0
   for entry in next_entry do
     local row = entry:row()
     for what, path in pairs(missing) do

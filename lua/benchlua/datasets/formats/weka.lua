@@ -1,5 +1,6 @@
 -- WEKA's traces of coding agents. A row is a session, with the lengths and block hashes of its calls and subagents.
 local graphs = require("benchlua.datasets.sessions.graph")
+local lists = require("benchlua.util.lists")
 
 local M = { name = "WEKA" }
 
@@ -23,9 +24,7 @@ local function read_call(entry, request, id, start_s)
   call.input_tokens = entry:required(request, "in", "number")
   call.output_tokens = entry:required(request, "out", "number")
   call.think_s = entry:optional(request, "think_time", "number")
-  for _, kind in ipairs(entry:optional(request, "input_types", "table") or {}) do
-    call.tool = call.tool or kind == "tool_result"
-  end
+  call.tool = lists.contains(entry:optional(request, "input_types", "table"), "tool_result") or nil
   return call
 end
 
@@ -61,9 +60,7 @@ local function attach(subagent, own, origin_s)
   for place = subagent.place + 1, last[1] and #own or 0 do
     local call = own[place]
     if not subagent.background or call.start_s >= end_s then
-      for _, awaited in ipairs(last) do
-        table.insert(call.parents, awaited.id)
-      end
+      lists.append(call.parents, lists.pluck(last, "id"))
       call.delay = math.min(call.delay, math.max(0, call.start_s - end_s))
       return
     end

@@ -59,6 +59,21 @@ end
 
 local M = {}
 
+---Why a request is left out for its length, if it is.
+---@param input integer
+---@param output integer
+---@param options { min_input_tokens: integer?, max_input_tokens: integer?, max_total_tokens: integer? }
+---@return string? reason
+function M.outside_limits(input, output, options)
+  if input < (options.min_input_tokens or 0) then
+    return "under min_input_tokens = " .. options.min_input_tokens
+  elseif input > (options.max_input_tokens or input) then
+    return "over max_input_tokens = " .. options.max_input_tokens
+  elseif input + output > (options.max_total_tokens or math.huge) then
+    return "over max_total_tokens = " .. options.max_total_tokens
+  end
+end
+
 ---@param rows bl.Rows
 ---@return Drops
 function M.new(rows)

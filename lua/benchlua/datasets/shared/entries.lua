@@ -1,5 +1,7 @@
 -- From an entry of a file to an item: its lengths, the limits on them, and its media.
 local bl = require("benchlua")
+local drops = require("benchlua.datasets.shared.drops")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local tables = require("benchlua.util.tables")
@@ -8,16 +10,12 @@ local M = {}
 
 local DEFAULT_OUTPUT_TOKENS = 256
 
--- Request fields that make an item whole without a prompt.
-local PROMPTLESS = { "audio", "input", "query" }
-
 ---@param entry Entry
 ---@return boolean
 local function is_empty(entry)
   if entry.media or entry.token_ids then return false end
-  for _, name in ipairs(PROMPTLESS) do
-    if entry.request[name] then return false end
-  end
+  -- These make an item whole without a prompt.
+  if entry.request.audio or entry.request.input or entry.request.query then return false end
   for _, message in ipairs(entry.messages or {}) do
     if type(message.content) == "table" and message.content[1] then return false end
   end
@@ -97,16 +95,8 @@ function M.reason_to_drop(entry, options, tokenizer)
     end
   end
   if options.min_input_tokens or options.max_input_tokens or options.max_total_tokens then
-    local input = input_count(entry, turn, tokenizer)
-    if input < (options.min_input_tokens or 0) then
-      return "under min_input_tokens = " .. options.min_input_tokens
-    end
-    if input > (options.max_input_tokens or input) then
-      return "over max_input_tokens = " .. options.max_input_tokens
-    end
-    if input + (output or 1) > (options.max_total_tokens or math.huge) then
-      return "over max_total_tokens = " .. options.max_total_tokens
-    end
+    local why = drops.outside_limits(input_count(entry, turn, tokenizer), output or 1, options)
+    if why then return why end
   end
   if options.min_turns and #turn_outputs(entry, options, tokenizer) < options.min_turns then
     return "under min_turns = " .. options.min_turns
@@ -210,10 +200,7 @@ function M.item(entry, options, ctx, output_length)
   then
     warn_of_later_media(entry)
     item.turn_max_tokens = turn_outputs(entry, options, ctx.tokenizer, draw)
-    item.max_tokens, item.turns = item.turn_max_tokens[1], {}
-    for turn in ipairs(item.turn_max_tokens) do
-      item.turns[turn] = entry.turns[turn]
-    end
+    item.max_tokens, item.turns = item.turn_max_tokens[1], lists.first(entry.turns, #item.turn_max_tokens)
   else
     item.max_tokens = known_output(entry, asked_turn(entry, options), options, ctx.tokenizer) or draw()
   end

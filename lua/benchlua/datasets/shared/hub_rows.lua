@@ -7,6 +7,7 @@ local fs = require("benchlua.native.fs")
 local hash = require("benchlua.native.hash")
 local hub = require("benchlua.net.hub")
 local json = require("benchlua.util.json")
+local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
 local system = require("benchlua.native.system")
@@ -183,9 +184,7 @@ function M.open(choice)
       return fetch_page(choice, subset, split, #lines)
     end)
     wanted = page.lines[1] and math.min(wanted, page.total or wanted) or #lines
-    for i = 1, math.min(#page.lines, wanted - #lines) do
-      lines[#lines + 1] = page.lines[i]
-    end
+    lists.append(lines, lists.first(page.lines, wanted - #lines))
     if system.now() - noted_at > PROGRESS_S then
       noted_at = system.now()
       log.note("%s: %s of %s rows", choice.name, text.thousands(#lines), text.thousands(wanted))

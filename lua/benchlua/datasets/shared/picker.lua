@@ -34,30 +34,17 @@ function Picker:find(wanted)
     local why, broken = self.judge(row)
     if not why then
       self.usable[#self.usable + 1] = row
-    elseif broken then
-      self:pass_broken(row, why)
-    else
+    elseif not broken then
       self.drops:add(why, row)
+    elseif self.strict then
+      errors.usage("%s: %s; mend the row, or set skip_broken = true", self.rows:where(row), why)
+    else
+      -- Finding the line would read a large file in the middle of the load.
+      local path = self.rows.path
+      log.warn_once("broken " .. path, "%s, row %d: %s; such rows are skipped", path, row, why)
+      self.drops:add("broken", row)
     end
   end
-end
-
----@package
----@param row integer
----@param why string
-function Picker:pass_broken(row, why)
-  if self.strict then
-    errors.usage("%s: %s; mend the row, or set skip_broken = true", self.rows:where(row), why)
-  end
-  -- Finding the line would read a large file in the middle of the load.
-  log.warn_once(
-    "broken " .. self.rows.path,
-    "%s, row %d: %s; such rows are skipped",
-    self.rows.path,
-    row,
-    why
-  )
-  self.drops:add("broken", row)
 end
 
 --- How many requests send each row once. For a large file it is an upper bound, and the rows just end sooner.

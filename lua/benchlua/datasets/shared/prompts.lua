@@ -51,7 +51,7 @@ local TOTALS = { total = true, totals = true, grandtotal = true, sum = true }
 --- Column names by which the header of a table is told from a title above it.
 ---@param options table
 ---@return string[]?
-function M.expected_columns(options)
+local function expected_columns(options)
   if options.column then return { options.column } end
   if options.map then return nil end
   return { "question", "problem", "query", "audio", unpack(shapes.SURE_COLUMNS) }
@@ -137,7 +137,7 @@ end
 
 ---@param name string
 ---@param options table checked against FIELDS
----@param open fun(ctx: table): bl.Rows
+---@param open fun(expect: string[]?, ctx: table): bl.Rows
 ---@return function dataset
 function M.dataset(name, options, open)
   local what, asked = "bl.datasets." .. name, options.output_tokens
@@ -159,7 +159,7 @@ function M.dataset(name, options, open)
   local function picker_for(ctx)
     local key, tokenizer = ctx:shared_rng("rows"):float(), ctx.tokenizer
     if not pickers[key] then
-      rows = rows or open(ctx)
+      rows = rows or open(expected_columns(options), ctx)
       read_entry = read_entry or entry_reader(rows, options)
       local unused, sampling = unused_fields(rows, ctx.checked), OPENAI_BODIES[ctx.target.backend_name]
       pickers[key] = picker.new(rows, function(row)

@@ -1,5 +1,6 @@
 -- The shapes in which people keep prompts, each read into one kind of entry.
 local conversation = require("benchlua.datasets.shared.conversation")
+local lists = require("benchlua.util.lists")
 local loose = require("benchlua.util.loose")
 local row_settings = require("benchlua.datasets.shared.row_settings")
 local tables = require("benchlua.util.tables")
@@ -60,10 +61,7 @@ local function from_messages(messages)
   while last > 0 and messages[last].role == "assistant" do
     last = last - 1
   end
-  entry.messages = {}
-  for i = 1, last do
-    entry.messages[i] = messages[i]
-  end
+  entry.messages = lists.first(messages, last)
   return entry
 end
 

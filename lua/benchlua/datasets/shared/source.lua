@@ -3,8 +3,9 @@ local bl = require("benchlua")
 local download = require("benchlua.net.download")
 local errors = require("benchlua.util.errors")
 local fs = require("benchlua.native.fs")
+local hub = require("benchlua.net.hub")
 local installed = require("benchlua.api.installed")
-local public_sets = require("benchlua.datasets.shared.public_sets")
+local paths = require("benchlua.util.paths")
 local text = require("benchlua.util.text")
 
 local M = {}
@@ -17,6 +18,34 @@ M.FIELDS = {
   delimiter = "string",
   header_line = { type = "integer", min = 1, max = 50 },
 }
+
+-- The public datasets that have a name.
+local AZURE = "https://raw.githubusercontent.com/Azure/AzurePublicDataset/master/data/AzureLLMInferenceTrace_"
+local MOONCAKE = "https://raw.githubusercontent.com/kvcache-ai/Mooncake/main/FAST25-release/traces/"
+
+M.PROMPTS = {
+  sharegpt = hub.endpoint()
+    .. "/datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/resolve/main/ShareGPT_V3_unfiltered_cleaned_split.json",
+  ["mt-bench"] = "https://raw.githubusercontent.com/lm-sys/FastChat/main/fastchat/llm_judge/data/mt_bench/question.jsonl",
+}
+
+M.TRACES = {
+  ["azure-conv"] = AZURE .. "conv.csv",
+  ["azure-code"] = AZURE .. "code.csv",
+  burstgpt = "https://github.com/HPMLL/BurstGPT/releases/download/v1.1/BurstGPT_1.csv",
+  ["mooncake-conversation"] = MOONCAKE .. "conversation_trace.jsonl",
+  ["mooncake-toolagent"] = MOONCAKE .. "toolagent_trace.jsonl",
+  ["mooncake-synthetic"] = MOONCAKE .. "synthetic_trace.jsonl",
+}
+
+---@param name string a key of PROMPTS or TRACES
+---@return string path in the cache
+local function public_set(name)
+  local url, mirror = M.PROMPTS[name] or M.TRACES[name], os.getenv("BENCHLUA_DATASET_MIRROR") or ""
+  local file = name .. url:match("%.%w+$")
+  if mirror ~= "" then url = mirror:gsub("/+$", "") .. "/" .. file end
+  return download.url(url, paths.cache("datasets", file))
+end
 
 ---@param path string relative to the scenario's folder
 ---@return string
@@ -59,7 +88,7 @@ function M.opener(options, named, what)
   end
   return function(expect)
     return bl.rows(
-      path or fs.absolute(options.name and public_sets.path(options.name) or download.url(options.path)),
+      path or fs.absolute(options.name and public_set(options.name) or download.url(options.path)),
       {
         format = options.format,
         encoding = options.encoding,
