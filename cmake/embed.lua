@@ -12,6 +12,11 @@ if jit.version:find("beta") and not rawget(jit, "prngstate") then
   )
 end
 
+local jit_util = require("jit.util")
+
+-- A nil that the parser does not take for a constant, so that a field which starts as nil gets a slot too.
+local LATE_NIL = "(nil and nil)"
+
 ---@type table<string, string>
 local assets = {}
 
@@ -32,16 +37,26 @@ local function write(path, content)
   assert(file:close())
 end
 
--- Saved bytecode forgets how many fields a table constructor has, so its tables grow a field at a time and
--- cost four times as much. These modules make tables for every request, and stay source, less their comments.
-local KEPT_AS_SOURCE = {}
-for name in
-  ([[api.rng backends.shared.openai client.http client.measure datasets.shared.synthetic reply.assemble
-  reply.counts reply.out reply.placement reply.span reply.timing workload workload.context workload.items]]):gmatch(
-    "%S+"
-  )
-do
-  KEPT_AS_SOURCE["benchlua." .. name] = true
+---A table constructor copies a template, which has a slot for each of its fields. Saved bytecode drops the slots
+---of fields that are not constants, so its tables would grow a field at a time, at four times the cost.
+---A slot that holds false is saved, and the constructor overwrites it.
+---@param code any a function, or one of the prototypes within it
+local function keep_slots(code)
+  local constants = { string = {}, table = {}, proto = {}, cdata = {} }
+  for i = 1, jit_util.funcinfo(code).gcconsts do
+    local constant = jit_util.funck(code, -i)
+    table.insert(constants[type(constant)], constant)
+  end
+  for _, name in ipairs(constants.string) do
+    assert(not name:find(LATE_NIL, 1, true), "a string was taken for a field that is nil")
+    for _, template in ipairs(constants.table) do
+      -- `next` refuses a key that has no slot.
+      if template[name] == nil and pcall(next, template, name) then template[name] = false end
+    end
+  end
+  for _, inner in ipairs(constants.proto) do
+    keep_slots(inner)
+  end
 end
 
 ---Bytecode keeps its line numbers, and loads several times as fast as source.
@@ -49,8 +64,10 @@ end
 ---@param source string
 local function add_module(name, source)
   local module = name:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
-  local bytecode = string.dump(assert(loadstring(source, "=[" .. name .. "]")))
-  assets["module:" .. module] = KEPT_AS_SOURCE[module] and source:gsub("\n *%-%-[^\n]*", "\n") or bytecode
+  local code =
+    assert(loadstring(source:gsub(" = nil(%s*[,}])", " = " .. LATE_NIL .. "%1"), "=[" .. name .. "]"))
+  keep_slots(code)
+  assets["module:" .. module] = string.dump(code)
 end
 
 for i = 5, #arg do

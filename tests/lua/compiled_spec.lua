@@ -48,6 +48,30 @@ local function interpreted_per_frame(backend, frame)
   return instructions / FRAMES
 end
 
+describe("a table of an embedded module", function()
+  local function new_out()
+    return decode.new(backends.find("openai"))
+  end
+
+  it("is born with a slot for each field that starts as nil", function()
+    local out = new_out()
+    collectgarbage("stop")
+    local before_kib = collectgarbage("count")
+    out.first_s, out.last_s, out.finish_s, out.model_name, out.input_tokens = 1, 2, 3, 4, 5
+    local grown_kib = collectgarbage("count") - before_kib
+    collectgarbage("restart")
+    assert.equal(0, grown_kib)
+  end)
+
+  it("holds nothing in those slots", function()
+    local falses = {}
+    for name, value in pairs(new_out()) do
+      if value == false then falses[name] = true end
+    end
+    assert.same({ began = true, finished = true }, falses)
+  end)
+end)
+
 describe("decoding a token's frame", function()
   before_each(jit.flush)
   after_each(function()
