@@ -1,6 +1,8 @@
 #include "script/lua_heap.h"
 
+#include <stdalign.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,14 +10,28 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
-/* Lua tells us each block's size, so blocks need no header: a list for each size is enough. */
-enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 16384, ARENA_BYTES = 2 << 20 };
+/* Lua tells us each block's size, so blocks need no header. Those of one size lie in runs, and are
+ * handed out in the order of their addresses. The collector sweeps them in the reverse order, so
+ * both can fetch their memory ahead. */
+enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 8192, ARENA_BYTES = 2 << 20 };
+enum { WORD_BITS = 64, RUN_WORDS = RUN_BYTES / GRAIN / WORD_BITS };
+enum { LINE_BYTES = 64, BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
 
-typedef struct Free {
-  struct Free *next;
-} Free;
+typedef struct Run {
+  alignas(
+      LINE_BYTES) uint64_t free[RUN_WORDS]; /* a bit for each grain at which a free block starts */
+  struct Run *next;
+  bool listed;
+} Run;
 
-static Free *free_lists[LARGEST / GRAIN + 1];
+typedef struct {
+  Run *run, *with_room;
+  int words_left;
+  uint64_t free; /* the word that was last taken out of `run` */
+  char *origin;  /* of that word's grains */
+} SizeClass;
+
+static SizeClass classes[LARGEST / GRAIN + 1];
 static char *arena, *arena_end;
 
 static bool is_small(size_t size) {
@@ -27,25 +43,47 @@ static bool is_small(size_t size) {
 #endif
 }
 
-static size_t class_of(size_t size) {
-  return (size + GRAIN - 1) / GRAIN;
+static SizeClass *class_of(size_t size) {
+  return &classes[(size + GRAIN - 1) / GRAIN];
 }
 
-static bool add_run(size_t class) {
+static void mark_free(SizeClass *class, const char *block) {
+  size_t offset = (uintptr_t)block % RUN_BYTES, grain = offset / GRAIN;
+  Run *run = (Run *)(block - offset);
+  run->free[grain / WORD_BITS] |= UINT64_C(1) << grain % WORD_BITS;
+  if (run->listed) return;
+  run->listed = true;
+  run->next = class->with_room;
+  class->with_room = run;
+}
+
+static void add_run(SizeClass *class) {
   if (arena == arena_end) {
     char *fresh = aligned_alloc(ARENA_BYTES, ARENA_BYTES);
-    if (!fresh) return false;
+    if (!fresh) return;
     madvise(fresh, ARENA_BYTES, MADV_HUGEPAGE);
     arena = fresh;
     arena_end = fresh + ARENA_BYTES;
   }
-  size_t size = class * GRAIN;
-  for (size_t count = RUN_BYTES / size; count-- > 0;) {
-    Free *block = (Free *)(arena + count * size);
-    block->next = free_lists[class];
-    free_lists[class] = block;
-  }
+  *(Run *)arena = (Run){0};
+  size_t size = (class - classes) * GRAIN;
+  for (size_t at = sizeof(Run); at + size <= RUN_BYTES; at += size) mark_free(class, arena + at);
   arena += RUN_BYTES;
+}
+
+static bool take_word(SizeClass *class) {
+  if (!class->words_left) {
+    if (!class->with_room) add_run(class);
+    if (!class->with_room) return false;
+    class->run = class->with_room;
+    class->with_room = class->run->next;
+    class->run->listed = false;
+    class->words_left = RUN_WORDS;
+  }
+  size_t word = RUN_WORDS - class->words_left--;
+  class->free = class->run->free[word];
+  class->run->free[word] = 0;
+  class->origin = (char *)class->run + word * WORD_BITS * GRAIN;
   return true;
 }
 
@@ -60,21 +98,24 @@ static void *resize_large(void *block, size_t size) {
 
 static void *allocate(size_t size) {
   if (!is_small(size)) return resize_large(NULL, size);
-  size_t class = class_of(size);
-  if (!free_lists[class] && !add_run(class)) return NULL;
-  Free *block = free_lists[class];
-  free_lists[class] = block->next;
-  __builtin_prefetch(block->next, 1);
+  SizeClass *class = class_of(size);
+  while (!class->free) {
+    if (!take_word(class)) return NULL;
+  }
+  char *block = class->origin + (size_t)__builtin_ctzll(class->free) * GRAIN;
+  class->free &= class->free - 1;
+  size_t ahead = size > LARGEST_OBJECT ? size : BLOCKS_AHEAD * size;
+  for (size_t at = 0; at < size; at += LINE_BYTES) __builtin_prefetch(block + ahead + at, 1);
   return block;
 }
 
-static void release(void *block, size_t size) {
+static void release(char *block, size_t size) {
   if (!is_small(size)) {
     free(block);
     return;
   }
-  ((Free *)block)->next = free_lists[class_of(size)];
-  free_lists[class_of(size)] = block;
+  if (size <= LARGEST_OBJECT) __builtin_prefetch(block - 4 * BLOCKS_AHEAD * size);
+  mark_free(class_of(size), block);
 }
 
 void *lua_heap_resize(void *unused, void *block, size_t old_size, size_t new_size) {
