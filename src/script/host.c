@@ -11,6 +11,7 @@
 #include "script/json_reader.h"
 #include "script/json_writer.h"
 #include "script/lua_heap.h"
+#include "script/number_lists.h"
 
 int luaopen_cjson(lua_State *lua);
 int luaopen_yaml(lua_State *lua);
@@ -83,6 +84,7 @@ void host_open_libraries(lua_State *lua) {
                                      {"yaml", luaopen_yaml},
                                      {"benchlua.json_reader", json_reader_open},
                                      {"benchlua.json_writer", json_writer_open},
+                                     {"benchlua.number_lists", number_lists_open},
                                      {"benchlua.embedded", open_embedded},
                                      {NULL, NULL}};
   luaL_openlibs(lua);

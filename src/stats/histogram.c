@@ -95,11 +95,11 @@ static uint64_t lowest_key(const Histogram *histogram, size_t i, size_t bucket) 
 }
 
 double bl_histogram_at_rank(const Histogram *histogram, double rank) {
-  uint64_t seen = 0;
+  uint64_t seen = 0, wanted = (uint64_t)fmax(rank, 0);
   for (size_t i = 0; i < histogram->page_count; i++) {
     for (size_t bucket = 0; histogram->pages[i] && bucket < histogram->buckets; bucket++) {
       seen += histogram->pages[i][bucket];
-      if ((double)seen <= rank) continue;
+      if (seen <= wanted) continue;
       uint64_t half_bucket = UINT64_C(1) << (histogram->bucket_shift - 1);
       double middle = order_key_value(lowest_key(histogram, i, bucket) | half_bucket);
       if (fabs(middle) < DBL_MIN) middle = 0;
@@ -110,15 +110,16 @@ double bl_histogram_at_rank(const Histogram *histogram, double rank) {
 }
 
 double bl_histogram_below(const Histogram *histogram, double value) {
-  uint64_t key = order_key_from(value);
-  double below = 0;
+  uint64_t key = order_key_from(value), width = UINT64_C(1) << histogram->bucket_shift, below = 0;
   for (size_t i = 0; i < histogram->page_count; i++) {
     for (size_t bucket = 0; histogram->pages[i] && bucket < histogram->buckets; bucket++) {
       uint64_t low = lowest_key(histogram, i, bucket);
-      if (low >= key) return below;
-      double covered = fmin(1, ldexp((double)(key - low), -histogram->bucket_shift));
-      below += covered * (double)histogram->pages[i][bucket];
+      if (low >= key) return (double)below;
+      uint64_t count = histogram->pages[i][bucket];
+      if (key - low < width)
+        return (double)below + (double)(key - low) / (double)width * (double)count;
+      below += count;
     }
   }
-  return below;
+  return (double)below;
 }

@@ -184,7 +184,7 @@ static double select_exactly(const Samples *samples, uint64_t rank) {
 }
 
 double bl_samples_at_rank(const Samples *samples, uint64_t rank) {
-  if (rank == 0) return samples->min;
+  if (rank == 0 || samples->min == samples->max) return samples->min;
   if (rank + 1 >= samples->count) return samples->max;
   if (samples->store != STORE_HISTOGRAM) return select_exactly(samples, rank);
   return bl_histogram_at_rank(samples->histogram, (double)rank);

@@ -46,7 +46,7 @@ function M.study(requests, sample, counted)
     for _, request in ipairs(requests) do
       if request.streamed then add(request.first, request.last) end
       for i = 1, request.pauses and #request.pauses or 0, 2 do
-        add(request.pauses[i], request.pauses[i + 1], -1)
+        add(request.pauses[i + 1], request.pauses[i])
       end
     end
   end)

@@ -86,7 +86,5 @@ function M.charge(engine, context, ledger)
     end
   end
 end
--- It runs once, and has so many branches that compiling it takes longer than running it.
-jit.off(M.charge, true)
 
 return M

@@ -1,26 +1,15 @@
 -- An amount that changes at moments in time, such as the number of running streams, and searches in sorted lists.
+local number_lists = require("benchlua.number_lists")
+
 local M = {}
 
----@param sorted number[]
----@param value number
----@return integer count of the members that are at most `value`
-function M.rank(sorted, value)
-  local low, high = 0, #sorted
-  while low < high do
-    local middle = math.ceil((low + high) / 2)
-    if sorted[middle] <= value then
-      low = middle
-    else
-      high = middle - 1
-    end
-  end
-  return low
-end
+---@type fun(sorted: number[], value: number): integer count of the members that are at most `value`
+M.rank = number_lists.rank
 
 ---@param values number[] sorted in place
 ---@return number? nil without values
 function M.median(values)
-  table.sort(values)
+  number_lists.sort(values)
   return values[math.ceil(#values / 2)]
 end
 
@@ -54,23 +43,30 @@ function Series:mean(from, to)
 end
 
 ---Counts the intervals that are open at each moment.
----@param list fun(add: fun(from: number, to: number, amount: number?)) adds every interval
+---@param list fun(add: fun(from: number, to: number)) adds every interval; one that is reversed takes away
 ---@return explain.Series
 function M.of(list)
-  local changes, times = {}, {}
-  local function change(time, amount)
-    if not changes[time] then times[#times + 1] = time end
-    changes[time] = (changes[time] or 0) + amount
-  end
-  list(function(from, to, amount)
-    change(from, amount or 1)
-    change(to, -(amount or 1))
+  local rises, falls, count = {}, {}, 0
+  list(function(from, to)
+    count = count + 1
+    rises[count], falls[count] = from, to
   end)
-  table.sort(times)
-  local levels, areas, level, area, peak = {}, {}, 0, 0, 0
-  for i, time in ipairs(times) do
-    area, level = area + level * (time - (times[i - 1] or time)), level + changes[time]
-    levels[i], areas[i], peak = level, area, math.max(peak, level)
+  number_lists.sort(rises)
+  number_lists.sort(falls)
+  rises[count + 1], falls[count + 1] = math.huge, math.huge
+  local times, levels, areas, area, peak = {}, {}, {}, 0, 0
+  local i, rise, fall = 0, 1, 1
+  local time = math.min(rises[1], falls[1])
+  while time < math.huge do
+    area, i = area + (rise - fall) * (time - (times[i] or time)), i + 1
+    while rises[rise] == time do
+      rise = rise + 1
+    end
+    while falls[fall] == time do
+      fall = fall + 1
+    end
+    times[i], levels[i], areas[i], peak = time, rise - fall, area, math.max(peak, rise - fall)
+    time = math.min(rises[rise], falls[fall])
   end
   return setmetatable({ times = times, levels = levels, areas = areas, peak = peak }, Series)
 end

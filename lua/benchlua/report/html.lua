@@ -1,8 +1,8 @@
 -- Writes report.html: one file that needs no network.
 local collector = require("benchlua.report.collector")
-local errors = require("benchlua.util.errors")
 local folder = require("benchlua.results.folder")
 local fs = require("benchlua.native.fs")
+local interpreted = require("benchlua.util.interpreted")
 local lists = require("benchlua.util.lists")
 local log = require("benchlua.util.log")
 local paths = require("benchlua.util.paths")
@@ -21,14 +21,9 @@ function html.write(dir, summary, run, gathered)
     gathered = collector.new()
     require("benchlua.results.read").summarize(dir, nil, gathered)
   end
-  -- A page is of bounded size, and compiling the code that makes it takes longer than it saves.
-  local compiles = jit.status()
-  jit.off()
-  local drawn, page = xpcall(function()
+  local page = interpreted(function()
     return require("benchlua.report.page.run")(summary, run, gathered)
-  end, errors.explain)
-  if compiles then jit.on() end
-  if not drawn then error(page, 0) end
+  end)
   folder.write(dir, "report.html", page)
 end
 

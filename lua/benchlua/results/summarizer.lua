@@ -1,5 +1,6 @@
 -- The observer that makes a run's summary, live or from its folder: the figures, and then why they are so.
 local explain = require("benchlua.explain")
+local interpreted = require("benchlua.util.interpreted")
 local reducer = require("benchlua.metrics.reducer")
 
 ---@class Summarizer: report.Observer
@@ -31,7 +32,7 @@ end
 function Summarizer:conclude(collector)
   local summary = self.reducer:summary()
   self.reducer:close()
-  local pictures = self.explainer:explain(summary)
+  local pictures = interpreted(self.explainer.explain, self.explainer, summary)
   self.explainer = nil
   if collector then collector.pictures = pictures end
   return summary

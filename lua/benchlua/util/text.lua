@@ -29,8 +29,9 @@ end
 ---@param keep_lines? boolean else line breaks become spaces
 ---@return string
 function text.printable(value, keep_lines)
-  if tostring(value):find("^[ -~]*$") then return tostring(value) end
-  local flat = tostring(value):gsub("\r\n", "\n"):gsub(keep_lines and "\t" or "[\t\n]", " ")
+  local raw = tostring(value)
+  if raw:find("^[ -~]*$") then return raw end
+  local flat = raw:gsub("\r\n", "\n"):gsub(keep_lines and "\t" or "[\t\n]", " ")
   return (flat:gsub("[%z\1-\9\11-\31\127]", escaped):gsub("[\128-\255][\128-\191]*", printable_sequence))
 end
 

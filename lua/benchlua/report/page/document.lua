@@ -189,26 +189,42 @@ function Document:add_definitions()
 end
 
 ---@param value number
----@return number? rounded
-local function to_seven_digits(value)
+---@return number? rounded to what a chart can show
+local function rounded(value)
   -- A timeline has tens of thousands, and formatting is slow.
-  if not (value >= 0.1 and value < 1e7) then return tonumber(("%.7g"):format(value)) end
-  local scale = 10 ^ (6 - math.floor(math.log10(value)))
+  if value % 1 == 0 then return value end
+  if not (value >= 0.001 and value < 1e7) then return tonumber(("%.7g"):format(value)) end
+  local scale = value < 10 and 1e6 or 10 ^ (6 - math.floor(math.log10(value)))
   return math.floor(value * scale + 0.5) / scale
 end
 
----Chart data as the page holds it: text made safe, numbers cut to what a chart can show.
----@param value any
----@param in_point? boolean
+local last_words, last_safe
+
+---@param value any a part of chart data that is no table
 ---@return any
-local function for_script(value, in_point)
-  if type(value) == "string" then return text.printable(secrets.redact(value)) end
-  if type(value) == "number" then return to_seven_digits(value) or json.null end
-  if value == false and in_point then return json.null end
-  if type(value) ~= "table" then return value end
+local function plain(value)
+  if type(value) == "number" then return rounded(value) or json.null end
+  if type(value) ~= "string" then return value end
+  -- Both ends of a bar have its name.
+  if value ~= last_words then
+    last_words, last_safe = value, text.printable(secrets.redact(value))
+  end
+  return last_safe
+end
+
+---Chart data as the page holds it: text made safe, numbers cut short. Points are many, so they are not copied.
+---@param value any
+---@return any
+local function for_script(value)
+  if type(value) ~= "table" then return plain(value) end
   local copy = setmetatable({}, getmetatable(value))
   for key, member in pairs(value) do
-    copy[key] = for_script(member, type(key) == "number")
+    copy[key] = key == "points" and member or for_script(member)
+  end
+  for _, point in ipairs(value.points or {}) do
+    for i, member in pairs(point) do
+      point[i] = plain(member) or json.null
+    end
   end
   return copy
 end

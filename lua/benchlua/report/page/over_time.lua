@@ -2,6 +2,7 @@
 local digest = require("benchlua.report.digest")
 local distributions = require("benchlua.report.page.distributions")
 local document = require("benchlua.report.page.document")
+local heap = require("benchlua.util.heap")
 local lists = require("benchlua.util.lists")
 local server_figures = require("benchlua.metrics.server_figures")
 local stopwatches = require("benchlua.record.stopwatches")
@@ -158,15 +159,15 @@ end
 ---@return integer[] rows
 ---@return integer row_count
 local function pack_rows(sample)
-  local requests, rows, busy_until = lists.sort_by({ unpack(sample) }, "due_s", "draw"), {}, {}
+  local requests, rows, busy, free = lists.sort_by({ unpack(sample) }, "due_s", "draw"), {}, {}, {}
   for i, request in ipairs(requests) do
-    local row = 1
-    while (busy_until[row] or -math.huge) > request.due_s do
-      row = row + 1
+    while busy[1] and busy[1].at <= request.due_s do
+      heap.push(free, { at = heap.pop(busy).row })
     end
-    rows[i], busy_until[row] = row, request.end_s
+    rows[i] = free[1] and heap.pop(free).at or #busy + 1
+    heap.push(busy, { at = request.end_s, row = rows[i] })
   end
-  return requests, rows, #busy_until
+  return requests, rows, #busy + #free
 end
 
 ---@param collector report.Collector
