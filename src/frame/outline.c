@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
+
 enum { EXACT_DIGITS = 15 };
 
 static bool is_digit(char byte) {
@@ -39,14 +41,15 @@ static const char *read_number(const char *start, BlScalar *value) {
   return end;
 }
 
-static const char *read_string(const char *at, char *strings, BlScalar *value) {
+static const char *read_string(const char *at, const char *end, char *strings, BlScalar *value) {
   static const char ESCAPES[] = "nt\"\\/rbf", MEANINGS[] = "\n\t\"\\/\r\b\f";
   char *out = strings + value->start;
   for (at++;; at += 2) {
-    /* Most are keys, and too short for strcspn to pay. */
-    while (*at != '"' && *at != '\\' && *at) *out++ = *at++;
+    const char *special = json_skip_plain(at, end, out);
+    out += special - at;
+    at = special;
     if (*at == '"') break;
-    const char *escape = *at && at[1] ? strchr(ESCAPES, at[1]) : NULL;
+    const char *escape = *at == '\\' && at[1] ? strchr(ESCAPES, at[1]) : NULL;
     if (!escape) return NULL;
     *out++ = MEANINGS[escape - ESCAPES];
   }
@@ -65,8 +68,8 @@ int bl_outline_numbers(const char *json, size_t from, const char *ending, double
   return strcmp(at, ending) == 0 ? count : -1;
 }
 
-static const char *read_value(const char *at, char *strings, BlScalar *value) {
-  return *at == '"' ? read_string(at, strings, value) : read_number(at, value);
+static const char *read_value(const char *at, const char *end, char *strings, BlScalar *value) {
+  return *at == '"' ? read_string(at, end, strings, value) : read_number(at, value);
 }
 
 /* Reads the values, if all between them is as in the last text. */
@@ -76,7 +79,7 @@ static bool fits_last_outline(BlOutline *outline, const char *at, const char *en
     int between = value->mark - from;
     if (between >= end - at || memcmp(at, outline->text + from, between) != 0) return false;
     value->start = strings_size;
-    at = read_value(at + between, outline->strings, value);
+    at = read_value(at + between, end, outline->strings, value);
     if (!at || *at == ':') return false;
     strings_size += value->size > 0 ? value->size : 0;
     from = value->mark + 1;
@@ -86,7 +89,8 @@ static bool fits_last_outline(BlOutline *outline, const char *at, const char *en
 
 bool bl_outline(BlOutline *outline, const char *json, size_t size) {
   if (size >= BL_OUTLINE_BYTES - 1) return false;
-  if (outline->size && fits_last_outline(outline, json, json + size)) return true;
+  outline->repeats = outline->size && fits_last_outline(outline, json, json + size);
+  if (outline->repeats) return true;
   outline->size = 0;
   char *out = outline->text;
   int count = 0, strings_size = 0;
@@ -99,7 +103,7 @@ bool bl_outline(BlOutline *outline, const char *json, size_t size) {
     if (count == BL_OUTLINE_VALUES) return false;
     BlScalar *value = &outline->values[count];
     value->start = strings_size;
-    const char *next = read_value(at, outline->strings, value);
+    const char *next = read_value(at, end, outline->strings, value);
     if (!next || next > end) return false;
     if (*at == '"' && *next == ':') {
       out = mempcpy(out, at, next - at);

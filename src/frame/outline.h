@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
   int size, count; /* a size of 0: it holds none */
+  bool repeats;    /* its text is that of the call before */
   BlScalar values[BL_OUTLINE_VALUES];
   char text[BL_OUTLINE_BYTES]; /* the JSON text with a # for each value */
   char strings[BL_OUTLINE_BYTES];

@@ -168,12 +168,14 @@ void bl_wire_wait(BlWire *wire, double timeout_s) {
     outbox_wait(&wire->reactor.outbox, (int64_t)(at_most_longest(timeout_s) * 1e9));
 }
 
-const char *bl_wire_events(BlWire *wire, int *size) {
-  return outbox_read(&wire->reactor.outbox, size);
+const char *bl_wire_events(BlWire *wire, int *count) {
+  int size = 0;
+  const char *batch = outbox_read(&wire->reactor.outbox, &size);
+  *count = grouping_order(&wire->grouping, batch, size);
+  return batch;
 }
 
-const int *bl_wire_order(BlWire *wire, const char *batch, int *size) {
-  *size = grouping_order(&wire->grouping, batch, *size);
+const int *bl_wire_order(const BlWire *wire) {
   return wire->grouping.order;
 }
 

@@ -95,9 +95,9 @@ double bl_wire_body_bytes(const BlWire *wire, int gate);
 /* Returns when events have come, on a signal, or after the timeout. */
 void bl_wire_wait(BlWire *wire, double timeout_s);
 /* The next batch of events, valid until the next call; NULL if there is none. */
-const char *bl_wire_events(BlWire *wire, int *size);
-/* Its events' offsets, job by job (wire/grouping.h). `size` becomes their count. */
-const int *bl_wire_order(BlWire *wire, const char *batch, int *size);
+const char *bl_wire_events(BlWire *wire, int *count);
+/* The offsets of its events, job by job (wire/grouping.h). */
+const int *bl_wire_order(const BlWire *wire);
 /* What to add to the times in that batch. */
 double bl_wire_event_offset(const BlWire *wire);
 void bl_wire_state(BlWire *wire, BlWireState *state, bool reset_gaps);

@@ -12,11 +12,11 @@
 
 static BlWire *wire;
 static const char *batch;
-static int batch_size, batch_read;
+static int events_left;
 
 static int open_wire(void **unused) {
   (void)unused;
-  batch_size = batch_read = 0;
+  events_left = 0;
   wire = bl_wire_open(2, 16, false);
   return !wire;
 }
@@ -38,14 +38,14 @@ static void ticket(int id, int gate, int stage, double due_s) {
 /* Checks the next event, and returns its time. */
 static double expect(BlEventKind kind, int id) {
   bl_wire_flush(wire);
-  while (batch_read == batch_size) {
+  while (!events_left) {
     assert_true(bl_wire_now(wire) < 30);
     bl_wire_wait(wire, 1);
-    batch_size = batch_read = 0;
-    batch = bl_wire_events(wire, &batch_size);
+    batch = bl_wire_events(wire, &events_left);
   }
-  const BlEvent *event = (const BlEvent *)(batch + batch_read);
-  batch_read += event->size;
+  const BlEvent *event = (const BlEvent *)batch;
+  batch += event->size;
+  events_left--;
   assert_int_equal(event->kind, kind);
   assert_int_equal(event->id, id);
   return event->time_s + bl_wire_event_offset(wire);

@@ -9,7 +9,7 @@ local values, strings, text = last.values, ffi.cast("char *", last.strings), las
 
 local numbers, room = ffi.new("double[1]"), 0
 
-local outline = {}
+local outline, last_text = {}, nil
 
 ---@param source string|ffi.cdata* followed by a NUL; bytes need their `size`
 ---@param size? integer to stop before a member of the outermost object
@@ -17,7 +17,8 @@ local outline = {}
 ---@return integer count of those
 function outline.of(source, size)
   if not C.bl_outline(last, source, size or #source) then return nil, 0 end
-  return ffi.string(text, last.size), last.count
+  if not last.repeats then last_text = ffi.string(text, last.size) end
+  return last_text, last.count
 end
 
 ---@param number integer from 1

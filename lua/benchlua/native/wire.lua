@@ -1,5 +1,6 @@
 -- The wire thread: jobs in, stamped events out. Times are seconds from the wire's origin.
 local ffi = require("ffi")
+local garbage = require("benchlua.native.garbage")
 local libcurl = require("benchlua.native.libcurl")
 local system = require("benchlua.native.system")
 local C =
@@ -27,24 +28,8 @@ local JOB_KINDS = {
   disconnect = C.BL_JOB_DISCONNECT,
 }
 
-local LARGE_BYTES = 65536
-
--- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
--- A heap of a few large strings is quick to collect, and one of many tables is not.
-local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
-local resting_kb, spent_s = 0, 0
-
----LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
----@param bytes integer of one that is garbage by now
-local function collect_for(bytes)
-  if bytes <= LARGE_BYTES or collectgarbage("count") < resting_kb then return end
-  local began_s = system.now()
-  local finished = collectgarbage("step", math.floor(bytes / 2048))
-  resting_kb, spent_s = 0, spent_s + system.now() - began_s
-  if not finished then return end
-  local live_kb = collectgarbage("count")
-  resting_kb, spent_s = live_kb + math.min(live_kb * MAX_GROWTH, spent_s * GROWTH_KB_PER_S), 0
-end
+local LARGE_BYTES, collect_for = garbage.LARGE_BYTES, garbage.collect_for
+local ROUNDS_TO_COMPILE = 600
 
 ---How a request ended. It is valid only during the call that hands it over.
 ---@class Ending
@@ -117,10 +102,11 @@ end
 ---@field private handle ffi.cdata*
 ---@field private job any
 ---@field private texts any
----@field private size any
+---@field private count any
 ---@field private ending Ending
 ---@field private waiters (Waiter|false)[] by job id
----@field private free_ids integer[]
+---@field private free_id integer
+---@field private next_free_id table<integer, integer> for each id that has been given back
 ---@field private channels integer how many numbers have been given out
 ---@field private free_channels integer[]
 local Wire = {}
@@ -131,9 +117,8 @@ Wire.__index = Wire
 ---@param gate integer
 ---@return integer id
 function Wire:enlist(waiter, gate)
-  local free = self.free_ids
-  local id = free[#free] or #self.waiters + 1
-  free[#free] = nil
+  local id = self.free_id
+  self.free_id = self.next_free_id[id] or id + 1
   self.waiters[id], self.ungated[id] = waiter, gate == C.BL_NO_GATE
   if gate ~= C.BL_NO_GATE then self.gated = self.gated + 1 end
   return id
@@ -146,7 +131,7 @@ function Wire:dismiss(id)
   local waiter = self.waiters[id] --[[@as Waiter]]
   self.waiters[id] = false
   if not self.ungated[id] then self.gated = self.gated - 1 end
-  self.free_ids[#self.free_ids + 1] = id
+  self.next_free_id[id], self.free_id = self.free_id, id
   return waiter
 end
 
@@ -161,7 +146,7 @@ function Wire:number(channel)
   return channel.number
 end
 
----Nothing reaches the wire before `flush`.
+---Nothing reaches the wire before `flush`, but a large body, which must not wait until many more are made.
 ---@param waiter Waiter
 ---@param request WireRequest
 ---@param due_s number
@@ -184,6 +169,7 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   texts.method, texts.url, texts.path, texts.headers = head.method, head.url, head.path, head.headers
   texts.body, texts.body_size = request.body, #request.body
   C.bl_wire_submit(self.handle, job, texts)
+  if #request.body > LARGE_BYTES and not self.stopped then self:flush() end
   collect_for(#request.body)
 end
 
@@ -242,39 +228,45 @@ function Wire:finish(event, offset_s)
   self:dismiss(event.id):on_end(ending)
 end
 
+---@private
+---@param event any
+---@param offset_s number
+---@return integer large_bytes of a frame that is garbage now
+function Wire:hand_over(event, offset_s)
+  local waiter, time_s = self.waiters[event.id], event.time_s + offset_s ---@cast waiter Waiter
+  if event.kind == C.BL_EVENT_FRAME then
+    local name = event.name_size > 0 and ffi.string(event.bytes, event.name_size) or nil
+    local bytes, size, kind = event.bytes + event.name_size, event.data_size, event.frame_kind
+    local frame = kind == C.FRAME_DATA and waiter.decode_in_place and waiter:decode_in_place(bytes, size)
+    waiter:on_frame(frame or ffi.string(bytes, size), name, time_s, kind, event.error_s)
+    return size > LARGE_BYTES and size or 0
+  elseif event.kind == C.BL_EVENT_SENT then
+    waiter:on_sent(time_s, event.error_s, event.frame_kind)
+  elseif event.kind == C.BL_EVENT_SLOT then
+    self:dismiss(event.id):on_slot(time_s)
+  else
+    self:finish(event, offset_s)
+  end
+  return 0
+end
+
+---@package
+---@param count integer
+---@param batch? any nil to go through the motions
+function Wire:hand_over_all(count, batch)
+  local large_bytes, offset_s, order = 0, C.bl_wire_event_offset(self.handle), C.bl_wire_order(self.handle)
+  for i = 0, count - 1 do
+    if batch then large_bytes = large_bytes + self:hand_over(cast(EVENT, batch + order[i]), offset_s) end
+  end
+  collect_for(large_bytes)
+end
+
 ---Hands one batch of events to their waiters, which must not raise.
 ---@return boolean there_was_one
 function Wire:dispatch()
-  local batch = C.bl_wire_events(self.handle, self.size)
+  local batch = C.bl_wire_events(self.handle, self.count)
   if batch == nil then return false end
-  local large_bytes, offset_s = 0, C.bl_wire_event_offset(self.handle)
-  local waiters, order = self.waiters, C.bl_wire_order(self.handle, batch, self.size)
-  for i = 0, self.size[0] - 1 do
-    local event = cast(EVENT, batch + order[i])
-    if event.kind == C.BL_EVENT_FRAME then
-      local name_size = event.name_size
-      local name = name_size > 0 and ffi.string(event.bytes, name_size) or nil
-      if event.data_size > LARGE_BYTES then large_bytes = large_bytes + event.data_size end
-      local bytes, waiter = event.bytes + name_size, waiters[event.id] --[[@as Waiter]]
-      local frame = event.frame_kind == C.FRAME_DATA
-        and waiter.decode_in_place
-        and waiter:decode_in_place(bytes, event.data_size)
-      waiter:on_frame(
-        frame or ffi.string(bytes, event.data_size),
-        name,
-        event.time_s + offset_s,
-        event.frame_kind,
-        event.error_s
-      )
-    elseif event.kind == C.BL_EVENT_SENT then
-      waiters[event.id]:on_sent(event.time_s + offset_s, event.error_s, event.frame_kind)
-    elseif event.kind == C.BL_EVENT_SLOT then
-      self:dismiss(event.id):on_slot(event.time_s + offset_s)
-    else
-      self:finish(event, offset_s)
-    end
-  end
-  collect_for(large_bytes)
+  self:hand_over_all(self.count[0], batch)
   return true
 end
 
@@ -295,11 +287,6 @@ end
 ---@param stopped boolean
 function Wire:stop_clock(stopped)
   self.stopped = stopped
-end
-
----@return boolean
-function Wire:is_stopped()
-  return self.stopped
 end
 
 ---Makes time 0 fall `delay_s` from now, also for jobs that are not flushed yet.
@@ -361,16 +348,19 @@ function M.open(gates, max_in_flight, inline)
     handle = handle,
     job = ffi.new("BlJob"),
     texts = ffi.new("BlRequest"),
-    size = ffi.new("int[1]"),
+    count = ffi.new("int[1]"),
     ending = setmetatable({}, Ending),
     waiters = {},
-    free_ids = {},
+    free_id = 1,
+    next_free_id = {},
     channels = 0,
     free_channels = {},
     ungated = {},
     gated = 0,
     stopped = false,
   }, Wire)
+  -- Were a function that the loop calls compiled before the loop, the JIT would spend 15 ms on unrolling it.
+  if not inline then wire:hand_over_all(ROUNDS_TO_COMPILE) end
   return wire
 end
 

@@ -1,5 +1,6 @@
 -- One request's record, and the figures that follow from it, derived once for all who count it.
 -- One Observation is reused for a whole run, so an observer copies what it wants to keep.
+local end_trace = require("benchlua.util.end_trace")
 local pace = require("benchlua.record.pace")
 local samples = require("benchlua.native.samples")
 local to_ms = require("benchlua.record.round").to_ms
@@ -183,6 +184,7 @@ function M.show(seen, observers)
   local method = seen.record.phase == "probe" and "probe" or "request"
   for i = 1, #observers do
     local observe = observers[i][method]
+    end_trace()
     if observe then observe(observers[i], seen) end
   end
 end

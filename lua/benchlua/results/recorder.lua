@@ -46,7 +46,6 @@ function Recorder:request(record)
     if #file.text > FLUSH_BYTES then self:flush() end
   end
   self.records = self.records + 1
-  end_trace()
   observation.show(self.seen:read(record), observers)
 end
 

@@ -110,11 +110,15 @@ end
 ---@return integer index
 ---@return number due_s
 function Feeder:pop()
-  local first = self.first
+  local first, left = self.first, self.last - self.first
   local stage, index, due_s = self.stages_of[first], self.indexes[first], self.dues[first]
-  self.stages_of[first], self.indexes[first], self.dues[first], self.first = nil, nil, nil, first + 1
-  if first == self.last then
-    self.first, self.last = 1, 0
+  self.first = first + 1
+  -- The rest moves to the front, so that the lists stay plain arrays.
+  if first >= left + BATCH then
+    for _, list in ipairs({ self.stages_of, self.indexes, self.dues }) do
+      table.move(list, first + 1, self.last, 1)
+    end
+    self.first, self.last = 1, left
   end
   return stage, index, due_s
 end

@@ -4,6 +4,7 @@
 -- between a slot's end and its next request. A session waits there as a ticket, and then runs here.
 local Exchange = require("benchlua.client.exchange")
 local counts = require("benchlua.reply.counts")
+local end_trace = require("benchlua.util.end_trace")
 local errors = require("benchlua.util.errors")
 local fresh_prefix = require("benchlua.workload.fresh_prefix")
 local http = require("benchlua.client.http")
@@ -94,6 +95,7 @@ end
 ---@return Prepared prepared
 function Workload:prepare(given, entry, stage, index, turn, due_s, on_reply)
   local request, probes = requests.check(given, index), stage.phase == "probe"
+  end_trace()
   local target = self:target_named(request.target)
   local prefix = self.items:fresh_prefix(stage.item_phase, index, entry.generated)
   if prefix and not request.salted then fresh_prefix.apply(request, prefix, target:text_source()) end

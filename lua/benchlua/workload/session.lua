@@ -9,7 +9,7 @@ local tables = require("benchlua.util.tables")
 local tags = require("benchlua.client.tags")
 local task_context = require("benchlua.workload.task_context")
 
-local SIGN_AHEAD_S, LARGE_BYTES = 0.05, 65536
+local SIGN_AHEAD_S = 0.05
 
 ---@class Session: Task, Waiter
 ---@field workload Workload
@@ -66,8 +66,6 @@ function Methods.send_all(ctx, family, requests)
   if signs then loop:sleep_until(task, task.clock_s - SIGN_AHEAD_S) end
   for i, exchange in ipairs(exchanges) do
     client:submit(exchange, prepared[i], task.clock_s, workload.gate, 0, stage.number, true)
-    -- It must not wait until all the sessions that woke with this one have written theirs.
-    if #prepared[i].body > LARGE_BYTES and not loop.wire:is_stopped() then loop.wire:flush() end
     prepared[i] = nil
   end
   loop.suspend()

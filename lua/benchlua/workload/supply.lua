@@ -1,8 +1,9 @@
 -- How many of a workload's arrivals should be built ahead and wait on the wire: a second's worth, and one
 -- for each slot. Where those would take more than QUEUE_BYTES, only as many as the slots could not wait for.
+local LARGE_BYTES = require("benchlua.native.garbage").LARGE_BYTES
+
 local QUEUE_BYTES, MIN_QUEUE, USUAL_QUEUE, MAX_QUEUE = 32 * 2 ^ 20, 4, 128, 4096
 local LOOK_AHEAD_S, PACE_STEP_S = 1, 0.004
-local LARGE_BYTES = 65536
 -- If all slots free up at once, they may on average wait for their requests for this share of a reply's time.
 local REFILL_SHARE = 0.025
 -- About this share of them can be built in the time that the wire takes to write the others.
