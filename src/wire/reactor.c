@@ -1,6 +1,8 @@
 #include "wire/reactor.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -302,27 +304,46 @@ static void report(Reactor *reactor, int64_t now_ns) {
   reactor->idle = !reactor->transfers.open && TAILQ_EMPTY(&reactor->starting);
 }
 
-/* libev rounds its waits up to whole milliseconds; a timerfd does not. */
+/* Deadlines need a timerfd, since libev rounds its waits up to whole milliseconds. Setting it is
+ * costly, so a far deadline is left to a later heartbeat. */
 static void arm_timer(Reactor *reactor) {
   const HeapNode *first = heap_top(&reactor->timers);
-  int64_t beat_ns = is_calm(reactor) ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
-  int64_t at_ns = reactor->poll_ns + (reactor->idle ? IDLE_HEARTBEAT_NS : beat_ns);
-  if (first && first->key < at_ns) at_ns = first->key;
-  /* Putting the timer off costs less than being woken by it, but is not worth it in every turn. */
-  if (reactor->armed_ns && reactor->armed_ns <= at_ns && at_ns - reactor->armed_ns < beat_ns / 2)
-    return;
+  bool near = first && first->key < reactor->woken_ns + 2 * IDLE_HEARTBEAT_NS;
+  int64_t at_ns = near ? first->key : INT64_MAX;
+  if (reactor->armed_ns && reactor->armed_ns <= at_ns) return;
   reactor->armed_ns = at_ns > 0 ? at_ns : 1;
-  struct itimerspec setting = {.it_value = clock_timespec(reactor->armed_ns)};
+  struct itimerspec setting = {.it_value = clock_timespec(near ? reactor->armed_ns : 0)};
   timerfd_settime(reactor->timer.fd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+/* It is the timeout of the wait, which costs no system call. */
+static void arm_heartbeat(Reactor *reactor, bool waits) {
+  int64_t beat_ns = is_calm(reactor) ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
+  if (reactor->idle) beat_ns = IDLE_HEARTBEAT_NS;
+  reactor->beat_ns = reactor->woken_ns + beat_ns;
+  reactor->heartbeat.repeat = waits ? (double)beat_ns / 1e9 : 0;
+  ev_timer_again(reactor->loop.ev, &reactor->heartbeat);
+}
+
+/* A clock read after the wait proves nothing, as we may have been stopped in between. It takes
+ * other proof that the sockets were looked at no earlier than some time. */
+static void note_poll(Reactor *reactor, int64_t at_ns) {
+  if (at_ns > reactor->poll_ns) reactor->poll_ns = at_ns;
 }
 
 static void on_timer(struct ev_loop *loop, ev_io *watcher, int events) {
   (void)watcher, (void)events;
   Reactor *reactor = ev_userdata(loop);
-  /* A clock read after the wait proves nothing, as we may have been stopped in between. That the
-   * timer had fired does prove that the sockets were looked at no earlier than this. */
-  if (reactor->armed_ns > reactor->poll_ns) reactor->poll_ns = reactor->armed_ns;
+  note_poll(reactor, reactor->armed_ns);
   reactor->armed_ns = 0;
+}
+
+/* It comes before all other events. If there are none, the wait has lasted to its timeout, unless
+ * the process was stopped. */
+static void on_heartbeat(struct ev_loop *loop, ev_timer *timer, int events) {
+  (void)timer, (void)events;
+  Reactor *reactor = ev_userdata(loop);
+  if (!ev_pending_count(loop) && !reactor->interrupted) note_poll(reactor, reactor->beat_ns);
 }
 
 static void on_wake(struct ev_loop *loop, ev_async *watcher, int events) {
@@ -333,10 +354,13 @@ static void before_poll(struct ev_loop *loop) {
   Reactor *reactor = ev_userdata(loop);
   reactor->loop.stamps.seen_empty_ns = reactor->poll_ns;
   reactor->poll_ns = clock_now_ns();
+  errno = 0;
 }
 
 static void after_poll(struct ev_loop *loop) {
-  stamps_sync_clocks(&((Reactor *)ev_userdata(loop))->loop.stamps);
+  Reactor *reactor = ev_userdata(loop);
+  reactor->interrupted = errno == EINTR;
+  reactor->woken_ns = stamps_sync_clocks(&reactor->loop.stamps);
 }
 
 static void note_gap(Reactor *reactor, int64_t gap_ns) {
@@ -345,15 +369,14 @@ static void note_gap(Reactor *reactor, int64_t gap_ns) {
 }
 
 void reactor_turn(Reactor *reactor) {
-  arm_timer(reactor);
-  /* An idle sleep is no pause, unless it outlasts its timer. */
-  if (reactor->idle) reactor->turn_ns = reactor->armed_ns;
-  nap(reactor);
   bool has_work = !TAILQ_EMPTY(&reactor->starting) && !reactor->held_since_ns;
+  arm_timer(reactor);
+  arm_heartbeat(reactor, !has_work);
+  /* An idle sleep is no pause, unless it outlasts its timers. */
+  if (reactor->idle) reactor->turn_ns = MIN(reactor->armed_ns, reactor->beat_ns);
+  nap(reactor);
   ev_run(reactor->loop.ev, has_work ? EVRUN_NOWAIT : EVRUN_ONCE);
-  /* Like the timer, a frame that woke the loop proves how recently the sockets were looked at. */
-  if (reactor->loop.stamps.single_ns > reactor->poll_ns)
-    reactor->poll_ns = reactor->loop.stamps.single_ns;
+  note_poll(reactor, reactor->loop.stamps.single_ns); /* a frame that woke the loop */
   take_new_jobs(reactor);
   int64_t now_ns = clock_now_ns();
   run_timers(reactor, now_ns, reactor->poll_ns);
@@ -391,10 +414,14 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   reactor->loop.ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
   if (!has_outbox || timer < 0 || !reactor->loop.ev) return false;
 
-  reactor->turn_ns = reactor->poll_ns = stamps_sync_clocks(&reactor->loop.stamps);
+  reactor->woken_ns = stamps_sync_clocks(&reactor->loop.stamps);
+  reactor->turn_ns = reactor->poll_ns = reactor->woken_ns;
+  ev_now_update(reactor->loop.ev);
   ev_set_userdata(reactor->loop.ev, reactor);
   ev_set_loop_release_cb(reactor->loop.ev, before_poll, after_poll);
   ev_io_start(reactor->loop.ev, &reactor->timer);
+  ev_init(&reactor->heartbeat, on_heartbeat);
+  ev_set_priority(&reactor->heartbeat, EV_MAXPRI);
   ev_async_init(&reactor->wake, on_wake);
   ev_async_start(reactor->loop.ev, &reactor->wake);
   reactor->transfers = (Transfers){.loop = &reactor->loop,

@@ -127,9 +127,11 @@ void connection_open(Connection *connection) {
   continue_connecting(connection);
 }
 
-/* Its end may have come with the last reply, and not have been read yet. */
+/* A server may close after every reply without saying so, and that end may not have been read yet.
+ * One that has taken a second request does not. */
 static bool is_quiet(const Connection *connection) {
   char byte;
+  if (connection->reused) return true;
   return recv(connection->socket.descriptor, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
