@@ -1,9 +1,9 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  jansson libpcre2-8 libutf8proc zlib libzstd libssl libcrypto libxxhash yaml-0.1 liburiparser)
+  jansson libpcre2-8 libutf8proc zlib libzstd libxxhash yaml-0.1 liburiparser)
 # Not linked; see src/base/library.h.
-pkg_check_modules(ON_DEMAND REQUIRED libcurl libmicrohttpd)
+pkg_check_modules(ON_DEMAND REQUIRED libcurl libmicrohttpd libssl)
 set(CMAKE_BUILD_RPATH ${ON_DEMAND_LIBRARY_DIRS})
 list(REMOVE_ITEM CMAKE_BUILD_RPATH ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 pkg_check_modules(LUAJIT REQUIRED luajit)

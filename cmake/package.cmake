@@ -14,7 +14,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded when a run needs them, so the line above does not find them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.85.0), libmicrohttpd12")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.85.0), libmicrohttpd12, libssl3")
 # For HTTPS targets and for downloads from huggingface.co.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 install(FILES NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)

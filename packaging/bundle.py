@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 # The program loads these only when a run needs them, so the linker does not list them.
-LOADED_ON_DEMAND = ["libcurl.so.4", "libmicrohttpd.so.12"]
+LOADED_ON_DEMAND = ["libcurl.so.4", "libmicrohttpd.so.12", "libssl.so.3"]
 # conda-forge has no wslay. Debian's needs nothing but an old glibc.
 FROM_DEBIAN = {"libwslay.so.1": "libwslay1"}
 LICENCE_FILE = re.compile(r"share/licenses/|share/doc/[^/]+/LICEN[CS]E")

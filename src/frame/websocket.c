@@ -1,11 +1,11 @@
 #include "frame/websocket.h"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+
+#include "base/openssl.h"
 
 /* A peer that pings and never reads gets no more pongs once this much waits for it. */
 enum { MAX_OUTPUT_FOR_PONGS = 1 << 20, KEPT_MESSAGE_BYTES = 64 << 10 };
@@ -152,13 +152,13 @@ void websocket_close(WebSocket *socket, int code) {
 void websocket_new_key(char key[WEBSOCKET_KEY_BYTES]) {
   uint8_t nonce[16];
   fill_randomly(nonce, sizeof nonce);
-  EVP_EncodeBlock((uint8_t *)key, nonce, sizeof nonce);
+  openssl()->EVP_EncodeBlock((uint8_t *)key, nonce, sizeof nonce);
 }
 
 void websocket_accept(const char *key, char accept[WEBSOCKET_ACCEPT_BYTES]) {
   char joined[64];
   uint8_t digest[SHA_DIGEST_LENGTH];
   int size = snprintf(joined, sizeof joined, "%.24s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
-  SHA1((const uint8_t *)joined, size, digest);
-  EVP_EncodeBlock((uint8_t *)accept, digest, sizeof digest);
+  openssl()->SHA1((const uint8_t *)joined, size, digest);
+  openssl()->EVP_EncodeBlock((uint8_t *)accept, digest, sizeof digest);
 }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/openssl.h"
 #include "base/rng.h"
 #include "mock/call.h"
 #include "mock/listener.h"
@@ -92,6 +93,7 @@ int mock_main(int argc, char **argv) {
   Server server = {0};
   MockOptionsResult result = mock_options_read(&server.options, argc, argv);
   if (result != MOCK_OPTIONS_RUN) return result == MOCK_OPTIONS_HELPED ? 0 : EXIT_USAGE;
+  openssl(); /* no reply must wait for it to load */
   server.vocabulary = vocabulary_open(server.options.tokenizer_path);
   bool served = server.vocabulary && open_log(&server) && run(&server, parent);
   if (server.log) fclose(server.log);

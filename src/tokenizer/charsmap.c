@@ -1,11 +1,11 @@
 #include "tokenizer/charsmap.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
 #include "base/alloc.h"
+#include "base/openssl.h"
 
 /* Hugging Face looks up a grapheme of up to this size whole, and a longer one by characters. */
 enum { MAX_GRAPHEME_BYTES = 5 };
@@ -49,7 +49,8 @@ static const char *look_up(const Charsmap *map, Text key) {
 Charsmap *charsmap_new(Text base64, Fault *fault) {
   Charsmap *map = xcalloc(1, sizeof *map);
   map->data = xcalloc(base64.size / 4 + 2, sizeof *map->data); /* the zeros end the last string */
-  int size = EVP_DecodeBlock((uint8_t *)map->data, (const uint8_t *)base64.data, (int)base64.size);
+  int size = openssl()->EVP_DecodeBlock((uint8_t *)map->data, (const uint8_t *)base64.data,
+                                        (int)base64.size);
   size_t trie_size = map->data[0], header_size = sizeof *map->data;
   if (size < 0 || trie_size < header_size || header_size + trie_size > (size_t)size) {
     fault_set(fault, "\"precompiled_charsmap\" is damaged");

@@ -264,11 +264,12 @@ def test_a_frame_that_comes_while_the_client_is_stopped_has_the_kernels_time(run
 
 
 @pytest.mark.parametrize("forced", [0, 1])
-def test_libcurl_is_loaded_only_by_a_run_that_needs_it(benchlua, server, tmp_path, forced):
+def test_large_libraries_are_loaded_only_by_a_run_that_needs_them(benchlua, server, tmp_path, forced):
     (tmp_path / "maps.lua").write_text("""
         return require("benchlua").scenario({
           dataset = function() return "Hi" end,
           load = { requests = 1 },
+          setup = function() assert(not io.open("/proc/self/maps"):read("*a"):find("libssl")) end,
           teardown = function() print(io.open("/proc/self/maps"):read("*a")) end,
         })""")
     flags = ("--url", server().url, "--out", tmp_path / "run")

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/openssl.h"
 #include "wire/link/socket.h"
 #include "wire/link/tls_context.h"
 #include "wire/link/tls_failure.h"
@@ -14,7 +15,7 @@ static _Thread_local bool may_receive;
 static _Thread_local int socket_errno;
 
 static int receive(BIO *bio, char *bytes, int room) {
-  Socket *socket = BIO_get_data(bio);
+  Socket *socket = openssl()->BIO_get_data(bio);
   ssize_t size = -1;
   socket_errno = EAGAIN;
   if (may_receive) {
@@ -28,7 +29,8 @@ static int receive(BIO *bio, char *bytes, int room) {
 }
 
 static int transmit(BIO *bio, const char *bytes, int size) {
-  ssize_t sent = send(((Socket *)BIO_get_data(bio))->descriptor, bytes, size, MSG_NOSIGNAL);
+  ssize_t sent =
+      send(((Socket *)openssl()->BIO_get_data(bio))->descriptor, bytes, size, MSG_NOSIGNAL);
   socket_errno = sent < 0 ? errno : 0;
   BIO_clear_retry_flags(bio);
   if (socket_errno == EAGAIN) BIO_set_retry_write(bio);
@@ -42,36 +44,36 @@ static long control(BIO *bio, int command, long number, void *pointer) {
 
 static SSL *new_session(Socket *socket) {
   static _Thread_local BIO_METHOD *method;
-  if (!method && (method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stamped socket"))) {
-    BIO_meth_set_read(method, receive);
-    BIO_meth_set_write(method, transmit);
-    BIO_meth_set_ctrl(method, control);
+  if (!method && (method = openssl()->BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stamped socket"))) {
+    openssl()->BIO_meth_set_read(method, receive);
+    openssl()->BIO_meth_set_write(method, transmit);
+    openssl()->BIO_meth_set_ctrl(method, control);
   }
   const TlsContext *context = socket->context;
-  SSL *ssl = method ? SSL_new(context->openssl) : NULL;
-  BIO *bio = ssl ? BIO_new(method) : NULL;
+  SSL *ssl = method ? openssl()->SSL_new(context->shared) : NULL;
+  BIO *bio = ssl ? openssl()->BIO_new(method) : NULL;
   if (!bio) {
-    SSL_free(ssl);
+    openssl()->SSL_free(ssl);
     return NULL;
   }
-  BIO_set_data(bio, socket);
-  SSL_set_bio(ssl, bio, bio);
+  openssl()->BIO_set_data(bio, socket);
+  openssl()->SSL_set_bio(ssl, bio, bio);
   if (!context->host_is_address) SSL_set_tlsext_host_name(ssl, context->host);
   /* A copy, since OpenSSL would use each session only once. */
-  SSL_SESSION *earlier = context->session ? SSL_SESSION_dup(context->session) : NULL;
-  SSL_set_session(ssl, earlier);
-  SSL_SESSION_free(earlier);
+  SSL_SESSION *earlier = context->session ? openssl()->SSL_SESSION_dup(context->session) : NULL;
+  openssl()->SSL_set_session(ssl, earlier);
+  openssl()->SSL_SESSION_free(earlier);
   return ssl;
 }
 
 /* libcurl shares this thread's queue of errors, and a stale one would pass for ours. */
 static void begin_call(bool receives) {
-  if (ERR_peek_error()) ERR_clear_error();
+  if (openssl()->ERR_peek_error()) openssl()->ERR_clear_error();
   may_receive = receives;
 }
 
 static SocketStatus status_of(Socket *socket, int result) {
-  switch (SSL_get_error(socket->session, result)) {
+  switch (openssl()->SSL_get_error(socket->session, result)) {
   case SSL_ERROR_NONE: return SOCKET_OK;
   case SSL_ERROR_WANT_READ: return SOCKET_WANTS_READ;
   case SSL_ERROR_WANT_WRITE: return SOCKET_WANTS_WRITE;
@@ -79,12 +81,13 @@ static SocketStatus status_of(Socket *socket, int result) {
   case SSL_ERROR_SYSCALL: return socket_fail(socket, socket_errno ? socket_errno : ECONNRESET);
   default: break;
   }
-  unsigned long error = ERR_peek_error();
-  const char *reason = ERR_reason_error_string(error);
-  ERR_clear_error();
+  unsigned long error = openssl()->ERR_peek_error();
+  const char *reason = openssl()->ERR_reason_error_string(error);
+  openssl()->ERR_clear_error();
   socket->cause = tls_failure_cause(error);
   if (socket->cause == CAUSE_CERTIFICATE)
-    reason = X509_verify_cert_error_string(SSL_get_verify_result(socket->session));
+    reason =
+        openssl()->X509_verify_cert_error_string(openssl()->SSL_get_verify_result(socket->session));
   Buffer *message = &((TlsContext *)socket->context)->message;
   message->size = 0;
   buffer_printf(message, "%s: %s",
@@ -97,7 +100,7 @@ static SocketStatus status_of(Socket *socket, int result) {
 
 static SocketStatus tls_handshake(Socket *socket) {
   const TlsContext *context = socket->context;
-  if (!context->openssl) {
+  if (!context->shared) {
     socket->cause = context->cause;
     socket->message = context->message.data;
     return SOCKET_FAILED;
@@ -105,7 +108,7 @@ static SocketStatus tls_handshake(Socket *socket) {
   if (!socket->session) socket->session = new_session(socket);
   if (!socket->session) return socket_fail(socket, ENOMEM);
   begin_call(true);
-  SocketStatus status = status_of(socket, SSL_connect(socket->session));
+  SocketStatus status = status_of(socket, openssl()->SSL_connect(socket->session));
   return status == SOCKET_ENDED ? socket_fail(socket, ECONNRESET) : status;
 }
 
@@ -115,10 +118,10 @@ static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
   begin_call(true);
   do {
     size_t got;
-    if (!SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got))
+    if (!openssl()->SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got))
       return status_of(socket, 0);
     *size += got;
-  } while (SSL_has_pending(socket->session));
+  } while (openssl()->SSL_has_pending(socket->session));
   return SOCKET_OK;
 }
 
@@ -134,7 +137,7 @@ static SocketStatus tls_write(Socket *socket, struct iovec parts[2], size_t *wri
       *part = (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken};
       size += taken;
     }
-    if (!SSL_write_ex(socket->session, record, size, &size)) return status_of(socket, 0);
+    if (!openssl()->SSL_write_ex(socket->session, record, size, &size)) return status_of(socket, 0);
     *written += size;
   }
   return SOCKET_OK;
@@ -142,7 +145,7 @@ static SocketStatus tls_write(Socket *socket, struct iovec parts[2], size_t *wri
 
 /* No goodbye is written: it would spoil what loss.c reads from TCP, and HTTP needs none. */
 static void tls_close(Socket *socket) {
-  SSL_free(socket->session);
+  openssl()->SSL_free(socket->session);
   socket->session = NULL;
 }
 

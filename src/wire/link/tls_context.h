@@ -10,7 +10,7 @@
 #include "wire/route.h"
 
 typedef struct {
-  SSL_CTX *openssl;     /* NULL if it could not be set up */
+  SSL_CTX *shared;      /* NULL if it could not be set up */
   SSL_SESSION *session; /* the newest that the server has offered */
   char *host;
   bool host_is_address;

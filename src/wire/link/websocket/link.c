@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/openssl.h"
 #include "base/priority.h"
 #include "wire/link/websocket/channel.h"
 
@@ -81,6 +82,7 @@ static void close_route(Route *base) {
 Route *websocket_open_route(Loop *loop, const BlRoute *settings) {
   static const Link LINK = {start, stop, close_route, send_due, follow_up};
   priority_ask_short_slices(SCRIPT_SLICE_US);
+  openssl(); /* for the upgrade, which must not wait for it to load */
   WebSocketRoute *route = xcalloc(1, sizeof *route);
   route->route = (Route){&LINK, loop};
   pool_init(&route->pool, loop, settings, &WEBSOCKET_PROTOCOL);
