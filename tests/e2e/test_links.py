@@ -234,6 +234,25 @@ def test_a_server_that_closes_after_every_reply_loses_no_request(run):
     assert (result.summary["requests"]["ok"], len(result.stub.requests)) == (30, 31)
 
 
+def test_an_end_that_comes_with_a_later_reply_costs_no_resend(benchlua, server, tmp_path):
+    def answer(exchange):
+        last = exchange.number % 3 == 0
+        # MSG_MORE holds the reply back, so that it shares a segment with the end.
+        exchange.connection.sendall(OK + SIZED, socket.MSG_MORE if last else 0)
+        if last:
+            exchange.hang_up()
+
+    (tmp_path / "loop.lua").write_text("""
+        return require("benchlua").scenario({
+          dataset = function() return "Hi" end,
+          load = { requests = 12, concurrency = 1 },
+        })""")
+    flags = ("--url", server(after_probe(answer)).url, "--out", tmp_path / "run")
+    benchlua("run", tmp_path / "loop.lua", *flags, expect=(0, 4))
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert (summary["requests"]["ok"], summary["client"]["resends"]) == (12, 0)
+
+
 def test_tokens_keep_their_own_times(run):
     record = run(lambda exchange: exchange.stream(first=0.1, gap=0.1), 1).record
     assert record["ttft_ms"] >= 100 and record["e2el_ms"] >= 300 and len(record["itl_ms"]) == 2

@@ -127,11 +127,9 @@ void connection_open(Connection *connection) {
   continue_connecting(connection);
 }
 
-/* A server may close after every reply without saying so, and that end may not have been read yet.
- * One that has taken a second request does not. */
+/* Its end may have come with the last reply, and not have been read yet. */
 static bool is_quiet(const Connection *connection) {
   char byte;
-  if (connection->reused) return true;
   return recv(connection->socket.descriptor, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
