@@ -48,7 +48,6 @@ local function keep_slots(code)
     table.insert(constants[type(constant)], constant)
   end
   for _, name in ipairs(constants.string) do
-    assert(not name:find(LATE_NIL, 1, true), "a string was taken for a field that is nil")
     for _, template in ipairs(constants.table) do
       -- `next` refuses a key that has no slot.
       if template[name] == nil and pcall(next, template, name) then template[name] = false end
@@ -64,10 +63,12 @@ end
 ---@param source string
 local function add_module(name, source)
   local module = name:gsub("%.lua$", ""):gsub("/init$", ""):gsub("/", ".")
-  local code =
-    assert(loadstring(source:gsub(" = nil(%s*[,}])", " = " .. LATE_NIL .. "%1"), "=[" .. name .. "]"))
+  source = source:gsub("([^=~<>]=%s*)nil(%s*[-,;}])", "%1" .. LATE_NIL .. "%2")
+  local code = assert(loadstring(source, "=[" .. name .. "]"))
   keep_slots(code)
-  assets["module:" .. module] = string.dump(code)
+  local bytecode = string.dump(code)
+  assert(not bytecode:find(LATE_NIL, 1, true), name .. " has a string that looks like a field set to nil")
+  assets["module:" .. module] = bytecode
 end
 
 for i = 5, #arg do
