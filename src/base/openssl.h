@@ -1,4 +1,4 @@
-/* OpenSSL's functions. Loading it takes a quarter of the start, and a plain run sends without it.
+/* OpenSSL's functions. Loading it would add a third to the time until a plain run's probe.
  */
 #pragma once
 

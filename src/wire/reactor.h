@@ -7,7 +7,7 @@
 
 /* The longest that the loop goes without looking at its sockets, which bounds the error of merged
  * frames' stamps: while frames do merge, while none has for a second, and with nothing in flight.
- */
+ * libev may round each up by a millisecond. */
 #define HEARTBEAT_NS INT64_C(4000000)
 #define CALM_HEARTBEAT_NS INT64_C(8000000)
 #define IDLE_HEARTBEAT_NS INT64_C(32000000)
