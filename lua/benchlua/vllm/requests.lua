@@ -22,7 +22,7 @@ local function adapter_chooser(options)
     if options.lora_assignment == "round-robin" then return modules[(ctx.index - 1) % #modules + 1] end
     generator = generator or twister.python(options.seed or ctx.seed)
     for index = #chosen + 1, ctx.index do
-      chosen[index] = modules[generator:index(#modules)]
+      chosen[index] = modules[generator:python_index(#modules)]
     end
     return chosen[ctx.index]
   end

@@ -1,19 +1,17 @@
 -- What the three commands do with their scenario: print it, show its requests, or hand it to the runner.
 local arrivals = require("benchlua.vllm.arrivals")
-local common = require("benchlua.backends.shared.common")
 local errors = require("benchlua.util.errors")
 local figures = require("benchlua.metrics.figures")
 local load = require("benchlua.run.scenario_file")
 local log = require("benchlua.util.log")
 local secrets = require("benchlua.util.secrets")
+local server = require("benchlua.vllm.server")
 local system = require("benchlua.native.system")
 local tallies = require("benchlua.vllm.output.tally")
 
 local M = {}
 
 local SLEEP_STEP_S = 0.1
--- A profiler writes its trace before it answers, which takes many minutes for a large model.
-local PROFILER_TIMEOUT_S = 6 * 3600
 
 ---@type FlagNames
 local FLAG_NAMES = {
@@ -69,18 +67,6 @@ function M.only_show(args, lua)
   return args.dry_run or args.emit_scenario or false
 end
 
----@param target Target
----@param action "start"|"stop"
----@return boolean ok
-function M.profile(target, action)
-  local call = { method = "POST", path = ("/%s_profile"):format(action) }
-  local answer, why = common.ask(target:http(PROFILER_TIMEOUT_S), call)
-  if not answer then
-    log.warn("the profiler did not %s: %s. vLLM has this route only with --profiler-config", action, why)
-  end
-  return answer ~= nil
-end
-
 ---@param seconds number
 local function wait(seconds)
   local deadline = system.now() + seconds
@@ -100,7 +86,7 @@ local function steps_around_load(run, args, scenario, hooks)
     run.target, run.generates = target, target.backend.generates
     run.model_id = args.model or target.base_model or target.model or "unknown"
     if hooks.ready then hooks.ready(run) end
-    run.profiling = args.profile and M.profile(target, "start") or false
+    run.profiling = args.profile and server.profile(target, "start") or false
     if hooks.starting then hooks.starting(run) end
     run.first_gap_s = arrivals.first_gap(scenario.workloads.default.load.arrivals)
     wait(run.first_gap_s)

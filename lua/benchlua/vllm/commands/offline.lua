@@ -5,6 +5,7 @@ local files = require("benchlua.vllm.output.files")
 local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
 local python = require("benchlua.vllm.output.python")
+local server = require("benchlua.vllm.server")
 local verdict = require("benchlua.vllm.output.verdict")
 
 local EXIT_FAILED_REQUEST = 1
@@ -36,7 +37,7 @@ return function(args, lua, report_of)
   if args.output_json then files.prepare(args.output_json) end
   log.note("vLLM times its engine in process; these figures also include HTTP and the server's front end")
   local run = measure.run(args, lua, {})
-  if run.profiling then measure.profile(run.target, "stop") end
+  if run.profiling then server.profile(run.target, "stop") end
   local code = measure.cut_short(run)
   if code then return code end
   refuse_failures(run)

@@ -9,6 +9,7 @@ local log = require("benchlua.util.log")
 local measure = require("benchlua.vllm.commands.measure")
 local python = require("benchlua.vllm.output.python")
 local results = require("benchlua.vllm.output.result")
+local server = require("benchlua.vllm.server")
 local settle = require("benchlua.vllm.settle")
 local verdict = require("benchlua.vllm.output.verdict")
 
@@ -77,10 +78,10 @@ return function(args)
     end,
     starting = function(starting)
       log.out((starting.profiling and "Profiler started\n" or "") .. console.traffic(args))
-      before = counters.read(starting.target)
+      before = server.counters(starting.target)
     end,
   })
-  local result, after = results.totals(run, args), before and counters.read(run.target)
+  local result, after = results.totals(run, args), before and server.counters(run.target)
   if after then counters.add(result, before, after) end
   results.add_blocks(result, run, args)
   local failures, warmup = run.tally.errors, run.tally.warmup_errors
@@ -89,7 +90,7 @@ return function(args)
   verdict.tell(run, args)
   if run.profiling then
     log.out("Stopping profiler...\n")
-    if measure.profile(run.target, "stop") then log.out("Profiler stopped\n") end
+    if server.profile(run.target, "stop") then log.out("Profiler stopped\n") end
   end
   local code = measure.cut_short(run)
   if code then return code end

@@ -113,7 +113,7 @@ local function top_up(items, options)
   log.warn("%s has %d usable rows for %d prompts: %s", options.path, usable, options.count, outcome)
   local generator = twister.python(options.seed)
   for i = usable + 1, options.oversample and options.count or 0 do
-    items[i] = items[generator:index(usable)]
+    items[i] = items[generator:python_index(usable)]
   end
 end
 
@@ -130,7 +130,7 @@ local function sample(source, options, ctx)
     if why then dropped:add("with " .. why, i) end
     order[#order + 1] = not why and i or nil
   end
-  if options.shuffle then twister.python(options.seed):shuffle(order) end
+  if options.shuffle then twister.python(options.seed):python_shuffle(order) end
   local reader = setmetatable({ ctx = ctx, options = options, rows = rows }, Reader)
   reader.render = common.renderer(ctx, options)
   for _, number in ipairs(order) do

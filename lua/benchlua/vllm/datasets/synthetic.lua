@@ -204,7 +204,7 @@ M.prefix_repetition = common.define({
     for i = 1, count do
       prefix_of[i] = math.floor((i - 1) * options.prefixes / count)
     end
-    if options.shuffle then twister.python(options.seed):shuffle(prefix_of) end
+    if options.shuffle then twister.python(options.seed):python_shuffle(prefix_of) end
     return function(ctx, index)
       return {
         prompt = prefixed(ctx, options.prefix_tokens, "prefix " .. prefix_of[index], options.suffix_tokens),

@@ -69,10 +69,10 @@ M.burstgpt = common.define({
     if count > #usable then
       chosen = {}
       for i = 1, count do
-        chosen[i] = usable[options.shuffle and generator:index(#usable) or (i - 1) % #usable + 1]
+        chosen[i] = usable[options.shuffle and generator:numpy_index(#usable) or (i - 1) % #usable + 1]
       end
     elseif options.shuffle then
-      generator:shuffle(usable)
+      generator:numpy_shuffle(usable)
     end
     local function make(ctx, index)
       local lengths = chosen[index]

@@ -6,21 +6,17 @@ local server_series = require("benchlua.metrics.server_series")
 
 local M = {}
 
-local TIMEOUT_S = 10
-
 ---Sums each counter over its labels, but keeps draft positions apart as `name:POSITION`.
----@param target Target
----@return table<string, number>? counters nil if the server shows none
-function M.read(target)
-  local response = target:http(TIMEOUT_S)({ path = "/metrics" })
-  if not (response and response.status == 200) then return nil end
+---@param exposition string Prometheus text
+---@return table<string, number>
+function M.read(exposition)
   local function counter_of(name)
     return name:match("^vllm[:_](spec_decode_.*)_total$")
       or name:match("^vllm[:_](diffusion_.*)_total$")
       or name == server_counters.STARTED and "started"
   end
   local totals = {}
-  for name, metric in pairs(prometheus.parse(response.body, counter_of) or {}) do
+  for name, metric in pairs(prometheus.parse(exposition, counter_of) or {}) do
     for _, series in ipairs(server_series.distinct(metric)) do
       local position = series.labels.position
       local key = counter_of(name) .. (position and ":" .. position or "")

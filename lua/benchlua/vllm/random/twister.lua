@@ -11,7 +11,6 @@ local SIZE, MIDDLE = 624, 397
 ---@class VllmTwister
 ---@field state integer[] from 0
 ---@field position integer
----@field is_python? boolean
 ---@field spare_normal? number
 local Twister = {}
 Twister.__index = Twister
@@ -58,7 +57,7 @@ function M.python(seed)
       state[0], i = state[SIZE - 1], 1
     end
   end
-  state[0], self.is_python = lshift(1, 31), true
+  state[0] = lshift(1, 31)
   return self
 end
 
@@ -86,15 +85,27 @@ function Twister:float()
   return (high * 2 ^ 26 + rshift(self:word(), 6)) / 2 ^ 53
 end
 
----Python draws it from the high bits. NumPy does from the low ones, and draws nothing if there is no choice.
+---An index as Python draws it: from the high bits.
 ---@param count integer
 ---@return integer index from 1 to count
-function Twister:index(count)
-  if count == 1 and not self.is_python then return 1 end
-  local _, bits = math.frexp(self.is_python and count or count - 1)
+function Twister:python_index(count)
+  local _, bits = math.frexp(count)
   local drawn
   repeat
-    drawn = self.is_python and math.floor(self:word() / 2 ^ (32 - bits)) or self:word() % 2 ^ bits
+    drawn = math.floor(self:word() / 2 ^ (32 - bits))
+  until drawn < count
+  return drawn + 1
+end
+
+---An index as NumPy draws it: from the low bits.
+---@param count integer
+---@return integer index from 1 to count
+function Twister:numpy_index(count)
+  if count == 1 then return 1 end
+  local _, bits = math.frexp(count - 1)
+  local drawn
+  repeat
+    drawn = self:word() % 2 ^ bits
   until drawn < count
   return drawn + 1
 end
@@ -104,15 +115,26 @@ end
 ---@param high integer
 ---@return integer
 function Twister:int(low, high)
-  return low + self:index(high - low + 1) - 1
+  return low + self:numpy_index(high - low + 1) - 1
 end
 
 ---@param list any[] shuffled in place
-function Twister:shuffle(list)
+---@param draw fun(self: VllmTwister, count: integer): integer
+local function shuffle(self, list, draw)
   for i = #list, 2, -1 do
-    local j = self:index(i)
+    local j = draw(self, i)
     list[i], list[j] = list[j], list[i]
   end
+end
+
+---@param list any[]
+function Twister:python_shuffle(list)
+  shuffle(self, list, self.python_index)
+end
+
+---@param list any[]
+function Twister:numpy_shuffle(list)
+  shuffle(self, list, self.numpy_index)
 end
 
 ---Marsaglia's polar method, which makes two values at a time.
