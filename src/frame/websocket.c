@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/hash.h"
 #include "base/openssl.h"
 
 /* A peer that pings and never reads gets no more pongs once this much waits for it. */
@@ -152,7 +153,7 @@ void websocket_close(WebSocket *socket, int code) {
 void websocket_new_key(char key[WEBSOCKET_KEY_BYTES]) {
   uint8_t nonce[16];
   fill_randomly(nonce, sizeof nonce);
-  openssl()->EVP_EncodeBlock((uint8_t *)key, nonce, sizeof nonce);
+  bl_base64((uint8_t *)key, (const char *)nonce, sizeof nonce);
 }
 
 void websocket_accept(const char *key, char accept[WEBSOCKET_ACCEPT_BYTES]) {
@@ -160,5 +161,5 @@ void websocket_accept(const char *key, char accept[WEBSOCKET_ACCEPT_BYTES]) {
   uint8_t digest[SHA_DIGEST_LENGTH];
   int size = snprintf(joined, sizeof joined, "%.24s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
   openssl()->SHA1((const uint8_t *)joined, size, digest);
-  openssl()->EVP_EncodeBlock((uint8_t *)accept, digest, sizeof digest);
+  bl_base64((uint8_t *)accept, (const char *)digest, sizeof digest);
 }

@@ -19,12 +19,13 @@ end
 function M.fit(value, width)
   local line = text.printable(value)
   if width_of(line) <= width then return line end
-  local head = ""
+  local used, bytes = 0, 0
   for character in line:gmatch("[^\128-\191][\128-\191]*") do
-    if width_of(head .. character) > width - 3 then break end
-    head = head .. character
+    used = used + width_of(character)
+    if used > width - 3 then break end
+    bytes = bytes + #character
   end
-  return head .. "..."
+  return line:sub(1, bytes) .. "..."
 end
 
 ---Wraps `body` to the right of `label`. A word that is too long, such as a path, is left whole.

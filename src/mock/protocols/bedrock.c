@@ -3,7 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/openssl.h"
+#include "base/hash.h"
 #include "frame/eventstream.h"
 #include "mock/emit.h"
 #include "mock/protocols/protocols.h"
@@ -155,8 +155,7 @@ static void write_chunks(Buffer *events, Buffer *out) {
     Buffer chunk = {0};
     emit(&chunk, "{'bytes':'");
     unsigned char *text = (unsigned char *)buffer_reserve(&chunk, 2 * strlen(json) + 4);
-    chunk.size +=
-        (size_t)openssl()->EVP_EncodeBlock(text, (const unsigned char *)json, (int)strlen(json));
+    chunk.size += (size_t)bl_base64(text, json, (int)strlen(json));
     emit(&chunk, "'}");
     write_message("event", "chunk", &chunk, out);
   }

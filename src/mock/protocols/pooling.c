@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/openssl.h"
+#include "base/hash.h"
 #include "base/rng.h"
 #include "mock/emit.h"
 #include "mock/protocols/protocols.h"
@@ -54,7 +54,7 @@ static void write_vector(uint64_t state, int dimensions, bool base64, Buffer *ou
   for (int i = 0; i < dimensions; i++) vector[i] = rng_next(&state) & 1 ? size : -size;
   if (base64) {
     unsigned char text[2 * sizeof vector];
-    openssl()->EVP_EncodeBlock(text, (unsigned char *)vector, dimensions * (int)sizeof *vector);
+    bl_base64(text, (const char *)vector, dimensions * (int)sizeof *vector);
     emit(out, "'%r'", text);
     return;
   }

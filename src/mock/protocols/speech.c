@@ -1,7 +1,7 @@
 /* Text to speech. A token of the engine is 100 ms of silence, and a word takes four. */
 #include <string.h>
 
-#include "base/openssl.h"
+#include "base/hash.h"
 #include "mock/emit.h"
 #include "mock/protocols/protocols.h"
 
@@ -40,8 +40,7 @@ static void write_delta(Job *job, const Piece *piece, Buffer *out) {
   write_samples(job, piece, &sound);
   emit(out, "data: {'type':'speech.audio.delta','audio':'");
   unsigned char *text = (unsigned char *)buffer_reserve(out, 2 * sound.size);
-  out->size +=
-      (size_t)openssl()->EVP_EncodeBlock(text, (unsigned char *)sound.data, (int)sound.size);
+  out->size += (size_t)bl_base64(text, sound.data, (int)sound.size);
   emit(out, "'}\n\n");
   buffer_free(&sound);
 }

@@ -198,18 +198,12 @@ local function rounded(value)
   return math.floor(value * scale + 0.5) / scale
 end
 
-local last_words, last_safe
-
 ---@param value any a part of chart data that is no table
 ---@return any
 local function plain(value)
   if type(value) == "number" then return rounded(value) or json.null end
-  if type(value) ~= "string" then return value end
-  -- Both ends of a bar have its name.
-  if value ~= last_words then
-    last_words, last_safe = value, text.printable(secrets.redact(value))
-  end
-  return last_safe
+  if type(value) == "string" then return text.printable(secrets.redact(value)) end
+  return value
 end
 
 ---Chart data as the page holds it: text made safe, numbers cut short. Points are many, so they are not copied.
