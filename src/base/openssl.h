@@ -1,5 +1,4 @@
-/* OpenSSL's functions. Loading it would add a third to the time until a plain run's probe.
- */
+/* OpenSSL's functions. Loading it would add a third to the time until a plain run's probe. */
 #pragma once
 
 #include <openssl/err.h>

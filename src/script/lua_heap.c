@@ -18,8 +18,8 @@ enum { WORD_BITS = 64, RUN_WORDS = RUN_BYTES / GRAIN / WORD_BITS };
 enum { LINE_BYTES = 64, BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
 
 typedef struct Run {
-  alignas(
-      LINE_BYTES) uint64_t free[RUN_WORDS]; /* a bit for each grain at which a free block starts */
+  /* A bit for each grain at which a free block starts. */
+  alignas(LINE_BYTES) uint64_t free[RUN_WORDS];
   struct Run *next;
   bool listed;
 } Run;

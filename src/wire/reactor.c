@@ -320,7 +320,7 @@ static void arm_timer(Reactor *reactor) {
 static void arm_heartbeat(Reactor *reactor, bool waits) {
   int64_t beat_ns = is_calm(reactor) ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
   if (reactor->idle) beat_ns = IDLE_HEARTBEAT_NS;
-  reactor->beat_ns = reactor->woken_ns + beat_ns;
+  reactor->beat_due_ns = reactor->woken_ns + beat_ns;
   reactor->heartbeat.repeat = waits ? (double)beat_ns / 1e9 : 0;
   ev_timer_again(reactor->loop.ev, &reactor->heartbeat);
 }
@@ -343,7 +343,7 @@ static void on_timer(struct ev_loop *loop, ev_io *watcher, int events) {
 static void on_heartbeat(struct ev_loop *loop, ev_timer *timer, int events) {
   (void)timer, (void)events;
   Reactor *reactor = ev_userdata(loop);
-  if (!ev_pending_count(loop) && !reactor->interrupted) note_poll(reactor, reactor->beat_ns);
+  if (!ev_pending_count(loop) && !reactor->interrupted) note_poll(reactor, reactor->beat_due_ns);
 }
 
 static void on_wake(struct ev_loop *loop, ev_async *watcher, int events) {
@@ -373,7 +373,7 @@ void reactor_turn(Reactor *reactor) {
   arm_timer(reactor);
   arm_heartbeat(reactor, !has_work);
   /* An idle sleep is no pause, unless it outlasts its timers. */
-  if (reactor->idle) reactor->turn_ns = MIN(reactor->armed_ns, reactor->beat_ns);
+  if (reactor->idle) reactor->turn_ns = MIN(reactor->armed_ns, reactor->beat_due_ns);
   nap(reactor);
   ev_run(reactor->loop.ev, has_work ? EVRUN_NOWAIT : EVRUN_ONCE);
   note_poll(reactor, reactor->loop.stamps.single_ns); /* a frame that woke the loop */

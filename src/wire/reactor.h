@@ -36,7 +36,7 @@ typedef struct {
   ev_io timer;
   ev_timer heartbeat;
   int64_t armed_ns; /* 0 once the timer has fired */
-  int64_t beat_ns, batch_ns, poll_ns, woken_ns, turn_ns;
+  int64_t beat_due_ns, batch_ns, poll_ns, woken_ns, turn_ns;
   int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
   bool urgent, idle, needs_requests, interrupted;
   int64_t nap_ns, least_nap_ns; /* what the streams' pace allows, and what would be worth it */
