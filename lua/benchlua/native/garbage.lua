@@ -3,16 +3,10 @@ local system = require("benchlua.native.system")
 
 local M = { LARGE_BYTES = 65536 }
 
-local SMALL_HEAP_KB = 24 * 1024
 -- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
 -- A heap of a few large strings is quick to collect, and one of many tables is not.
 local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
 local resting_kb, spent_s = 0, 0
-
----A small heap may triple between collections, which halves their cost. A large one may only double.
-function M.set_pace()
-  collectgarbage("setpause", collectgarbage("count") < SMALL_HEAP_KB and 300 or 200)
-end
 
 ---LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
 ---@param bytes integer of one that is garbage by now

@@ -1,5 +1,4 @@
 -- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
-local garbage = require("benchlua.native.garbage")
 local system = require("benchlua.native.system")
 local to_ms = require("benchlua.record.round").to_ms
 
@@ -68,7 +67,6 @@ function Monitor:tick(now_s)
   self.next_s, self.earliest_s = now_s + TICK_S, now_s + EARLY_TICK_S
   if now_s >= self.report_s then self:report(now_s) end
   self.run.recorder:flush()
-  garbage.set_pace()
   local state = self.wire:state(false)
   local progress = {
     now_s = math.max(now_s, 0),
