@@ -9,6 +9,7 @@ from rig.clients import Client, Load
 from rig.tables import print_table, progress
 
 TTFT_MS = 50
+START_UP_RUNS = 3
 HEADER = [
     "client",
     "TTFT error, median",
@@ -56,11 +57,17 @@ PACES = {
 
 
 def start_up_cpu_s(bench: Bench, client: Client, pace: Pace) -> float:
-    """What is not held against it: loading the program and its tokenizer, found by a run of one request."""
+    """What is not held against it: loading the program and its tokenizer, found by runs of one request.
+
+    The first does not count. A virtual machine may give idle memory back to its host, and the run that
+    fetches it again can take several times the CPU of those that follow, the measured one among them.
+    """
     streams = pace.streams if pace.connections_open else 1
     # A reply this slow makes each stream open a connection of its own.
     with bench.serving(1500 if pace.connections_open else 0, 0, pace.way) as referee:
-        return bench.run(client.command(Load(referee, streams, streams, 1, bench.tokenizer)))[1].cpu_s
+        command = client.command(Load(referee, streams, streams, 1, bench.tokenizer))
+        runs_s = [bench.run(command)[1].cpu_s for _ in range(1 + START_UP_RUNS)]
+    return statistics.median(runs_s[1:])
 
 
 def measure(bench: Bench, client: Client, pace: Pace) -> tuple[float | None, list[str]]:
