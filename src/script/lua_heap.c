@@ -10,6 +10,8 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
+#include "base/prefetch.h"
+
 /* Lua tells us each block's size, so blocks need no header. Those of one size lie in runs, and are
  * handed out in the order of their addresses. The collector sweeps them in the reverse order, so
  * both can fetch their memory ahead. */
@@ -105,7 +107,7 @@ static void *allocate(size_t size) {
   char *block = class->origin + (size_t)__builtin_ctzll(class->free) * GRAIN;
   class->free &= class->free - 1;
   size_t ahead = size > LARGEST_OBJECT ? size : BLOCKS_AHEAD * size;
-  for (size_t at = 0; at < size; at += LINE_BYTES) __builtin_prefetch(block + ahead + at, 1);
+  prefetch(block + ahead, size);
   return block;
 }
 

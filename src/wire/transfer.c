@@ -75,7 +75,7 @@ static void on_frame(void *user, const Frame *frame) {
   Progress *progress = &transfer->progress;
   if (progress->decided) return;
   size_t name_size = frame->name_size < UINT16_MAX ? frame->name_size : UINT16_MAX;
-  BlEvent *event = outbox_add(transfer->transfers->outbox, BL_EVENT_FRAME, transfer->job->spec.id,
+  BlEvent *event = outbox_add(transfer->transfers->outbox, BL_EVENT_FRAME, progress->id,
                               progress->last_byte_ns, name_size + frame->size + 1);
   transfer->transfers->frames++;
   event->frame_kind = frame->kind;
@@ -83,7 +83,8 @@ static void on_frame(void *user, const Frame *frame) {
   event->data_size = (int32_t)frame->size;
   *(char *)mempcpy(mempcpy(event->bytes, frame->name, name_size), frame->data, frame->size) = '\0';
   stamps_note_frame(&transfer->transfers->loop->stamps, event, progress->sent_ns);
-  if (++progress->frames == transfer->job->spec.cancel_frames) {
+  doze_note_frame(&transfer->transfers->doze, &transfer->pace, progress->last_byte_ns);
+  if (++progress->frames == progress->cancel_frames) {
     transfer_decide(transfer, CAUSE_CANCELLED, "hung up after %d frames", progress->frames);
   }
 }
@@ -103,27 +104,18 @@ static size_t copy_tail(const Transfer *transfer, char tail[TAIL_BYTES]) {
   return older + newer;
 }
 
-void transfer_prefetch(const Transfer *transfer) {
-  enum { LINE_BYTES = 64 };
-  for (const char *at = (const char *)transfer; at < transfer->tail; at += LINE_BYTES)
-    __builtin_prefetch(at, 1);
-  __builtin_prefetch(&transfer->job->spec.id);
-  __builtin_prefetch(&transfer->job->spec.max_reply_bytes);
-}
-
 static bool is_framed(const Transfer *transfer) {
   int status = transfer->progress.end.status;
   return status / 100 == 2 || status == 101 || transfer->job->spec.any_status;
 }
 
 static bool fits_reply(Transfer *transfer, const char *bytes, size_t size) {
-  const BlJob *spec = &transfer->job->spec;
   keep_tail(transfer, bytes, size);
   transfer->progress.reply_bytes += size;
-  if ((double)transfer->progress.reply_bytes > spec->max_reply_bytes) {
+  if ((double)transfer->progress.reply_bytes > transfer->progress.max_reply_bytes) {
     transfer_decide(transfer, CAUSE_REPLY_TOO_LARGE,
                     "the reply is over the limit of %.6g MiB; raise target.max_reply_bytes",
-                    spec->max_reply_bytes / 1048576);
+                    transfer->progress.max_reply_bytes / 1048576);
   }
   return !transfer->progress.decided;
 }
@@ -153,6 +145,8 @@ static bool take_content(void *user, const char *bytes, size_t size) {
 
 bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size) {
   transfer_note_arrival(transfer);
+  doze_note_bytes(&transfer->transfers->doze, &transfer->pace, size,
+                  transfer->progress.last_byte_ns);
   if (size && !transfer->progress.has_body) {
     transfer->progress.has_body = true;
     transfer->decompressor = decompressor_for(transfer->head.data, bytes[0]);
@@ -206,6 +200,7 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
   report_end(transfers->outbox, job, end_ns, transfer->progress.cause, end,
              (const char *[]){transfer->head.data, body, transfer->message});
 
+  doze_note_end(&transfers->doze, &transfer->pace, end_ns);
   transfers->open--;
   if (!end.sent) transfers->unsent--;
   transfer->route->link->stop(transfer);
@@ -248,8 +243,12 @@ void transfer_start(Transfers *transfers, Job *job) {
   transfer->route = transfers->routes[job->spec.route];
   transfer->job = job;
   job->transfer = transfer;
-  transfer->progress =
-      (Progress){.starting = true, .started_ns = clock_now_ns(), .end.upload_s = -1};
+  transfer->progress = (Progress){.id = job->spec.id,
+                                  .cancel_frames = job->spec.cancel_frames,
+                                  .max_reply_bytes = job->spec.max_reply_bytes,
+                                  .starting = true,
+                                  .started_ns = clock_now_ns(),
+                                  .end.upload_s = -1};
   transfer->progress.paused_before_ns = transfers->paused_ns;
   transfer->progress.next_send_ns = INT64_MAX;
   buffer_truncate(&transfer->head, 0);
@@ -257,6 +256,7 @@ void transfer_start(Transfers *transfers, Job *job) {
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
               transfer);
   transfer->framer.shortens_vectors = job->spec.shortens_vectors;
+  doze_note_start(&transfers->doze, &transfer->pace, job->spec.likely_frames);
   transfers->open++;
   transfers->unsent++;
   transfer->route->link->start(transfer);
@@ -337,6 +337,7 @@ void transfers_abort(Transfers *transfers, int gate) {
 }
 
 void transfers_free(Transfers *transfers) {
+  doze_free(&transfers->doze);
   while (transfers->all) {
     Transfer *transfer = transfers->all;
     transfers->all = transfer->next;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/cause.h"
+#include "wire/doze.h"
 #include "wire/loop.h"
 #include "wire/outbox.h"
 
@@ -14,6 +15,7 @@ typedef struct {
   Outbox *outbox;
   Route *routes[MAX_ROUTES];
   Transfer *all, *idle;
+  Doze doze;
   int64_t frames;   /* for the owner to count and reset */
   int open, unsent; /* started; and of those, still connecting */
   /* How long in all we have read nothing, to let the script catch up, and when that last ended. No

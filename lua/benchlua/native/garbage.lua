@@ -3,10 +3,19 @@ local system = require("benchlua.native.system")
 
 local M = { LARGE_BYTES = 65536 }
 
+local SMALL_HEAP_KB, MANY_REQUESTS_PER_S = 24 * 1024, 2000
 -- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
 -- A heap of a few large strings is quick to collect, and one of many tables is not.
 local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
 local resting_kb, spent_s = 0, 0
+
+---Among many requests, a small heap may triple between collections, which halves their cost. Otherwise it only
+---doubles: with few, collecting costs little, and memory would climb for minutes before it levelled off.
+---@param requests_per_s number
+function M.set_pace(requests_per_s)
+  local triples = requests_per_s >= MANY_REQUESTS_PER_S and collectgarbage("count") < SMALL_HEAP_KB
+  collectgarbage("setpause", triples and 300 or 200)
+end
 
 ---LuaJIT collects a fixed amount for each allocation, however large, so large strings would pile up.
 ---@param bytes integer of one that is garbage by now

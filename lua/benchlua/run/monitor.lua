@@ -1,4 +1,5 @@
 -- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
+local garbage = require("benchlua.native.garbage")
 local system = require("benchlua.native.system")
 local to_ms = require("benchlua.record.round").to_ms
 
@@ -68,6 +69,7 @@ function Monitor:tick(now_s)
   if now_s >= self.report_s then self:report(now_s) end
   self.run.recorder:flush()
   local state = self.wire:state(false)
+  garbage.set_pace(state.started / math.max(now_s, TICK_S))
   local progress = {
     now_s = math.max(now_s, 0),
     in_flight = state.in_flight,

@@ -36,12 +36,13 @@ typedef struct {
 } Pool;
 
 struct Connection {
-  ev_io watcher;     /* active while it has a descriptor */
-  ev_timer patience; /* with an address that has never worked */
+  ev_io watcher; /* active while it has a descriptor; its `data` is the protocol's */
+  /* Each read needs these first, and libev has just fetched the watcher's memory. */
   Pool *pool;
-  Socket socket;
   enum { CONNECTING, HANDSHAKING, OPEN, IDLE } state;
   bool reused;
+  Socket socket;
+  ev_timer patience; /* with an address that has never worked */
   int address, attempts;
   HandshakeWait wait;
   TAILQ_ENTRY(Connection) idle;

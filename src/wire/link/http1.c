@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/json_text.h"
+#include "base/prefetch.h"
 #include "wire/link/connection.h"
 #include "wire/link/loss.h"
 #include "wire/link/response.h"
@@ -51,6 +52,7 @@ static void on_failed(Connection *connection) {
 static void lose_connection(Http1 *http, SocketStatus status) {
   Connection *connection = &http->connection;
   Transfer *transfer = http->response.transfer;
+  transfer->pace.descriptor = -1;
   if (connection->reused) {
     if (!http->written) transfer->progress.attempt_ns = clock_now_ns();
     loss_settle(&http->loss, transfer, connection_detach(connection));
@@ -75,6 +77,7 @@ static void follow_upload(Http1 *http) {
   if (unsent) return;
   Transfer *transfer = http->response.transfer;
   transfer_mark_uploaded(transfer);
+  transfer->pace.descriptor = descriptor;
   /* Only a request on a reused connection is ever resent. */
   if (http->connection.reused)
     loss_release_body(&http->loss, transfer, descriptor);
@@ -123,10 +126,12 @@ static void on_readable(Connection *connection) {
   static _Thread_local char bytes[SOCKET_READ_BYTES];
   Http1 *http = (Http1 *)connection;
   Response *response = &http->response;
-  Transfer *transfer = response->transfer;
+  Transfer *transfer = connection->watcher.data;
+  /* Both have left the cache since the last frame, and can come back at the same time. */
+  prefetch(http, sizeof *http);
+  prefetch(transfer, offsetof(Transfer, message));
   Stamps *stamps = connection->socket.stamps;
   size_t size;
-  transfer_prefetch(transfer);
   SocketStatus status = connection->pool->functions->read(&connection->socket, bytes, &size);
   bool gone = status == SOCKET_ENDED || status == SOCKET_FAILED;
   http->answered |= size > 0;
@@ -150,6 +155,7 @@ static void start(Transfer *transfer) {
   /* A resend takes a new connection, since the other idle ones may be as dead. */
   Http1 *http = transfer->carrier = pool_take(pool, transfer->progress.attempt_ns);
   response_init(&http->response, transfer);
+  http->connection.watcher.data = transfer;
   http->request = WRITING;
   http->written = 0;
   http->answered = false;

@@ -40,6 +40,9 @@ typedef struct {
   bool starting; /* still inside the call that started it */
   bool has_body;
   int frames;
+  /* Copied from the job, which would be one more place in memory for each frame to fetch. */
+  int id, cancel_frames;
+  double max_reply_bytes;
   int64_t started_ns, sent_ns, last_byte_ns;
   int64_t attempt_ns;                 /* as sent_ns, but of the latest resend */
   int64_t paused_before_ns;           /* the transfers' paused_ns at its start */
@@ -54,6 +57,7 @@ struct Transfer {
   Route *route;
   void *carrier; /* the link's: a connection, or a libcurl handle */
   Progress progress;
+  Pace pace;
   Decompressor *decompressor;
   Framer framer;
   Buffer head, error_body;
@@ -72,8 +76,6 @@ void transfer_mark_sent(Transfer *transfer, int64_t sent_ns);
 void transfer_confirm_sent(Transfer *transfer, int64_t now_ns);
 /* Its last byte has left. */
 void transfer_mark_uploaded(Transfer *transfer);
-/* Call it before a read, so that the memory comes while the kernel works. */
-void transfer_prefetch(const Transfer *transfer);
 void transfer_note_arrival(Transfer *transfer);
 /* Both return false once the transfer is decided, and should be ended. */
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size);
