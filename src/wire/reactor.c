@@ -17,6 +17,10 @@ static const int64_t STALL_NS = 100 * NS_PER_MS;
  */
 enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
 
+/* See pace_reads. */
+static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US, LONGEST_CALM_NAP_NS = NS_PER_MS;
+enum { NAPS_PER_FRAME_GAP = 20, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
+
 /* See batch_is_due. */
 static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 200 * NS_PER_MS;
 enum { BATCH_BYTES = 1 << 20 };
@@ -246,33 +250,30 @@ static bool is_calm(const Reactor *reactor) {
   return reactor->turn_ns - reactor->loop.stamps.merged_ns > CALM_AFTER_NS;
 }
 
+/* Waking for each frame costs more than reading it, and the kernel stamps frames whenever we come.
+ * So among many long streams the loop naps, for a small part of the time between one stream's
+ * frames. */
+static void pace_reads(Reactor *reactor, int64_t span_ns) {
+  int64_t frames = reactor->transfers.frames, nap_ns = 0;
+  if (frames > reactor->ends * FRAMES_PER_END) {
+    nap_ns = span_ns * reactor->in_flight / frames / NAPS_PER_FRAME_GAP;
+  }
+  reactor->nap_ns = nap_ns;
+  reactor->least_nap_ns = frames ? span_ns * FRAMES_PER_NAP / frames : 0;
+  reactor->transfers.frames = reactor->ends = 0;
+}
+
 /* Never past a deadline, nor while a request waits for its connection. */
 static void nap(const Reactor *reactor) {
-  int64_t nap_ns = naps_nap_ns(reactor->naps, is_calm(reactor));
-  if (!nap_ns || reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
-  int64_t until_ns = MIN(reactor->poll_ns + nap_ns, reactor->armed_ns);
+  int64_t nap_ns = is_calm(reactor) ? LONGEST_CALM_NAP_NS : LONGEST_NAP_NS;
+  if (nap_ns > reactor->nap_ns) nap_ns = reactor->nap_ns;
+  if (nap_ns <= reactor->least_nap_ns) return;
+  if (reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
+  int64_t until_ns = reactor->poll_ns + nap_ns;
+  if (until_ns > reactor->armed_ns) until_ns = reactor->armed_ns;
   if (until_ns <= clock_now_ns()) return;
   struct timespec until = clock_timespec(until_ns);
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-}
-
-/* True if the sockets should now be polled without a wait. That is also so in the turn after a
- * doze: epoll looks once more at each socket that it has reported, which is cheap only while they
- * are still in the cache. A doze ends a nap's length before a deadline, so that what has piled up
- * delays no send. */
-static bool doze(Reactor *reactor) {
-  Doze *doze = &reactor->transfers.doze;
-  if (doze->dozed) {
-    doze->dozed = false;
-    return true;
-  }
-  int64_t doze_ns = naps_doze_ns(reactor->naps);
-  if (!doze_ns || !TAILQ_EMPTY(&reactor->starting) || !doze_is_safe(doze, reactor->turn_ns))
-    return false;
-  int64_t until_ns = MIN(reactor->poll_ns + doze_ns, reactor->armed_ns - LONGEST_NAP_NS);
-  int64_t span_ns = until_ns - clock_now_ns();
-  if (span_ns > 0) doze_for(doze, span_ns);
-  return span_ns > 0;
 }
 
 /* Waking the script costs more than hundreds of events do. It is woken when any one workload needs
@@ -285,9 +286,7 @@ static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
 
 static void report(Reactor *reactor, int64_t now_ns) {
   if (batch_is_due(reactor, now_ns - reactor->batch_ns)) {
-    reactor->naps = naps_measure(now_ns - reactor->batch_ns, reactor->transfers.frames,
-                                 reactor->ends, reactor->in_flight);
-    reactor->transfers.frames = reactor->ends = 0;
+    pace_reads(reactor, now_ns - reactor->batch_ns);
     reactor->batch_ns = now_ns;
     reactor->needs_requests = false;
     for (int gate = 0; gate < reactor->gate_count; gate++) reactor->gates[gate].ends = 0;
@@ -370,14 +369,13 @@ static void note_gap(Reactor *reactor, int64_t gap_ns) {
 }
 
 void reactor_turn(Reactor *reactor) {
-  arm_timer(reactor);
   bool has_work = !TAILQ_EMPTY(&reactor->starting) && !reactor->held_since_ns;
-  bool waits = !doze(reactor) && !has_work;
-  arm_heartbeat(reactor, waits);
+  arm_timer(reactor);
+  arm_heartbeat(reactor, !has_work);
   /* An idle sleep is no pause, unless it outlasts its timers. */
   if (reactor->idle) reactor->turn_ns = MIN(reactor->armed_ns, reactor->beat_due_ns);
-  if (waits) nap(reactor);
-  ev_run(reactor->loop.ev, waits ? EVRUN_ONCE : EVRUN_NOWAIT);
+  nap(reactor);
+  ev_run(reactor->loop.ev, has_work ? EVRUN_NOWAIT : EVRUN_ONCE);
   note_poll(reactor, reactor->loop.stamps.single_ns); /* a frame that woke the loop */
   take_new_jobs(reactor);
   int64_t now_ns = clock_now_ns();
@@ -389,11 +387,6 @@ void reactor_turn(Reactor *reactor) {
   reactor->turn_ns = now_ns;
   start_requests(reactor, now_ns);
   report(reactor, now_ns);
-}
-
-void reactor_wake(Reactor *reactor) {
-  ev_async_send(reactor->loop.ev, &reactor->wake);
-  doze_interrupt(&reactor->transfers.doze);
 }
 
 void reactor_run(Reactor *reactor) {
@@ -415,16 +408,11 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   reactor->gauges.body_bytes = xcalloc(gates + 1, sizeof *reactor->gauges.body_bytes);
   for (int gate = 0; gate < gates; gate++) gate_init(&reactor->gates[gate]);
   TAILQ_INIT(&reactor->starting);
-  reactor->transfers = (Transfers){.loop = &reactor->loop,
-                                   .outbox = &reactor->outbox,
-                                   .user = reactor,
-                                   .on_sent = on_sent,
-                                   .on_end = on_end};
-  bool has_outbox = outbox_init(&reactor->outbox), has_doze = doze_init(&reactor->transfers.doze);
+  bool has_outbox = outbox_init(&reactor->outbox);
   int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
   ev_io_init(&reactor->timer, on_timer, timer, EV_READ);
   reactor->loop.ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
-  if (!has_outbox || !has_doze || timer < 0 || !reactor->loop.ev) return false;
+  if (!has_outbox || timer < 0 || !reactor->loop.ev) return false;
 
   reactor->woken_ns = stamps_sync_clocks(&reactor->loop.stamps);
   reactor->turn_ns = reactor->poll_ns = reactor->woken_ns;
@@ -436,6 +424,11 @@ bool reactor_init(Reactor *reactor, int gates, int max_in_flight) {
   ev_set_priority(&reactor->heartbeat, EV_MAXPRI);
   ev_async_init(&reactor->wake, on_wake);
   ev_async_start(reactor->loop.ev, &reactor->wake);
+  reactor->transfers = (Transfers){.loop = &reactor->loop,
+                                   .outbox = &reactor->outbox,
+                                   .user = reactor,
+                                   .on_sent = on_sent,
+                                   .on_end = on_end};
   return true;
 }
 

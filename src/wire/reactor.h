@@ -3,7 +3,6 @@
 #pragma once
 
 #include "wire/gate.h"
-#include "wire/naps.h"
 #include "wire/transfer.h"
 
 /* The longest that the loop goes without looking at its sockets, which bounds the error of merged
@@ -40,16 +39,14 @@ typedef struct {
   int64_t beat_due_ns, batch_ns, poll_ns, woken_ns, turn_ns;
   int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
   bool urgent, idle, needs_requests, interrupted;
-  Naps naps;
-  int64_t ends; /* since the last batch of events */
+  int64_t nap_ns, least_nap_ns; /* what the streams' pace allows, and what would be worth it */
+  int64_t ends;                 /* since the last batch of events */
 } Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */
 bool reactor_init(Reactor *reactor, int gates, int max_in_flight);
 /* Waits for a socket, a job or a deadline, and sees to it. */
 void reactor_turn(Reactor *reactor);
-/* For the script thread: ends the wait of a turn. */
-void reactor_wake(Reactor *reactor);
 /* Returns once `stopping` is set, with every job handed back. */
 void reactor_run(Reactor *reactor);
 void reactor_free(Reactor *reactor);

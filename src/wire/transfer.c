@@ -83,7 +83,6 @@ static void on_frame(void *user, const Frame *frame) {
   event->data_size = (int32_t)frame->size;
   *(char *)mempcpy(mempcpy(event->bytes, frame->name, name_size), frame->data, frame->size) = '\0';
   stamps_note_frame(&transfer->transfers->loop->stamps, event, progress->sent_ns);
-  doze_note_frame(&transfer->transfers->doze, &transfer->pace, progress->last_byte_ns);
   if (++progress->frames == progress->cancel_frames) {
     transfer_decide(transfer, CAUSE_CANCELLED, "hung up after %d frames", progress->frames);
   }
@@ -145,8 +144,6 @@ static bool take_content(void *user, const char *bytes, size_t size) {
 
 bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size) {
   transfer_note_arrival(transfer);
-  doze_note_bytes(&transfer->transfers->doze, &transfer->pace, size,
-                  transfer->progress.last_byte_ns);
   if (size && !transfer->progress.has_body) {
     transfer->progress.has_body = true;
     transfer->decompressor = decompressor_for(transfer->head.data, bytes[0]);
@@ -200,7 +197,6 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
   report_end(transfers->outbox, job, end_ns, transfer->progress.cause, end,
              (const char *[]){transfer->head.data, body, transfer->message});
 
-  doze_note_end(&transfers->doze, &transfer->pace, end_ns);
   transfers->open--;
   if (!end.sent) transfers->unsent--;
   transfer->route->link->stop(transfer);
@@ -256,7 +252,6 @@ void transfer_start(Transfers *transfers, Job *job) {
   framer_init(&transfer->framer, job->spec.framing, (size_t)job->spec.max_frame_bytes, on_frame,
               transfer);
   transfer->framer.shortens_vectors = job->spec.shortens_vectors;
-  doze_note_start(&transfers->doze, &transfer->pace, job->spec.likely_frames);
   transfers->open++;
   transfers->unsent++;
   transfer->route->link->start(transfer);
@@ -337,7 +332,6 @@ void transfers_abort(Transfers *transfers, int gate) {
 }
 
 void transfers_free(Transfers *transfers) {
-  doze_free(&transfers->doze);
   while (transfers->all) {
     Transfer *transfer = transfers->all;
     transfers->all = transfer->next;

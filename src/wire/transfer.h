@@ -2,7 +2,6 @@
 #pragma once
 
 #include "wire/cause.h"
-#include "wire/doze.h"
 #include "wire/loop.h"
 #include "wire/outbox.h"
 
@@ -15,7 +14,6 @@ typedef struct {
   Outbox *outbox;
   Route *routes[MAX_ROUTES];
   Transfer *all, *idle;
-  Doze doze;
   int64_t frames;   /* for the owner to count and reset */
   int open, unsent; /* started; and of those, still connecting */
   /* How long in all we have read nothing, to let the script catch up, and when that last ended. No

@@ -74,7 +74,7 @@ void bl_wire_close(BlWire *wire) {
     free(letter);
   }
   wire->reactor.stopping = true;
-  reactor_wake(&wire->reactor);
+  ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
   if (wire->is_inline)
     reactor_run(&wire->reactor);
   else
@@ -148,7 +148,9 @@ void bl_wire_flush(BlWire *wire) {
   mailbox_post(&wire->reactor.inbox, wire->newest, wire->oldest);
   wire->newest = wire->oldest = NULL;
   /* The heartbeat collects the rest in time. */
-  if (earliest_ns < clock_now_ns() + 2 * IDLE_HEARTBEAT_NS) reactor_wake(&wire->reactor);
+  if (earliest_ns < clock_now_ns() + 2 * IDLE_HEARTBEAT_NS) {
+    ev_async_send(wire->reactor.loop.ev, &wire->reactor.wake);
+  }
 }
 
 double bl_wire_taken(const BlWire *wire, int gate) {

@@ -33,7 +33,6 @@ typedef struct {
   int channel;       /* which of a WebSocket route's connections; a new number opens one */
   int framing;       /* a Framing */
   int cancel_frames; /* 0: never */
-  int likely_frames; /* if the reply runs to its limit; 0: not known */
   bool urgent;       /* wake the script as soon as it ends */
   bool any_status;   /* frame the body of an error status too */
   bool shortens_vectors;

@@ -141,7 +141,6 @@ function http.prepare(target, request, keeper)
     route = target.route,
     limits = target,
     cancel = request.cancel,
-    tokens = request.max_tokens,
     framing = given.framing or backend.framing,
     method = head.method,
     url = head.url,

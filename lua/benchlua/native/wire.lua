@@ -29,7 +29,7 @@ local JOB_KINDS = {
 }
 
 local LARGE_BYTES, collect_for = garbage.LARGE_BYTES, garbage.collect_for
-local ROUNDS_TO_COMPILE, MOST_FRAMES = 600, 2 ^ 31 - 1
+local ROUNDS_TO_COMPILE = 600
 
 ---How a request ended. It is valid only during the call that hands it over.
 ---@class Ending
@@ -91,7 +91,6 @@ end
 ---@field framing string
 ---@field limits { timeout: number, idle_timeout: number?, max_frame_bytes: number, max_reply_bytes: number }
 ---@field cancel? { after: number?, frames: integer? }
----@field tokens? integer the most that the reply may have
 ---@field any_status? boolean
 ---@field shortens_vectors? boolean
 ---@field channel? { number: integer? } of a WebSocket; it gets a number with its first request
@@ -165,7 +164,6 @@ function Wire:request(waiter, request, due_s, gate, limit, stage, urgent)
   job.timeout_s, job.idle_timeout_s = limits.timeout, limits.idle_timeout or -1
   job.max_frame_bytes, job.max_reply_bytes = limits.max_frame_bytes, limits.max_reply_bytes
   job.cancel_after_s, job.cancel_frames = cancel and cancel.after or -1, cancel and cancel.frames or 0
-  job.likely_frames = math.min(request.tokens or 0, cancel and cancel.frames or MOST_FRAMES)
   job.channel = request.channel and self:number(request.channel) or 0
   local texts, head = self.texts, request.head
   texts.method, texts.url, texts.path, texts.headers = head.method, head.url, head.path, head.headers

@@ -52,7 +52,6 @@ static void on_failed(Connection *connection) {
 static void lose_connection(Http1 *http, SocketStatus status) {
   Connection *connection = &http->connection;
   Transfer *transfer = http->response.transfer;
-  transfer->pace.descriptor = -1;
   if (connection->reused) {
     if (!http->written) transfer->progress.attempt_ns = clock_now_ns();
     loss_settle(&http->loss, transfer, connection_detach(connection));
@@ -77,7 +76,6 @@ static void follow_upload(Http1 *http) {
   if (unsent) return;
   Transfer *transfer = http->response.transfer;
   transfer_mark_uploaded(transfer);
-  transfer->pace.descriptor = descriptor;
   /* Only a request on a reused connection is ever resent. */
   if (http->connection.reused)
     loss_release_body(&http->loss, transfer, descriptor);

@@ -57,7 +57,6 @@ struct Transfer {
   Route *route;
   void *carrier; /* the link's: a connection, or a libcurl handle */
   Progress progress;
-  Pace pace;
   Decompressor *decompressor;
   Framer framer;
   Buffer head, error_body;
