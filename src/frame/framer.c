@@ -82,6 +82,7 @@ static void dispatch_event(Framer *framer, FrameKind kind) {
 /* WHATWG HTML 9.2.6, except that lines of no known field are kept: servers put errors there. */
 static void take_sse_line(Framer *framer, Span line, FrameKind kind) {
   if (line.size == 0) {
+    framer->had_keep_alive |= !framer->data.text;
     dispatch_event(framer, kind);
     return;
   }
@@ -96,7 +97,9 @@ static void take_sse_line(Framer *framer, Span line, FrameKind kind) {
   } else if (span_is(field, "event")) {
     field_clear(&framer->name);
     field_add_line(&framer->name, value);
-  } else if (field.size > 0 && !span_is(field, "id") && !span_is(field, "retry")) {
+  } else if (field.size == 0) {
+    framer->had_keep_alive = true;
+  } else if (!span_is(field, "id") && !span_is(field, "retry")) {
     field_add_line(&framer->stray, line);
   }
 }
@@ -115,6 +118,8 @@ static void take_line(Framer *framer, Span line, FrameKind kind) {
   }
   if (line.size > 0) {
     emit(framer, kind, line);
+  } else {
+    framer->had_keep_alive = true;
   }
 }
 
@@ -174,6 +179,7 @@ void framer_init(Framer *framer, Framing framing, size_t max_frame_bytes, FrameS
 }
 
 bool framer_feed(Framer *framer, const char *bytes, size_t size) {
+  framer->had_keep_alive = false;
   if (size == 0) {
     return true;
   }
@@ -196,6 +202,14 @@ bool framer_feed(Framer *framer, const char *bytes, size_t size) {
     buffer_append(&framer->partial, bytes, size);
   }
   return true;
+}
+
+bool framer_had_more(const Framer *framer) {
+  if (framer->framing == FRAMING_BODY) {
+    return false;
+  }
+  return framer->had_keep_alive || framer->partial.size > 0 || framer->name.text ||
+         framer->data.text || framer->stray.text;
 }
 
 void framer_finish(Framer *framer) {

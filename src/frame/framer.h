@@ -55,6 +55,7 @@ typedef struct {
   bool damaged;         /* the rest of the stream cannot be cut */
   bool past_first_line; /* only the first line may start with a byte order mark */
   bool after_cr;        /* the last read ended in CR, so a leading LF belongs to it */
+  bool had_keep_alive;  /* the last read held a comment, or an empty line that ended no frame */
 } Framer;
 
 void framer_init(Framer *framer, Framing framing, size_t max_frame_bytes, FrameSink *sink,
@@ -63,6 +64,10 @@ void framer_init(Framer *framer, Framing framing, size_t max_frame_bytes, FrameS
 /* Hands every frame that these bytes complete to the sink. Returns false if a frame is over the
  * limit; the framer may then only be freed. */
 bool framer_feed(Framer *framer, const char *bytes, size_t size);
+
+/* Whether the last feed held more than the frames that it completed: a keep-alive, or the start of
+ * the next frame. */
+bool framer_had_more(const Framer *framer);
 
 /* Hands over what is left. Call it once, and only if the reply ended cleanly. */
 void framer_finish(Framer *framer);

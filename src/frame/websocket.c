@@ -77,7 +77,7 @@ static void on_message(wslay_event_context_ptr context,
   (void)context;
   WebSocket *socket = user;
   if (socket->state != WEBSOCKET_OPEN) return;
-  socket->control_frames += wslay_is_ctrl_frame(message->opcode);
+  socket->had_more |= wslay_is_ctrl_frame(message->opcode);
   if (message->opcode == WSLAY_CONNECTION_CLOSE) {
     socket->state = WEBSOCKET_CLOSED;
     socket->close_code = message->status_code ? message->status_code : WSLAY_CODE_NO_STATUS_RCVD;
@@ -89,6 +89,7 @@ static void on_message(wslay_event_context_ptr context,
     Buffer *whole = &socket->message;
     FrameKind kind = message->opcode == WSLAY_BINARY_FRAME ? FRAME_BINARY : FRAME_DATA;
     socket->sink(socket->user, &(Frame){kind, "", 0, whole->size ? whole->data : "", whole->size});
+    socket->after_message = socket->input;
     whole->size = 0;
     if (whole->capacity > KEPT_MESSAGE_BYTES) buffer_free(whole);
   }
@@ -117,12 +118,13 @@ void websocket_free(WebSocket *socket) {
 
 WebSocketState websocket_feed(WebSocket *socket, const char *bytes, size_t size) {
   if (socket->state != WEBSOCKET_OPEN) return socket->state;
-  socket->input = bytes;
+  socket->input = socket->after_message = bytes;
   socket->input_end = bytes + size;
-  socket->control_frames = 0;
+  socket->had_more = false;
   bool reads = true;
   while (reads && socket->state == WEBSOCKET_OPEN && socket->input < socket->input_end)
     reads = !wslay_event_recv(socket->context) && wslay_event_want_read(socket->context);
+  socket->had_more |= socket->after_message < socket->input_end;
   size_t waiting = socket->output->size;
   wslay_event_send(socket->context);
   if (waiting > MAX_OUTPUT_FOR_PONGS) buffer_truncate(socket->output, waiting);

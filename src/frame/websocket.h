@@ -26,10 +26,10 @@ typedef struct {
   WebSocketState state;
   int close_code;
   char close_reason[WEBSOCKET_REASON_BYTES];
-  int control_frames; /* pings and the like in the last feed */
+  bool had_more; /* than whole messages, in the last feed: a ping, or the start of the next */
 
   wslay_event_context_ptr context;
-  const char *input, *input_end;
+  const char *input, *input_end, *after_message;
   Buffer message;
   bool in_control_frame;
   uint64_t payload_left; /* of the data frame under way */

@@ -13,7 +13,8 @@
 /* Asking the kernel for its segment count costs a system call, so below this the whole span is
  * reported as the error instead. */
 static const int64_t WORTH_ASKING_NS = 100 * NS_PER_US;
-/* A lone frame is taken as one segment, unless the loop was away for longer than this. */
+/* A read of one frame and nothing else is taken as one segment, unless the loop was away for longer
+ * than this. */
 static const int64_t ALWAYS_ASK_NS = 5 * NS_PER_MS;
 static const int64_t CLOCK_STEP_NS = 50 * NS_PER_US, CLOCK_READ_NS = 10 * NS_PER_US;
 
@@ -88,6 +89,10 @@ int64_t stamps_arrival(Stamps *stamps, int64_t sent_ns) {
 void stamps_note_frame(Stamps *stamps, BlEvent *frame, int64_t sent_ns) {
   stamps->pieces++;
   buffer_append(&stamps->frames, &(NotedFrame){frame, sent_ns}, sizeof(NotedFrame));
+}
+
+void stamps_note_other_bytes(Stamps *stamps) {
+  stamps->pieces++;
 }
 
 /* Whether each read since the last question took a segment of its own. */

@@ -30,7 +30,7 @@ typedef struct {
   SocketStamps *socket; /* NULL unless it is a read with a kernel stamp */
   int descriptor;
   int64_t stamp_ns;
-  int pieces;    /* frames and response heads */
+  int pieces;    /* frames, and runs of other bytes */
   Buffer frames; /* their events, whose error is known only afterwards */
 } Stamps;
 
@@ -42,5 +42,8 @@ ssize_t stamps_read(Stamps *stamps, SocketStamps *socket, int descriptor, void *
 /* The time of the bytes that the link is handing over, for a request sent at `sent_ns`. */
 int64_t stamps_arrival(Stamps *stamps, int64_t sent_ns);
 void stamps_note_frame(Stamps *stamps, BlEvent *frame, int64_t sent_ns);
+/* The read also holds bytes of no whole frame, such as a keep-alive. They may have come in a
+ * segment of their own, whose stamp a frame then has. */
+void stamps_note_other_bytes(Stamps *stamps);
 /* After each read or call into libcurl: sets the error of the frames that it produced. */
 void stamps_settle(Stamps *stamps);

@@ -138,6 +138,8 @@ static bool take_content(void *user, const char *bytes, size_t size) {
     transfer_decide(transfer, CAUSE_FRAME_TOO_LARGE,
                     "a frame is over the limit of %.6g MiB; raise target.max_frame_bytes",
                     spec->max_frame_bytes / 1048576);
+  } else if (framer_had_more(&transfer->framer)) {
+    stamps_note_other_bytes(&transfer->transfers->loop->stamps);
   }
   return !transfer->progress.decided;
 }

@@ -118,8 +118,10 @@ static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
   begin_call(true);
   do {
     size_t got;
-    if (!openssl()->SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got))
+    if (!openssl()->SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got)) {
+      stamps_note_other_bytes(socket->stamps); /* part of a record, or one without data */
       return status_of(socket, 0);
+    }
     *size += got;
   } while (openssl()->SSL_has_pending(socket->session));
   return SOCKET_OK;

@@ -108,8 +108,7 @@ static bool take_bytes(Channel *channel, const char *bytes, size_t size, bool go
     }
   }
   bool open = websocket_feed(&channel->frames, bytes + used, size - used) == WEBSOCKET_OPEN;
-  /* A ping may have come in a segment of its own, whose stamp a message then shares. */
-  channel->connection.socket.stamps->pieces += channel->frames.control_frames;
+  if (channel->frames.had_more) stamps_note_other_bytes(channel->connection.socket.stamps);
   if (gone || !open) note_loss(channel);
   return open && !gone;
 }
