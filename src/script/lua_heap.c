@@ -17,11 +17,11 @@
  * both can fetch their memory ahead. */
 enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 8192, ARENA_BYTES = 2 << 20 };
 enum { WORD_BITS = 64, RUN_WORDS = RUN_BYTES / GRAIN / WORD_BITS };
-enum { LINE_BYTES = 64, BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
+enum { BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
 
 typedef struct Run {
   /* A bit for each grain at which a free block starts. */
-  alignas(LINE_BYTES) uint64_t free[RUN_WORDS];
+  alignas(CACHE_LINE_BYTES) uint64_t free[RUN_WORDS];
   struct Run *next;
   bool listed;
 } Run;
