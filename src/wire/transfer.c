@@ -59,6 +59,10 @@ void transfer_note_arrival(Transfer *transfer) {
   if (arrival_ns > progress->last_byte_ns) progress->last_byte_ns = arrival_ns;
 }
 
+void transfer_note_other_bytes(Transfer *transfer) {
+  stamps_note_other_bytes(&transfer->transfers->loop->stamps);
+}
+
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size) {
   if (transfer->head.size + size > BL_MAX_HEAD_BYTES) {
     transfer_decide(transfer, CAUSE_HEADERS_TOO_LARGE,
@@ -139,7 +143,7 @@ static bool take_content(void *user, const char *bytes, size_t size) {
                     "a frame is over the limit of %.6g MiB; raise target.max_frame_bytes",
                     spec->max_frame_bytes / 1048576);
   } else if (framer_had_more(&transfer->framer)) {
-    stamps_note_other_bytes(&transfer->transfers->loop->stamps);
+    transfer_note_other_bytes(transfer);
   }
   return !transfer->progress.decided;
 }

@@ -20,8 +20,7 @@ static void read_all(const uint8_t *bytes, size_t size, size_t step, Buffer *see
   Transfers transfers = {.loop = &loop};
   Job job = {.spec = {.max_frame_bytes = MAX_MESSAGE_BYTES, .max_reply_bytes = 1e6},
              .request = {.method = "GET", .path = "/", .headers = ""}};
-  Route route = {.loop = &loop};
-  Transfer transfer = {.transfers = &transfers, .route = &route, .job = &job};
+  Transfer transfer = {.transfers = &transfers, .job = &job};
   framer_init(&transfer.framer, FRAMING_NDJSON, MAX_MESSAGE_BYTES, keep_message, seen);
   Buffer output = {0};
   Upgrade upgrade = {0};

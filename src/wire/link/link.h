@@ -76,6 +76,8 @@ void transfer_confirm_sent(Transfer *transfer, int64_t now_ns);
 /* Its last byte has left. */
 void transfer_mark_uploaded(Transfer *transfer);
 void transfer_note_arrival(Transfer *transfer);
+/* The read also holds bytes of no whole frame: see stamps_note_other_bytes. */
+void transfer_note_other_bytes(Transfer *transfer);
 /* Both return false once the transfer is decided, and should be ended. */
 bool transfer_take_head(Transfer *transfer, const char *bytes, size_t size);
 bool transfer_take_body(Transfer *transfer, const char *bytes, size_t size);

@@ -121,7 +121,7 @@ size_t response_feed(Response *response, const char *bytes, size_t size) {
   if (bytes < end) response->keep_alive = false;
   /* The last chunk, or the start of the next. */
   if (parser->flags & F_CHUNKED && response->chunk_line != CHUNK_START)
-    stamps_note_other_bytes(&response->transfer->route->loop->stamps);
+    transfer_note_other_bytes(response->transfer);
   if (parser->error)
     transfer_decide(response->transfer, CAUSE_NOT_HTTP, "the reply is not valid HTTP/1.1");
   return size - (end - bytes);

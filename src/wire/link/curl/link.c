@@ -118,7 +118,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *user) {
     transfer->progress.end.status = space ? (int)strtol(space, NULL, 10) : 0;
     transfer->progress.end.http_version = line[5] - '0';
     /* The stamp is of the first byte, so a frame in the same read may have come later. */
-    stamps_note_other_bytes(&transfer->route->loop->stamps);
+    transfer_note_other_bytes(transfer);
     lanes_end_handshake(&easy->route->lanes);
     transfer_note_arrival(transfer);
   }
@@ -137,7 +137,7 @@ static void on_done(CURL *handle, CURLcode result) {
   Transfer *transfer = easy->transfer;
   if (ev_is_active(&easy->loss.timer)) return;
   if (result == CURLE_OK) {
-    stamps_note_other_bytes(&transfer->route->loop->stamps); /* a last chunk, perhaps */
+    transfer_note_other_bytes(transfer); /* a last chunk, perhaps */
     transfer_complete(transfer);
     transfer_finish(transfer);
   } else if (result == CURLE_COULDNT_CONNECT && easy->socket_errno) {
