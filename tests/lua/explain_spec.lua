@@ -282,6 +282,33 @@ describe("the first cause", function()
     assert.matches("^Draft fewer", why.advice)
   end)
 
+  it("is not batch for the sake of a workload that bears next to none of it", function()
+    local function slotted(workload, options)
+      local list = engine.closed_loop(options)
+      for _, request in ipairs(list) do
+        request.fields.tags = { workload = workload }
+      end
+      return list
+    end
+    local long = chat({ count = 3, prompt = 6000, fields = { tags = { workload = "long" } } })
+    for i, request in ipairs(long) do
+      request.sent, request.reply = 5000 + 2000 * i, 2
+    end
+    local streams = slotted("chat", { concurrency = 2, count = 6, prompt = 20, reply = 80 })
+    local summary =
+      explain(served({ stream = 15, chunk = 16384 }, streams, long), { workloads = { chat = {}, long = {} } })
+    assert.equal("interference", causes(summary))
+  end)
+
+  it("is batch when many workloads bear a small part of it each", function()
+    local list, workloads = served({ stream = 1.5 }, chat({ rate = 11, prompt = 30 })), {}
+    for i, record in ipairs(list) do
+      record.tags = { workload = "w" .. i % 40 }
+      workloads[record.tags.workload] = {}
+    end
+    assert.equal("batch", causes(explain(list, { workloads = workloads })))
+  end)
+
   it("is cache_miss when shared prefixes are computed again", function()
     local scenario = { workloads = { default = { dataset = { options = { groups = 2 } } } } }
     local list = served({}, chat({ prompt = 3000, rate = 2, fields = { shared_tokens = 2000 } }))

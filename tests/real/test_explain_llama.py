@@ -2,18 +2,19 @@
 
 from harness import read_summary
 
+# On a CPU a second stream also slows each step, by as much as six prompt tokens do. So the chat is kept short.
 SCENARIO = """local bl = require("benchlua")
 return bl.scenario({
   workloads = {
     chat = {
       dataset = bl.datasets.random({ input_tokens = 16, output_tokens = 48 }),
-      load = { concurrency = 2, requests = 6 },
+      load = { concurrency = 2, requests = 4 },
     },
     documents = {
-      dataset = bl.datasets.random({ input_tokens = { min = 250, max = 350 }, output_tokens = 2 }),
+      dataset = bl.datasets.random({ input_tokens = { min = 380, max = 460 }, output_tokens = 2 }),
       load = { concurrency = 1, requests = 3 },
       session = function(ctx)
-        ctx:sleep(0.5)
+        ctx:sleep(0.3)
         ctx:send(ctx.item)
       end,
     },

@@ -89,7 +89,8 @@ end
 ---@private
 ---@param account explain.Account
 ---@param missed table<string, true> the phases in which its workload missed the SLO
----@return boolean
+---@return boolean felt its requests waited noticeably long for it, or missed their SLO
+---@return boolean? widespread it is a large share of their streams' time, however short that is
 function Ledger:stands_out(account, missed)
   local phase, totals = PHASES[account.figure], self.totals[account.workload]
   local total, share = totals[phase], RARE[account.cause] and RARE_SHARE or NOTICED_SHARE
@@ -104,9 +105,8 @@ function Ledger:stands_out(account, missed)
   if account.cause == "unknown" then
     return noticed and account.ms >= UNKNOWN_SHARE * (totals.wait.ms + totals.stream.ms)
   end
-  return noticed
-    or missed[phase] and account.ms >= SLO_SHARE * total.ms
-    or phase == "stream" and account.ms >= STREAM_SHARE * total.ms
+  local felt = noticed or missed[phase] ~= nil and account.ms >= SLO_SHARE * total.ms
+  return felt, phase == "stream" and account.ms >= STREAM_SHARE * total.ms
 end
 
 ---@class explain.Finding
@@ -117,18 +117,23 @@ end
 ---@param missed table<string, table<string, true>> for each workload, the phases in which it missed its SLO
 ---@return explain.Finding[] the largest first
 function Ledger:findings(missed)
-  local total_ms, ms, largest = 0, {}, {}
+  local total_ms, ms, largest, is_felt, widespread_ms = 0, {}, {}, {}, {}
   for _, account in ipairs(self.accounts) do
     local cause = account.cause
     total_ms, ms[cause] = total_ms + account.ms, (ms[cause] or 0) + account.ms
-    local stands_out = self:stands_out(account, missed[account.workload] or {})
-    if stands_out and account.ms > (largest[cause] and largest[cause].ms or 0) then
+    local felt, widespread = self:stands_out(account, missed[account.workload] or {})
+    is_felt[cause] = is_felt[cause] or felt
+    widespread_ms[cause] = (widespread_ms[cause] or 0) + (widespread and account.ms or 0)
+    if (felt or widespread) and account.ms > (largest[cause] and largest[cause].ms or 0) then
       largest[cause] = account
     end
   end
   local findings = {}
-  for i, cause in ipairs(text.sorted_keys(largest)) do
-    findings[i] = { cause = cause, share = ms[cause] / total_ms, account = largest[cause] }
+  for _, cause in ipairs(text.sorted_keys(largest)) do
+    -- A third of a few two-token replies must not bring up a cause that stands out nowhere else.
+    if is_felt[cause] or widespread_ms[cause] >= LEAST_SHARE * total_ms then
+      findings[#findings + 1] = { cause = cause, share = ms[cause] / total_ms, account = largest[cause] }
+    end
   end
   table.sort(findings, function(a, b)
     return a.share > b.share or a.share == b.share and a.cause < b.cause
