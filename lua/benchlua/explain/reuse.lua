@@ -1,4 +1,6 @@
 -- Sets the prompt tokens that a prefix cache could have held against those that it did.
+local new_table = require("table.new")
+
 local M = {}
 
 -- A cache that hits less than this share of what it could is failing.
@@ -6,10 +8,11 @@ local FAILING = 0.7
 local MIN_LOST_SHARE = 0.1
 -- Sessions are conversations if this share of their prompts grow. Unrelated prompts do so only by chance.
 local CONVERSATION, MAX_SESSIONS = 0.9, 1024
+local SESSION, TURN, INPUT, OUTPUT = 1, 2, 3, 4
 
 ---@class explain.Reuse
 ---@field private workloads table<string, table> as run.json describes them
----@field private last_turns table<integer, table> of recent sessions
+---@field private last_turns number[] of recent sessions: four numbers each, since tables would be slow to fetch
 ---@field private turns integer that followed another
 ---@field private grown integer those whose prompt had grown
 ---@field private in_history integer tokens
@@ -23,7 +26,7 @@ Reuse.__index = Reuse
 ---@return explain.Reuse
 function M.new(scenario)
   local reuse = { workloads = scenario.workloads or {}, met = {}, input = 0, possible = 0 }
-  reuse.last_turns, reuse.turns, reuse.grown, reuse.in_history = {}, 0, 0, 0
+  reuse.last_turns, reuse.turns, reuse.grown, reuse.in_history = new_table(4 * MAX_SESSIONS, 0), 0, 0, 0
   return setmetatable(reuse, Reuse)
 end
 
@@ -45,17 +48,16 @@ end
 ---@param record Record
 ---@return integer tokens
 function Reuse:history(record)
-  local place = (record.session or 0) % MAX_SESSIONS
-  local last = self.last_turns[place] or {}
-  local follows = last.session == record.session and last.turn == record.turn - 1
-  local grew = follows and record.input_tokens >= last.input + last.output / 2
+  local last, session = self.last_turns, record.session or 0
+  local at = session % MAX_SESSIONS * 4
+  local follows = last[at + SESSION] == session and last[at + TURN] + 1 == record.turn
+  local grew = follows and record.input_tokens >= last[at + INPUT] + last[at + OUTPUT] / 2
   if follows then
     self.turns, self.grown = self.turns + 1, self.grown + (grew and 1 or 0)
   end
-  local tokens = grew and last.input or 0
-  last.session, last.turn, last.input, last.output =
-    record.session, record.turn, record.input_tokens, record.output_tokens or 0
-  self.last_turns[place] = last
+  local tokens = grew and last[at + INPUT] or 0
+  last[at + SESSION], last[at + TURN] = session, record.turn
+  last[at + INPUT], last[at + OUTPUT] = record.input_tokens, record.output_tokens or 0
   return tokens
 end
 
