@@ -72,50 +72,62 @@ static const char *read_value(const char *at, const char *end, char *strings, Bl
   return *at == '"' ? read_string(at, end, strings, value) : read_number(at, value);
 }
 
-/* Reads the values, if all between them is as in the last text. */
-static bool fits_last_outline(BlOutline *outline, const char *at, const char *end) {
+/* Reads the values, if all between them is as in the outline. */
+static bool fits(BlOutliner *outliner, const BlOutline *outline, const char *at, const char *end) {
   int from = 0, strings_size = 0;
-  for (BlScalar *value = outline->values; value < outline->values + outline->count; value++) {
-    int between = value->mark - from;
+  if (!outline->size || outline->size > end - at) return false;
+  for (int i = 0; i < outline->count; i++) {
+    BlScalar *value = &outliner->values[i];
+    int between = outline->marks[i] - from;
     if (between >= end - at || memcmp(at, outline->text + from, between) != 0) return false;
     value->start = strings_size;
-    at = read_value(at + between, end, outline->strings, value);
+    at = read_value(at + between, end, outliner->strings, value);
     if (!at || *at == ':') return false;
     strings_size += value->size > 0 ? value->size : 0;
-    from = value->mark + 1;
+    from = outline->marks[i] + 1;
   }
   return end - at == outline->size - from && memcmp(at, outline->text + from, end - at) == 0;
 }
 
-bool bl_outline(BlOutline *outline, const char *json, size_t size) {
-  if (size >= BL_OUTLINE_BYTES - 1) return false;
-  outline->repeats = outline->size && fits_last_outline(outline, json, json + size);
-  if (outline->repeats) return true;
+static bool draw(BlOutliner *outliner, BlOutline *outline, const char *at, const char *end) {
   outline->size = 0;
   char *out = outline->text;
   int count = 0, strings_size = 0;
-  for (const char *at = json, *end = json + size; at < end;) {
+  while (at < end) {
     if (*at != '"' && *at != '-' && !is_digit(*at)) {
       if (*at == '#' || !*at) return false;
       *out++ = *at++;
       continue;
     }
     if (count == BL_OUTLINE_VALUES) return false;
-    BlScalar *value = &outline->values[count];
+    BlScalar *value = &outliner->values[count];
     value->start = strings_size;
-    const char *next = read_value(at, end, outline->strings, value);
+    const char *next = read_value(at, end, outliner->strings, value);
     if (!next || next > end) return false;
     if (*at == '"' && *next == ':') {
       out = mempcpy(out, at, next - at);
     } else {
-      value->mark = (int)(out - outline->text);
+      outline->marks[count++] = (int)(out - outline->text);
       *out++ = '#';
       strings_size += value->size > 0 ? value->size : 0;
-      count++;
     }
     at = next;
   }
   outline->size = (int)(out - outline->text);
   outline->count = count;
   return true;
+}
+
+bool bl_outline(BlOutliner *outliner, const char *json, size_t size) {
+  if (size >= BL_OUTLINE_BYTES - 1) return false;
+  outliner->is_new = false;
+  /* They lie in the order in which they first came, which is likely to be repeated. */
+  for (int tries = 0; tries < BL_RECENT_OUTLINES; tries++) {
+    if (fits(outliner, &outliner->recent[outliner->current], json, json + size)) return true;
+    outliner->current = (outliner->current + 1) % BL_RECENT_OUTLINES;
+  }
+  int place = (outliner->newest + 1) % BL_RECENT_OUTLINES;
+  if (!draw(outliner, &outliner->recent[place], json, json + size)) return false;
+  outliner->current = outliner->newest = place;
+  return outliner->is_new = true;
 }

@@ -1,34 +1,32 @@
 /* Properties: an outline stays within its arrays, and has a # for each value, and does not depend
- * on the text before, which is the input's first line. */
+ * on the texts before, which are the input's other lines. */
 #include "frame/outline.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
-  static BlOutline outline, fresh;
-  char *json = calloc(1, size + 1);
+  static BlOutliner used, fresh;
+  char *json = calloc(1, size + 1), *text = json;
   REQUIRE(json != NULL);
   memcpy(json, input, size);
-  char *line_end = memchr(json, '\n', size), *text = line_end ? line_end + 1 : json;
-  size -= text - json;
-  outline.size = fresh.size = 0;
-  if (line_end) {
+  used = fresh = (BlOutliner){0};
+  for (char *line_end; (line_end = memchr(text, '\n', json + size - text)); text = line_end + 1) {
     *line_end = '\0';
-    bl_outline(&outline, json, line_end - json);
+    bl_outline(&used, text, line_end - text);
   }
-  bool usual = bl_outline(&outline, text, size);
+  size -= text - json;
+  bool usual = bl_outline(&used, text, size);
   REQUIRE(usual == bl_outline(&fresh, text, size));
   if (usual) {
-    REQUIRE(outline.size == fresh.size && outline.count == fresh.count);
-    REQUIRE(memcmp(outline.text, fresh.text, outline.size) == 0);
-    REQUIRE(outline.size <= BL_OUTLINE_BYTES && outline.count <= BL_OUTLINE_VALUES);
-    int marks = 0;
-    for (int i = 0; i < outline.size; i++) marks += outline.text[i] == '#';
-    REQUIRE(marks >= outline.count);
-    for (int i = 0; i < outline.count; i++) {
-      BlScalar value = outline.values[i];
+    const BlOutline *outline = &used.recent[used.current], *wanted = &fresh.recent[fresh.current];
+    REQUIRE(outline->size == wanted->size && outline->count == wanted->count);
+    REQUIRE(memcmp(outline->text, wanted->text, outline->size) == 0);
+    REQUIRE(outline->size <= BL_OUTLINE_BYTES && outline->count <= BL_OUTLINE_VALUES);
+    for (int i = 0; i < outline->count; i++) {
+      BlScalar value = used.values[i];
+      REQUIRE(outline->text[outline->marks[i]] == '#');
       REQUIRE(value.size == fresh.values[i].size);
       REQUIRE(value.size < 0 ? value.number == fresh.values[i].number
-                             : memcmp(outline.strings + value.start, fresh.strings + value.start,
+                             : memcmp(used.strings + value.start, fresh.strings + value.start,
                                       value.size) == 0);
       REQUIRE(value.size < 0 || (value.start >= 0 && value.start + value.size <= BL_OUTLINE_BYTES));
     }

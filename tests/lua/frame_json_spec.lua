@@ -34,4 +34,17 @@ describe("borrowed events", function()
     assert.equal(first, decode('{"text":2,"n":"b"}', 18))
     assert.same({ text = 2, n = "b" }, first)
   end)
+
+  it("keep their own values when outlines take turns, however many", function()
+    package.loaded["benchlua.reply.frame_json"] = nil
+    local decode = require("benchlua.reply.frame_json")
+    for outlines = 2, 12 do
+      for turn = 1, 4 * outlines do
+        local frame = { id = "c" .. turn, ["key" .. turn % outlines] = turn }
+        local text = json.encode(frame)
+        assert.same(frame, decode(text, #text))
+        if turn % 3 == 0 then assert.is_nil(decode('{"id":"\\u00e9"}', 15)) end
+      end
+    end
+  end)
 end)

@@ -4,21 +4,23 @@ local json = require("benchlua.util.json")
 local new_table = require("table.new")
 local C = require("benchlua.native.ffi").declare("frame/outline")
 
-local last = ffi.new("BlOutline") --[[@as any]]
-local values, strings, text = last.values, ffi.cast("char *", last.strings), last.text
+local outliner = ffi.new("BlOutliner") --[[@as any]]
+local values, strings = outliner.values, ffi.cast("char *", outliner.strings)
 
 local numbers, room = ffi.new("double[1]"), 0
 
-local outline, last_text = {}, nil
+local outline, texts = {}, {}
 
 ---@param source string|ffi.cdata* followed by a NUL; bytes need their `size`
 ---@param size? integer to stop before a member of the outermost object
 ---@return string? outline with a # for each string or number; nil where the full parser is needed
 ---@return integer count of those
 function outline.of(source, size)
-  if not C.bl_outline(last, source, size or #source) then return nil, 0 end
-  if not last.repeats then last_text = ffi.string(text, last.size) end
-  return last_text, last.count
+  if not C.bl_outline(outliner, source, size or #source) then return nil, 0 end
+  local place = outliner.current
+  local current = outliner.recent[place]
+  if outliner.is_new then texts[place] = ffi.string(current.text, current.size) end
+  return texts[place], current.count
 end
 
 ---@param number integer from 1
