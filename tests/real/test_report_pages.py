@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from exchanges import after_probe, measure
-from harness import read_summary
+from harness import read_records, read_summary
 from stored_runs import write_records
 
 MOCK = ("--mock", "--mock-option", "capacity=4", "--mock-option", "jitter=0.3", "--mock-option", "itl=2ms")
@@ -82,6 +82,25 @@ def test_a_runs_page_draws_its_charts_and_shows_the_summarys_values(browser, run
     for figure, shown in cells:
         name, *tag = figure.split("|")
         assert_shows(shown, figure_in(summary["by_tag"][tag[0]][tag[1]] if tag else summary, name))
+
+
+def test_the_timeline_draws_each_request_from_its_send_to_its_end(browser, run_folder):
+    chart = open_page(browser, run_folder).index("Request timeline") + 1
+    drawn = dict(
+        browser.evaluate(f'Chart.getChart("chart-{chart}").data.datasets.map((set) => [set.label, set.data])')
+    )
+    record = next(record for record in read_records(run_folder) if record["index"] == 30)
+    first_s = record["sent_s"] + record["ttft_ms"] / 1000
+    ends = [
+        point
+        for label in ("until the first output", "replying")
+        for point in drawn[label]
+        if point.get("name") == "request 30"
+    ]
+    assert [end["x"] for end in ends[:2]] == pytest.approx([record["sent_s"], first_s], abs=1e-3)
+    assert [end["x"] for end in ends[2:]] == pytest.approx([first_s, record["end_s"]], abs=1e-3)
+    assert len({end["y"] for end in ends}) == 1
+    assert all(point["y"] is None for point in drawn["replying"][2::3])
 
 
 def test_it_reads_in_the_dark_on_a_phone_and_on_paper(browser, run_folder):

@@ -95,9 +95,17 @@
     };
   }
 
+  // A span is drawn as its two ends and a break in the line.
+  const endsOf = ([from, y, to, name]) => [
+    [from, y, name],
+    [to, y, name],
+    [to, null],
+  ];
+
   function dataset(series, index) {
     const ink = colour(series.colour);
-    const data = series.points.map(([x, y, name, shape]) => ({ x, y, name, shape }));
+    const points = series.style === "spans" ? series.points.flatMap(endsOf) : series.points;
+    const data = points.map(([x, y, name, shape]) => ({ x, y, name, shape }));
     const alone = (at) => data[at - 1]?.y == null && data[at + 1]?.y == null;
     const lonePoints = () => data.map((_, at) => (alone(at) ? 1.8 : 0));
     const byShape = (choices, otherwise) => data.map(({ shape }) => choices[shape] ?? otherwise);
@@ -112,6 +120,7 @@
         backgroundColor: `${ink}99`,
       }),
       bars: () => ({ borderWidth: series.width, pointHoverRadius: 0 }),
+      spans: () => styles.bars(),
       halo: () => ({
         borderWidth: 9,
         borderColor: `${ink}40`,

@@ -26,10 +26,11 @@ local h = markup.element
 ---@class report.Series
 ---@field label? string
 ---@field colour string a variable of page.css
----@field style "line"|"dashed"|"bins"|"dots"|"bars"|"halo"|"points"
----@field width? number of bars, in pixels
+---@field style "line"|"dashed"|"bins"|"dots"|"bars"|"spans"|"halo"|"points"
+---@field width? number of bars and spans, in pixels
 ---@field joined? boolean
----@field points any[][] each { x, y, name?, shape?, short name? }; a y of false breaks the line
+---@field points any[][] each { x, y, name?, shape?, short name? }; a y of false breaks the line.
+---A span is { from, y, to, name }.
 
 ---@class report.Chart what charts.js draws
 ---@field title string

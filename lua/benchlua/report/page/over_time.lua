@@ -187,23 +187,22 @@ function over_time.timeline(collector, x)
   local requests, rows, row_count = pack_rows(collector.sample)
   local width = math.min(math.max(TIMELINE_PIXELS / (row_count + 1) * 0.7, 0.6), 14)
   local function bars(label, colour)
-    return { label = label, colour = colour, style = "bars", width = width, points = {} }
+    return { label = label, colour = colour, style = "spans", width = width, points = {} }
   end
   local waiting, first = bars("waiting to be sent", "grey"), bars("until the first output", "orange")
   local ends =
     { ok = bars("replying", "blue"), failed = bars("failed", "red"), cancelled = bars("cancelled", "purple") }
   local stalled, stall_ms = bars("stalled", "ink"), collector.pictures[1] and collector.pictures[1].stall_ms
   for i, request in ipairs(requests) do
+    local name = "request " .. tostring(request.index)
     local function add(series, from_s, to_s)
-      local name, points = "request " .. tostring(request.index), series.points
-      points[#points + 1], points[#points + 2] = { from_s, rows[i], name }, { to_s, rows[i], name }
-      points[#points + 1] = { to_s, false }
+      series.points[#series.points + 1] = { from_s, rows[i], to_s, name }
     end
     local sent_s = request.sent_s or request.due_s
     local first_s = request.ttft_ms and math.min(sent_s + request.ttft_ms / 1000, request.end_s)
     if sent_s - request.due_s > 0.002 then add(waiting, request.due_s, sent_s) end
     if first_s then add(first, sent_s, first_s) end
-    local gaps = stall_ms and #stalled.points < 3 * MAX_STALLS and request.long_gaps or {}
+    local gaps = stall_ms and #stalled.points < MAX_STALLS and request.long_gaps or {}
     for j = 1, #gaps, 2 do
       if gaps[j + 1] - gaps[j] >= stall_ms then add(stalled, gaps[j] / 1000, gaps[j + 1] / 1000) end
     end

@@ -40,7 +40,7 @@ local function chart_of(run, limits_ms)
   local most_rows = math.min(count, tally.TIMELINE_ROWS)
   local width = math.min(math.max(PLOT_PIXELS / (most_rows + 1) * 0.7, 0.6), 14)
   local function bars(label, colour)
-    return { label = label, colour = colour, style = "bars", width = width, points = {} }
+    return { label = label, colour = colour, style = "spans", width = width, points = {} }
   end
   local series = {
     bars(("ITL under %g ms"):format(limits_ms[1]), "green"),
@@ -58,9 +58,7 @@ local function chart_of(run, limits_ms)
       columns.output_lens[row + 1]
     )
     draw_request(columns, row + 1, limits_ms, function(kind, from_s, to_s)
-      local points = series[kind].points
-      from_s, to_s = run.first_gap_s + from_s, run.first_gap_s + to_s
-      table.move({ { from_s, row, name }, { to_s, row, name }, { to_s, false } }, 1, 3, #points + 1, points)
+      table.insert(series[kind].points, { run.first_gap_s + from_s, row, run.first_gap_s + to_s, name })
       drawn = drawn + 1
     end)
     rows = rows + 1
