@@ -1,6 +1,5 @@
 #include "script/lua_heap.h"
 
-#include <stdalign.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -15,16 +14,21 @@
 /* Lua tells us each block's size, so blocks need no header. Those of one size lie in runs, and are
  * handed out in the order of their addresses. The collector sweeps them in the reverse order, so
  * both can fetch their memory ahead. */
-enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 8192, ARENA_BYTES = 2 << 20 };
+enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 32768, ARENA_BYTES = 2 << 20 };
+enum { ARENAS_ON_SMALL_PAGES = 12 };
 enum { WORD_BITS = 64, RUN_WORDS = RUN_BYTES / GRAIN / WORD_BITS };
 enum { BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
 
 typedef struct Run {
-  /* A bit for each grain at which a free block starts. */
-  alignas(CACHE_LINE_BYTES) uint64_t free[RUN_WORDS];
   struct Run *next;
   bool listed;
+  uint64_t free[RUN_WORDS]; /* a bit for each grain at which a free block starts */
 } Run;
+
+/* An arena begins with the Run of each of its parts. At the start of its own part, each would
+ * compete with all the others for a few places in the cache. */
+enum { ARENA_RUNS = ARENA_BYTES / RUN_BYTES };
+enum { FIRST_RUN = (ARENA_RUNS * sizeof(Run) + RUN_BYTES - 1) / RUN_BYTES };
 
 typedef struct {
   Run *run, *with_room;
@@ -49,9 +53,19 @@ static SizeClass *class_of(size_t size) {
   return &classes[(size + GRAIN - 1) / GRAIN];
 }
 
+static Run *run_of(const char *block) {
+  size_t offset = (uintptr_t)block % ARENA_BYTES;
+  return (Run *)(block - offset) + offset / RUN_BYTES;
+}
+
+static char *bytes_of(Run *run) {
+  size_t offset = (uintptr_t)run % ARENA_BYTES;
+  return (char *)run - offset + offset / sizeof(Run) * RUN_BYTES;
+}
+
 static void mark_free(SizeClass *class, const char *block) {
-  size_t offset = (uintptr_t)block % RUN_BYTES, grain = offset / GRAIN;
-  Run *run = (Run *)(block - offset);
+  size_t grain = (uintptr_t)block % RUN_BYTES / GRAIN;
+  Run *run = run_of(block);
   run->free[grain / WORD_BITS] |= UINT64_C(1) << grain % WORD_BITS;
   if (run->listed) return;
   run->listed = true;
@@ -59,17 +73,25 @@ static void mark_free(SizeClass *class, const char *block) {
   class->with_room = run;
 }
 
+/* A huge page is cleared whole, which takes milliseconds where a host has to find the memory first.
+ * That pays for the first arena, which every start fills, and for those of a large heap. The others
+ * are left to the system's setting. */
+static bool wants_huge_page(void) {
+  static size_t arenas;
+  return ++arenas == 1 || arenas > ARENAS_ON_SMALL_PAGES;
+}
+
 static void add_run(SizeClass *class) {
   if (arena == arena_end) {
     char *fresh = aligned_alloc(ARENA_BYTES, ARENA_BYTES);
     if (!fresh) return;
-    madvise(fresh, ARENA_BYTES, MADV_HUGEPAGE);
-    arena = fresh;
+    if (wants_huge_page()) madvise(fresh, ARENA_BYTES, MADV_HUGEPAGE);
+    arena = fresh + (size_t)FIRST_RUN * RUN_BYTES;
     arena_end = fresh + ARENA_BYTES;
   }
-  *(Run *)arena = (Run){0};
+  *run_of(arena) = (Run){0};
   size_t size = (class - classes) * GRAIN;
-  for (size_t at = sizeof(Run); at + size <= RUN_BYTES; at += size) mark_free(class, arena + at);
+  for (size_t at = 0; at + size <= RUN_BYTES; at += size) mark_free(class, arena + at);
   arena += RUN_BYTES;
 }
 
@@ -85,7 +107,7 @@ static bool take_word(SizeClass *class) {
   size_t word = RUN_WORDS - class->words_left--;
   class->free = class->run->free[word];
   class->run->free[word] = 0;
-  class->origin = (char *)class->run + word * WORD_BITS * GRAIN;
+  class->origin = bytes_of(class->run) + word * WORD_BITS * GRAIN;
   return true;
 }
 

@@ -3,7 +3,8 @@ local system = require("benchlua.native.system")
 
 local M = { LARGE_BYTES = 65536 }
 
-local SMALL_HEAP_KB, MANY_REQUESTS_PER_S = 24 * 1024, 2000
+-- The heap is looked at with its garbage, so this lets 16 MB of live data triple every time, and up to 48 MB sometimes.
+local SMALL_HEAP_KB, MANY_REQUESTS_PER_S = 48 * 1024, 2000
 -- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
 -- A heap of a few large strings is quick to collect, and one of many tables is not.
 local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
