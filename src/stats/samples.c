@@ -164,11 +164,18 @@ void bl_samples_moments(const Samples *samples, SampleMoments *moments) {
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
+// The shift of the largest key's leading digit.
+static int first_shift(const Samples *samples) {
+  uint32_t largest;
+  if (samples->store != STORE_THOUSANDTHS || !pack(samples->max, &largest)) return 5 * DIGIT_BITS;
+  return largest >> 2 * DIGIT_BITS ? 2 * DIGIT_BITS : largest >> DIGIT_BITS ? DIGIT_BITS : 0;
+}
+
 // Radix selection: linear for any input, with no copy, and it leaves the samples as they are.
 static double select_exactly(const Samples *samples, uint64_t rank) {
   bool packed = samples->store == STORE_THOUSANDTHS;
   uint64_t prefix = 0;
-  for (int shift = DIGIT_BITS * (packed ? 2 : 5); shift >= 0; shift -= DIGIT_BITS) {
+  for (int shift = first_shift(samples); shift >= 0; shift -= DIGIT_BITS) {
     uint32_t counts[DIGITS] = {0};
     for (size_t i = 0; i < samples->count; i++) {
       uint64_t key = packed ? ((const uint32_t *)samples->values)[i]
