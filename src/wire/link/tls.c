@@ -10,19 +10,18 @@
 
 enum { RECORD_BYTES = SSL3_RT_MAX_PLAIN_LENGTH };
 
-/* A stamp belongs to one read, so OpenSSL gets one for each call to this file. */
-static _Thread_local bool may_receive;
+/* A stamp belongs to one read, so OpenSSL gets one for each call to this file: of this socket. */
+static _Thread_local Socket *readable;
 static _Thread_local int socket_errno;
 
 static int receive(BIO *bio, char *bytes, int room) {
-  Socket *socket = openssl()->BIO_get_data(bio);
   ssize_t size = -1;
   socket_errno = EAGAIN;
-  if (may_receive) {
-    size = stamps_read(socket->stamps, &socket->own_stamps, socket->descriptor, bytes, room);
+  if (readable) {
+    size = stamps_read(readable->stamps, &readable->own_stamps, readable->descriptor, bytes, room);
     socket_errno = size < 0 ? errno : 0;
   }
-  may_receive = false;
+  readable = NULL;
   BIO_clear_retry_flags(bio);
   if (socket_errno == EAGAIN) BIO_set_retry_read(bio);
   return (int)size;
@@ -49,15 +48,17 @@ static SSL *new_session(Socket *socket) {
     openssl()->BIO_meth_set_write(method, transmit);
     openssl()->BIO_meth_set_ctrl(method, control);
   }
-  const TlsContext *context = socket->context;
-  SSL *ssl = method ? openssl()->SSL_new(context->shared) : NULL;
-  BIO *bio = ssl ? openssl()->BIO_new(method) : NULL;
-  if (!bio) {
+  TlsContext *context = socket->context;
+  if (method && !context->reader) context->reader = openssl()->BIO_new(method);
+  SSL *ssl = context->reader ? openssl()->SSL_new(context->shared) : NULL;
+  BIO *writer = ssl ? openssl()->BIO_new(method) : NULL;
+  if (!writer) {
     openssl()->SSL_free(ssl);
     return NULL;
   }
-  openssl()->BIO_set_data(bio, socket);
-  openssl()->SSL_set_bio(ssl, bio, bio);
+  openssl()->BIO_set_data(writer, socket);
+  openssl()->BIO_up_ref(context->reader);
+  openssl()->SSL_set_bio(ssl, context->reader, writer);
   if (!context->host_is_address) SSL_set_tlsext_host_name(ssl, context->host);
   /* A copy, since OpenSSL would use each session only once. */
   SSL_SESSION *earlier = context->session ? openssl()->SSL_SESSION_dup(context->session) : NULL;
@@ -67,9 +68,9 @@ static SSL *new_session(Socket *socket) {
 }
 
 /* libcurl shares this thread's queue of errors, and a stale one would pass for ours. */
-static void begin_call(bool receives) {
+static void begin_call(Socket *to_read) {
   if (openssl()->ERR_peek_error()) openssl()->ERR_clear_error();
-  may_receive = receives;
+  readable = to_read;
 }
 
 static SocketStatus status_of(Socket *socket, int result) {
@@ -107,7 +108,7 @@ static SocketStatus tls_handshake(Socket *socket) {
   }
   if (!socket->session) socket->session = new_session(socket);
   if (!socket->session) return socket_fail(socket, ENOMEM);
-  begin_call(true);
+  begin_call(socket);
   SocketStatus status = status_of(socket, openssl()->SSL_connect(socket->session));
   return status == SOCKET_ENDED ? socket_fail(socket, ECONNRESET) : status;
 }
@@ -115,7 +116,7 @@ static SocketStatus tls_handshake(Socket *socket) {
 /* One read fills OpenSSL's buffer, which holds little more than a record, so all of it fits. */
 static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
   *size = 0;
-  begin_call(true);
+  begin_call(socket);
   do {
     size_t got;
     if (!openssl()->SSL_read_ex(socket->session, bytes + *size, SOCKET_READ_BYTES - *size, &got)) {
@@ -130,7 +131,7 @@ static SocketStatus tls_read(Socket *socket, char *bytes, size_t *size) {
 /* The head shares a record with the start of the body. */
 static SocketStatus tls_write(Socket *socket, struct iovec parts[2], size_t *written) {
   static _Thread_local char record[RECORD_BYTES];
-  begin_call(false);
+  begin_call(NULL);
   while (parts[0].iov_len + parts[1].iov_len) {
     size_t size = 0;
     for (struct iovec *part = parts; part < parts + 2; part++) {

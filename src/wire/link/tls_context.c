@@ -69,8 +69,7 @@ static bool configure(TlsContext *context, const BlRoute *route) {
   SSL_CTX_set_app_data(shared, context);
   /* HTTP's own framing shows a cut reply, and many servers close without TLS's goodbye. */
   openssl()->SSL_CTX_set_options(shared, SSL_OP_ALL | SSL_OP_IGNORE_UNEXPECTED_EOF);
-  /* A buffer that is given back after each record serves the next connection while still cached. */
-  SSL_CTX_set_mode(shared, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_mode(shared, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set_read_ahead(shared, 1);
   openssl()->SSL_CTX_set_alpn_protos(shared, PROTOCOLS, sizeof PROTOCOLS - 1);
   SSL_CTX_set_session_cache_mode(shared, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
@@ -99,6 +98,7 @@ TlsContext *tls_context_new(const BlRoute *route) {
 void tls_context_free(TlsContext *context) {
   if (!context) return;
   openssl()->SSL_SESSION_free(context->session);
+  openssl()->BIO_free(context->reader);
   openssl()->SSL_CTX_free(context->shared);
   buffer_free(&context->message);
   free(context->host);

@@ -12,6 +12,7 @@
 typedef struct {
   SSL_CTX *shared;      /* NULL if it could not be set up */
   SSL_SESSION *session; /* the newest that the server has offered */
+  BIO *reader;          /* one for all connections, so that it stays in the cache */
   char *host;
   bool host_is_address;
   Cause cause;    /* why it could not be set up */
