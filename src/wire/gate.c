@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/prefetch.h"
+
+enum { USUAL_REQUEST_BYTES = 512 };
 
 void gate_init(Gate *gate) {
   *gate = (Gate){0};
@@ -34,6 +37,9 @@ Job *gate_admit(Gate *gate) {
   Job *job = TAILQ_FIRST(&gate->waiting);
   if (!job || gate->held >= job->spec.limit) return NULL;
   gate_leave(gate, job);
+  /* The next job has waited so long that it has left the cache. */
+  const Job *next = TAILQ_FIRST(&gate->waiting);
+  if (next) prefetch(next, sizeof *next + USUAL_REQUEST_BYTES);
   /* With fewer entries than free slots, one slot has never been used. With more, the limit has
    * fallen, and the oldest releases only brought us down to it. */
   size_t free_slots = job->spec.limit - gate->held;

@@ -2,8 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/prefetch.h"
+
+/* A batch has left the cache since it was written, and each event says where the next one is. */
+enum { AHEAD_BYTES = 2048 };
 
 static void make_room_for_job(Grouping *grouping, int id) {
   size_t had = grouping->job_room, size = sizeof *grouping->jobs;
@@ -16,6 +21,8 @@ int grouping_order(Grouping *grouping, const char *batch, int size) {
   int count = 0;
   for (int at = 0; at < size; at += ((const BlEvent *)(batch + at))->size) {
     int id = ((const BlEvent *)(batch + at))->id;
+    if (size - at >= 2 * AHEAD_BYTES)
+      prefetch(batch + at + AHEAD_BYTES, MIN(((const BlEvent *)(batch + at))->size, AHEAD_BYTES));
     if (id >= grouping->job_room) make_room_for_job(grouping, id);
     if (count == grouping->room) {
       grouping->room = 2 * count + 64;

@@ -17,15 +17,9 @@ static const int64_t STALL_NS = 100 * NS_PER_MS;
  */
 enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
 
-/* See pace_reads. */
-static const int64_t LONGEST_NAP_NS = 250 * NS_PER_US, LONGEST_CALM_NAP_NS = NS_PER_MS;
-enum { NAPS_PER_FRAME_GAP = 20, FRAMES_PER_NAP = 2, FRAMES_PER_END = 16 };
-
 /* See batch_is_due. */
 static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 200 * NS_PER_MS;
 enum { BATCH_BYTES = 1 << 20 };
-
-static const int64_t CALM_AFTER_NS = 1000 * NS_PER_MS;
 
 static Gate *gate_of(Reactor *reactor, const Job *job) {
   return job->spec.gate == BL_NO_GATE ? NULL : &reactor->gates[job->spec.gate];
@@ -199,7 +193,6 @@ static void on_end(void *user, Job *job, int64_t end_ns) {
     reactor->in_flight--;
     reactor->needs_requests |= gate_note_end(gate_of(reactor, job));
   }
-  reactor->ends++;
   heap_remove(&reactor->timers, &job->timer);
   if (job->holds_slot) catch_up(reactor, end_ns);
   retire(reactor, job, end_ns);
@@ -245,30 +238,10 @@ static void pause_for_script(Reactor *reactor) {
   }
 }
 
-/* While frames come one by one, their stamps are exact however late we read them. */
-static bool is_calm(const Reactor *reactor) {
-  return reactor->turn_ns - reactor->loop.stamps.merged_ns > CALM_AFTER_NS;
-}
-
-/* Waking for each frame costs more than reading it, and the kernel stamps frames whenever we come.
- * So among many long streams the loop naps, for a small part of the time between one stream's
- * frames. */
-static void pace_reads(Reactor *reactor, int64_t span_ns) {
-  int64_t frames = reactor->transfers.frames, nap_ns = 0;
-  if (frames > reactor->ends * FRAMES_PER_END) {
-    nap_ns = span_ns * reactor->in_flight / frames / NAPS_PER_FRAME_GAP;
-  }
-  reactor->nap_ns = nap_ns;
-  reactor->least_nap_ns = frames ? span_ns * FRAMES_PER_NAP / frames : 0;
-  reactor->transfers.frames = reactor->ends = 0;
-}
-
 /* Never past a deadline, nor while a request waits for its connection. */
 static void nap(const Reactor *reactor) {
-  int64_t nap_ns = is_calm(reactor) ? LONGEST_CALM_NAP_NS : LONGEST_NAP_NS;
-  if (nap_ns > reactor->nap_ns) nap_ns = reactor->nap_ns;
-  if (nap_ns <= reactor->least_nap_ns) return;
-  if (reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
+  int64_t nap_ns = naps_length_ns(&reactor->transfers.naps, reactor->turn_ns);
+  if (!nap_ns || reactor->transfers.unsent || !TAILQ_EMPTY(&reactor->starting)) return;
   int64_t until_ns = reactor->poll_ns + nap_ns;
   if (until_ns > reactor->armed_ns) until_ns = reactor->armed_ns;
   if (until_ns <= clock_now_ns()) return;
@@ -286,7 +259,6 @@ static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
 
 static void report(Reactor *reactor, int64_t now_ns) {
   if (batch_is_due(reactor, now_ns - reactor->batch_ns)) {
-    pace_reads(reactor, now_ns - reactor->batch_ns);
     reactor->batch_ns = now_ns;
     reactor->needs_requests = false;
     for (int gate = 0; gate < reactor->gate_count; gate++) reactor->gates[gate].ends = 0;
@@ -318,7 +290,8 @@ static void arm_timer(Reactor *reactor) {
 
 /* It is the timeout of the wait, which costs no system call. */
 static void arm_heartbeat(Reactor *reactor, bool waits) {
-  int64_t beat_ns = is_calm(reactor) ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
+  bool calm = naps_are_calm(&reactor->transfers.naps, reactor->turn_ns);
+  int64_t beat_ns = calm ? CALM_HEARTBEAT_NS : HEARTBEAT_NS;
   if (reactor->idle) beat_ns = IDLE_HEARTBEAT_NS;
   reactor->beat_due_ns = reactor->woken_ns + beat_ns;
   reactor->heartbeat.repeat = waits ? (double)beat_ns / 1e9 : 0;
@@ -386,6 +359,8 @@ void reactor_turn(Reactor *reactor) {
   }
   reactor->turn_ns = now_ns;
   start_requests(reactor, now_ns);
+  naps_note_turn(&reactor->transfers.naps, now_ns, reactor->in_flight,
+                 reactor->loop.stamps.merged_ns);
   report(reactor, now_ns);
 }
 

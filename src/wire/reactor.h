@@ -6,8 +6,8 @@
 #include "wire/transfer.h"
 
 /* The longest that the loop goes without looking at its sockets, which bounds the error of merged
- * frames' stamps: while frames do merge, while none has for a second, and with nothing in flight.
- * libev may round each up by a millisecond. */
+ * frames' stamps: while frames do merge, while they are calm (wire/naps.h), and with nothing in
+ * flight. libev may round each up by a millisecond. */
 #define HEARTBEAT_NS INT64_C(4000000)
 #define CALM_HEARTBEAT_NS INT64_C(8000000)
 #define IDLE_HEARTBEAT_NS INT64_C(32000000)
@@ -39,8 +39,6 @@ typedef struct {
   int64_t beat_due_ns, batch_ns, poll_ns, woken_ns, turn_ns;
   int64_t held_since_ns; /* 0 unless requests wait for the script to catch up */
   bool urgent, idle, needs_requests, interrupted;
-  int64_t nap_ns, least_nap_ns; /* what the streams' pace allows, and what would be worth it */
-  int64_t ends;                 /* since the last batch of events */
 } Reactor;
 
 /* False, with errno set, if descriptors have run out. Free it either way. */

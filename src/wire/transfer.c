@@ -81,7 +81,7 @@ static void on_frame(void *user, const Frame *frame) {
   size_t name_size = frame->name_size < UINT16_MAX ? frame->name_size : UINT16_MAX;
   BlEvent *event = outbox_add(transfer->transfers->outbox, BL_EVENT_FRAME, progress->id,
                               progress->last_byte_ns, name_size + frame->size + 1);
-  transfer->transfers->frames++;
+  naps_note_frame(&transfer->transfers->naps);
   event->frame_kind = frame->kind;
   event->name_size = name_size;
   event->data_size = (int32_t)frame->size;
@@ -204,6 +204,7 @@ void transfer_finish_at(Transfer *transfer, int64_t end_ns) {
              (const char *[]){transfer->head.data, body, transfer->message});
 
   transfers->open--;
+  naps_note_end(&transfers->naps, transfer->progress.frames);
   if (!end.sent) transfers->unsent--;
   transfer->route->link->stop(transfer);
   if (transfer->head.capacity > KEPT_HEAD_BYTES) buffer_free(&transfer->head);

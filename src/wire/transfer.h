@@ -3,6 +3,7 @@
 
 #include "wire/cause.h"
 #include "wire/loop.h"
+#include "wire/naps.h"
 #include "wire/outbox.h"
 
 enum { MAX_ROUTES = 256 };
@@ -14,7 +15,7 @@ typedef struct {
   Outbox *outbox;
   Route *routes[MAX_ROUTES];
   Transfer *all, *idle;
-  int64_t frames;   /* for the owner to count and reset */
+  Naps naps;
   int open, unsent; /* started; and of those, still connecting */
   /* How long in all we have read nothing, to let the script catch up, and when that last ended. No
    * timeout counts that time. */
