@@ -79,11 +79,11 @@ def list_clients(args: argparse.Namespace, bench: Bench) -> list[clients.Client]
         clients.benchlua(bench.benchlua, "benchlua on libcurl", prefix=("env", "BENCHLUA_LIBCURL=1")),
     ]
     return [
-        clients.floor(bench.floor),
+        clients.floor(bench.floor, referee.build("tls_floor", bench.scratch, "-lssl", "-lcrypto")),
         clients.benchlua(bench.benchlua),
         *(variants if args.variants else []),
         *([clients.like_vllm("vllm-rs", args.vllm_rs, "bench", "serve")] if args.vllm_rs else []),
-        *(clients.like_vllm(peer.name, peer) for peer in args.peer),
+        *(clients.like_vllm(str(peer), peer) for peer in dict.fromkeys(args.peer)),
         *([clients.like_vllm("vllm bench serve", args.vllm, "bench", "serve")] if args.vllm else []),
         *([clients.aiperf(args.aiperf)] if args.aiperf else []),
         *([clients.guidellm(args.guidellm)] if args.guidellm else []),
@@ -112,11 +112,12 @@ def main() -> None:
             args.earlier,
         )
         os.sched_setaffinity(0, os.sched_getaffinity(0) - {client_core})
+        compared = list_clients(args, bench)
         for part in args.parts:
             if part in ALONE:
                 ALONE[part](bench)
             else:
-                streams.compare(bench, list_clients(args, bench), streams.PACES[part], args.rounds)
+                streams.compare(bench, compared, streams.PACES[part], args.rounds)
 
 
 if __name__ == "__main__":

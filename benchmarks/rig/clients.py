@@ -66,12 +66,12 @@ def benchlua(program: Path, name: str = "benchlua", *more: object, prefix: tuple
     return Client(name, command, read)
 
 
-def floor(program: Path) -> Client:
-    return Client(
-        "floor",
-        lambda load: [program, load.referee.port, load.streams, load.requests, load.tokens],
-        speaks_tls=False,
-    )
+def floor(plain: Path, over_tls: Path) -> Client:
+    def command(load: Load) -> list[object]:
+        program = over_tls if load.referee.tls_port else plain
+        return [program, load.referee.tls_port or load.referee.port, load.streams, load.requests, load.tokens]
+
+    return Client("floor", command)
 
 
 def like_vllm(name: str, *program: object) -> Client:

@@ -1,6 +1,8 @@
 """Every client against the referee's record, in the same closed loop."""
 
+import itertools
 import statistics
+from collections import Counter
 from dataclasses import dataclass
 
 from rig import tls
@@ -10,17 +12,15 @@ from rig.tables import print_table, progress
 
 TTFT_MS = 50
 START_UP_RUNS = 3
-HEADER = [
-    "client",
-    "TTFT error, median",
-    "mean, with connecting",
-    "p99 ITL error",
-    "CPU per event",
-    "× floor",
-    "× vllm-rs",
-    "memory",
-    "verdict",
-]
+FORMS = {
+    "TTFT error, median": "{:,.3f} ms",
+    "mean, with connecting": "{:,.3f} ms",
+    "p99 ITL error": "{:.2%}",
+    "CPU per event": "{:,.1f} µs",
+    "× floor": "{:.2f}",
+    "× vllm-rs": "{:.2f}",
+    "memory": "{:,.0f} MB",
+}
 
 
 @dataclass
@@ -70,8 +70,13 @@ def start_up_cpu_s(bench: Bench, client: Client, pace: Pace) -> float:
     return statistics.median(runs_s[1:])
 
 
-def measure(bench: Bench, client: Client, pace: Pace) -> tuple[float | None, list[str]]:
-    """Returns its CPU per event in microseconds, and its row but for the ratios."""
+@dataclass
+class Round:
+    figures: dict[str, float]  # by the keys of FORMS; some clients lack some
+    verdict: str
+
+
+def measure(bench: Bench, client: Client, pace: Pace) -> Round:
     progress(f"{pace.title}: {client.name}")
     start_up_s = start_up_cpu_s(bench, client, pace)
     with bench.serving(TTFT_MS if pace.tokens > 1 else 0, pace.itl_ms, pace.way) as referee:
@@ -82,34 +87,52 @@ def measure(bench: Bench, client: Client, pace: Pace) -> tuple[float | None, lis
     if used.exit_code != 0:
         progress((folder / "output.txt").read_text()[-1000:])
         why = f"no result in {bench.limit_s:.0f} s" if used.exit_code is None else f"exit {used.exit_code}"
-        return None, [client.name, why, "", "", "", f"{used.memory_mb:,.0f} MB", ""]
-    errors, verdict = ["", "", ""], ""
+        return Round({}, why)
+    figures, verdict = {"memory": used.memory_mb}, ""
     if client.read:
         said = client.read(folder)
-        errors[0] = f"{said.ttft_median_ms - statistics.median(truth):,.3f} ms"
-        errors[1] = f"{said.ttft_mean_ms - statistics.mean(truth):,.3f} ms"
+        figures["TTFT error, median"] = said.ttft_median_ms - statistics.median(truth)
+        figures["mean, with connecting"] = said.ttft_mean_ms - statistics.mean(truth)
         if said.itl_p99_ms and pace.tokens > 1:
-            errors[2] = f"{said.itl_p99_ms / (true_p99_ms or pace.itl_ms) - 1:.2%}"
+            figures["p99 ITL error"] = said.itl_p99_ms / (true_p99_ms or pace.itl_ms) - 1
         verdict = {True: "VALID", False: "INVALID", None: ""}[said.valid]
         if said.ok != pace.requests:
             verdict += f" {said.ok:,} of {pace.requests:,} succeeded"
-    if client.burns_cpu:
-        return None, [client.name, *errors, "", f"{used.memory_mb:,.0f} MB", verdict]
-    cpu_us = max(used.cpu_s - start_up_s, 0) * 1e6 / (pace.requests * pace.tokens)
-    return cpu_us, [client.name, *errors, f"{cpu_us:,.1f} µs", f"{used.memory_mb:,.0f} MB", verdict]
+    if not client.burns_cpu:
+        figures["CPU per event"] = max(used.cpu_s - start_up_s, 0) * 1e6 / (pace.requests * pace.tokens)
+    return Round(figures, verdict)
+
+
+def add_ratios(by_client: dict[str, Round]) -> None:
+    """Within one round, since the machine's speed drifts from one to the next."""
+    cpu_us = {name: result.figures.get("CPU per event") for name, result in by_client.items()}
+    for name, other in itertools.product(by_client, ("floor", "vllm-rs")):
+        if (own := cpu_us[name]) and (theirs := cpu_us.get(other)):
+            by_client[name].figures[f"× {other}"] = own / theirs
+
+
+def summarize(rounds: list[Round]) -> list[str]:
+    """Each figure's median, with the range of the ratios, and the verdict of every round."""
+    cells = []
+    for figure, form in FORMS.items():
+        values = [result.figures[figure] for result in rounds if figure in result.figures]
+        cells.append(form.format(statistics.median(values)) if values else "")
+        if figure.startswith("×") and len(set(values)) > 1:
+            cells[-1] += f" ({min(values):.2f} to {max(values):.2f})"
+    verdicts = Counter(result.verdict for result in rounds if result.verdict)
+    return [
+        *cells,
+        ", ".join(f"{verdict} in {count} of {len(rounds)}" for verdict, count in verdicts.items()),
+    ]
 
 
 def compare(bench: Bench, clients: list[Client], pace: Pace, rounds: int) -> None:
-    """The clients take turns. Each one's row is that of its round with the median CPU."""
+    """The clients take turns."""
     clients = [client for client in clients if client.speaks_tls or pace.way == "plain"]
-    results = [[measure(bench, client, pace) for client in clients] for _ in range(rounds)]
-    medians = [
-        sorted(own, key=lambda result: result[0] or 0)[rounds // 2] for own in zip(*results, strict=True)
-    ]
-    cpu_of = {row[0]: cpu for cpu, row in medians}
-    others = [cpu_of.get("floor"), cpu_of.get("vllm-rs")]
+    results = [{client.name: measure(bench, client, pace) for client in clients} for _ in range(rounds)]
+    for by_client in results:
+        add_ratios(by_client)
     rows = [
-        [*row[:5], *(f"{cpu / other:.2f}" if cpu and other else "" for other in others), *row[5:]]
-        for cpu, row in medians
+        [client.name, *summarize([by_client[client.name] for by_client in results])] for client in clients
     ]
-    print_table(pace.title, HEADER, rows)
+    print_table(pace.title, ["client", *FORMS, "verdict"], rows)
