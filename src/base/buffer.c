@@ -8,26 +8,16 @@
 #include "base/alloc.h"
 #include "base/json_text.h"
 
-char *buffer_reserve(Buffer *buffer, size_t extra) {
-  size_t needed = buffer->size + extra + 1;
-  if (needed > buffer->capacity) {
-    size_t doubled = buffer->capacity ? buffer->capacity * 2 : 64;
-    buffer->capacity = needed > doubled ? needed : doubled;
-    buffer->data = xrealloc(buffer->data, buffer->capacity);
-    buffer->data[buffer->size] = '\0';
-  }
-  return buffer->data + buffer->size;
+void buffer_grow(Buffer *buffer, size_t extra) {
+  size_t needed = buffer->size + extra + 1, doubled = buffer->capacity ? buffer->capacity * 2 : 64;
+  buffer->capacity = needed > doubled ? needed : doubled;
+  buffer->data = xrealloc(buffer->data, buffer->capacity);
+  buffer->data[buffer->size] = '\0';
 }
 
 static void commit(Buffer *buffer, size_t size) {
   buffer->size += size;
   buffer->data[buffer->size] = '\0';
-}
-
-void buffer_append(Buffer *buffer, const void *bytes, size_t size) {
-  char *end = buffer_reserve(buffer, size);
-  if (size) memcpy(end, bytes, size);
-  commit(buffer, size);
 }
 
 void buffer_append_text(Buffer *buffer, const char *text) {
