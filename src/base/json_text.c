@@ -17,13 +17,26 @@ static int code_unit_at(const char *at, const char *end) {
   return unit;
 }
 
-int json_read_code(const char **at, const char *end) {
+static int read_code(const char **at, const char *end) {
   int code = code_unit_at(*at, end);
   if (code >= 0) *at += 6;
   int low = code >= 0xD800 && code < 0xDC00 ? code_unit_at(*at, end) : -1;
   if (low < 0xDC00 || low >= 0xE000) return code;
   *at += 6;
   return 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+}
+
+char *json_read_escape(const char **at, const char *end, char *out, bool lenient) {
+  static const char MEANINGS[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                     ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+  if (end - *at < 2 || **at != '\\') return NULL;
+  if ((*out = MEANINGS[(unsigned char)(*at)[1]])) {
+    *at += 2;
+    return out + 1;
+  }
+  int code = read_code(at, end);
+  if (code >= 0xD800 && code < 0xE000) code = lenient ? 0xFFFD : -1;
+  return code < 0 ? NULL : out + utf8proc_encode_char(code, (utf8proc_uint8_t *)out);
 }
 
 /* Whether any of eight bytes is a control code, a quote, a backslash or beyond ASCII. */

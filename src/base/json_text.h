@@ -27,12 +27,10 @@ static inline const char *json_skip_plain(const char *at, const char *end, char 
   return at;
 }
 
-/* Passes an escape such as \u00e9, or two that are a surrogate pair. Negative if there is none. */
-int json_read_code(const char **at, const char *end);
-
-static inline bool json_is_surrogate(int code) {
-  return code >= 0xD800 && code < 0xE000;
-}
+/* Passes the escape at `*at`, or two that are a surrogate pair, and writes their meaning: at most
+ * four bytes, and fewer than they took. Returns the end of that, or NULL for no valid escape. Half a
+ * pair is valid only if `lenient`, and then becomes U+FFFD. */
+char *json_read_escape(const char **at, const char *end, char *out, bool lenient);
 
 /* Writes `units` with a point before its last `decimals` digits, less trailing zeros, into `out`,
  * which holds 32 bytes. Returns the length. */

@@ -42,16 +42,14 @@ static const char *read_number(const char *start, BlScalar *value) {
 }
 
 static const char *read_string(const char *at, const char *end, char *strings, BlScalar *value) {
-  static const char ESCAPES[] = "nt\"\\/rbf", MEANINGS[] = "\n\t\"\\/\r\b\f";
   char *out = strings + value->start;
-  for (at++;; at += 2) {
+  for (at++;;) {
     const char *special = json_skip_plain(at, end, out);
     out += special - at;
     at = special;
     if (*at == '"') break;
-    const char *escape = *at == '\\' && at[1] ? strchr(ESCAPES, at[1]) : NULL;
-    if (!escape) return NULL;
-    *out++ = MEANINGS[escape - ESCAPES];
+    out = json_read_escape(&at, end, out, false);
+    if (!out) return NULL;
   }
   value->size = (int)(out - strings) - value->start;
   return at + 1;

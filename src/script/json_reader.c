@@ -3,7 +3,6 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "base/buffer.h"
 #include "base/json_text.h"
@@ -44,19 +43,9 @@ static bool take(Reader *reader, char token) {
 
 /* Passes an escape or a bare control code. Returns the end of what it wrote, or NULL. */
 static char *read_escape(Reader *reader, char *out) {
-  static const char MEANINGS[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                     ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
-  if (*reader->at != '\\') {
-    *out = *reader->at++;
-    return reader->lenient ? out + 1 : NULL;
-  }
-  if ((*out = MEANINGS[(unsigned char)reader->at[1]])) {
-    reader->at += 2;
-    return out + 1;
-  }
-  int code = json_read_code(&reader->at, reader->end);
-  if (json_is_surrogate(code)) code = reader->lenient ? 0xFFFD : -1;
-  return code < 0 ? NULL : out + utf8proc_encode_char(code, (utf8proc_uint8_t *)out);
+  if (*reader->at == '\\') return json_read_escape(&reader->at, reader->end, out, reader->lenient);
+  *out = *reader->at++;
+  return reader->lenient ? out + 1 : NULL;
 }
 
 static bool read_string(Reader *reader) {

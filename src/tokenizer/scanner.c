@@ -53,20 +53,12 @@ static bool take(Scanner *scanner, const char *word) {
 }
 
 static bool read_escape(Scanner *scanner, Buffer *out) {
-  static const char NAMES[] = "\"\\/bfnrt", VALUES[] = "\"\\/\b\f\n\r\t";
   const char *at = scanner->text.data + scanner->at;
-  int code = json_read_code(&at, scanner->text.data + scanner->text.size);
+  char meaning[4];
+  const char *end = json_read_escape(&at, scanner->text.data + scanner->text.size, meaning, false);
   scanner->at = (size_t)(at - scanner->text.data);
-  if (code >= 0 && !json_is_surrogate(code)) {
-    unicode_append(out, code);
-    return true;
-  }
-  if (code >= 0 || !take(scanner, "\\") || scanner->at == scanner->text.size) return false;
-  const char *name = memchr(NAMES, scanner->text.data[scanner->at], sizeof NAMES - 1);
-  if (!name) return false;
-  buffer_append(out, &VALUES[name - NAMES], 1);
-  scanner->at++;
-  return true;
+  if (end) buffer_append(out, meaning, (size_t)(end - meaning));
+  return end;
 }
 
 bool scanner_string(Scanner *scanner, Buffer *out) {

@@ -7,6 +7,7 @@ local FRAMES = {
   '{"choices": [], "usage": {"prompt_tokens": 12, "rate": -1.5e3, "ok": true, "big": 12345678901234567890}}',
   '[{"a":"é#"},0,"",{"#":1}]',
   '{"a":1,"a":"twice","b" :"\\u00e9"}',
+  '{"te\\u0078t":"\\u003c\\u4f60\\ud83d\\ude00\\u0000\\/","\\u0023":"\\u0022"}',
 }
 
 describe("borrowed events", function()
@@ -35,6 +36,13 @@ describe("borrowed events", function()
     assert.same({ text = 2, n = "b" }, first)
   end)
 
+  it("are also made of frames whose text is escaped, as Go's and Python's servers send it", function()
+    package.loaded["benchlua.reply.frame_json"] = nil
+    local decode = require("benchlua.reply.frame_json")
+    local text = [[{"text":"\u003cb\u003e \u4f60\u597D \ud83d\ude00"}]]
+    assert.same({ text = "<b> 你好 😀" }, decode(text, #text))
+  end)
+
   it("keep their own values when outlines take turns, however many", function()
     package.loaded["benchlua.reply.frame_json"] = nil
     local decode = require("benchlua.reply.frame_json")
@@ -43,7 +51,7 @@ describe("borrowed events", function()
         local frame = { id = "c" .. turn, ["key" .. turn % outlines] = turn }
         local text = json.encode(frame)
         assert.same(frame, decode(text, #text))
-        if turn % 3 == 0 then assert.is_nil(decode('{"id":"\\u00e9"}', 15)) end
+        if turn % 3 == 0 then assert.is_nil(decode('{"id":"\\ud83d"}', 15)) end
       end
     end
   end)
