@@ -28,8 +28,8 @@ static inline const char *json_skip_plain(const char *at, const char *end, char 
 }
 
 /* Passes the escape at `*at`, or two that are a surrogate pair, and writes their meaning: at most
- * four bytes, and fewer than they took. Returns the end of that, or NULL for no valid escape. Half a
- * pair is valid only if `lenient`, and then becomes U+FFFD. */
+ * four bytes, and fewer than they took. Returns the end of that, or NULL for no valid escape. Half
+ * a pair is valid only if `lenient`, and then becomes U+FFFD. */
 char *json_read_escape(const char **at, const char *end, char *out, bool lenient);
 
 /* Writes `units` with a point before its last `decimals` digits, less trailing zeros, into `out`,
