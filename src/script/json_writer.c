@@ -10,18 +10,13 @@
 
 enum { MAX_DEPTH = 1000, STACK_PER_LEVEL = 8, NUMBER_BYTES = 32, KEPT_BYTES = 1 << 20 };
 
-/* A key of an object that is being written. */
+/* Where an object's member lies in the text, from its opening quote. */
 typedef struct {
-  const char *string; /* its table keeps it alive; NULL for a number */
-  union {
-    size_t string_size;
-    double number;
-  };
-  size_t start, size; /* in `quoted_keys` */
-} Key;
+  size_t start, key_size, size;
+} Member;
 
 /* Static, so that an error leaks nothing. Only the script thread comes here. */
-static Buffer text, keys, quoted_keys;
+static Buffer text, members, reordered;
 static bool indented;
 
 static void put_value(lua_State *lua, int depth);
@@ -42,70 +37,74 @@ static void put_separator(bool first, int depth) {
   put_line(depth);
 }
 
-/* Adds the key on top of the stack to `keys`. */
-static void note_key(lua_State *lua) {
-  Key key = {.start = quoted_keys.size};
-  if (lua_type(lua, -1) == LUA_TSTRING) {
-    key.string = lua_tolstring(lua, -1, &key.string_size);
-    buffer_append_json(&quoted_keys, key.string, key.string_size);
-  } else if (lua_type(lua, -1) == LUA_TNUMBER) {
-    key.number = lua_tonumber(lua, -1);
-    lua_pushvalue(lua, -1); /* converting the key itself would break the iteration */
-    buffer_printf(&quoted_keys, "\"%s\"", lua_tostring(lua, -1));
-    lua_pop(lua, 1);
-  } else {
-    luaL_error(lua, "a %s cannot be a key in JSON", luaL_typename(lua, -1));
-  }
-  key.size = quoted_keys.size - key.start;
-  buffer_append(&keys, &key, sizeof key);
-}
-
-static int by_text(const void *left, const void *right) {
-  const Key *a = left, *b = right;
-  int order = memcmp(quoted_keys.data + a->start, quoted_keys.data + b->start,
-                     (a->size < b->size ? a->size : b->size) - 1);
-  return order ? order : (a->size > b->size) - (a->size < b->size);
-}
-
-static void note_listed_keys(lua_State *lua, int shape) {
-  lua_getfield(lua, shape, "keys");
-  int count = (int)lua_objlen(lua, -1);
-  for (int i = 1; i <= count; i++, lua_pop(lua, 1)) {
-    lua_rawgeti(lua, -1, i);
-    note_key(lua);
-  }
+/* Writes the key and the value on top of the stack, and pops the value. Returns the key's size. */
+static size_t put_member(lua_State *lua, int depth) {
+  size_t start = text.size, size;
+  lua_pushvalue(lua, -2); /* converting the key itself would break the iteration */
+  const char *key = lua_tolstring(lua, -1, &size);
+  if (!key) luaL_error(lua, "a %s cannot be a key in JSON", luaL_typename(lua, -1));
+  buffer_append_json(&text, key, size);
   lua_pop(lua, 1);
-}
-
-static bool is_in_set(lua_State *lua, int set) {
-  lua_pushvalue(lua, -1);
-  lua_rawget(lua, set);
-  bool found = lua_toboolean(lua, -1);
-  lua_pop(lua, 1);
-  return found;
-}
-
-/* `skipped` is a set's stack index, or 0. */
-static void note_sorted_keys(lua_State *lua, int object, int skipped) {
-  size_t base = keys.size;
-  for (lua_pushnil(lua); lua_next(lua, object);) {
-    lua_pop(lua, 1);
-    if (!skipped || !is_in_set(lua, skipped)) note_key(lua);
-  }
-  size_t count = (keys.size - base) / sizeof(Key);
-  if (count > 1) qsort(keys.data + base, count, sizeof(Key), by_text);
-}
-
-static void put_member(lua_State *lua, int object, Key key, int depth) {
-  buffer_append(&text, quoted_keys.data + key.start, key.size);
+  size_t key_size = text.size - start - 1;
   put_byte(':');
   if (indented) put_byte(' ');
-  if (key.string)
-    lua_pushlstring(lua, key.string, key.string_size);
-  else
-    lua_pushnumber(lua, key.number);
-  lua_rawget(lua, object);
   put_value(lua, depth);
+  return key_size;
+}
+
+static int by_key(const void *left, const void *right) {
+  const Member *a = left, *b = right;
+  int order = memcmp(text.data + a->start, text.data + b->start,
+                     a->key_size < b->key_size ? a->key_size : b->key_size);
+  return order ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
+}
+
+/* Writes them as they come, and then moves the text into order. `skipped` is a set's stack index.
+ */
+static bool put_sorted_members(lua_State *lua, int object, int skipped, bool first, int depth) {
+  size_t base = members.size, start = text.size;
+  for (lua_pushnil(lua); lua_next(lua, object);) {
+    if (skipped) {
+      lua_pushvalue(lua, -2);
+      lua_rawget(lua, skipped);
+      bool listed = lua_toboolean(lua, -1);
+      lua_pop(lua, listed ? 2 : 1);
+      if (listed) continue;
+    }
+    Member member = {.start = text.size};
+    member.key_size = put_member(lua, depth);
+    member.size = text.size - member.start;
+    buffer_append(&members, &member, sizeof member);
+  }
+  size_t count = (members.size - base) / sizeof(Member);
+  if (!count) return first;
+  Member *list = (Member *)(members.data + base);
+  qsort(list, count, sizeof *list, by_key);
+  reordered.size = 0;
+  buffer_append(&reordered, text.data + start, text.size - start);
+  text.size = start;
+  for (size_t i = 0; i < count; i++) {
+    put_separator(first && i == 0, depth);
+    buffer_append(&text, reordered.data + list[i].start - start, list[i].size);
+  }
+  members.size = base;
+  return false;
+}
+
+/* Writes the members that a shape lists. Returns whether there was none. */
+static bool put_listed_members(lua_State *lua, int object, int depth) {
+  lua_getfield(lua, object + 1, "keys");
+  int count = (int)lua_objlen(lua, -1);
+  for (int i = 1; i <= count; i++) {
+    lua_rawgeti(lua, -1, i);
+    lua_pushvalue(lua, -1);
+    lua_rawget(lua, object);
+    put_separator(i == 1, depth);
+    put_member(lua, depth);
+    lua_pop(lua, 1);
+  }
+  lua_pop(lua, 1);
+  return !count;
 }
 
 static bool has_field(lua_State *lua, int table, const char *name) {
@@ -116,23 +115,13 @@ static bool has_field(lua_State *lua, int table, const char *name) {
   return found;
 }
 
-/* The keys are put in order first, so that a value of megabytes is written only once. */
 static void put_object(lua_State *lua, int object, bool shaped, int depth) {
-  size_t base = keys.size, quoted_base = quoted_keys.size;
-  if (shaped) {
-    note_listed_keys(lua, object + 1);
-    lua_getfield(lua, object + 1, "listed");
-  }
-  note_sorted_keys(lua, object, shaped ? object + 2 : 0);
   put_byte('{');
-  for (size_t at = base; at < keys.size; at += sizeof(Key)) {
-    put_separator(at == base, depth + 1);
-    put_member(lua, object, *(Key *)(keys.data + at), depth + 1);
-  }
-  if (keys.size > base) put_line(depth);
+  bool empty = !shaped || put_listed_members(lua, object, depth + 1);
+  if (shaped) lua_getfield(lua, object + 1, "listed");
+  empty = put_sorted_members(lua, object, shaped ? object + 2 : 0, empty, depth + 1);
+  if (!empty) put_line(depth);
   put_byte('}');
-  keys.size = base;
-  quoted_keys.size = quoted_base;
 }
 
 /* Negative for an object. A few holes are nulls; a sparse table, such as a logit bias, is an
@@ -208,11 +197,14 @@ static void put_value(lua_State *lua, int depth) {
 
 static int write_json(lua_State *lua) {
   indented = lua_toboolean(lua, 2);
-  text.size = keys.size = quoted_keys.size = 0;
+  text.size = members.size = 0;
   lua_settop(lua, 1);
   put_value(lua, 0);
   lua_pushlstring(lua, text.data, text.size);
-  if (text.capacity > KEPT_BYTES) buffer_free(&text);
+  if (text.capacity > KEPT_BYTES) {
+    buffer_free(&text);
+    buffer_free(&reordered);
+  }
   return 1;
 }
 

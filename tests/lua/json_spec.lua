@@ -99,6 +99,24 @@ describe("json", function()
     assert.equal('{"z":1,"y":null,"a":2}', json.encode(json.shape({ "z", "y" })({ z = 1, a = 2 })))
   end)
 
+  it("leaves out what is collected from a weak table while it writes", function()
+    local weak, numbered = setmetatable({}, { __mode = "v" }), {}
+    for i = 1, 100000 do
+      numbered[i + 0.5] = true -- writing such keys makes garbage, and so runs the collector
+    end
+    local pause, step = collectgarbage("setpause", 101), collectgarbage("setstepmul", 10000)
+    finally(function()
+      collectgarbage("setpause", pause)
+      collectgarbage("setstepmul", step)
+    end)
+    collectgarbage()
+    weak.a = numbered
+    for i = 1, 10 do
+      weak["z" .. i] = {}
+    end
+    assert.is_nil(json.encode(weak):find("null"))
+  end)
+
   it("refuses a table that holds itself", function()
     local loop = {}
     loop.loop = loop
