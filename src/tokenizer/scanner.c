@@ -71,6 +71,9 @@ bool scanner_string(Scanner *scanner, Buffer *out) {
     buffer_append(out, start, (size_t)(data + scanner->at - start));
     if (take(scanner, "\"")) return true;
   } while (read_escape(scanner, out));
+  /* With no quote to come, the file ends inside this string, perhaps inside an escape. */
+  if (!memchr(data + scanner->at, '"', scanner->text.size - scanner->at))
+    scanner->at = scanner->text.size;
   return scanner_fail(scanner, "a closing quote or a valid escape");
 }
 

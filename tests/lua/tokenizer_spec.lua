@@ -34,6 +34,14 @@ describe("tokenizer", function()
     end
   end)
 
+  it("tells a file that ends inside an escape from one with a wrong escape", function()
+    local start, escapes = '{"model": {"type": "Unigram", "vocab": [["', [[\n\u00e9\ud83d\ude00]]
+    for size = 0, #escapes do
+      assert.matches("cut short at line 1", select(2, native.load(start .. escapes:sub(1, size))))
+    end
+    assert.matches("a valid escape", select(2, native.load(start .. '\\q", 0]]}}')))
+  end)
+
   it("strips the marks of Unicode 9", function()
     assert.equal("e\u{1DF6}", normalized({ type = "StripAccents" }, "e\u{301}\u{1CF2}\u{11C31}\u{1DF6}"))
   end)
