@@ -107,6 +107,7 @@ void outbox_publish(Outbox *outbox) {
 }
 
 void outbox_wait(Outbox *outbox, int64_t timeout_ns) {
+  outbox->reader_wakes_ns = clock_now_ns() + timeout_ns;
   outbox->reader_asleep = true;
   if (!outbox->unread && !outbox->full.newest) {
     struct pollfd wake = {.fd = outbox->wake_descriptor, .events = POLLIN};
@@ -115,6 +116,7 @@ void outbox_wait(Outbox *outbox, int64_t timeout_ns) {
     if (ppoll(&wake, 1, &timeout, NULL) > 0) eventfd_read(wake.fd, &count);
   }
   outbox->reader_asleep = false;
+  outbox->reader_wakes_ns = 0;
 }
 
 const char *outbox_read(Outbox *outbox, int *size) {

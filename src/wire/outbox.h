@@ -9,6 +9,7 @@ typedef struct {
   Mailbox full, empty, spent;
   atomic_size_t queued_bytes; /* of the blocks that the script has not come to */
   atomic_bool reader_asleep;
+  _Atomic int64_t reader_wakes_ns; /* if no events come; 0 while it is awake */
   int wake_descriptor;
   /* The wire thread's. */
   Letter *newest, *oldest, *spare;

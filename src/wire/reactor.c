@@ -18,7 +18,7 @@ static const int64_t STALL_NS = 100 * NS_PER_MS;
 enum { HOLD_AT_UNREAD_BYTES = 32 << 20, PAUSE_AT_UNREAD_BYTES = 128 << 20 };
 
 /* See batch_is_due. */
-static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, LONGEST_BATCH_NS = 200 * NS_PER_MS;
+static const int64_t SHORTEST_BATCH_NS = 4 * NS_PER_MS, USUAL_BATCH_NS = 200 * NS_PER_MS;
 enum { BATCH_BYTES = 1 << 20 };
 
 static Gate *gate_of(Reactor *reactor, const Job *job) {
@@ -249,28 +249,31 @@ static void nap(const Reactor *reactor) {
   clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-/* Waking the script costs more than hundreds of events do. It is woken when any one workload needs
- * requests, so no slot waits for it. */
-static bool batch_is_due(const Reactor *reactor, int64_t age_ns) {
+/* Waking the script costs more than hundreds of events do, so they wait until it is about to wake
+ * anyway. It is woken when any one workload needs requests, so no slot waits for it. */
+static bool batch_is_due(const Reactor *reactor, int64_t now_ns) {
+  int64_t age_ns = now_ns - reactor->batch_ns;
   if (age_ns < SHORTEST_BATCH_NS) return false;
-  return age_ns >= LONGEST_BATCH_NS || !reactor->transfers.open || reactor->needs_requests ||
+  if (age_ns >= USUAL_BATCH_NS && reactor->outbox.reader_wakes_ns - now_ns < USUAL_BATCH_NS)
+    return true;
+  return !reactor->transfers.open || reactor->needs_requests ||
          reactor->outbox.queued_bytes > BATCH_BYTES;
 }
 
 static void report(Reactor *reactor, int64_t now_ns) {
-  if (batch_is_due(reactor, now_ns - reactor->batch_ns)) {
-    reactor->batch_ns = now_ns;
-    reactor->needs_requests = false;
-    for (int gate = 0; gate < reactor->gate_count; gate++) reactor->gates[gate].ends = 0;
-  } else if (!reactor->urgent && !reactor->transfers.urgent && !reactor->idle) {
-    return;
-  }
   int waiting = 0;
   for (int gate = 0; gate < reactor->gate_count; gate++) {
     waiting += reactor->gates[gate].waiting_count;
   }
   reactor->gauges.waiting = waiting;
   reactor->gauges.in_flight = reactor->in_flight;
+  if (batch_is_due(reactor, now_ns)) {
+    reactor->batch_ns = now_ns;
+    reactor->needs_requests = false;
+    for (int gate = 0; gate < reactor->gate_count; gate++) reactor->gates[gate].ends = 0;
+  } else if (!reactor->urgent && !reactor->transfers.urgent && !reactor->idle) {
+    return;
+  }
   reactor->urgent = reactor->transfers.urgent = false;
   outbox_publish(&reactor->outbox);
   reactor->idle = !reactor->transfers.open && TAILQ_EMPTY(&reactor->starting);

@@ -190,7 +190,7 @@ function Loop:step(timeout_s)
   local wire, sleepers = self.wire, self.sleepers
   wire:flush()
   if not self.behind then
-    wire:wait(math.min(timeout_s, LONGEST_WAIT_S, sleepers[1] and sleepers[1].at - system.now() or math.huge))
+    wire:wait(math.min(timeout_s, sleepers[1] and sleepers[1].at - system.now() or math.huge))
   end
   for _ = 1, BATCHES_PER_STEP do
     self.behind = wire:dispatch()

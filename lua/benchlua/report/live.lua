@@ -70,10 +70,8 @@ end
 local live = {}
 
 ---@param run table run.json
----@param options { quiet: boolean? }
 ---@return report.Observer
-function live.new(run, options)
-  if options.quiet then return { request = nothing, event = nothing, tick = nothing, close = nothing } end
+function live.new(run)
   local state = recent.new()
   local panel = system.terminal(STDERR) and variable("TERM") ~= "dumb" and not variable("CI")
   local show, close = (panel and on_terminal or in_log)(run, state)

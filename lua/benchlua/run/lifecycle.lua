@@ -183,12 +183,15 @@ function Run:measure(baseline_figures)
   description.baseline_figures, description.max_in_flight = baseline_figures, self.max_in_flight
   self.description, self.counter =
     description, require("benchlua.results.summarizer").new(description, options.figures)
-  local live = require("benchlua.report.live").new(description, { quiet = options.quiet or log.quiet })
-  cleanup.add(function()
-    live:close()
-  end)
   self.collector = self.dir and not options.shard and require("benchlua.report.collector").new() or nil
-  self.observers = { self.counter, live, unpack(self.observers) }
+  self.observers = { self.counter, unpack(self.observers) }
+  if not (options.quiet or log.quiet) then
+    local live = require("benchlua.report.live").new(description)
+    cleanup.add(function()
+      live:close()
+    end)
+    table.insert(self.observers, 2, live)
+  end
   self.observers[#self.observers + 1] = self.collector
   self.hopeless = self.scenario.overrides.stop_if_hopeless and require("benchlua.run.hopeless").watch() or nil
   self.observers[#self.observers + 1] = self.hopeless

@@ -11,7 +11,7 @@ local system = require("benchlua.native.system")
 local LATE_START_S = 0.05
 -- Time to hand the first jobs over, so that they are not late.
 local START_LEAD_S = 0.001
-local NEVER_S = 1e8
+local LONGEST_WAIT_S, NEVER_S = 0.25, 1e8
 local RAISED = "the scenario raised an error"
 
 local load_phase = {}
@@ -105,7 +105,7 @@ local function feed_and_read(run, monitor)
       end
     end
     if not running then return nil end
-    loop:step(math.min(wake_s, monitor and monitor.next_s or wake_s) - loop.wire:now())
+    loop:step(math.min(wake_s, monitor and monitor.next_s or now_s + LONGEST_WAIT_S) - loop.wire:now())
   end
 end
 

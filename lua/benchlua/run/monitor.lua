@@ -4,12 +4,15 @@ local system = require("benchlua.native.system")
 local to_ms = require("benchlua.record.round").to_ms
 
 -- A tick may come early, so that it shares a wake-up with the wire's events.
-local TICK_S, EARLY_TICK_S, REPORT_S = 0.25, 0.18, 1
+local TICK_S, EARLY_TICK_S = 0.25, 0.18
+-- Under a light load, waking is most of the script's cost. So while nobody follows the run, it wakes only to report.
+local UNFOLLOWED_TICK_S, REPORT_S = 1.2, 0.95
 local HARMLESS_PAUSE_S = 0.01
 
 ---@class Monitor
 ---@field next_s number when it has to look again
 ---@field earliest_s number when it may
+---@field package tick_s number
 ---@field package wire Wire
 ---@field package run Run
 ---@field package planned { requests: integer?, seconds: number? }
@@ -65,7 +68,7 @@ end
 
 ---@param now_s number
 function Monitor:tick(now_s)
-  self.next_s, self.earliest_s = now_s + TICK_S, now_s + EARLY_TICK_S
+  self.next_s, self.earliest_s = now_s + self.tick_s, now_s + EARLY_TICK_S
   if now_s >= self.report_s then self:report(now_s) end
   self.run.recorder:flush()
   local state = self.wire:state(false)
@@ -102,6 +105,19 @@ local function planned_size(workloads, shards)
   }
 end
 
+---@param run Run
+---@return boolean followed something shows its progress, or may act on it
+local function is_followed(run)
+  local followed = run.wants_replies or run.options.server ~= nil or run.scenario.setup ~= nil
+  for _, observer in ipairs(run.observers) do
+    followed = followed or observer.tick ~= nil
+  end
+  for _, workload in ipairs(run.workloads) do
+    followed = followed or (workload.check or workload.session or workload.load.drain) ~= nil
+  end
+  return followed
+end
+
 local M = {}
 
 ---@param run Run
@@ -110,6 +126,7 @@ function M.new(run)
   local wire, shard = run.client.loop.wire, run.options.shard
   local monitor =
     setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0, report_s = REPORT_S }, Monitor)
+  monitor.tick_s = is_followed(run) and TICK_S or UNFOLLOWED_TICK_S
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
   local state = wire:state(true)
   monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, state.cpu_s

@@ -15,7 +15,7 @@ local MAX_BACKLOG = 1e6
 local BATCH, BATCH_S = 64, 0.02
 -- The next stage's first requests must be with the wire when it starts.
 local STAGE_LEAD_S = 0.05
-local POLL_S, REST_S = 0.004, 0.25
+local POLL_S = 0.004
 local LONGEST_STAGGER_S = 10
 local DEFAULT_DRAIN_S = 600
 
@@ -186,7 +186,7 @@ end
 ---@return number seconds until a full queue needs another look
 function Feeder:rest_s(stage)
   if stage.pacing == "burst" or self.supply:is_large() then return POLL_S end
-  return stage.pacing == "slot" and REST_S or BATCH_S
+  return stage.pacing == "slot" and math.huge or BATCH_S
 end
 
 ---@package

@@ -45,7 +45,7 @@ function Watch:open(index, workers)
   self.seen = observation.new(run)
   if self.quiet then return end
   run.shard = run.shard and { count = run.shard.count / workers }
-  self.live = require("benchlua.report.live").new(run, {})
+  self.live = require("benchlua.report.live").new(run)
   table.insert(self.observers, self.live)
 end
 
