@@ -9,7 +9,7 @@ local paths = require("benchlua.util.paths")
 local round = require("benchlua.record.round")
 local writers = require("benchlua.native.writer")
 
-local FLUSH_BYTES = 65536
+local FLUSH_BYTES = 2 ^ 18
 
 ---@class Recorder
 ---@field failure? benchlua.Error a write has failed

@@ -1,7 +1,9 @@
 -- The client's watch on itself during the load: progress for the observers, and evidence for the verdict.
 local garbage = require("benchlua.native.garbage")
+local round = require("benchlua.record.round")
 local system = require("benchlua.native.system")
-local to_ms = require("benchlua.record.round").to_ms
+
+local to_ms = round.to_ms
 
 -- A tick may come early, so that it shares a wake-up with the wire's events.
 local TICK_S, EARLY_TICK_S = 0.25, 0.18
@@ -48,8 +50,8 @@ function Monitor:report(now_s)
     loop_gap_max_ms = to_ms(state.longest_gap_s),
     stalled_ms = to_ms(state.stalled_s),
     held_ms = state.held_s > self.held_before_s and to_ms(state.held_s - self.held_before_s) or nil,
-    cpu_s = to_ms(usage.cpu_s - self.cpu_before_s) / 1000,
-    wire_cpu_s = to_ms(state.cpu_s - self.wire_cpu_before_s) / 1000,
+    cpu_s = round.seconds(usage.cpu_s - self.cpu_before_s),
+    wire_cpu_s = round.seconds(state.cpu_s - self.wire_cpu_before_s),
     rss_mb = math.floor(usage.rss_mb * 10 + 0.5) / 10,
     in_flight = state.in_flight,
     backlog = self:backlog(now_s, state),
