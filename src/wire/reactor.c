@@ -253,7 +253,7 @@ static void nap(const Reactor *reactor) {
  * anyway. It is woken when any one workload needs requests, so no slot waits for it. */
 static bool batch_is_due(const Reactor *reactor, int64_t now_ns) {
   int64_t age_ns = now_ns - reactor->batch_ns;
-  if (age_ns < SHORTEST_BATCH_NS) return false;
+  if (age_ns < SHORTEST_BATCH_NS) return reactor->needs_requests && !reactor->outbox.reader_asleep;
   if (age_ns >= USUAL_BATCH_NS && reactor->outbox.reader_wakes_ns - now_ns < USUAL_BATCH_NS)
     return true;
   return !reactor->transfers.open || reactor->needs_requests ||
