@@ -229,10 +229,10 @@ function Wire:finish(event, offset_s)
 end
 
 ---@private
----@param event any
+---@param event any of any kind; one that ends its job is passed over
 ---@param offset_s number
 ---@return integer large_bytes of a frame that is garbage now
-function Wire:hand_over(event, offset_s)
+function Wire:hand_over_progress(event, offset_s)
   local waiter, time_s = self.waiters[event.id], event.time_s + offset_s ---@cast waiter Waiter
   if event.kind == C.BL_EVENT_FRAME then
     local name = event.name_size > 0 and ffi.string(event.bytes, event.name_size) or nil
@@ -242,21 +242,34 @@ function Wire:hand_over(event, offset_s)
     return size > LARGE_BYTES and size or 0
   elseif event.kind == C.BL_EVENT_SENT then
     waiter:on_sent(time_s, event.error_s, event.frame_kind)
-  elseif event.kind == C.BL_EVENT_SLOT then
-    self:dismiss(event.id):on_slot(time_s)
-  else
-    self:finish(event, offset_s)
   end
   return 0
 end
 
+---@private
+---@param event any of any kind; only one that ends its job is handed over
+---@param offset_s number
+function Wire:hand_over_end(event, offset_s)
+  if event.kind == C.BL_EVENT_END then
+    self:finish(event, offset_s)
+  elseif event.kind == C.BL_EVENT_SLOT then
+    self:dismiss(event.id):on_slot(event.time_s + offset_s)
+  end
+end
+
+---All frames come before all ends, since the code for either then stays in the cache.
 ---@package
 ---@param count integer
 ---@param batch? any nil to go through the motions
 function Wire:hand_over_all(count, batch)
   local large_bytes, offset_s, order = 0, C.bl_wire_event_offset(self.handle), C.bl_wire_order(self.handle)
   for i = 0, count - 1 do
-    if batch then large_bytes = large_bytes + self:hand_over(cast(EVENT, batch + order[i]), offset_s) end
+    if batch then
+      large_bytes = large_bytes + self:hand_over_progress(cast(EVENT, batch + order[i]), offset_s)
+    end
+  end
+  for i = 0, count - 1 do
+    if batch then self:hand_over_end(cast(EVENT, batch + order[i]), offset_s) end
   end
   collect_for(large_bytes)
 end
