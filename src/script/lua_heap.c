@@ -15,7 +15,7 @@
  * handed out in the order of their addresses. The collector sweeps them in the reverse order, so
  * both can fetch their memory ahead. */
 enum { GRAIN = 16, LARGEST = 1024, RUN_BYTES = 32768, ARENA_BYTES = 2 << 20 };
-enum { ARENAS_ON_SMALL_PAGES = 4 };
+enum { ARENAS_ON_SMALL_PAGES = 12 };
 enum { WORD_BITS = 64, RUN_WORDS = RUN_BYTES / GRAIN / WORD_BITS };
 enum { BLOCKS_AHEAD = 4, LARGEST_OBJECT = 128 };
 

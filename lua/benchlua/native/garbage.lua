@@ -3,7 +3,7 @@ local system = require("benchlua.native.system")
 
 local M = { LARGE_BYTES = 65536 }
 
-local MANY_REQUESTS_PER_S, ALLOWED_GARBAGE_KB = 2000, 24 * 1024
+local MANY_REQUESTS_PER_S, ALLOWED_GARBAGE_KB = 2000, 16 * 1024
 -- After a collection that large strings brought on, the heap may grow in step with what that cost, by half at most.
 -- A heap of a few large strings is quick to collect, and one of many tables is not.
 local GROWTH_KB_PER_S, MAX_GROWTH = 2 ^ 21, 0.5
