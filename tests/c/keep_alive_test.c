@@ -1,21 +1,9 @@
 /* A frame and some other bytes come a millisecond apart, and are read together. Whichever stamp the
  * frame gets, its error must cover the time at which it was written. The wire is inline, so that it
  * reads only when the test lets it. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "frame/websocket.h"
+#include "loopback.h"
 #include "wire/link/curl/libcurl.h"
-#include "wire/wire.h"
 
 #define PLAIN "HTTP/1.1 200 OK\r\n\r\n"
 #define CHUNKED "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -26,46 +14,6 @@ typedef struct {
   Framing framing;
   const char *head, *frame, *before, *after;
 } Reply;
-
-static BlWire *wire;
-static int server;
-
-static void turn(void) {
-  assert_true(bl_wire_now(wire) < 30);
-  bl_wire_wait(wire, 0);
-}
-
-static void say(const char *text) {
-  assert_int_equal(write(server, text, strlen(text)), strlen(text));
-}
-
-static void accept_request(const Reply *reply, char *request, size_t room) {
-  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-  socklen_t size = sizeof address;
-  int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-  assert_false(bind(listener, (struct sockaddr *)&address, size) || listen(listener, 1) ||
-               getsockname(listener, (struct sockaddr *)&address, &size));
-  BlRoute route = reply->route;
-  route.host = route.addresses[route.address_count++] = "127.0.0.1";
-  route.port = ntohs(address.sin_port);
-  route.proxy = "";
-  char url[64];
-  snprintf(url, sizeof url, "http://127.0.0.1:%d/", route.port);
-  BlJob job = {.route = bl_wire_route(wire, &route),
-               .channel = route.websocket,
-               .framing = reply->framing,
-               .timeout_s = 60,
-               .idle_timeout_s = -1,
-               .cancel_after_s = -1,
-               .max_frame_bytes = 1000,
-               .max_reply_bytes = 1000};
-  bl_wire_submit(wire, &job, &(BlRequest){"GET", url, "/", "", "", 0});
-  bl_wire_flush(wire);
-  while ((server = accept(listener, NULL, NULL)) < 0) turn();
-  close(listener);
-  setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-  while (recv(server, request, room - 1, MSG_DONTWAIT) <= 0) turn();
-}
 
 static void accept_upgrade(const char *request) {
   static const char KEY[] = "Sec-WebSocket-Key: ";
@@ -87,9 +35,12 @@ static BlEvent await_frame(void) {
 
 static void check(Reply reply) {
   static const double CLOCKS_DIFFER_S = 1e-4;
-  char request[1024] = "";
   wire = bl_wire_open(1, 1, true);
-  accept_request(&reply, request, sizeof request);
+  BlJob job = listen_on_route(reply.route);
+  job.framing = reply.framing;
+  send_job(job);
+  accept_connection();
+  const char *request = await_request();
   if (reply.route.websocket)
     accept_upgrade(request);
   else
@@ -104,8 +55,7 @@ static void check(Reply reply) {
 
   BlEvent frame = await_frame();
   double time_s = frame.time_s + bl_wire_event_offset(wire);
-  bl_wire_close(wire);
-  close(server);
+  close_all();
   assert_true(time_s - frame.error_s <= written_s + CLOCKS_DIFFER_S);
   assert_true(time_s + frame.error_s >= began_s - CLOCKS_DIFFER_S);
 }

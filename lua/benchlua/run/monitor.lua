@@ -7,8 +7,9 @@ local to_ms = round.to_ms
 
 -- A tick may come early, so that it shares a wake-up with the wire's events.
 local TICK_S, EARLY_TICK_S = 0.25, 0.18
--- Under a light load, waking is most of the script's cost. So while nobody follows the run, it wakes only to report.
-local UNFOLLOWED_TICK_S, REPORT_S = 1.2, 0.95
+-- Under a light load, waking is most of the script's cost. While nothing follows the run, it wakes only to
+-- have each record on disk within a second.
+local UNFOLLOWED_TICK_S = 0.9
 local HARMLESS_PAUSE_S = 0.01
 
 ---@class Monitor
@@ -44,7 +45,7 @@ end
 ---@param now_s number
 function Monitor:report(now_s)
   local state, usage = self.wire:state(true), system.usage()
-  self.report_s = now_s + REPORT_S
+  self.report_s = math.floor(now_s) + 1
   self.run:event({
     type = "client",
     loop_gap_max_ms = to_ms(state.longest_gap_s),
@@ -126,8 +127,7 @@ local M = {}
 ---@return Monitor
 function M.new(run)
   local wire, shard = run.client.loop.wire, run.options.shard
-  local monitor =
-    setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0, report_s = REPORT_S }, Monitor)
+  local monitor = setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0, report_s = 1 }, Monitor)
   monitor.tick_s = is_followed(run) and TICK_S or UNFOLLOWED_TICK_S
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
   local state = wire:state(true)
