@@ -18,9 +18,6 @@ static const int64_t WORTH_ASKING_NS = 100 * NS_PER_US;
 static const int64_t ALWAYS_ASK_NS = 5 * NS_PER_MS;
 static const int64_t CLOCK_STEP_NS = 50 * NS_PER_US, CLOCK_READ_NS = 10 * NS_PER_US;
 
-/* TCP_ESTABLISHED, whose header clashes with the one that has the segment counts. */
-enum { STATE_ESTABLISHED = 1 };
-
 typedef struct {
   BlEvent *event;
   int64_t sent_ns;
@@ -99,16 +96,14 @@ void stamps_note_other_bytes(Stamps *stamps) {
 }
 
 /* Whether each read since the last question took a segment of its own. */
-static bool segments_came_singly(SocketStamps *socket, int descriptor, int64_t now_ns) {
+static bool segments_came_singly(SocketStamps *socket, int descriptor) {
   struct tcp_info info = {0};
   socklen_t size = offsetof(struct tcp_info, tcpi_data_segs_out);
   if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size)) return false;
   uint32_t arrived = info.tcpi_data_segs_in - socket->segments, seen = socket->stamps_seen;
   socket->segments = info.tcpi_data_segs_in;
   socket->stamps_seen = 0;
-  bool singly = info.tcpi_data_segs_in && arrived <= seen;
-  socket->quiet_ns = singly && info.tcpi_state == STATE_ESTABLISHED ? now_ns : 0;
-  return singly;
+  return info.tcpi_data_segs_in && arrived <= seen;
 }
 
 static bool stamp_is_exact(Stamps *stamps, int64_t since_ns, int64_t now_ns) {
@@ -119,7 +114,7 @@ static bool stamp_is_exact(Stamps *stamps, int64_t since_ns, int64_t now_ns) {
     bool lone = stamps->pieces <= 1 && !socket->by_record;
     if (lone && span_ns < ALWAYS_ASK_NS) return true;
     if (span_ns < WORTH_ASKING_NS) return false;
-    if (segments_came_singly(socket, stamps->descriptor, now_ns)) {
+    if (segments_came_singly(socket, stamps->descriptor)) {
       if (stamps->frames.size) stamps->single_ns = stamps->stamp_ns;
       return true;
     }

@@ -17,7 +17,6 @@ typedef struct {
   bool by_record; /* libcurl reads TLS one record at a time, however many have merged */
   int64_t last_stamp_ns;
   int64_t unread_since_ns; /* set while merged segments are still being read */
-  int64_t quiet_ns;        /* when our last question found it open, with every segment read */
   uint32_t segments;       /* the kernel's count at our last question */
   uint32_t stamps_seen;    /* since then */
 } SocketStamps;

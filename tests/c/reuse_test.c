@@ -5,8 +5,14 @@
 #define HEAD(length) "HTTP/1.1 200 OK\r\nContent-Length: " #length "\r\n\r\n"
 #define EVENT "data: a\n\n"
 
-/* After several frames, the wire asks the kernel about the socket anyway. */
-static const char *const REPLIES[] = {HEAD(9) EVENT, HEAD(18) EVENT EVENT};
+/* The parts are read in separate turns. What was known of the socket in the first is out of date. */
+typedef struct {
+  const char *start, *rest;
+} Reply;
+
+static const Reply REPLIES[] = {
+    {"", HEAD(9) EVENT}, {"", HEAD(18) EVENT EVENT}, {HEAD(27) EVENT EVENT, EVENT}};
+enum { REPLY_COUNT = sizeof REPLIES / sizeof *REPLIES };
 
 static BlEnd await_end(int id) {
   for (;; turn()) {
@@ -19,7 +25,7 @@ static BlEnd await_end(int id) {
   }
 }
 
-static BlEnd second_request(const char *reply, bool closes) {
+static BlEnd second_request(Reply reply, bool closes) {
   wire = bl_wire_open(1, 1, true);
   BlJob job = listen_on_route((BlRoute){0});
   job.limit = job.stage = 1;
@@ -27,13 +33,14 @@ static BlEnd second_request(const char *reply, bool closes) {
   accept_connection();
   await_request();
   for (int i = 0; i < 5; i++) turn(); /* the kernel takes a moment to start stamping */
-  say(reply);
+  if (*reply.start) say(reply.start), turn();
+  say(reply.rest);
   if (closes) {
     close(server);
     accept_connection();
   }
   await_request();
-  say(reply);
+  say(HEAD(9) EVENT);
   BlEnd end = await_end(2);
   close_all();
   assert_string_equal(end.kind, "done");
@@ -42,12 +49,12 @@ static BlEnd second_request(const char *reply, bool closes) {
 
 static void an_open_connection_is_used_again(void **unused) {
   (void)unused;
-  for (int i = 0; i < 2; i++) assert_false(second_request(REPLIES[i], false).connected);
+  for (int i = 0; i < REPLY_COUNT; i++) assert_false(second_request(REPLIES[i], false).connected);
 }
 
 static void nothing_is_written_to_one_that_has_ended(void **unused) {
   (void)unused;
-  for (int i = 0; i < 2; i++) {
+  for (int i = 0; i < REPLY_COUNT; i++) {
     BlEnd end = second_request(REPLIES[i], true);
     assert_true(end.connected);
     assert_int_equal(end.resends, 0);

@@ -24,14 +24,18 @@ local function sleep_s(given)
   local workload = run.workloads[1]
   workload.feeder = require("benchlua.workload.feeder").new(workload, workload.stages, {}, 0)
   local monitor = monitors.new(run)
-  monitor:tick(0)
-  return monitor.next_s
+  monitor:tick(given.at_s or 0)
+  return monitor.next_s - (given.at_s or 0)
 end
 
 describe("the monitor", function()
   it("lets the script sleep for most of a second while nothing follows the run", function()
-    assert.equal(0.9, sleep_s({}))
-    assert.equal(0.9, sleep_s({ observer = { request = nothing } }))
+    assert.near(0.8, sleep_s({}), 1e-9)
+    assert.near(0.8, sleep_s({ observer = { request = nothing } }), 1e-9)
+  end)
+
+  it("puts off no report for a tick that comes before it", function()
+    assert.near(0.3, sleep_s({ at_s = 0.5 }), 1e-9)
   end)
 
   for name, given in pairs({

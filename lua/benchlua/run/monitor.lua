@@ -6,16 +6,16 @@ local system = require("benchlua.native.system")
 local to_ms = round.to_ms
 
 -- A tick may come early, so that it shares a wake-up with the wire's events.
-local TICK_S, EARLY_TICK_S = 0.25, 0.18
+local TICK_S, EARLY_TICK_S, REPORT_S = 0.25, 0.18, 1
 -- Under a light load, waking is most of the script's cost. While nothing follows the run, it wakes only to
--- have each record on disk within a second.
-local UNFOLLOWED_TICK_S = 0.9
+-- report, and does that often enough to have each record on disk within a second.
+local UNFOLLOWED_REPORT_S = 0.55
 local HARMLESS_PAUSE_S = 0.01
 
 ---@class Monitor
 ---@field next_s number when it has to look again
 ---@field earliest_s number when it may
----@field package tick_s number
+---@field package followed boolean
 ---@field package wire Wire
 ---@field package run Run
 ---@field package planned { requests: integer?, seconds: number? }
@@ -45,7 +45,7 @@ end
 ---@param now_s number
 function Monitor:report(now_s)
   local state, usage = self.wire:state(true), system.usage()
-  self.report_s = math.floor(now_s) + 1
+  self.report_s = now_s + (self.followed and REPORT_S or UNFOLLOWED_REPORT_S)
   self.run:event({
     type = "client",
     loop_gap_max_ms = to_ms(state.longest_gap_s),
@@ -71,8 +71,8 @@ end
 
 ---@param now_s number
 function Monitor:tick(now_s)
-  self.next_s, self.earliest_s = now_s + self.tick_s, now_s + EARLY_TICK_S
   if now_s >= self.report_s then self:report(now_s) end
+  self.next_s, self.earliest_s = (self.followed and now_s or self.report_s) + TICK_S, now_s + EARLY_TICK_S
   self.run.recorder:flush()
   local state = self.wire:state(false)
   garbage.set_pace(state.started / math.max(now_s, TICK_S))
@@ -127,8 +127,9 @@ local M = {}
 ---@return Monitor
 function M.new(run)
   local wire, shard = run.client.loop.wire, run.options.shard
-  local monitor = setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0, report_s = 1 }, Monitor)
-  monitor.tick_s = is_followed(run) and TICK_S or UNFOLLOWED_TICK_S
+  local monitor = setmetatable({ run = run, wire = wire, next_s = 0, earliest_s = 0 }, Monitor)
+  monitor.followed = is_followed(run)
+  monitor.report_s = monitor.followed and REPORT_S or UNFOLLOWED_REPORT_S
   monitor.planned = planned_size(run.workloads, shard and shard.count or 1)
   local state = wire:state(true)
   monitor.cpu_before_s, monitor.wire_cpu_before_s = system.usage().cpu_s, state.cpu_s

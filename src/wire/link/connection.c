@@ -127,13 +127,10 @@ void connection_open(Connection *connection) {
   continue_connecting(connection);
 }
 
-/* Its end may have come with the last reply, and not have been read yet. The stamps of that reply
- * may have shown in this turn that it has not. */
+/* Its end may have come with the last reply, and not have been read yet. */
 static bool is_quiet(const Connection *connection) {
-  const Socket *socket = &connection->socket;
-  if (socket->own_stamps.quiet_ns > socket->stamps->seen_empty_ns) return true;
   char byte;
-  return recv(socket->descriptor, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
+  return recv(connection->socket.descriptor, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
 Connection *pool_take(Pool *pool, bool fresh) {
