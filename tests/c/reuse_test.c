@@ -5,7 +5,8 @@
 #define HEAD(length) "HTTP/1.1 200 OK\r\nContent-Length: " #length "\r\n\r\n"
 #define EVENT "data: a\n\n"
 
-/* The parts are read in separate turns. What was known of the socket in the first is out of date. */
+/* The parts are read in separate turns. What was known of the socket in the first is out of date.
+ */
 typedef struct {
   const char *start, *rest;
 } Reply;
