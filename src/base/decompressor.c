@@ -46,8 +46,7 @@ static bool is_word(const char *text, const char *word) {
  * decompressed. All those are read as they are. */
 Decompressor *decompressor_for(const char *head, char first_byte) {
   static const char HEADER[] = "\ncontent-encoding:";
-  const char *name = head ? strchr(head, '\n') : NULL;
-  while (name && strncasecmp(name, HEADER, strlen(HEADER)) != 0) name = strchr(name + 1, '\n');
+  const char *name = head ? strcasestr(head, HEADER) : NULL;
   if (!name) return NULL;
   name += strlen(HEADER) + strspn(name + strlen(HEADER), " \t");
   if ((is_word(name, "gzip") || is_word(name, "x-gzip")) && first_byte == GZIP_START)

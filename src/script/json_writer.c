@@ -9,7 +9,6 @@
 #include "base/json_text.h"
 
 enum { MAX_DEPTH = 1000, STACK_PER_LEVEL = 8, NUMBER_BYTES = 32, KEPT_BYTES = 1 << 20 };
-enum { FEW_MEMBERS = 12 };
 
 /* Where an object's member lies in the text, from its opening quote. */
 typedef struct {
@@ -41,12 +40,11 @@ static void put_separator(bool first, int depth) {
 /* Writes the key and the value on top of the stack, and pops the value. Returns the key's size. */
 static size_t put_member(lua_State *lua, int depth) {
   size_t start = text.size, size;
-  bool is_text = lua_type(lua, -2) == LUA_TSTRING;
-  if (!is_text) lua_pushvalue(lua, -2); /* converting the key itself would break the iteration */
-  const char *key = lua_tolstring(lua, is_text ? -2 : -1, &size);
+  lua_pushvalue(lua, -2); /* converting the key itself would break the iteration */
+  const char *key = lua_tolstring(lua, -1, &size);
   if (!key) luaL_error(lua, "a %s cannot be a key in JSON", luaL_typename(lua, -1));
   buffer_append_json(&text, key, size);
-  if (!is_text) lua_pop(lua, 1);
+  lua_pop(lua, 1);
   size_t key_size = text.size - start - 1;
   put_byte(':');
   if (indented) put_byte(' ');
@@ -59,17 +57,6 @@ static int by_key(const void *left, const void *right) {
   int order = memcmp(text.data + a->start, text.data + b->start,
                      a->key_size < b->key_size ? a->key_size : b->key_size);
   return order ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
-}
-
-/* Most objects have so few members that qsort would spend longer on getting ready. */
-static void sort_members(Member *list, size_t count) {
-  if (count > FEW_MEMBERS) qsort(list, count, sizeof *list, by_key);
-  for (size_t i = 1; i < count; i++) {
-    Member member = list[i];
-    size_t place = i;
-    for (; place && by_key(&list[place - 1], &member) > 0; place--) list[place] = list[place - 1];
-    list[place] = member;
-  }
 }
 
 /* Writes them as they come, and then moves the text into order. `skipped` is a set's stack index.
@@ -92,7 +79,7 @@ static bool put_sorted_members(lua_State *lua, int object, int skipped, bool fir
   size_t count = (members.size - base) / sizeof(Member);
   if (!count) return first;
   Member *list = (Member *)(members.data + base);
-  sort_members(list, count);
+  qsort(list, count, sizeof *list, by_key);
   reordered.size = 0;
   buffer_append(&reordered, text.data + start, text.size - start);
   text.size = start;

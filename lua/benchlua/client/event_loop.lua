@@ -226,7 +226,7 @@ function Loop:call(body, argument)
   end)
 end
 
-local M = {}
+local M = { LONGEST_WAIT_S = LONGEST_WAIT_S }
 
 ---@param wire Wire
 ---@return EventLoop

@@ -1,5 +1,6 @@
 -- The part of a run in which load flows: it builds the first requests, starts the clock, and then feeds
 -- the wire and reads its events until all is done or something ends it.
+local LONGEST_WAIT_S = require("benchlua.client.event_loop").LONGEST_WAIT_S
 local errors = require("benchlua.util.errors")
 local feeders = require("benchlua.workload.feeder")
 local limits = require("benchlua.run.limits")
@@ -11,7 +12,7 @@ local system = require("benchlua.native.system")
 local LATE_START_S = 0.05
 -- Time to hand the first jobs over, so that they are not late.
 local START_LEAD_S = 0.001
-local LONGEST_WAIT_S, NEVER_S = 0.25, 1e8
+local NEVER_S = 1e8
 local RAISED = "the scenario raised an error"
 
 local load_phase = {}
